@@ -20,6 +20,35 @@ struct RuntimeOptions {
   std::shared_ptr<spdlog::logger> logger{};
 };
 
+/// How an isolated device runs its worker process.
+struct IsolationOptions {
+  /// The worker program. If empty, the environment variable `CUACTOR_WORKER` names it, or else the
+  /// `cuactor-worker` that came with this library is found.
+  std::string worker{};
+  /// Keeps a second worker ready, so that a restart need not wait for one. On a GPU it holds a
+  /// CUDA context's memory.
+  bool standby = false;
+  /// A worker that is this long over one request, call or start is killed and replaced.
+  std::chrono::milliseconds hang_limit = std::chrono::seconds(60);
+};
+
+struct SupervisionOptions {
+  /// A device that needs more restarts than this within `restart_period` is lost.
+  std::size_t most_restarts = 3;
+  std::chrono::milliseconds restart_period = std::chrono::seconds(60);
+  /// A restart that takes longer, its `on_restart` hooks included, loses the device.
+  std::chrono::milliseconds restart_limit = std::chrono::minutes(5);
+  /// A stream that is this long over one request shows in `Health::stalled`.
+  std::chrono::milliseconds stall_limit = std::chrono::seconds(10);
+};
+
+/// What one stream may hold of requests that have not finished.
+struct QueueLimits {
+  std::size_t requests = 131072;
+  /// The host memory of their copies. One copy that is larger than this goes alone.
+  std::size_t bytes = std::size_t{4} << 30U;
+};
+
 struct DeviceOptions {
   Backend backend = Backend::cuda;
   /// Which GPU, as CUDA counts them. The mock has one device.
@@ -43,6 +72,12 @@ struct DeviceOptions {
   std::string module_cache_folder{};
   /// The GPU that the mock stands for when it compiles, chooses and checks the user's kernels.
   int mock_compute_capability = 90;
+  /// Runs the device's work in a child process, which is replaced after a kernel fault.
+  bool isolated = false;
+  IsolationOptions isolation{};
+  SupervisionOptions supervision{};
+  /// For each stream, unless it is a client with limits of its own.
+  QueueLimits queue{};
 };
 
 struct ShutdownOptions {

@@ -19,14 +19,9 @@ constexpr std::size_t staging_share = std::size_t{16} << 20U;
 Result<std::shared_ptr<Plan>> build_plan(DeviceRecord& device, const RequestKind& kind,
                                          const Arguments& arguments, std::string key) {
   Context& context = device.context();
-  const auto build = kind.kernel->on(context.properties().backend).build;
-  if (build == nullptr) {
-    return failure(ErrorCode::unsupported, "it has no version for the {} backend",
-                   to_string(context.properties().backend));
-  }
   const Clock::time_point start = Clock::now();
   CUACTOR_TRY(context.bind_thread());
-  Result<std::unique_ptr<Plan>> built = build(context, arguments);
+  Result<std::unique_ptr<Plan>> built = kind.kernel->build(context, arguments);
   renew_exit_hook();
   CUACTOR_TRY(built);
   std::shared_ptr<Plan> plan = std::move(*built);

@@ -6,6 +6,21 @@
 #include <cuactor/device/status.hpp>
 
 namespace cuactor::detail {
+namespace {
+
+/// Adds `counted` to `live`, unless `bytes` more would pass the limit.
+bool reserve(std::atomic<std::size_t>& live, std::size_t limit, std::size_t bytes,
+             std::size_t counted) {
+  std::size_t before = live;
+  do {
+    if (bytes > limit - before) {
+      return false;
+    }
+  } while (!live.compare_exchange_weak(before, before + counted));
+  return true;
+}
+
+}  // namespace
 
 Result<void> check_ordinal(const ContextOptions& options, int count) {
   if (options.ordinal < 0 || options.ordinal >= count) {
@@ -29,7 +44,7 @@ Result<std::shared_ptr<Context>> Context::open(const ContextOptions& options) {
 }
 
 Context::Context(DeviceProperties properties, const ContextOptions& options,
-                 std::unique_ptr<BlockPool> pinned)
+                 std::shared_ptr<BlockPool> pinned)
     : properties_(std::move(properties)),
       plan_options_(options.plans),
       memory_limit_(options.memory_limit == 0
@@ -40,30 +55,52 @@ Context::Context(DeviceProperties properties, const ContextOptions& options,
   plan_options_.time_engines = plan_options_.time_engines && !plan_options_.deterministic;
 }
 
-Result<Memory> Context::allocate(std::size_t bytes, DeviceStream& stream) {
+Result<Memory> Context::allocate(std::size_t bytes, DeviceStream& stream,
+                                 std::shared_ptr<Allowance> allowance) {
   if (bytes == 0) {
     return Memory{};
   }
+  if (allowance && !reserve(allowance->live_bytes, allowance->limit, bytes, bytes)) {
+    return failure(ErrorCode::out_of_memory,
+                   "{} bytes of device memory were requested, but {} are available to client {} "
+                   "(memory_limit = {})",
+                   bytes, allowance->limit - allowance->live_bytes, allowance->owner,
+                   allowance->limit);
+  }
+  const Result<void*> address = take_within_limit(bytes, stream);
+  if (!address) {
+    if (allowance) {
+      allowance->live_bytes -= bytes;
+    }
+    return address.error();
+  }
+  return Memory(*address,
+                [self = shared_from_this(), bytes, allowance = std::move(allowance)](void* block) {
+                  if (self->birth_.is_inherited()) {
+                    return;
+                  }
+                  self->return_memory(block, bytes);
+                  self->live_bytes_ -= bytes;
+                  if (allowance) {
+                    allowance->live_bytes -= bytes;
+                  }
+                });
+}
+
+Result<void*> Context::take_within_limit(std::size_t bytes, DeviceStream& stream) {
   // A request that is going to fail must not make another one fail meanwhile. So it is counted in
   // advance only where a limit needs that, and then only if it fits.
   const std::size_t reserved = has_own_limit_ ? bytes : 0;
-  std::size_t live = live_bytes_;
-  do {
-    if (bytes > memory_limit_ - live) {
-      return out_of_memory(bytes);
-    }
-  } while (!live_bytes_.compare_exchange_weak(live, live + reserved));
-
-  const Result<void*> address = take_memory(bytes, stream);
+  if (!reserve(live_bytes_, memory_limit_, bytes, reserved)) {
+    return out_of_memory(bytes);
+  }
+  Result<void*> address = take_memory(bytes, stream);
   if (!address || *address == nullptr) {
     live_bytes_ -= reserved;
     return address ? out_of_memory(bytes) : address.error();
   }
   live_bytes_ += bytes - reserved;
-  return Memory(*address, [self = shared_from_this(), bytes](void* block) {
-    self->return_memory(block, bytes);
-    self->live_bytes_ -= bytes;
-  });
+  return address;
 }
 
 Result<Memory> Context::allocate_spare(std::size_t bytes, DeviceStream& stream) {
@@ -93,7 +130,9 @@ Result<Memory> Context::allocate_pinned(std::size_t bytes) {
                    bytes, pinned_->live_bytes(), pinned_->limit());
   }
   return Memory(address, [self = shared_from_this(), bytes](void* block) {
-    self->pinned_->give_back(block, bytes);
+    if (!self->birth_.is_inherited()) {
+      self->pinned_->give_back(block, bytes);
+    }
   });
 }
 

@@ -9,7 +9,9 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 
+#include <cuactor/device/birth.hpp>
 #include <cuactor/device/block_pool.hpp>
 #include <cuactor/device/plan_options.hpp>
 #include <cuactor/device/properties.hpp>
@@ -17,6 +19,7 @@
 
 namespace cuactor::detail {
 
+class Delegate;
 class DeviceModule;
 struct Code;
 
@@ -56,6 +59,11 @@ class DeviceStream {
   virtual Result<void*> native(Native /*handle*/) { return nullptr; }
   /// Gives and clears the error that a launch by the user's own code left on this thread.
   virtual Result<void> take_launch_error() { return {}; }
+  /// Makes later work use new library handles. The old ones, which may be null, are to be dropped
+  /// once the stream has finished its earlier work.
+  virtual std::shared_ptr<void> renew_handles() { return nullptr; }
+  /// Set if the work runs in another process.
+  virtual Delegate* delegate() { return nullptr; }
 };
 
 /// A part of a graph that is being captured.
@@ -78,6 +86,13 @@ struct ContextOptions {
 /// A block of memory that goes back to its pool, on any thread, when its last owner is dropped.
 /// It keeps its context alive. Owners hold it until the device is done with it.
 using Memory = std::shared_ptr<void>;
+
+/// The device memory that one client may hold, and does.
+struct Allowance {
+  std::string owner{};
+  std::size_t limit = 0;
+  std::atomic<std::size_t> live_bytes{0};
+};
 
 /// One device: its memory and the source of its streams and events. Thread-safe.
 class Context : public std::enable_shared_from_this<Context> {
@@ -105,13 +120,27 @@ class Context : public std::enable_shared_from_this<Context> {
   /// host twins instead.
   virtual Result<std::unique_ptr<DeviceModule>> load(Code& code) = 0;
 
+  /// Set if the device's work runs in another process.
+  virtual Delegate* delegate() { return nullptr; }
+  /// That process's ID, or zero.
+  [[nodiscard]] virtual int worker_process() const { return 0; }
+  /// Ends that process at once, so that every call on this context fails with `cause`, also one
+  /// that is waiting. It does not wait itself.
+  virtual void interrupt(const Error& /*cause*/) {}
+
   /// Device memory, aligned to 256 bytes, for work that is ordered after this point of `stream`.
-  Result<Memory> allocate(std::size_t bytes, DeviceStream& stream);
+  /// It counts against `allowance`, if there is one.
+  Result<Memory> allocate(std::size_t bytes, DeviceStream& stream,
+                          std::shared_ptr<Allowance> allowance = nullptr);
   /// The same for a trial that can be done without. It takes at most a quarter of what is free, so
   /// that requests seldom go short because of it.
   Result<Memory> allocate_spare(std::size_t bytes, DeviceStream& stream);
   /// Host memory that the device can copy to and from directly.
   Result<Memory> allocate_pinned(std::size_t bytes);
+  /// Whether the other's pinned memory serves this context too. `other` may be null.
+  [[nodiscard]] bool shares_pinned_with(const Context* other) const {
+    return other != nullptr && other->pinned_ == pinned_;
+  }
   /// Gives cached memory of both kinds back to the system. May wait for running work.
   void trim();
 
@@ -122,7 +151,7 @@ class Context : public std::enable_shared_from_this<Context> {
 
  protected:
   Context(DeviceProperties properties, const ContextOptions& options,
-          std::unique_ptr<BlockPool> pinned);
+          std::shared_ptr<BlockPool> pinned);
 
   /// Null when the device has no room, even after the pool gave back what it could.
   virtual Result<void*> take_memory(std::size_t bytes, DeviceStream& stream) = 0;
@@ -132,16 +161,18 @@ class Context : public std::enable_shared_from_this<Context> {
   virtual std::size_t free_bytes() = 0;
 
  private:
+  Result<void*> take_within_limit(std::size_t bytes, DeviceStream& stream);
   std::size_t available_bytes();
   Error out_of_memory(std::size_t bytes);
 
+  Birth birth_;
   DeviceProperties properties_;
   PlanOptions plan_options_;
   std::size_t memory_limit_;
   /// Whether the limit is ours to keep, rather than the size of the device.
   bool has_own_limit_;
   std::atomic<std::size_t> live_bytes_{0};
-  std::unique_ptr<BlockPool> pinned_;
+  std::shared_ptr<BlockPool> pinned_;
 };
 
 }  // namespace cuactor::detail

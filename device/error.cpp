@@ -36,6 +36,14 @@ std::string_view to_string(ErrorCode code) {
       return "missing_artifact";
     case ErrorCode::bad_image:
       return "bad_image";
+    case ErrorCode::stale_handle:
+      return "stale_handle";
+    case ErrorCode::overloaded:
+      return "overloaded";
+    case ErrorCode::cancelled:
+      return "cancelled";
+    case ErrorCode::deadline_exceeded:
+      return "deadline_exceeded";
   }
   return "unknown";
 }

@@ -17,7 +17,7 @@ enum class ErrorCode : std::uint8_t {
   unsupported,        ///< The request is valid, but this build or device cannot run it.
   no_device,          ///< There is no driver, no GPU, or no CUDA in this build.
   device_error,       ///< CUDA or one of its libraries refused a call. The device is still usable.
-  device_lost,        ///< The device is unusable from now on, as after a kernel fault.
+  device_lost,        ///< The device failed under the request, as after a kernel fault.
   shut_down,          ///< The runtime stopped before the request finished.
   exception,          ///< A continuation, coroutine or request threw.
   internal,           ///< A bug in cuactor.
@@ -25,6 +25,10 @@ enum class ErrorCode : std::uint8_t {
   unknown_kernel,     ///< There is no kernel, or no embedded module, of that name.
   missing_artifact,   ///< A module has no code that this device can run.
   bad_image,          ///< A module's CUBIN or PTX is damaged.
+  stale_handle,       ///< A tensor, module or graph is from before the device's last restart.
+  overloaded,         ///< The stream's queue is full, and the sender could not wait for room.
+  cancelled,          ///< The request's stop token was triggered before it started.
+  deadline_exceeded,  ///< The request's deadline passed before it started.
 };
 
 /// The enumerator's own spelling, such as "out_of_memory".

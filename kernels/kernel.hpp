@@ -113,6 +113,11 @@ struct Kernel {
   [[nodiscard]] const Implementation& on(Backend backend) const {
     return backend == Backend::cuda ? cuda : mock;
   }
+  [[nodiscard]] bool needs_plan(Backend backend) const { return on(backend).launch == nullptr; }
+
+  /// These call the right version, in the process that holds the device.
+  Result<void> launch(DeviceStream& stream, const Arguments& arguments) const;
+  Result<std::unique_ptr<Plan>> build(Context& context, const Arguments& arguments) const;
 };
 
 }  // namespace cuactor::detail

@@ -62,7 +62,7 @@ class PrepareBox final : public Box {
       info_.route = "nothing to run";
       return Progress::skipped;
     }
-    if (trial_.routine || kind_->kernel->on(launcher.stream().backend()).launch != nullptr) {
+    if (trial_.routine || !kind_->kernel->needs_plan(launcher.stream().backend())) {
       info_.route = "launched without a plan";
       return Progress::skipped;
     }

@@ -41,8 +41,8 @@ class CallBox final : public VoidBox {
       return Progress::skipped;
     }
     DeviceStream& stream = launcher.stream();
-    if (const auto launch = kind_->kernel->on(stream.backend()).launch) {
-      CUACTOR_TRY(launch(stream, arguments()));
+    if (!kind_->kernel->needs_plan(stream.backend())) {
+      CUACTOR_TRY(kind_->kernel->launch(stream, arguments()));
       return Progress::launched;
     }
     const Result<Plan*> plan = arguments().routine ? Result<Plan*>(arguments().routine.get())

@@ -16,6 +16,10 @@ namespace {
 constexpr RequestKind recorded_upload{"CopyFromHost", nullptr, &copy_kernel};
 constexpr RequestKind recorded_download{"CopyToHost", nullptr, &copy_kernel};
 
+Result<void> repack(DeviceStream& stream, const TensorView& source, const TensorView& destination) {
+  return copy_kernel.launch(stream, {{source, destination}, {}});
+}
+
 class TransferBox final : public Box {
  public:
   TransferBox(Direction direction, const Field& field, std::unique_ptr<HostSide> host)
@@ -75,10 +79,10 @@ class TransferBox final : public Box {
     CUACTOR_TRY(data);
     void* host = host_->data(count());
     packed_data_ = *data;
-    if (host_->pinning_context() != &launcher.context()) {
+    if (!launcher.context().shares_pinned_with(host_->pinning_context())) {
       staged_.emplace(direction_, host, packed_data_, tensor().bytes());
     }
-    return is_repacked() && !is_upload() ? enqueue_copy(launcher.stream(), tensor(), packed())
+    return is_repacked() && !is_upload() ? repack(launcher.stream(), tensor(), packed())
                                          : Result<void>{};
   }
 
@@ -101,7 +105,7 @@ class TransferBox final : public Box {
     }
     Result<Progress> progress = cross_bus(launcher);
     if (progress && *progress == Progress::launched && is_upload() && is_repacked()) {
-      CUACTOR_TRY(enqueue_copy(launcher.stream(), packed(), tensor()));
+      CUACTOR_TRY(repack(launcher.stream(), packed(), tensor()));
     }
     return progress;
   }

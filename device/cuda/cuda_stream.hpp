@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
 #include <cuda_runtime_api.h>
 
@@ -32,6 +33,9 @@ class CudaStream final : public DeviceStream {
   Result<void> synchronize() override;
   Result<void*> native(Native which) override;
   Result<void> take_launch_error() override;
+  std::shared_ptr<void> renew_handles() override {
+    return std::make_shared<Libraries>(std::exchange(libraries_, Libraries(handle())));
+  }
 
  private:
   Owned<cudaStream_t, cudaStreamDestroy> stream_;

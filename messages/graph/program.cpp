@@ -25,7 +25,7 @@ struct Program::Step {
       return {};
     }
     const Result<void> enqueued = guarded([&] {
-      return plan == nullptr ? node->kind->kernel->on(stream.backend()).launch(stream, arguments)
+      return plan == nullptr ? node->kind->kernel->launch(stream, arguments)
                              : plan->run(stream, arguments, workspace);
     });
     return enqueued ? enqueued : within(node->name, enqueued.error());
@@ -102,20 +102,15 @@ Result<Program::Step> Program::prepare(const Flow& flow, const GraphNode& node) 
                         : base + (static_cast<std::size_t>(tensor.offset) * size_of(tensor.dtype));
     }
   }
-  const Backend backend = context().properties().backend;
-  const Implementation& version = node.kind->kernel->on(backend);
-  if (step.plan != nullptr || version.launch != nullptr) {
+  const Kernel& kernel = *node.kind->kernel;
+  if (step.plan != nullptr || !kernel.needs_plan(context().properties().backend)) {
     return step;
   }
-  if (version.build == nullptr) {
-    return failure(ErrorCode::unsupported, "it has no version for the {} backend",
-                   to_string(backend));
-  }
   std::string key;
-  write_plan_key(key, 0, *node.kind->kernel, step.arguments);
+  write_plan_key(key, 0, kernel, step.arguments);
   std::unique_ptr<Plan>& plan = plans_[key];
   if (!plan) {
-    Result<std::unique_ptr<Plan>> built = version.build(context(), step.arguments);
+    Result<std::unique_ptr<Plan>> built = kernel.build(context(), step.arguments);
     CUACTOR_TRY(built);
     plan = std::move(*built);
   }

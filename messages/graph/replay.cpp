@@ -14,8 +14,7 @@ namespace {
 constexpr const char* graph_name = "Graph";
 
 Result<void> store(DeviceStream& stream, std::uint64_t& place, std::uint64_t value) {
-  return fill_kernel.on(stream.backend())
-      .launch(stream, {{{Layout::packed({1}), &place, DType::i64}}, bytes_of(value)});
+  return fill_kernel.launch(stream, {{{Layout::packed({1}), &place, DType::i64}}, bytes_of(value)});
 }
 
 }  // namespace

@@ -1,0 +1,19 @@
+#include <cuactor/device/status.hpp>
+#include <cuactor/kernels/kernel.hpp>
+
+namespace cuactor::detail {
+
+Result<void> Kernel::launch(DeviceStream& stream, const Arguments& arguments) const {
+  return on(stream.backend()).launch(stream, arguments);
+}
+
+Result<std::unique_ptr<Plan>> Kernel::build(Context& context, const Arguments& arguments) const {
+  const Backend backend = context.properties().backend;
+  if (on(backend).build == nullptr) {
+    return failure(ErrorCode::unsupported, "it has no version for the {} backend",
+                   to_string(backend));
+  }
+  return on(backend).build(context, arguments);
+}
+
+}  // namespace cuactor::detail
