@@ -59,6 +59,9 @@ struct BatchNormTraining {
   /// Optional outputs for the backward pass. The second is 1 / sqrt(variance + epsilon).
   Tensor<Statistic<T>> mean{};
   Tensor<Statistic<T>> inverse_deviation{};
+  /// Where x fits on the chip, one kernel keeps it there and so reads it only once. The results are
+  /// the same within rounding. `prepare` tells whether it fits.
+  bool persistent = false;
 
   /// The shape of the saved statistics: [C].
   [[nodiscard]] Result<Dims> statistics_shape() const {
@@ -81,6 +84,8 @@ struct BatchNormBackward {
   /// Optional outputs. They are overwritten, not added to.
   Tensor<T> dscale{};
   Tensor<T> dbias{};
+  /// As in the forward pass, for x and dy together. The two passes need not agree in it.
+  bool persistent = false;
 };
 
 namespace detail {

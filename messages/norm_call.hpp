@@ -40,6 +40,9 @@ NormParameters norm_parameters(Norm norm, const Request& request) {
   if constexpr (requires { request.momentum; }) {
     parameters.momentum = request.momentum;
   }
+  if constexpr (requires { request.persistent; }) {
+    parameters.persistent = request.persistent ? 1 : 0;
+  }
   return parameters;
 }
 

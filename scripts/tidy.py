@@ -51,6 +51,8 @@ class Build:
             # The host pass parses device code too.
             flags += ["-x", "cuda", "--cuda-host-only", f"--cuda-path={self.toolkit}", "-nocudalib"]
             flags += ["-Wno-unknown-cuda-version", "-Wno-pragma-once-outside-header"]
+            # nvcc 13 finds CCCL there by itself.
+            flags += [f"-isystem{self.toolkit}/include/cccl"]
         return flags
 
 

@@ -17,6 +17,8 @@ struct NormParameters {
   std::int64_t groups = 1;
   double epsilon = 0;
   double momentum = 0;
+  /// Zero or one. Of batch norm training and its backward pass.
+  std::int64_t persistent = 0;
 
   /// Whether scale and bias span the trailing axes, rather than the channels.
   [[nodiscard]] bool is_trailing() const { return norm == Norm::layer || norm == Norm::rms; }

@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <span>
+#include <utility>
 
 #include <cuactor/messages/batch_norm.hpp>
 #include <cuactor/messages/group_norm.hpp>
@@ -12,7 +14,7 @@ namespace cuactor::test {
 namespace {
 
 template <class T>
-Future<void> send_forward(const Sender& sender, const Call& call) {
+Future<void> send_forward(const Sender& sender, const Call& call, bool persistent) {
   const auto x = call.tensor<T>("x");
   const auto y = call.tensor<T>("y");
   const auto scale = call.tensor<T>("scale");
@@ -44,11 +46,12 @@ Future<void> send_forward(const Sender& sender, const Call& call) {
         BatchNormInference<T>{x, y, running_mean, running_variance, scale, bias, epsilon});
   }
   return sender.send(BatchNormTraining<T>{x, y, running_mean, running_variance, scale, bias,
-                                          epsilon, call.number("momentum", 0.1), mean, inverse});
+                                          epsilon, call.number("momentum", 0.1), mean, inverse,
+                                          persistent});
 }
 
 template <class T>
-Future<void> send_backward(const Sender& sender, const Call& call) {
+Future<void> send_backward(const Sender& sender, const Call& call, bool persistent) {
   const auto x = call.tensor<T>("x");
   const auto dy = call.tensor<T>("dy");
   const auto dx = call.tensor<T>("dx");
@@ -72,7 +75,8 @@ Future<void> send_backward(const Sender& sender, const Call& call) {
     return sender.send(InstanceNormBackward<T>{x, dy, dx, mean, inverse, scale, dscale, dbias});
   }
   if (call.is("BatchNormBackward")) {
-    return sender.send(BatchNormBackward<T>{x, dy, dx, mean, inverse, scale, dscale, dbias});
+    return sender.send(
+        BatchNormBackward<T>{x, dy, dx, mean, inverse, scale, dscale, dbias, persistent});
   }
   return sender.send(
       BatchNormInferenceBackward<T>{x, dy, dx, call.tensor<Statistic<T>>("running_mean"),
@@ -80,14 +84,19 @@ Future<void> send_backward(const Sender& sender, const Call& call) {
                                     dbias, call.number("epsilon", 1e-5)});
 }
 
-const Family norms{"norm",
-                   [](const Sender& sender, const Call& call) {
-                     return detail::visit_floating(call.dtype, [&]<class T>() {
-                       return call.given.outputs.contains("dx") ? send_backward<T>(sender, call)
-                                                                : send_forward<T>(sender, call);
-                     });
-                   },
-                   {"mean", "inverse_deviation", "running_mean", "running_variance"}};
+template <bool persistent>
+Future<void> send_norm(const Sender& sender, const Call& call) {
+  return detail::visit_floating(call.dtype, [&]<class T>() {
+    return call.given.outputs.contains("dx") ? send_backward<T>(sender, call, persistent)
+                                             : send_forward<T>(sender, call, persistent);
+  });
+}
+
+const Family norms{
+    "norm", send_norm<false>, {"mean", "inverse_deviation", "running_mean", "running_variance"}};
+/// Without the plain routes, so that a batch norm that fell back would fail.
+const Family persistent_norms{
+    norms.name, send_norm<true>, norms.wide, {.barred = {"along rows", "down columns"}}};
 
 using detail::Norm;
 
@@ -160,8 +169,7 @@ void leave_out(OperationCase& given, const std::string& name) {
   given.outputs.erase(name);
 }
 
-OperationCase draw_case(Draws& draws) {
-  const Norm norm = draws.one_of(all_norms);
+OperationCase draw_case_of(Draws& draws, Norm norm) {
   const bool backward = draws.between(0, 1) == 1;
   const bool trailing = norm == Norm::layer || norm == Norm::rms;
   Dims x = random_shape(draws, trailing ? 1 : norm == Norm::instance ? 3 : 2, 5);
@@ -198,8 +206,40 @@ TEST_CASE("Norms match PyTorch", "[device][norm]") {
   check_fixtures(norms);
 }
 
+TEST_CASE("Persistent batch norm matches PyTorch", "[device][norm][persistent]") {
+  check_fixtures(persistent_norms);
+}
+
 TEST_CASE("Norms match the mock on random cases", "[device][norm]") {
-  check_random_cases(norms, draw_case, 150);
+  check_random_cases(
+      norms, [](Draws& draws) { return draw_case_of(draws, draws.one_of(all_norms)); }, 150);
+}
+
+TEST_CASE("Persistent batch norm matches the mock on random cases", "[device][norm][persistent]") {
+  check_random_cases(
+      persistent_norms, [](Draws& draws) { return draw_case_of(draws, Norm::batch); }, 40);
+}
+
+TEST_CASE("Persistent batch norm takes channels of any size, few or many",
+          "[device][norm][persistent]") {
+  std::vector<Dims> shapes{{3, 2, 1040}, {2, 3, 1101}, {300, 16}, {2, 70, 3}};
+  if (backend() == Backend::cuda) {
+    // Past a block's registers, then spread over blocks, in rows of whole packs and not.
+    shapes.insert(shapes.end(),
+                  {{5, 2, 4000}, {1500, 40}, {7, 3, 10001}, {2, 8, 34000}, {2100, 37}});
+  }
+  Draws draws(9);
+  std::vector<OperationCase> cases;
+  for (const Dims& x : shapes) {
+    for (const bool backward : {false, true}) {
+      OperationCase& made = cases.emplace_back(full_case(draws, Norm::batch, backward, x));
+      made.in_place[backward ? "dx" : "y"] = "x";
+      // The rounding of dscale and dbias grows with the root of the number of their terms.
+      const auto terms = static_cast<double>(x[0] * (x.size() > 2 ? x[2] : 1));
+      made.scale = backward ? std::max(made.scale, std::sqrt(terms) / 16) : made.scale;
+    }
+  }
+  check_against_mock(persistent_norms, cases);
 }
 
 TEST_CASE("Norms take sets of any size, few or many", "[device][norm]") {
@@ -242,9 +282,14 @@ TEST_CASE("Norms' backward passes agree with finite differences", "[device][norm
 TEST_CASE("Norms lose nothing to a large mean or an outlying first element", "[device][norm]") {
   const TestDevice device;
   Draws draws(5);
-  for (const Norm norm : {Norm::layer, Norm::group, Norm::instance, Norm::batch}) {
+  for (const auto& way : {std::pair{Norm::layer, &norms},
+                          {Norm::group, &norms},
+                          {Norm::instance, &norms},
+                          {Norm::batch, &norms},
+                          {Norm::batch, &persistent_norms}}) {
+    INFO((way.second == &norms ? "plain" : "persistent"));
     for (const std::int64_t length : {1024, 1021}) {
-      OperationCase centred = full_case(draws, norm, false, {2, 4, length});
+      OperationCase centred = full_case(draws, way.first, false, {2, 4, length});
       leave_out(centred, "residual");
       leave_out(centred, "sum");
       OperationCase outlying = centred;
@@ -255,7 +300,7 @@ TEST_CASE("Norms lose nothing to a large mean or an outlying first element", "[d
           for (double& value : given.inputs.at("x").values) {
             value += shift;
           }
-          return run_case(device.gpu, norms, given, dtype, placement).at("y").values;
+          return run_case(device.gpu, *way.second, given, dtype, placement).at("y").values;
         };
         // The shifts leave the inputs exact, with no bit to spare.
         const std::vector<double> expected = y(centred, DType::f64, 0);

@@ -1,10 +1,11 @@
-// Unless its sets can be held in registers, a norm is a sweep that takes partial sums, a gather of
-// those, and a sweep that writes the result.
+// Unless its sets can be held in registers or it is persistent, a norm is a sweep that takes
+// partial sums, a gather of those, and a sweep that writes the result.
 
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/kernels/grid.cuh>
 #include <cuactor/kernels/norm/cuda/held.cuh>
+#include <cuactor/kernels/norm/cuda/persistent.cuh>
 #include <cuactor/kernels/norm/cuda/strand.cuh>
 
 namespace cuactor::detail {
@@ -35,8 +36,7 @@ __global__ void sum_moments(const __grid_constant__ NormOperands<T> operands,
                          });
                        });
   strand.write_sums(operands.addresses.partials, [&](int lane) {
-    const double sum = static_cast<double>(mean[lane]) * strand.count(lane);
-    return PartialSums{sum, squares[lane] + (sum * mean[lane])};
+    return PartialSums::of_moments(strand.count(lane), mean[lane], squares[lane]);
   });
 }
 
@@ -152,27 +152,6 @@ __global__ void write_dx(const __grid_constant__ NormOperands<T> operands,
       });
 }
 
-template <class T>
-__device__ void finish_statistics(const NormOperands<T>& operands, std::int64_t set,
-                                  const PartialSums& means) {
-  using Real = Accumulator<T>;
-  const NormProblem& problem = operands.problem;
-  const double pivot = operands.pivot(set / problem.groups, set % problem.groups);
-  const double mean = pivot + means.first;
-  const double difference = means.second - (means.first * means.first);
-  const double variance = difference < 0 ? 0 : difference;
-  const auto centre = static_cast<Real>(mean);
-  const Real inverse = operands.inverse_deviation(static_cast<Real>(variance));
-  operands.figures(set) = {centre, static_cast<Real>((pivot - centre) + means.first), inverse};
-  operands.save(set, centre, inverse);
-  if (Real* running = operands.statistic(NormSlot::running_mean)) {
-    running[set] = static_cast<Real>(problem.next_running_mean(running[set], mean));
-  }
-  if (Real* running = operands.statistic(NormSlot::running_variance)) {
-    running[set] = static_cast<Real>(problem.next_running_variance(running[set], variance));
-  }
-}
-
 enum class Totals : std::uint8_t { statistics, set_gradients, channel_gradients };
 
 template <class T>
@@ -200,20 +179,16 @@ __global__ void __launch_bounds__(max_block_threads)
     if (!team.leads()) {
       return;
     }
-    const auto size = static_cast<double>(problem.set_size());
-    const PartialSums means{sums.first / size, sums.second / size};
+    const std::int64_t set = start[2];
     if (totals == Totals::statistics) {
-      finish_statistics(operands, start[2], means);
+      const Real pivot = operands.pivot(set / problem.groups, set % problem.groups);
+      operands.figures(set) = operands.finish_statistics(set, pivot, sums, true);
     } else if (totals == Totals::set_gradients) {
-      operands.figures(start[2]) = {0, problem.centred ? static_cast<Real>(means.first) : 0,
-                                    static_cast<Real>(means.second)};
+      const auto size = static_cast<double>(problem.set_size());
+      operands.figures(set) = {0, problem.centred ? static_cast<Real>(sums.first / size) : 0,
+                               static_cast<Real>(sums.second / size)};
     } else {
-      if (T* dbias = operands.tensor(NormSlot::dbias)) {
-        dbias[start[1]] = convert<T>(sums.first);
-      }
-      if (T* dscale = operands.tensor(NormSlot::dscale)) {
-        dscale[start[1]] = convert<T>(sums.second);
-      }
+      operands.save_gradients(start[1], sums);
     }
   });
 }
@@ -265,10 +240,54 @@ void launch_passes(cudaStream_t stream, const NormPasses& passes, const NormAddr
   }
 }
 
+template <class T>
+const void* persistent_kernel(bool backward) {
+  return reinterpret_cast<const void*>(backward ? differentiate_persistent<T>
+                                                : normalise_persistent<T>);
+}
+
+template <class T>
+cudaError_t launch_persistent(cudaStream_t stream, const NormPasses& passes,
+                              const NormAddresses& addresses) {
+  NormOperands<T> operands{passes.problem, passes.group_distance, addresses};
+  Tiling tiling = *passes.tiling;
+  void* arguments[]{&operands, &tiling};
+  const void* kernel = persistent_kernel<T>(passes.backward);
+  const dim3 threads(static_cast<unsigned>(tiling.threads));
+  return tiling.parts == 1 ? cudaLaunchKernel(kernel, tiling.blocks, threads, arguments,
+                                              tiling.shared_bytes, stream)
+                           : cudaLaunchCooperativeKernel(kernel, tiling.blocks, threads, arguments,
+                                                         tiling.shared_bytes, stream);
+}
+
 }  // namespace
+
+Result<void> prepare_persistent_norm(const DeviceProperties& device, DType dtype, bool backward) {
+  int cooperative = 0;
+  const cudaError_t asked =
+      cudaDeviceGetAttribute(&cooperative, cudaDevAttrCooperativeLaunch, device.ordinal);
+  if (asked != cudaSuccess) {
+    return check(asked, "cudaDeviceGetAttribute");
+  }
+  if (cooperative == 0) {
+    return Error{ErrorCode::unsupported, "the device has no cooperative launch"};
+  }
+  // All plans set the same limit, so that none lowers it for another.
+  return check(cudaFuncSetAttribute(
+                   visit_floating(dtype, [&]<class T>() { return persistent_kernel<T>(backward); }),
+                   cudaFuncAttributeMaxDynamicSharedMemorySize,
+                   static_cast<int>(device.shared_memory_per_block - tile_sums_bytes)),
+               "cudaFuncSetAttribute");
+}
 
 Result<void> launch_norm(DeviceStream& stream, DType dtype, const NormPasses& passes,
                          const NormAddresses& addresses) {
+  if (passes.tiling) {
+    const cudaError_t status = visit_floating(dtype, [&]<class T>() {
+      return launch_persistent<T>(as_cuda(stream).handle(), passes, addresses);
+    });
+    return check(status, "the persistent batch norm kernel");
+  }
   visit_floating(dtype,
                  [&]<class T>() { launch_passes<T>(as_cuda(stream).handle(), passes, addresses); });
   return check_launch("the norm kernels");

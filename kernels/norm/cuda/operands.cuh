@@ -157,6 +157,38 @@ struct NormOperands {
     }
   }
 
+  /// From a set's sums about `pivot`. With `record`, it writes the saved and running statistics.
+  [[nodiscard]] __device__ SetFigures<Real> finish_statistics(std::int64_t set, double pivot,
+                                                              const PartialSums& sums,
+                                                              bool record) const {
+    const auto size = static_cast<double>(problem.set_size());
+    const double remainder = sums.first / size;
+    const double mean = pivot + remainder;
+    const double difference = (sums.second / size) - (remainder * remainder);
+    const double variance = difference < 0 ? 0 : difference;
+    const auto centre = static_cast<Real>(mean);
+    const Real inverse = inverse_deviation(static_cast<Real>(variance));
+    if (record) {
+      save(set, centre, inverse);
+      if (Real* running = statistic(NormSlot::running_mean)) {
+        running[set] = static_cast<Real>(problem.next_running_mean(running[set], mean));
+      }
+      if (Real* running = statistic(NormSlot::running_variance)) {
+        running[set] = static_cast<Real>(problem.next_running_variance(running[set], variance));
+      }
+    }
+    return {centre, static_cast<Real>((pivot - centre) + remainder), inverse};
+  }
+
+  __device__ void save_gradients(std::int64_t channel, const PartialSums& sums) const {
+    if (T* dbias = tensor(NormSlot::dbias)) {
+      dbias[channel] = convert<T>(sums.first);
+    }
+    if (T* dscale = tensor(NormSlot::dscale)) {
+      dscale[channel] = convert<T>(sums.second);
+    }
+  }
+
  private:
   __device__ static Real added(Real x, Real residual) { return widen(convert<T>(x + residual)); }
 };

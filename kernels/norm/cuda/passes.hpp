@@ -10,10 +10,15 @@
 #include <optional>
 
 #include <cuactor/kernels/lanes.hpp>
+#include <cuactor/kernels/norm/cuda/tiling.hpp>
 #include <cuactor/kernels/norm/problem.hpp>
 #include <cuactor/kernels/walk.hpp>
 
 namespace cuactor::detail {
+
+inline std::int64_t divide_up(std::int64_t count, std::int64_t size) {
+  return (count + size - 1) / size;
+}
 
 /// The limits of the kernel that holds a whole set in registers.
 inline constexpr int most_held_packs = 4;
@@ -48,6 +53,17 @@ struct Sweep {
 
 /// Forward, the sums of x - pivot and of its square. Backward, of dy and of dy times normalised x.
 struct alignas(16) PartialSums {
+  /// From some values' mean, and the sum of their squared distances from it.
+  CUACTOR_HOST_DEVICE static PartialSums of_moments(int count, double mean, double squares) {
+    const double sum = mean * count;
+    return {sum, squares + (sum * mean)};
+  }
+
+  CUACTOR_HOST_DEVICE void operator+=(const PartialSums& other) {
+    first += other.first;
+    second += other.second;
+  }
+
   double first;
   double second;
 };
@@ -83,6 +99,8 @@ struct NormPasses {
   std::optional<Sweep> channel_sweep;
   Gather by_set;
   Gather by_channel;
+  /// Set for persistent batch norm, whose one kernel takes the place of the sweeps and gathers.
+  std::optional<Tiling> tiling{};
 };
 
 /// Where a run's tensors and scratch memory are. Null for a tensor that is left out.
@@ -91,6 +109,10 @@ struct NormAddresses {
   PartialSums* partials = nullptr;
   void* figures = nullptr;
 };
+
+/// Lets a persistent kernel have all of a block's shared memory. Gives `unsupported` if the device
+/// cannot launch it.
+Result<void> prepare_persistent_norm(const DeviceProperties& device, DType dtype, bool backward);
 
 Result<void> launch_norm(DeviceStream& stream, DType dtype, const NormPasses& passes,
                          const NormAddresses& addresses);

@@ -8,16 +8,13 @@
 #include <cuactor/kernels/fill/fill.hpp>
 #include <cuactor/kernels/norm/cuda/passes.hpp>
 #include <cuactor/kernels/norm/norm.hpp>
+#include <cuactor/kernels/routes.hpp>
 #include <cuactor/kernels/workspace.hpp>
 
 namespace cuactor::detail {
 namespace {
 
 constexpr std::int64_t strands_to_fill_a_gpu = 1 << 17;
-
-std::int64_t divide_up(std::int64_t count, std::int64_t size) {
-  return (count + size - 1) / size;
-}
 
 Sweep matrix_of(std::int64_t rows, std::int64_t length, std::int64_t width) {
   return {.vectors = length % width == 0,
@@ -87,6 +84,17 @@ unsigned holders_for(const NormProblem& problem, bool channels_last, std::int64_
   return holders;
 }
 
+constexpr const char* persistent_route = "own kernel, persistent";
+
+std::string route_of(const NormPasses& passes) {
+  if (passes.tiling) {
+    return fmt::format("{} {}", persistent_route,
+                       passes.tiling->parts == 1 ? "within blocks" : "across blocks");
+  }
+  const char* swept = passes.sweep.down ? "down columns" : "along rows";
+  return fmt::format("own kernel, {}", passes.holders != 0 ? "in registers" : swept);
+}
+
 class EmptyNormPlan final : public Plan {
  public:
   [[nodiscard]] std::string route() const override { return "own kernel, fill"; }
@@ -107,10 +115,7 @@ class EmptyNormPlan final : public Plan {
 
 class NormPlan final : public Plan {
  public:
-  NormPlan(const Arguments& arguments, const NormProblem& problem, Format format)
-      : passes_(NormPasses::of(problem, arguments.parameters<NormParameters>().backward != 0,
-                               format == Format::channels_last,
-                               arguments.tensors[NormSlot::x].dtype)) {
+  NormPlan(const Arguments& arguments, const NormPasses& passes, Format format) : passes_(passes) {
     for (std::size_t slot = 0; slot < NormSlot::count; ++slot) {
       const TensorView& tensor = arguments.tensors[slot];
       const Format wanted = is_like_x(slot) ? format : Format::row_major;
@@ -121,18 +126,21 @@ class NormPlan final : public Plan {
         repacked_.push_back({slot, Layout::packed(tensor.shape, wanted), reserve(tensor.bytes())});
       }
     }
-    if (passes_.holders == 0 && (passes_.backward || !problem.frozen)) {
+    if (const std::optional<Tiling>& tiling = passes_.tiling) {
+      if (tiling->parts > 1) {
+        partials_ = reserve(sizeof(PartialSums) * tiling->blocks * most_tile_channels);
+      }
+    } else if (passes_.holders == 0 && (passes_.backward || !passes_.problem.frozen)) {
       const std::int64_t partials = std::max(
           passes_.sweep.partials(), passes_.channel_sweep.value_or(passes_.sweep).partials());
       partials_ = reserve(static_cast<std::size_t>(partials) * sizeof(PartialSums));
-      figures_ = reserve(static_cast<std::size_t>(problem.sets()) * sizeof(SetFigures<double>));
+      figures_ =
+          reserve(static_cast<std::size_t>(passes_.problem.sets()) * sizeof(SetFigures<double>));
     }
   }
 
   [[nodiscard]] std::string route() const override {
-    const char* swept = passes_.sweep.down ? "down columns" : "along rows";
-    return fmt::format("own kernel, {}{}", passes_.holders != 0 ? "in registers" : swept,
-                       repacked_.empty() ? "" : ", repacked");
+    return route_of(passes_) + (repacked_.empty() ? "" : ", repacked");
   }
   [[nodiscard]] std::size_t workspace_bytes() const override { return workspace_bytes_; }
 
@@ -225,15 +233,35 @@ NormPasses NormPasses::of(const NormProblem& problem, bool backward, bool channe
           .by_channel = gather_of(problem, channel_sweep.value_or(sweep), {false, true, true})};
 }
 
-Result<std::unique_ptr<Plan>> build_norm_on_cuda(Context& /*context*/, const Arguments& arguments) {
+Result<std::unique_ptr<Plan>> build_norm_on_cuda(Context& context, const Arguments& arguments) {
   const TensorView& x = arguments.tensors[NormSlot::x];
   if (x.count() == 0) {
     return std::unique_ptr<Plan>(std::make_unique<EmptyNormPlan>());
   }
   const NormProblem problem = NormProblem::of(arguments);
   const bool channels_last = !problem.trailing && !x.is_packed() && x.strides[1] == 1;
-  return std::unique_ptr<Plan>(std::make_unique<NormPlan>(
-      arguments, problem, channels_last ? Format::channels_last : Format::row_major));
+  const auto parameters = arguments.parameters<NormParameters>();
+  const NormPasses plain =
+      NormPasses::of(problem, parameters.backward != 0, channels_last, x.dtype);
+  const auto plan = [&](const NormPasses& passes) -> Result<std::unique_ptr<Plan>> {
+    return std::unique_ptr<Plan>(std::make_unique<NormPlan>(
+        arguments, passes, channels_last ? Format::channels_last : Format::row_major));
+  };
+  if (parameters.persistent == 0) {
+    return plan(plain);
+  }
+  const auto persistent = [&]() -> Result<std::unique_ptr<Plan>> {
+    const DeviceProperties& device = context.properties();
+    const Result<Tiling> tiling =
+        Tiling::of(problem, plain.backward, channels_last, x.dtype, device);
+    CUACTOR_TRY(tiling);
+    CUACTOR_TRY(prepare_persistent_norm(device, x.dtype, plain.backward));
+    NormPasses passes = plain;
+    passes.tiling = *tiling;
+    return plan(passes);
+  };
+  return first_route(
+      context, {{persistent_route, persistent}, {route_of(plain), [&] { return plan(plain); }}});
 }
 
 }  // namespace cuactor::detail

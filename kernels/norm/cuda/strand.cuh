@@ -107,7 +107,7 @@ class Strand {
       if (sweep_.down && working_ && lane < last_lanes_) {
         partials[partial_ + lane] = own;
       }
-      total = {total.first + own.first, total.second + own.second};
+      total += own;
     });
     for (int bit = 1; bit < sweep_.sharing(); bit *= 2) {
       total.first += __shfl_xor_sync(~0U, total.first, bit);
