@@ -61,6 +61,8 @@ if(CUACTOR_WITH_CUDA)
 endif()
 
 cuactor_precompile_headers(cuactor "<fmt/format.h$<ANGLE-R>")
+# In a Debug build, fmt's optimisation pragma would break Eigen's intrinsics.
+set_source_files_properties(kernels/gemm/gemm.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 # cudnn-frontend's headers take a minute, so the files that include them compile as one.
 set(frontend_sources ${sources})
 list(FILTER frontend_sources INCLUDE REGEX "^kernels/cudnn/")

@@ -7,6 +7,7 @@
 #include <caf/actor_system.hpp>
 #include <caf/allowed_unsafe_message_type.hpp>
 #include <caf/event_based_actor.hpp>
+#include <caf/logger.hpp>
 #include <caf/send.hpp>
 
 #include <cuactor/actors/mail.hpp>
@@ -14,7 +15,7 @@
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(cuactor::detail::Turn)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(cuactor::detail::StartStream)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(cuactor::detail::StreamDown)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(cuactor::detail::Trim)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(cuactor::detail::GenerationOver)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(cuactor::detail::ContextDown)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(cuactor::detail::Stop)
 

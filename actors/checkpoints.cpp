@@ -73,4 +73,10 @@ void Checkpoints::clear() {
   dropped.swap(pending_);
 }
 
+void Checkpoints::skip_to(std::uint64_t sequence) {
+  const std::scoped_lock lock(mutex_);
+  recorded_ = completed_ = sequence;
+  watchers_.clear();
+}
+
 }  // namespace cuactor::detail

@@ -36,6 +36,8 @@ class Checkpoints {
   Result<bool> pass_oldest();
   /// Drops all events. What was not completed never will be.
   void clear();
+  /// Counts all up to `sequence` as finished. Only while no stream has an owner.
+  void skip_to(std::uint64_t sequence);
 
  private:
   struct Checkpoint {

@@ -1,4 +1,3 @@
-#include <chrono>
 #include <utility>
 
 #include <cuactor/actors/context_actor.hpp>
@@ -8,29 +7,29 @@
 #include <cuactor/actors/stream_driver.hpp>
 #include <cuactor/device/process.hpp>
 #include <cuactor/device/status.hpp>
-#include <cuactor/messages/workers.hpp>
 
 namespace cuactor::detail {
-namespace {
-
-constexpr std::size_t most_restarts = 3;
-constexpr std::chrono::seconds restart_period{60};
-
-}  // namespace
 
 ContextActor::ContextActor(caf::actor_config& config, std::shared_ptr<DeviceRecord> device,
-                           std::shared_ptr<Promise<void>> opened)
-    : caf::event_based_actor(config), device_(std::move(device)), opened_(std::move(opened)) {
-  device_->context_actor().set(this);
+                           Tenure generation, std::shared_ptr<Promise<void>> opened)
+    : caf::event_based_actor(config),
+      device_(std::move(device)),
+      generation_(std::move(generation)),
+      opened_(std::move(opened)) {
+  generation_->context_actor().set(this);
 }
 
 caf::behavior ContextActor::make_behavior() {
   name_this_thread("cuactor-context");
   const Result<void> opened = guarded([this] { return open(); });
-  if (!opened) {
-    device_->close(Phase::cancelling, opened.error());
+  if (!opened && opened_) {
+    device_->supervision().close(Phase::cancelling, opened.error());
+  } else if (!opened) {
+    device_->supervision().fail(*generation_, opened.error(), Failure::device);
   }
-  opened_->settle(opened);
+  if (opened_) {
+    opened_->settle(opened);
+  }
   if (!opened) {
     return {};
   }
@@ -40,7 +39,6 @@ caf::behavior ContextActor::make_behavior() {
         start_owner(streams_[stream] = std::move(start.charge));
       },
       [this](StreamDown down) { owner_ended(down.stream); },
-      [this](Trim& request) { trim(std::move(request.done)); },
       [this](Stop) {
         stopping_ = true;
         quit_if_done();
@@ -49,76 +47,53 @@ caf::behavior ContextActor::make_behavior() {
 }
 
 Result<void> ContextActor::open() {
-  const DeviceOptions& options = device_->options();
-  Result<std::shared_ptr<Context>> context =
-      Context::open({.backend = options.backend,
-                     .ordinal = options.ordinal,
-                     .memory_limit = options.memory_limit,
-                     .pinned_limit = options.pinned_limit,
-                     .plans = options.plans,
-                     .mock_compute_capability = options.mock_compute_capability});
+  Supervision& supervision = device_->supervision();
+  Result<std::shared_ptr<Context>> context = device_->open_context(supervision.current());
   CUACTOR_TRY(context);
-  device_->set_context(std::move(*context));
-  device_->log().info(fmt::format("opened {} device {}: {}", to_string(options.backend),
-                                  options.ordinal, device_->context().properties().name));
+  if (!supervision.set_context(*generation_, *context)) {
+    (*context)->interrupt(generation_->reason());
+    return generation_->reason();
+  }
+  const DeviceProperties& properties = device_->properties();
+  device_->log().info(fmt::format("opened {} device {}, generation {}: {}",
+                                  to_string(properties.backend), device_->options().ordinal,
+                                  generation_->number(), properties.name));
+  device_->recovery().start(generation_);
   return {};
 }
 
 void ContextActor::start_owner(const std::shared_ptr<StreamCharge>& charge) {
   const caf::actor owner = spawn_on_own_thread<CudnnActor>(system());
-  owner->attach_functor([device = device_->shared_from_this(), stream = charge->record().id()] {
-    device->context_actor().send(StreamDown{stream});
+  owner->attach_functor([generation = std::weak_ptr(generation_), stream = charge->record().id()] {
+    if (const Tenure alive = generation.lock()) {
+      alive->context_actor().send(StreamDown{stream});
+    }
   });
   caf::anon_send(owner, StartStream{charge});
 }
 
 void ContextActor::owner_ended(std::size_t stream) {
   const std::shared_ptr<StreamCharge>& charge = streams_.at(stream);
-  if (!charge->driver().has_ended()) {
-    if (may_restart()) {
-      device_->log().warn(fmt::format("the actor of stream {} died, and is restarted", stream));
-      device_->count_restart();
-      start_owner(charge);
-      return;
-    }
-    device_->lose(failure(ErrorCode::internal, "stream actors died more than {} times in {} s",
-                          most_restarts, restart_period.count()));
+  if (!charge->driver().has_ended() && device_->supervision().allow_stream_restart(*generation_)) {
+    device_->log().warn(fmt::format("the actor of stream {} died, and is restarted", stream));
+    start_owner(charge);
+    return;
   }
   streams_.erase(stream);
   quit_if_done();
 }
 
-bool ContextActor::may_restart() {
-  const Clock::time_point now = Clock::now();
-  std::erase_if(recent_restarts_, [&](auto then) { return now - then > restart_period; });
-  recent_restarts_.push_back(now);
-  return recent_restarts_.size() <= most_restarts;
-}
-
-// Elsewhere, since freeing pinned memory waits for running kernels, and new streams must not.
-void ContextActor::trim(std::shared_ptr<Promise<void>> trimmed) {
-  Workers::for_devices().post([device = device_->hold(), trimmed = std::move(trimmed)] {
-    device->context().trim();
-    trimmed->settle({});
-  });
-}
-
 void ContextActor::quit_if_done() {
-  if (!stopping_ || !streams_.empty()) {
-    return;
+  if (stopping_ && streams_.empty()) {
+    quit();
   }
-  // Buffers that outlive the runtime keep the context, but need not keep what it has cached.
-  if (device_->phase() != Phase::abandoning && !process_is_exiting()) {
-    device_->plans().clear();
-    device_->context().trim();
-  }
-  quit();
 }
 
 void ContextActor::on_exit() {
   if (device_) {
-    device_->context_actor().revoke();
+    generation_->context_actor().revoke();
     streams_.clear();
+    generation_.reset();
     device_.reset();
   }
 }

@@ -1,22 +1,22 @@
 #pragma once
 
 #include <cstddef>
-#include <deque>
 #include <map>
 #include <memory>
 
 #include <cuactor/actors/caf.hpp>
-#include <cuactor/messages/spin.hpp>
+#include <cuactor/actors/generation.hpp>
 
 namespace cuactor::detail {
 
 class DeviceRecord;
 
-/// Opens the context with its device and pinned pools, and starts and supervises one `CudnnActor`
-/// per stream in use.
+/// Opens one generation's context with its device and pinned pools, and starts and supervises one
+/// `CudnnActor` per stream in use.
 class ContextActor final : public caf::event_based_actor {
  public:
-  ContextActor(caf::actor_config& config, std::shared_ptr<DeviceRecord> device,
+  /// `opened` is set for the first generation alone.
+  ContextActor(caf::actor_config& config, std::shared_ptr<DeviceRecord> device, Tenure generation,
                std::shared_ptr<Promise<void>> opened);
 
   caf::behavior make_behavior() override;
@@ -27,14 +27,12 @@ class ContextActor final : public caf::event_based_actor {
   Result<void> open();
   void start_owner(const std::shared_ptr<StreamCharge>& charge);
   void owner_ended(std::size_t stream);
-  bool may_restart();
-  void trim(std::shared_ptr<Promise<void>> trimmed);
   void quit_if_done();
 
   std::shared_ptr<DeviceRecord> device_;
+  Tenure generation_;
   std::shared_ptr<Promise<void>> opened_;
   std::map<std::size_t, std::shared_ptr<StreamCharge>> streams_;
-  std::deque<Clock::time_point> recent_restarts_;
   bool stopping_ = false;
 };
 

@@ -4,6 +4,7 @@
 #include <cuactor/actors/stream_charge.hpp>
 #include <cuactor/actors/stream_driver.hpp>
 #include <cuactor/device/process.hpp>
+#include <cuactor/messages/thread_role.hpp>
 
 namespace cuactor::detail {
 
@@ -12,6 +13,7 @@ caf::behavior CudnnActor::make_behavior() {
       [this](StartStream& start) {
         charge_ = std::move(start.charge);
         name_this_thread("cuactor-s" + std::to_string(charge_->record().id()));
+        thread_role = ThreadRole::owner;
         charge_->record().adopt(this);
         charge_->driver().take_over();
         take_turn();

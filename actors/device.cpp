@@ -5,8 +5,8 @@
 #include <cuactor/actors/device_record.hpp>
 #include <cuactor/device/status.hpp>
 #include <cuactor/messages/background.hpp>
+#include <cuactor/messages/budget.hpp>
 #include <cuactor/messages/current_streams.hpp>
-#include <cuactor/messages/lane.hpp>
 #include <cuactor/messages/when_all.hpp>
 
 namespace cuactor {
@@ -16,21 +16,53 @@ detail::DeviceRecord& Device::device_record() const {
 }
 
 const DeviceProperties& Device::properties() const {
-  return device_record().context().properties();
+  return device_record().properties();
 }
 
 Result<void> Device::status() const {
-  return device_record().phase() == detail::Phase::open ? Result<void>{} : device_record().reason();
+  return device_record().status();
+}
+
+Health Device::health() const {
+  if (device_record().is_inherited()) {
+    return {.state = DeviceState::shut_down, .error = detail::Birth::inherited()};
+  }
+  return device_record().health().read();
+}
+
+Subscription Device::watch_health(std::function<void(const Health&)> watcher) const {
+  return device_record().is_inherited() ? Subscription{}
+                                        : device_record().health().watch(std::move(watcher));
+}
+
+Result<void> Device::keep(const detail::TensorRef& tensor) const {
+  Result<void> kept = status();
+  kept = kept ? device_record().kept().add(*own_intake(), tensor) : kept;
+  return kept ? kept : detail::within("Device::keep", kept.error());
+}
+
+Subscription Device::on_restart(std::function<Result<void>(const Stream&)> hook) const {
+  using Hooks = detail::Recovery::Hooks;
+  const auto entry = std::make_shared<Hooks::Entry>(std::move(hook));
+  if (status()) {
+    device_record().recovery().hooks().add(entry);
+  }
+  return Hooks::subscription(entry);
 }
 
 DeviceStatistics Device::statistics() const {
   detail::DeviceRecord& device = device_record();
-  DeviceStatistics statistics{.live_bytes = device.context().live_bytes(),
-                              .live_pinned_bytes = device.context().live_pinned_bytes(),
-                              .reserved_pinned_bytes = device.context().reserved_pinned_bytes(),
-                              .cached_plans = device.plans().size(),
-                              .plans_built = device.plans().inserted(),
-                              .restarts = device.restarts(),
+  if (device.is_inherited()) {
+    return {};
+  }
+  const std::shared_ptr<detail::Generation> generation = device.supervision().last_opened();
+  const detail::Context& context = *generation->context();
+  DeviceStatistics statistics{.live_bytes = context.live_bytes(),
+                              .live_pinned_bytes = context.live_pinned_bytes(),
+                              .reserved_pinned_bytes = context.reserved_pinned_bytes(),
+                              .cached_plans = generation->plans().size(),
+                              .plans_built = device.plans_built(),
+                              .restarts = health().restarts,
                               .compilations = device.loader().compilations(),
                               .live_modules = device.loader().live_modules()};
   for (const detail::StreamRecord* stream : device.streams()) {
@@ -48,7 +80,26 @@ Stream Device::stream() const {
 }
 
 Stream Device::dedicated_stream(Priority priority) const {
-  return Stream(device_record().lease_stream(priority));
+  return Stream(device_record().lease_stream(priority, device_record().options().queue));
+}
+
+Result<Client> Device::client(const ClientOptions& options) const {
+  const auto make = [&]() -> Result<Client> {
+    CUACTOR_TRY(status());
+    const QueueLimits limits = options.queue.value_or(device_record().options().queue);
+    CUACTOR_TRY(detail::check_limits(limits));
+    if (options.name.empty()) {
+      return detail::invalid("name is empty");
+    }
+    auto budget = std::make_shared<detail::Budget>(options.name, options.memory_limit);
+    auto stream = device_record().lease_stream(options.priority, limits, budget);
+    if (!stream) {
+      return detail::invalid("there is a client named {} already", options.name);
+    }
+    return Client(std::move(stream), std::move(budget));
+  };
+  Result<Client> made = make();
+  return made ? std::move(made) : detail::within("Device::client", made.error());
 }
 
 std::optional<Stream> Device::current_stream() const {
@@ -73,9 +124,12 @@ void Device::clear_current_stream() const {
 }
 
 Future<void> Device::synchronize() const {
+  if (device_record().is_inherited()) {
+    return detail::Futures::settled(status());
+  }
   std::vector<Future<void>> streams;
   for (detail::StreamRecord* stream : device_record().streams()) {
-    if (stream->sent() > 0) {
+    if (stream->sent() > 0 || stream->load().requests > 0) {
       streams.push_back(Stream(stream->share()).synchronize());
     }
   }
@@ -89,9 +143,10 @@ Result<detail::Pinned> Device::take_pinned(std::size_t count, std::size_t elemen
     if (__builtin_mul_overflow(count, element_bytes, &bytes)) {
       return detail::invalid("count is {}, whose size in bytes overflows", count);
     }
-    Result<detail::Memory> memory = device_record().context().allocate_pinned(bytes);
+    const std::shared_ptr<detail::Context> context = device_record().context();
+    Result<detail::Memory> memory = context->allocate_pinned(bytes);
     CUACTOR_TRY(memory);
-    return detail::Pinned{std::move(*memory), bytes, &device_record().context()};
+    return detail::Pinned{std::move(*memory), bytes, context.get()};
   };
   Result<detail::Pinned> pinned = take();
   return pinned ? std::move(pinned) : detail::within("Device::pinned", pinned.error());
@@ -106,19 +161,21 @@ Future<Module> Device::compile(KernelSource source) const {
 
 Future<Module> Device::load(const EmbeddedKernels& embedded, std::string_view module) const {
   return detail::in_background<Module>(
-      intake(), [&device = device_record(), embedded, name = std::string(module)] {
-        return device.loader().load(device.default_stream(), embedded, name);
+      intake(), [&device = device_record(), embedded,
+                 name = std::string(module)](const detail::BoundContext& bound) {
+        return device.loader().load(device.default_stream(), bound, embedded, name);
       });
 }
 
 Future<std::map<std::string, Module>> Device::load(const EmbeddedKernels& embedded) const {
   using Modules = std::map<std::string, Module>;
   return detail::in_background<Modules>(
-      intake(), [&device = device_record(), embedded]() -> Result<Modules> {
+      intake(),
+      [&device = device_record(), embedded](const detail::BoundContext& bound) -> Result<Modules> {
         Modules modules;
         for (const std::string& name : embedded.modules()) {
           const Result<Module> module =
-              device.loader().load(device.default_stream(), embedded, name);
+              device.loader().load(device.default_stream(), bound, embedded, name);
           CUACTOR_TRY(module);
           modules.emplace(name, *module);
         }
@@ -126,20 +183,15 @@ Future<std::map<std::string, Module>> Device::load(const EmbeddedKernels& embedd
       });
 }
 
+// In the background, since freeing pinned memory waits for running kernels.
 Future<void> Device::trim() const {
-  // The message is dropped unanswered only if the actor is gone.
-  const std::shared_ptr<detail::Promise<void>> done(
-      new detail::Promise<void>(std::make_shared<detail::Lane>(device_record().lanes())),
-      [device = *this](auto* promise) {
-        const std::unique_ptr<detail::Promise<void>> owned(promise);
-        const Result<void> status = device.status();
-        owned->settle(status ? Error{ErrorCode::device_lost, "its ContextActor died"} : status);
-      });
-  Future<void> future = detail::Futures::of(*done);
-  if (status()) {
-    device_record().context_actor().send(detail::Trim{done});
+  if (const Result<void> open = status(); !open) {
+    return detail::Futures::settled(open);
   }
-  return future;
+  return detail::in_background<void>(intake(), [](const detail::BoundContext& bound) {
+    bound.context->trim();
+    return Result<void>{};
+  });
 }
 
 }  // namespace cuactor

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -9,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include <cuactor/actors/health.hpp>
 #include <cuactor/actors/stream.hpp>
 #include <cuactor/device/properties.hpp>
 #include <cuactor/messages/embedded.hpp>
@@ -32,7 +34,7 @@ struct DeviceStatistics {
   std::uint64_t plans_built = 0;
   /// Requests that passed their checks and were handed to the device.
   std::uint64_t requests_launched = 0;
-  /// How often a stream's actor died and was replaced.
+  /// As `Health::restarts`.
   std::uint64_t restarts = 0;
   /// The calls of `compile` that neither cache could answer.
   std::uint64_t compilations = 0;
@@ -46,15 +48,38 @@ struct DeviceStatistics {
 class Device : public Sender {
  public:
   [[nodiscard]] const DeviceProperties& properties() const;
-  /// Success while the device takes requests, and otherwise `device_lost` or `shut_down`.
+  /// Success while the device takes requests, also during a restart, and otherwise `device_lost` or
+  /// `shut_down`.
   [[nodiscard]] Result<void> status() const;
   [[nodiscard]] DeviceStatistics statistics() const;
+
+  /// It never waits for the device or for room.
+  [[nodiscard]] Health health() const;
+  /// Calls `watcher` with the health as it is now, and after each change, in order, on a
+  /// continuation thread. What it throws is ignored.
+  // NOLINTNEXTLINE(modernize-use-nodiscard)
+  Subscription watch_health(std::function<void(const Health&)> watcher) const;
+
+  /// Makes the tensor's buffer, with all its views, outlast restarts. Each allocates it again, and
+  /// marks it until it is rewritten. Fails with `stale_handle` if it is too late for that.
+  template <Element T>
+  Result<void> keep(const Tensor<T>& tensor) const {  // NOLINT(modernize-use-nodiscard)
+    return keep(detail::Tensors::ref(tensor));
+  }
+  /// Calls `hook` in each restart, after earlier hooks, to reload kept tensors. Other requests are
+  /// held until it returns, and then follow its own. Its own are those sent to the stream that it
+  /// is given, and those that it or its continuations send. Its error, or what it throws, goes to
+  /// `Health::hook_error`.
+  // NOLINTNEXTLINE(modernize-use-nodiscard)
+  Subscription on_restart(std::function<Result<void>(const Stream&)> hook) const;
 
   [[nodiscard]] Stream default_stream() const;
   /// The next stream of the device's pool. Others get the same one when the turn comes round.
   [[nodiscard]] Stream stream() const;
   /// A stream that nobody else gets while a handle to it exists.
   [[nodiscard]] Stream dedicated_stream(Priority priority = Priority::normal) const;
+  /// Fails with `invalid_argument` for a bad option, or a name that is empty or in use.
+  [[nodiscard]] Result<Client> client(const ClientOptions& options) const;
 
   /// The calling thread's current stream of this device, if it has one. A continuation or coroutine
   /// has the current streams of the code that started it, whichever thread runs it.
@@ -95,6 +120,7 @@ class Device : public Sender {
       : Sender(std::move(intake), Target::current_stream) {}
 
   [[nodiscard]] detail::DeviceRecord& device_record() const;
+  [[nodiscard]] Result<void> keep(const detail::TensorRef& tensor) const;
   [[nodiscard]] Result<detail::Pinned> take_pinned(std::size_t count,
                                                    std::size_t element_bytes) const;
 };

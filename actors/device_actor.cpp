@@ -15,27 +15,73 @@ DeviceActor::DeviceActor(caf::actor_config& config, std::shared_ptr<DeviceRecord
 
 caf::behavior DeviceActor::make_behavior() {
   name_this_thread("cuactor-device");
-  spawn_on_own_thread<ContextActor>(system(), device_->hold(), std::move(opened_))
-      ->attach_functor(
-          [device = device_->shared_from_this()] { device->device_actor().send(ContextDown{}); });
+  start_generation();
   return {
-      [this](ContextDown) {
-        context_is_down_ = true;
-        if (device_->phase() == Phase::open) {
-          device_->lose({ErrorCode::internal, "its ContextActor died"});
+      [this](ContextDown& down) {
+        if (down.generation->phase() == Phase::open) {
+          device_->supervision().fail(
+              *down.generation, {ErrorCode::internal, "its ContextActor died"}, Failure::actor);
         }
+      },
+      [this](GenerationOver) {
+        clear_generation();
+        start_generation();
         quit_if_done();
       },
       [this](Stop) {
         stopping_ = true;
-        device_->context_actor().send(Stop{});
+        if (Supervision& supervision = device_->supervision();
+            supervision.current() != supervision.last_opened()) {
+          device_->end_workers();  // One may be starting.
+        }
         quit_if_done();
       },
   };
 }
 
+void DeviceActor::start_generation() {
+  Tenure tenure = device_->supervision().begin();
+  has_generation_ = tenure != nullptr;
+  if (!tenure) {
+    if (opened_) {
+      opened_->settle(device_->status());
+    }
+    device_->end_workers();
+    return;
+  }
+  // Weak, since a dead actor keeps its functors for as long as anything names it.
+  auto on_down = [device = device_->weak_from_this(),
+                  generation = std::weak_ptr(device_->supervision().current())] {
+    const std::shared_ptr<DeviceRecord> alive = device.lock();
+    if (ContextDown down{generation.lock()}; alive && down.generation) {
+      alive->device_actor().send(std::move(down));
+    }
+  };
+  spawn_on_own_thread<ContextActor>(system(), device_->hold(), std::move(tenure),
+                                    std::move(opened_))
+      ->attach_functor(std::move(on_down));
+}
+
+// Stale buffers keep their context, but need not keep what it has cached.
+void DeviceActor::clear_generation() {
+  for (StreamRecord* stream : device_->streams()) {
+    stream->leave_generation();
+  }
+  const std::shared_ptr<Generation> generation = device_->supervision().current();
+  const std::shared_ptr<Context>& context = generation->context();
+  if (!context || generation->phase() == Phase::abandoning || process_is_exiting() ||
+      !context->bind_thread()) {
+    return;
+  }
+  generation->plans().clear();
+  // The next worker takes the pinned pool over.
+  if (!device_->is_isolated() || !device_->status()) {
+    context->trim();
+  }
+}
+
 void DeviceActor::quit_if_done() {
-  if (stopping_ && context_is_down_) {
+  if (stopping_ && !has_generation_) {
     quit();
   }
 }
@@ -45,9 +91,9 @@ void DeviceActor::on_exit() {
     return;
   }
   device_->device_actor().revoke();
-  if (!stopping_) {
-    device_->lose({ErrorCode::internal, "its DeviceActor died"});
-    device_->context_actor().send(Stop{});
+  if (!stopping_ || has_generation_) {
+    device_->supervision().lose({ErrorCode::internal, "its DeviceActor died"});
+    device_->end_workers();
   }
   device_.reset();
 }

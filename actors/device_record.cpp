@@ -2,61 +2,119 @@
 #include <utility>
 
 #include <cuactor/actors/device_record.hpp>
+#include <cuactor/actors/exit_hook.hpp>
+#include <cuactor/actors/worker/worker_source.hpp>
 #include <cuactor/device/status.hpp>
+#include <cuactor/messages/budget.hpp>
+#include <cuactor/messages/workers.hpp>
 
 namespace cuactor::detail {
+namespace {
+
+ContextOptions for_context(const DeviceOptions& options) {
+  return {.backend = options.backend,
+          .ordinal = options.ordinal,
+          .memory_limit = options.memory_limit,
+          .pinned_limit = options.pinned_limit,
+          .plans = options.plans,
+          .mock_compute_capability = options.mock_compute_capability};
+}
+
+}  // namespace
 
 DeviceRecord::DeviceRecord(const DeviceOptions& options, Log log, std::shared_ptr<LaneGroup> lanes)
     : options_(options),
       log_(std::move(log)),
       lanes_(std::move(lanes)),
-      plans_(options.plan_cache_size),
+      workers_(options.isolated ? WorkerSource::make(for_context(options), options.isolation, log_)
+                                : nullptr),
+      health_(lanes_),
       loader_(
           options.module_cache_size, options.module_cache_folder,
           [this](std::string_view message) { log_.warn(message); },
-          [this] { return phase() < Phase::cancelling ? Result<void>{} : reason(); }) {
+          [this] { return supervision_.phase() < Phase::cancelling ? Result<void>{} : status(); }) {
   while (streams_.size() < options.streams) {
     streams_.push_back({.record = std::make_unique<StreamRecord>(*this, streams_.size())});
   }
   default_stream_ = streams_.front().record.get();
 }
 
-Error DeviceRecord::reason() const {
-  const std::scoped_lock lock(mutex_);
-  return reason_;
+DeviceRecord::~DeviceRecord() = default;
+
+std::shared_ptr<Context> DeviceRecord::context() const {
+  return supervision_.last_opened()->context();
 }
 
-void DeviceRecord::close(Phase phase, Error reason) {
-  bool newly_lost = false;
-  {
-    const std::scoped_lock lock(mutex_);
-    if (reason_.code != ErrorCode::device_lost) {
-      newly_lost = reason.code == ErrorCode::device_lost;
-      reason_ = std::move(reason);
-    }
-    phase_ = std::max(phase_.load(), phase);
+Result<void> DeviceRecord::status() const {
+  if (is_inherited()) {
+    return Birth::inherited();
   }
-  for (StreamRecord* stream : streams()) {
-    stream->wake();
-  }
-  if (newly_lost) {
-    log_.error(this->reason().message);
-  }
+  return supervision_.phase() == Phase::open ? Result<void>{} : supervision_.reason();
 }
 
-void DeviceRecord::lose(Error cause) {
-  close(Phase::cancelling, caused_by(ErrorCode::device_lost, "the device is lost",
-                                     std::make_shared<const Error>(std::move(cause))));
+void DeviceRecord::offload(std::function<void(const Result<BoundContext>&)> work) {
+  std::shared_ptr<DeviceRecord> device = is_inherited() ? nullptr : hold_if_running();
+  if (!device) {
+    work(status().error());
+    return;
+  }
+  Workers::for_devices().post([device = std::move(device), work = std::move(work)]() mutable {
+    const Result<BoundContext> found = device->supervision_.await_context();
+    const Result<void> bound = found ? found->context->bind_thread() : found.error();
+    work(bound ? found : bound.error());
+    work = nullptr;
+    renew_exit_hook();
+  });
+}
+
+Result<std::shared_ptr<Context>> DeviceRecord::open_context(
+    const std::shared_ptr<Generation>& generation) {
+  const auto on_loss = [device = weak_from_this(),
+                        ended = std::weak_ptr(generation)](const Error& cause) {
+    // Elsewhere, since these may be the last owners of the thread that calls this.
+    Workers::for_devices().post([device, ended, cause] {
+      const std::shared_ptr<DeviceRecord> alive = device.lock();
+      if (const std::shared_ptr<Generation> lost = ended.lock(); alive && lost) {
+        alive->supervision_.fail(*lost, cause, Failure::device);
+      }
+    });
+  };
+  Result<std::shared_ptr<Context>> context =
+      workers_ ? workers_->open(on_loss) : Context::open(for_context(options_));
+  if (context && generation->number() == 1) {
+    properties_ = (*context)->properties();
+  }
+  return context;
+}
+
+void DeviceRecord::end_workers() {
+  if (workers_) {
+    workers_->close();
+  }
 }
 
 StreamRecord& DeviceRecord::next_pooled_stream() {
+  if (is_inherited()) {
+    return *default_stream_;
+  }
   const std::scoped_lock lock(streams_mutex_);
   last_pooled_ = (last_pooled_ + 1) % options_.streams;
   return *streams_[last_pooled_].record;
 }
 
-std::shared_ptr<Intake> DeviceRecord::lease_stream(Priority priority) {
+std::shared_ptr<Intake> DeviceRecord::lease_stream(Priority priority, const QueueLimits& limits,
+                                                   const std::shared_ptr<Budget>& budget) {
+  if (is_inherited()) {
+    return default_stream_->share();
+  }
   std::unique_lock lock(streams_mutex_);
+  const auto has_its_name = [&](const Slot& slot) {
+    const std::shared_ptr<Budget> other = slot.leased ? slot.record->budget() : nullptr;
+    return other && other->owner() == budget->owner();
+  };
+  if (budget && std::ranges::any_of(streams_, has_its_name)) {
+    return nullptr;
+  }
   std::size_t id = options_.streams;
   const auto suits = [&](const Slot& slot) {
     return !slot.leased && slot.record->priority() == priority && slot.record->is_idle();
@@ -69,10 +127,13 @@ std::shared_ptr<Intake> DeviceRecord::lease_stream(Priority priority) {
   }
   streams_[id].leased = true;
   StreamRecord* record = streams_[id].record.get();
+  record->let_to(limits, budget);
   lock.unlock();
   return {record, [self = shared_from_this(), id](Intake* /*stream*/) {
-            const std::scoped_lock returning(self->streams_mutex_);
-            self->streams_[id].leased = false;
+            if (!self->is_inherited()) {
+              const std::scoped_lock returning(self->streams_mutex_);
+              self->streams_[id].leased = false;
+            }
           }};
 }
 
@@ -88,7 +149,7 @@ std::vector<StreamRecord*> DeviceRecord::streams() const {
 
 std::shared_ptr<DeviceRecord> DeviceRecord::hold() {
   {
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(holds_mutex_);
     ++holds_;
   }
   return held();
@@ -96,8 +157,9 @@ std::shared_ptr<DeviceRecord> DeviceRecord::hold() {
 
 std::shared_ptr<DeviceRecord> DeviceRecord::hold_if_running() {
   {
-    const std::scoped_lock lock(mutex_);
-    if (phase_ >= Phase::cancelling || (phase_ != Phase::open && holds_ == 0)) {
+    const std::scoped_lock lock(holds_mutex_);
+    const Phase phase = supervision_.phase();
+    if (phase >= Phase::cancelling || (phase != Phase::open && holds_ == 0)) {
       return nullptr;
     }
     ++holds_;
@@ -107,14 +169,14 @@ std::shared_ptr<DeviceRecord> DeviceRecord::hold_if_running() {
 
 std::shared_ptr<DeviceRecord> DeviceRecord::held() {
   return {this, [self = shared_from_this()](DeviceRecord* /*record*/) {
-            const std::scoped_lock lock(self->mutex_);
+            const std::scoped_lock lock(self->holds_mutex_);
             --self->holds_;
             self->released_.notify_all();
           }};
 }
 
 bool DeviceRecord::wait_until_released(Clock::time_point deadline) {
-  std::unique_lock lock(mutex_);
+  std::unique_lock lock(holds_mutex_);
   return released_.wait_until(lock, deadline, [this] { return holds_ == 0; });
 }
 

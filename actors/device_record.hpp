@@ -8,65 +8,66 @@
 #include <mutex>
 #include <vector>
 
+#include <cuactor/actors/health_board.hpp>
 #include <cuactor/actors/log.hpp>
 #include <cuactor/actors/mail.hpp>
 #include <cuactor/actors/options.hpp>
+#include <cuactor/actors/recovery.hpp>
 #include <cuactor/actors/stream_record.hpp>
-#include <cuactor/device/context.hpp>
-#include <cuactor/kernels/plan_cache.hpp>
+#include <cuactor/actors/supervision.hpp>
+#include <cuactor/device/birth.hpp>
 #include <cuactor/messages/module/loader.hpp>
 
 namespace cuactor::detail {
 
-class LaneGroup;
-
-/// A device's life, which only moves forward. From `draining` on, new requests are refused.
-enum class Phase : std::uint8_t {
-  open,
-  draining,    ///< Requests already sent still run.
-  cancelling,  ///< Those that have not started fail.
-  abandoning,  ///< Those that have started fail too, and keep their memory until they end.
-};
+class WorkerSource;
 
 /// The part of a device that outlives its actors. Handles and buffers keep it alive. Thread-safe.
-class DeviceRecord : public std::enable_shared_from_this<DeviceRecord> {
+class DeviceRecord final : public Site, public std::enable_shared_from_this<DeviceRecord> {
  public:
   DeviceRecord(const DeviceOptions& options, Log log, std::shared_ptr<LaneGroup> lanes);
+  ~DeviceRecord() override;
+
+  [[nodiscard]] const DeviceProperties& properties() const override { return properties_; }
+  [[nodiscard]] bool is_isolated() const override { return options_.isolated; }
+  [[nodiscard]] std::uint64_t generation() const override { return supervision_.number(); }
+  [[nodiscard]] std::shared_ptr<Context> context() const override;
+  KeptTensors& kept() override { return recovery_.kept(); }
+  void offload(std::function<void(const Result<BoundContext>&)> work) override;
 
   [[nodiscard]] const DeviceOptions& options() const { return options_; }
   [[nodiscard]] const Log& log() const { return log_; }
   [[nodiscard]] const std::shared_ptr<LaneGroup>& lanes() const { return lanes_; }
-  /// Set once, by the `ContextActor`, before any handle exists.
-  void set_context(std::shared_ptr<Context> context) { context_ = std::move(context); }
-  [[nodiscard]] Context& context() const { return *context_; }
-  PlanCache& plans() { return plans_; }
+  Supervision& supervision() { return supervision_; }
+  HealthBoard& health() { return health_; }
+  Recovery& recovery() { return recovery_; }
   Loader& loader() { return loader_; }
   Address& device_actor() { return device_actor_; }
-  Address& context_actor() { return context_actor_; }
+  /// If so, no lock may be taken.
+  [[nodiscard]] bool is_inherited() const { return birth_.is_inherited(); }
+  /// Success while the device takes requests.
+  [[nodiscard]] Result<void> status() const;
 
-  [[nodiscard]] Phase phase() const { return phase_.load(); }
-  /// Why the device is no longer open.
-  [[nodiscard]] Error reason() const;
-  /// Moves on to `phase`, unless already there, and wakes every stream.
-  void close(Phase phase, Error reason);
-  /// Closes the device as `device_lost`. The first such cause is kept.
-  void lose(Error cause);
+  /// Opens the generation's context, in this process or in a worker.
+  Result<std::shared_ptr<Context>> open_context(const std::shared_ptr<Generation>& generation);
+  /// Ends an isolated device's worker processes.
+  void end_workers();
 
   StreamRecord& default_stream() { return *default_stream_; }
   StreamRecord& next_pooled_stream();
-  /// The stream is reused once the pointer's copies are gone and its work has finished.
-  std::shared_ptr<Intake> lease_stream(Priority priority);
+  /// The stream is reused once the pointer's copies are gone and its work has finished. Null if the
+  /// budget's owner has a stream already. `budget` may be null.
+  std::shared_ptr<Intake> lease_stream(Priority priority, const QueueLimits& limits,
+                                       const std::shared_ptr<Budget>& budget = nullptr);
   [[nodiscard]] std::vector<StreamRecord*> streams() const;
 
   /// A pointer to this that shutdown waits for. Actors and background work hold one.
   std::shared_ptr<DeviceRecord> hold();
-  /// The same, or null once the device runs no more requests.
-  std::shared_ptr<DeviceRecord> hold_if_running();
   /// Whether all of those were gone by `deadline`.
   bool wait_until_released(Clock::time_point deadline);
 
-  void count_restart() { ++restarts_; }
-  [[nodiscard]] std::uint64_t restarts() const { return restarts_; }
+  void count_plan() { ++plans_built_; }
+  [[nodiscard]] std::uint64_t plans_built() const { return plans_built_; }
 
  private:
   struct Slot {
@@ -74,19 +75,25 @@ class DeviceRecord : public std::enable_shared_from_this<DeviceRecord> {
     bool leased = false;
   };
 
+  /// Null once the device runs no more requests.
+  std::shared_ptr<DeviceRecord> hold_if_running();
   /// For a hold that has been counted.
   std::shared_ptr<DeviceRecord> held();
 
+  Birth birth_;
   DeviceOptions options_;
   Log log_;
   std::shared_ptr<LaneGroup> lanes_;
-  std::shared_ptr<Context> context_;
-  PlanCache plans_;
+  /// Set once, before any handle exists.
+  DeviceProperties properties_;
+  /// Null unless the device is isolated.
+  std::unique_ptr<WorkerSource> workers_;
+  HealthBoard health_;
+  Supervision supervision_{*this};
+  Recovery recovery_{*this};
   Loader loader_;
   Address device_actor_;
-  Address context_actor_;
-  std::atomic<Phase> phase_{Phase::open};
-  std::atomic<std::uint64_t> restarts_{0};
+  std::atomic<std::uint64_t> plans_built_{0};
 
   mutable std::mutex streams_mutex_;
   /// The pool first. Records are never removed, so a buffer's history can point at them.
@@ -95,8 +102,7 @@ class DeviceRecord : public std::enable_shared_from_this<DeviceRecord> {
   std::size_t last_pooled_ = 0;
 
   /// No other lock is taken under this one.
-  mutable std::mutex mutex_;
-  Error reason_;
+  mutable std::mutex holds_mutex_;
   std::size_t holds_ = 0;
   std::condition_variable released_;
 };

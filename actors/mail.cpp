@@ -3,6 +3,11 @@
 
 namespace cuactor::detail {
 
+bool is_in_actor() {
+  caf::logger* logger = caf::logger::current_logger();
+  return logger != nullptr && logger->thread_local_aid() != 0;
+}
+
 void Address::set(caf::abstract_actor* actor) {
   auto handle = std::make_shared<caf::actor>(caf::actor_cast<caf::actor>(actor));
   const std::scoped_lock lock(mutex_);

@@ -16,6 +16,7 @@ class actor;
 
 namespace cuactor::detail {
 
+class Generation;
 class StreamCharge;
 
 /// To a `CudnnActor`: look at the stream's requests and at the device.
@@ -28,16 +29,19 @@ struct StartStream {
 struct StreamDown {
   std::size_t stream = 0;
 };
-/// To the `ContextActor`: give cached memory back.
-struct Trim {
-  std::shared_ptr<Promise<void>> done;
+/// To the `DeviceActor`: this generation's `ContextActor` has ended.
+struct ContextDown {
+  std::shared_ptr<Generation> generation;
 };
-/// To the `DeviceActor`: the `ContextActor` has ended.
-struct ContextDown {};
-/// To the `DeviceActor`, which passes it on: end once all streams have.
+/// To the `DeviceActor`: the last `Tenure` is gone.
+struct GenerationOver {};
+/// To the `DeviceActor` or a `ContextActor`: end once all that it supervises has.
 struct Stop {};
 
-using Mail = std::variant<Turn, StartStream, StreamDown, Trim, ContextDown, Stop>;
+using Mail = std::variant<Turn, StartStream, StreamDown, ContextDown, GenerationOver, Stop>;
+
+/// Whether this thread is running an actor, ours or the application's.
+bool is_in_actor();
 
 /// A revocable handle to an actor. Records hold these, since `~actor_system` waits for as long as
 /// anything holds a real handle to a detached actor, even a dead one. Thread-safe.

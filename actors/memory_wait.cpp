@@ -11,15 +11,11 @@ namespace {
 /// Slow work on another stream must not keep an error from this one for long.
 constexpr std::chrono::seconds longest_wait_for_others{1};
 
-std::size_t held_bytes(const StreamRecord& stream) {
-  const Context& context = stream.device().context();
-  return context.live_bytes() + context.live_pinned_bytes();
-}
-
 }  // namespace
 
-MemoryWait::MemoryWait(StreamRecord& stream)
+MemoryWait::MemoryWait(StreamRecord& stream, const Context& context)
     : stream_(&stream),
+      context_(&context),
       deadline_(Clock::now() + longest_wait_for_others),
       // Unknown, since memory may have been released after the refusal. So the first try is at
       // once.
@@ -44,7 +40,7 @@ bool MemoryWait::is_over(bool own_window_is_empty) {
   if (own_window_is_empty) {
     run_out_ = Clock::now() > deadline_ || std::ranges::none_of(others_, may_release);
   }
-  const std::size_t held = held_bytes(*stream_);
+  const std::size_t held = context_->live_bytes() + context_->live_pinned_bytes();
   return held < std::exchange(held_bytes_, held) || run_out_;
 }
 

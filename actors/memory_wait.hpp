@@ -12,7 +12,7 @@ namespace cuactor::detail {
 /// for a short while those of the others.
 class MemoryWait {
  public:
-  explicit MemoryWait(StreamRecord& stream);
+  MemoryWait(StreamRecord& stream, const Context& context);
   ~MemoryWait();
   MemoryWait(const MemoryWait&) = delete;
   MemoryWait& operator=(const MemoryWait&) = delete;
@@ -24,6 +24,7 @@ class MemoryWait {
 
  private:
   StreamRecord* stream_;
+  const Context* context_;
   /// The other streams' last requests when the wait began.
   std::vector<Position> others_;
   Clock::time_point deadline_;

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include <cuactor/device/plan_options.hpp>
@@ -49,6 +50,12 @@ struct QueueLimits {
   std::size_t bytes = std::size_t{4} << 30U;
 };
 
+/// What a stream holds against those limits, at one moment.
+struct QueueLoad {
+  std::size_t requests = 0;
+  std::size_t bytes = 0;
+};
+
 struct DeviceOptions {
   Backend backend = Backend::cuda;
   /// Which GPU, as CUDA counts them. The mock has one device.
@@ -78,6 +85,17 @@ struct DeviceOptions {
   SupervisionOptions supervision{};
   /// For each stream, unless it is a client with limits of its own.
   QueueLimits queue{};
+};
+
+struct ClientOptions {
+  /// For errors and health. No other client of the device may have it.
+  std::string name{};
+  /// By default, `DeviceOptions::queue`.
+  std::optional<QueueLimits> queue{};
+  /// The most device memory, in bytes, for the tensors and graphs that it makes and its requests'
+  /// workspace. Zero for no limit of its own.
+  std::size_t memory_limit = 0;
+  Priority priority = Priority::normal;
 };
 
 struct ShutdownOptions {

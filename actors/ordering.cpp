@@ -26,7 +26,26 @@ void keep_latest(std::vector<Position>& positions, Position position) {
   }
 }
 
+/// For a request that writes the buffer.
+void note_refusal(History& history, const Box& box) {
+  constexpr std::size_t most_regions = 1024;
+  std::vector<Layout>& refused = history.refused;
+  if (box.purpose() != Purpose::mark) {
+    refused.clear();
+  } else if (const Layout& region = box.arguments().tensors[0];
+             refused.size() < most_regions && std::ranges::find(refused, region) == refused.end()) {
+    refused.push_back(region);
+  }
+}
+
 }  // namespace
+
+bool repeats_mark(const Box& mark) {
+  History& history = mark.operands()[0].storage->history();
+  const std::scoped_lock lock(history.mutex);
+  return std::ranges::find(history.refused, mark.arguments().tensors[0].layout()) !=
+         history.refused.end();
+}
 
 std::vector<Position> take_dependencies(const Box& box, Position position) {
   std::array<std::byte, 512> stack;
@@ -64,6 +83,7 @@ std::vector<Position> take_dependencies(const Box& box, Position position) {
       std::ranges::for_each(history.readers, follow);
       history.readers.clear();
       history.writer = position;
+      note_refusal(history, box);
     } else {
       keep_latest(history.readers, position);
     }

@@ -14,4 +14,7 @@ namespace cuactor::detail {
 /// orders of all streams and buffers agree with one order of all requests, and no cycle can form.
 std::vector<Position> take_dependencies(const Box& box, Position position);
 
+/// Whether an earlier refusal has marked the same region, and nothing has written the buffer since.
+bool repeats_mark(const Box& mark);
+
 }  // namespace cuactor::detail

@@ -10,6 +10,7 @@
 #include <cuactor/actors/device_record.hpp>
 #include <cuactor/actors/exit_hook.hpp>
 #include <cuactor/actors/runtime_state.hpp>
+#include <cuactor/actors/watchdog.hpp>
 #include <cuactor/device/process.hpp>
 #include <cuactor/device/status.hpp>
 #include <cuactor/messages/lane.hpp>
@@ -59,7 +60,20 @@ Result<void> check(const DeviceOptions& options) {
     return invalid("mock_compute_capability is {}, but must be from 50 to 999, such as 90 for 9.0",
                    options.mock_compute_capability);
   }
-  return {};
+  const SupervisionOptions& supervision = options.supervision;
+  for (const auto& [name, time] :
+       {std::pair("isolation.hang_limit", options.isolation.hang_limit),
+        std::pair("supervision.restart_period", supervision.restart_period),
+        std::pair("supervision.restart_limit", supervision.restart_limit),
+        std::pair("supervision.stall_limit", supervision.stall_limit)}) {
+    if (time.count() < 1) {
+      return invalid("{} is {} ms, but must be at least 1", name, time.count());
+    }
+  }
+  if (!options.isolated && (options.isolation.standby || !options.isolation.worker.empty())) {
+    return invalid("isolation asks for a worker, but isolated is false");
+  }
+  return check_limits(options.queue);
 }
 
 Error shut_down() {
@@ -69,7 +83,9 @@ Error shut_down() {
 /// Whether the devices' actors and background work have all ended by `deadline`.
 bool stop(const Devices& devices, Phase phase, Clock::time_point deadline) {
   for (const auto& device : devices) {
-    device->close(phase, shut_down());
+    device->supervision().close(phase, shut_down());
+    device->health().close();
+    device->recovery().hooks().close();
     device->device_actor().send(Stop{});
   }
   return std::ranges::all_of(
@@ -90,6 +106,9 @@ RuntimeState::RuntimeState(caf::actor_system* system, const RuntimeOptions& opti
 }
 
 Result<std::shared_ptr<DeviceRecord>> RuntimeState::open(const DeviceOptions& options) {
+  if (process_ != getpid()) {
+    return Birth::inherited();
+  }
   CUACTOR_TRY(check(options));
   auto device = std::make_shared<DeviceRecord>(options, log_, lanes_);
   auto promise = std::make_shared<Promise<void>>(nullptr);
@@ -111,6 +130,7 @@ Result<std::shared_ptr<DeviceRecord>> RuntimeState::open(const DeviceOptions& op
     return opened.get().error();
   }
   renew_exit_hook();
+  start_watchdog(device);
   return device;
 }
 
@@ -127,6 +147,11 @@ void RuntimeState::shutdown(const ShutdownOptions& options) {
 
   Lane::step_aside();
   const Clock::time_point deadline = deadline_after(options.timeout);
+  for (const auto& device : devices) {
+    if (options.drain && !device->recovery().is_in_hook()) {
+      device->supervision().await_service(deadline);  // Held requests are drained too.
+    }
+  }
   bool stopped = stop(devices, options.drain ? Phase::draining : Phase::cancelling, deadline);
   if (!stopped) {
     log_.warn("shutdown timed out, and fails the requests that are left");

@@ -1,5 +1,6 @@
+#include <cuactor/actors/device_record.hpp>
 #include <cuactor/actors/stream.hpp>
-#include <cuactor/actors/stream_record.hpp>
+#include <cuactor/messages/budget.hpp>
 #include <cuactor/messages/current_streams.hpp>
 #include <cuactor/messages/request_kind.hpp>
 
@@ -17,6 +18,20 @@ std::size_t Stream::id() const {
 
 Priority Stream::priority() const {
   return detail::StreamRecord::of(intake()).priority();
+}
+
+QueueLoad Stream::load() const {
+  detail::StreamRecord& record = detail::StreamRecord::of(intake());
+  return record.device().is_inherited() ? QueueLoad{} : record.load();
+}
+
+const std::string& Client::name() const {
+  return budget_->owner();
+}
+
+std::size_t Client::live_bytes() const {
+  const detail::DeviceRecord& device = detail::StreamRecord::of(intake()).device();
+  return device.is_inherited() ? 0 : allowance_of(budget_, device.generation())->live_bytes.load();
 }
 
 StreamGuard::StreamGuard(const Stream& stream)

@@ -2,6 +2,8 @@
 
 #include <memory>
 
+#include <cuactor/actors/generation.hpp>
+
 namespace cuactor::detail {
 
 class DeviceRecord;
@@ -10,11 +12,11 @@ class StreamRecord;
 
 /// The duty to run a stream to its end, with the state that this takes. The stream's actor and its
 /// supervisor share it, so a new actor carries on where a dead one stopped. If it is dropped
-/// unfinished, whichever actors died, the device is lost and the stream is wound down on a
+/// unfinished, whichever actors died, the generation fails and the stream is wound down on a
 /// background thread: no future stays unsettled, and no memory is released early.
 class StreamCharge {
  public:
-  explicit StreamCharge(StreamRecord& record);
+  StreamCharge(StreamRecord& record, Tenure tenure, std::shared_ptr<Generation> generation);
   ~StreamCharge();
   StreamCharge(const StreamCharge&) = delete;
   StreamCharge& operator=(const StreamCharge&) = delete;
@@ -24,6 +26,7 @@ class StreamCharge {
 
  private:
   std::shared_ptr<DeviceRecord> device_;
+  Tenure tenure_;
   StreamRecord* record_;
   std::unique_ptr<StreamDriver> driver_;
 };

@@ -23,22 +23,45 @@ constexpr std::size_t longest_burst = 32;
 
 }  // namespace
 
-StreamDriver::StreamDriver(StreamRecord& record) : record_(&record), device_(&record.device()) {}
+StreamDriver::StreamDriver(StreamRecord& record, std::shared_ptr<Generation> generation)
+    : record_(&record), device_(&record.device()), generation_(std::move(generation)) {}
 
 void StreamDriver::take_over() {
   const Result<void> started = guarded([this]() -> Result<void> {
-    CUACTOR_TRY(device_->context().bind_thread());
-    if (!resources_ && device_->phase() < Phase::cancelling) {
-      Result<std::unique_ptr<DeviceStream>> stream =
-          device_->context().make_stream(record_->priority());
+    Context& context = *generation_->context();
+    CUACTOR_TRY(context.bind_thread());
+    if (resources_) {
+      old_handles_.push_back(resources_->stream().renew_handles());
+    } else if (generation_->phase() < Phase::cancelling) {
+      Result<std::unique_ptr<DeviceStream>> stream = context.make_stream(record_->priority());
       CUACTOR_TRY(stream);
-      resources_ = std::make_unique<StreamResources>(*record_, std::move(*stream));
+      resources_ = std::make_unique<StreamResources>(*record_, generation_, std::move(*stream));
     }
     return {};
   });
   if (!started) {
-    device_->lose(started.error());
+    fail(started.error());
   }
+}
+
+void StreamDriver::fail(const Error& cause) {
+  device_->supervision().fail(*generation_, cause, Failure::device);
+}
+
+// Elsewhere, since destroying a handle may wait for every running kernel.
+void StreamDriver::drop_old_handles() {
+  device_->offload(
+      [handles = std::exchange(old_handles_, {})](const Result<BoundContext>& /*bound*/) {});
+}
+
+bool StreamDriver::is_following() const {
+  const auto is_unfinished = [](const Position& other) {
+    return StreamRecord::of(*other.stream).checkpoints().completed() < other.sequence;
+  };
+  if (!window_.empty()) {
+    return std::ranges::any_of(window_.front().dependencies, is_unfinished);
+  }
+  return !backlog_.empty() && std::ranges::any_of(backlog_.front().dependencies, is_unfinished);
 }
 
 StreamDriver::Next StreamDriver::turn() {
@@ -52,11 +75,14 @@ StreamDriver::Next StreamDriver::turn() {
     const Clock::duration waited = now - last_progress_;
     if (progressed) {
       last_progress_ = now;
+      record_->set_following(false);
     } else if (waited < stay_awake) {
       relax(waited);
     } else if (!window_.empty() || next_is_polling_) {
+      record_->set_following(is_following());
       record_->nap(std::min(waited / nap_divisor, longest_nap));
     } else {
+      record_->set_following(is_following());
       if (resources_) {
         resources_->drop_workspace();
       }
@@ -69,7 +95,7 @@ StreamDriver::Next StreamDriver::turn() {
 }
 
 bool StreamDriver::step() {
-  const Phase phase = device_->phase();
+  const Phase phase = generation_->phase();
   if (phase != Phase::open || (backlog_.empty() && record_->has_requests())) {
     record_->take_requests(backlog_);
   }
@@ -82,6 +108,9 @@ bool StreamDriver::step() {
   progressed = settle_finished() || progressed;
   if (phase == Phase::abandoning && !window_.empty()) {
     abandon_window();
+  }
+  if (!old_handles_.empty() && window_.empty()) {
+    drop_old_handles();
   }
   if (phase != Phase::open && backlog_.empty() && window_.empty()) {
     record_->checkpoints().clear();
@@ -130,9 +159,9 @@ bool StreamDriver::launch_burst() {
 
 // A request that is going to fail follows its dependencies too, since later ones count on that.
 Result<bool> StreamDriver::follow_dependencies() {
-  std::vector<Position>& dependencies = backlog_.front().dependencies;
-  for (; !dependencies.empty(); dependencies.pop_back()) {
-    const auto [stream, sequence] = dependencies.back();
+  const std::vector<Position>& dependencies = backlog_.front().dependencies;
+  for (; followed_ < dependencies.size(); ++followed_) {
+    const auto [stream, sequence] = dependencies[followed_];
     const auto event = StreamRecord::of(*stream).checkpoints().event_after(sequence, *record_);
     if (!event) {
       return false;
@@ -145,18 +174,30 @@ Result<bool> StreamDriver::follow_dependencies() {
 }
 
 Result<Progress> StreamDriver::launch_next() {
+  Box& box = *backlog_.front().box;
+  if (!std::exchange(next_has_started_, true)) {
+    record_->note_begin(box.name());
+  }
+  CUACTOR_TRY(box.claim());
+  Result<Progress> progress = launch_with_patience(box);
+  if (progress && (*progress == Progress::polling || *progress == Progress::waiting)) {
+    box.unclaim();
+  }
+  return progress;
+}
+
+Result<Progress> StreamDriver::launch_with_patience(Box& box) {
   if (memory_wait_ && !memory_wait_->is_over(window_.empty())) {
     return Progress::polling;
   }
-  next_has_started_ = true;
-  Result<Progress> progress = backlog_.front().box->launch(*resources_);
+  Result<Progress> progress = box.launch(*resources_);
   if (!resources_->take_shortage() || progress || (memory_wait_ && memory_wait_->has_run_out())) {
     memory_wait_.reset();
     return progress;
   }
   if (!memory_wait_) {
     resources_->drop_workspace();
-    memory_wait_.emplace(*record_);
+    memory_wait_.emplace(*record_, resources_->context());
   }
   return Progress::polling;
 }
@@ -164,20 +205,21 @@ Result<Progress> StreamDriver::launch_next() {
 // A failed request takes its turn in the window too, as it may have enqueued a part of its work.
 void StreamDriver::move_to_window(Result<void> outcome) {
   Queued& next = backlog_.front();
-  next.box->update_marks(outcome);
+  next.box->update_marks(outcome, generation_->number());
   if (!outcome) {
     device_->log().debug(outcome.error().message);
   }
-  window_.push_back(
-      {std::move(next.box), next.sequence, std::move(outcome), resources_->end_launch()});
+  window_.push_back({std::move(next.box), next.sequence, std::move(outcome),
+                     resources_->end_launch(), std::move(next.dependencies)});
   backlog_.pop_front();
+  followed_ = 0;
   next_has_started_ = next_is_polling_ = false;
   memory_wait_.reset();
 }
 
 void StreamDriver::record_checkpoint() {
   const Result<void> recorded = record_->checkpoints().record(
-      window_.back().sequence, device_->context(), resources_->stream());
+      window_.back().sequence, resources_->context(), resources_->stream());
   if (!recorded) {
     lose_device(recorded.error());
   }
@@ -205,7 +247,8 @@ bool StreamDriver::settle_finished() {
 
 void StreamDriver::finish_oldest(const Result<void>& outcome) {
   window_.front().borrowed = {};
-  window_.front().box->finish(outcome);
+  record_->note_end();
+  record_->finish(*window_.front().box, outcome);
   record_->set_settled(window_.front().sequence);
   window_.pop_front();
 }
@@ -213,38 +256,41 @@ void StreamDriver::finish_oldest(const Result<void>& outcome) {
 // Cancelled requests get no checkpoint, so what depends on them is never launched either.
 void StreamDriver::cancel_backlog() {
   if (next_has_started_) {
-    move_to_window(within(backlog_.front().box->name(), device_->reason()));
+    move_to_window(within(backlog_.front().box->name(), generation_->reason()));
     record_checkpoint();
   }
   for (; !backlog_.empty(); backlog_.pop_front()) {
     Box& box = *backlog_.front().box;
-    box.finish(within(box.name(), device_->reason()));
+    record_->finish(box, within(box.name(), generation_->reason()));
   }
 }
 
 void StreamDriver::lose_device(const Error& cause) {
-  device_->lose(cause);
+  fail(cause);
   // After a fault this returns at once. After any other failure, it keeps the memory safe.
   static_cast<void>(resources_->stream().synchronize());
   record_->checkpoints().clear();
   while (!window_.empty()) {
-    finish_oldest(within(window_.front().box->name(), device_->reason()));
+    finish_oldest(within(window_.front().box->name(), generation_->reason()));
   }
 }
 
 void StreamDriver::abandon_window() {
   for (const Launched& launched : window_) {
-    launched.box->give_up(within(launched.box->name(), device_->reason()));
+    record_->note_end();
+    launched.box->give_up(within(launched.box->name(), generation_->reason()));
   }
   struct Remains {
     std::shared_ptr<DeviceRecord> device;
     std::unique_ptr<StreamResources> resources;
+    std::vector<std::shared_ptr<void>> old_handles;
     std::deque<Launched> window;
   };
   auto remains = std::make_unique<Remains>(
-      Remains{device_->shared_from_this(), std::move(resources_), std::exchange(window_, {})});
+      Remains{device_->shared_from_this(), std::move(resources_), std::exchange(old_handles_, {}),
+              std::exchange(window_, {})});
   Workers::for_devices().post([remains = std::move(remains)] {
-    if (remains->device->context().bind_thread()) {
+    if (remains->resources->context().bind_thread()) {
       static_cast<void>(remains->resources->stream().synchronize());
     }
   });

@@ -4,6 +4,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include <cuactor/actors/memory_wait.hpp>
 #include <cuactor/actors/stream_record.hpp>
@@ -18,13 +19,13 @@ class StreamDriver {
   /// What the owner does after a turn.
   enum class Next : std::uint8_t { turn_again, sleep, end };
 
-  explicit StreamDriver(StreamRecord& record);
+  StreamDriver(StreamRecord& record, std::shared_ptr<Generation> generation);
 
-  /// Makes the calling thread the one that drives the stream.
+  /// Makes the calling thread the one that drives the stream, with new library handles.
   void take_over();
   /// Works for a fraction of a millisecond, so that the owner can look at its mailbox in between.
   Next turn();
-  /// Whether the device has closed and every request has settled.
+  /// Whether the generation has closed and every request has settled.
   [[nodiscard]] bool has_ended() const { return ended_; }
 
  private:
@@ -33,6 +34,7 @@ class StreamDriver {
     std::uint64_t sequence;
     Result<void> outcome;
     Borrowed borrowed;
+    std::vector<Position> dependencies;
   };
 
   /// Each of these says whether it got anywhere.
@@ -43,22 +45,31 @@ class StreamDriver {
   /// Whether the next request is now ordered after all that it depends on.
   Result<bool> follow_dependencies();
   Result<Progress> launch_next();
+  Result<Progress> launch_with_patience(Box& box);
   void move_to_window(Result<void> outcome);
   void record_checkpoint();
   void finish_oldest(const Result<void>& outcome);
+  /// Whether the oldest unfinished request waits for another stream.
+  [[nodiscard]] bool is_following() const;
+  void drop_old_handles();
 
   void cancel_backlog();
+  void fail(const Error& cause);
   void lose_device(const Error& cause);
   void abandon_window();
 
   StreamRecord* record_;
   DeviceRecord* device_;
+  std::shared_ptr<Generation> generation_;
   std::unique_ptr<StreamResources> resources_;
+  /// Those of dead actors, until the window is empty.
+  std::vector<std::shared_ptr<void>> old_handles_;
   std::deque<Queued> backlog_;
   /// Launched, and not yet seen finished.
   std::deque<Launched> window_;
 
   // About the first request of the backlog.
+  std::size_t followed_ = 0;
   bool next_has_started_ = false;
   bool next_is_polling_ = false;
   std::optional<MemoryWait> memory_wait_;

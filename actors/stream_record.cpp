@@ -3,35 +3,130 @@
 #include <utility>
 
 #include <cuactor/actors/device_record.hpp>
-#include <cuactor/actors/exit_hook.hpp>
 #include <cuactor/actors/ordering.hpp>
 #include <cuactor/actors/stream_charge.hpp>
 #include <cuactor/actors/stream_record.hpp>
 #include <cuactor/device/status.hpp>
+#include <cuactor/messages/budget.hpp>
 #include <cuactor/messages/lane.hpp>
-#include <cuactor/messages/workers.hpp>
+#include <cuactor/messages/storage.hpp>
+#include <cuactor/messages/thread_role.hpp>
 
 namespace cuactor::detail {
+namespace {
+
+bool may_wait_for_room() {
+  return thread_role == ThreadRole::application && !is_in_actor();
+}
+
+}  // namespace
 
 StreamRecord::StreamRecord(DeviceRecord& device, std::size_t id, Priority priority)
-    : device_(&device),
+    : Intake(device),
+      device_(&device),
       id_(id),
       priority_(priority),
-      lane_(std::make_shared<Lane>(device.lanes())) {}
+      lane_(std::make_shared<Lane>(device.lanes())),
+      room_(device.options().queue) {}
 
 void StreamRecord::enqueue(std::unique_ptr<Box> box) {
-  std::shared_ptr<StreamCharge> charge;  // Outlives the lock, which its destructor may take.
-  std::unique_lock lock(mutex_);
-  // Read under the lock: an owner that has seen the device close, and then finds no request, is
-  // done.
-  if (device_->phase() != Phase::open) {
-    lock.unlock();
-    box->finish(within(box->name(), device_->reason()));
+  if (device_->is_inherited()) {
+    box->finish(within(box->name(), Birth::inherited()));
     return;
   }
-  if (sent_ == 0) {
-    charge = std::make_shared<StreamCharge>(*this);
-    device_->context_actor().send(StartStream{charge});
+  Lock lock(mutex_);
+  if (!room_.fits(box->payload_bytes())) [[unlikely]] {
+    if (const Result<void> made = make_room(lock, *box); !made) {
+      lock.unlock();
+      if (box->purpose() != Purpose::mark) {
+        // Its marks must not wait in turn.
+        const ThreadRole role = std::exchange(thread_role, ThreadRole::borrowed);
+        refuse(*this, *box, made.error());
+        thread_role = role;
+      }
+      return;
+    }
+  }
+  enter(lock, std::move(box));
+}
+
+Result<void> StreamRecord::offer(std::unique_ptr<Box>& box) {
+  CUACTOR_TRY(device_->status());
+  Lock lock(mutex_);
+  if (!room_.fits(box->payload_bytes())) {
+    return room_.overloaded();
+  }
+  enter(lock, std::move(box));
+  return {};
+}
+
+void StreamRecord::await_room() {
+  if (!device_->is_inherited()) {
+    if (Lock lock(mutex_); !room_.fits(0) && may_wait_for_room()) {
+      static_cast<void>(wait_for_room(lock, nullptr));
+    }
+  }
+}
+
+// A success need not mean that there is room: some requests go over the bound.
+Result<void> StreamRecord::make_room(Lock& lock, const Box& box) {
+  if (box.purpose() == Purpose::point) {
+    return {};
+  }
+  if (may_wait_for_room()) {
+    return wait_for_room(lock, &box);
+  }
+  // Otherwise an actor that is refused again and again would fill the queue with marks.
+  const bool is_needless = box.purpose() == Purpose::mark && generation_ &&
+                           generation_->is_serving() && repeats_mark(box);
+  if ((box.purpose() == Purpose::mark && !is_needless) || box.purpose() == Purpose::wait ||
+      device_->supervision().phase() != Phase::open) {
+    return {};
+  }
+  return room_.overloaded();
+}
+
+Result<void> StreamRecord::wait_for_room(Lock& lock, const Box* box) {
+  // Held requests keep their room until the hooks have returned.
+  const Recovery& recovery = device_->recovery();
+  if (recovery.lets_pass(*this) && !recovery.owns(*this)) {
+    return {};
+  }
+  const auto is_open = [this] { return device_->supervision().phase() == Phase::open; };
+  const Result<void> waited =
+      room_.await(lock, box == nullptr ? 0 : box->payload_bytes(), [&]() -> Result<void> {
+        return !is_open() ? Error{} : box == nullptr ? Result<void>{} : box->status();
+      });
+  return is_open() ? waited : Result<void>{};  // A closed device gives its own reason.
+}
+
+void StreamRecord::enter(Lock& lock, std::unique_ptr<Box> box) {
+  room_.enter(box->payload_bytes());
+  // Read under the lock: an owner that has seen its generation close, and then finds no request, is
+  // done.
+  if (generation_ && generation_->is_serving()) [[likely]] {
+    order(std::move(box));
+    return;
+  }
+  lock.unlock();
+  device_->supervision().route(*this, std::move(box));
+}
+
+void StreamRecord::admit(const Tenure& tenure, const std::shared_ptr<Generation>& generation,
+                         std::unique_ptr<Box> box) {
+  std::shared_ptr<StreamCharge> charge;  // Outlives the lock, which its destructor may take.
+  const std::scoped_lock lock(mutex_);
+  if (!generation_) {
+    generation_ = generation;
+    charge = std::make_shared<StreamCharge>(*this, tenure, generation);
+    generation->context_actor().send(StartStream{charge});
+  }
+  order(std::move(box));
+}
+
+void StreamRecord::order(std::unique_ptr<Box> box) {
+  if (box->purpose() == Purpose::allocation) {
+    box->operands()[0].storage->set_generation(generation_->number());
   }
   Queued& queued = requests_.emplace_back(Queued{.box = std::move(box), .sequence = ++sent_});
   queued.dependencies = take_dependencies(*queued.box, {.stream = this, .sequence = sent_});
@@ -39,6 +134,79 @@ void StreamRecord::enqueue(std::unique_ptr<Box> box) {
     has_requests_.store(true, std::memory_order_relaxed);
   }
   wake_locked();
+}
+
+void StreamRecord::fail_unordered(Box& box, std::uint64_t generation, const Error& reason) {
+  if (box.purpose() == Purpose::allocation) {
+    box.operands()[0].storage->set_generation(generation);
+  }
+  finish(box, within(box.name(), reason));
+}
+
+void StreamRecord::finish(Box& box, const Result<void>& outcome) {
+  room_.leave(box.payload_bytes());
+  box.finish(outcome);
+}
+
+void StreamRecord::leave_generation() {
+  std::shared_ptr<Generation> left;  // Outlives the lock.
+  const std::scoped_lock lock(mutex_);
+  left.swap(generation_);
+  checkpoints_.skip_to(sent_);
+  set_settled(sent_);
+  set_obstacle(Obstacle::none);
+  set_following(false);
+}
+
+std::shared_ptr<Budget> StreamRecord::budget() const {
+  if (!has_budget_ || device_->is_inherited()) {
+    return nullptr;
+  }
+  const std::scoped_lock lock(mutex_);
+  return budget_;
+}
+
+void StreamRecord::let_to(const QueueLimits& limits, std::shared_ptr<Budget> budget) {
+  const std::scoped_lock lock(mutex_);
+  room_.set_limits(limits);
+  has_budget_ = budget != nullptr;
+  budget_ = std::move(budget);
+}
+
+QueueLoad StreamRecord::load() {
+  const std::scoped_lock lock(mutex_);
+  return room_.load();
+}
+
+void StreamRecord::note_begin(const char* name) {
+  const std::scoped_lock lock(begun_mutex_);
+  begun_.push_back(name);
+}
+
+void StreamRecord::note_end() {
+  const std::scoped_lock lock(begun_mutex_);
+  begun_.pop_front();
+}
+
+RequestInFlight StreamRecord::describe(const char* request) const {
+  const std::shared_ptr<Budget> client = budget();
+  return {.stream = id_, .client = client ? client->owner() : "", .request = request};
+}
+
+std::vector<RequestInFlight> StreamRecord::in_flight() const {
+  RequestInFlight request = describe("");
+  std::vector<RequestInFlight> requests;
+  const std::scoped_lock lock(begun_mutex_);
+  for (const char* name : begun_) {
+    request.request = name;
+    requests.push_back(request);
+  }
+  return requests;
+}
+
+RequestInFlight StreamRecord::oldest_in_flight() const {
+  std::vector<RequestInFlight> requests = in_flight();
+  return requests.empty() ? describe("the stream's start") : std::move(requests.front());
 }
 
 Intake& StreamRecord::home() {
@@ -49,30 +217,13 @@ std::shared_ptr<Intake> StreamRecord::share() {
   return {device_->shared_from_this(), this};
 }
 
-Context& StreamRecord::context() {
-  return device_->context();
-}
-
-void StreamRecord::offload(std::function<void(const Result<void>&)> work) {
-  std::shared_ptr<DeviceRecord> device = device_->hold_if_running();
-  if (!device) {
-    work(device_->reason());
-    return;
-  }
-  Workers::for_devices().post([device = std::move(device), work = std::move(work)]() mutable {
-    work(device->context().bind_thread());
-    work = nullptr;
-    renew_exit_hook();
-  });
-}
-
 std::uint64_t StreamRecord::sent() const {
   const std::scoped_lock lock(mutex_);
   return sent_;
 }
 
-bool StreamRecord::is_idle() const {
-  return checkpoints_.completed() == sent() && lane_->is_free();
+bool StreamRecord::is_idle() {
+  return load().requests == 0 && lane_->is_free();
 }
 
 bool StreamRecord::is_stuck() const {
@@ -83,6 +234,9 @@ bool StreamRecord::is_stuck() const {
 }
 
 void StreamRecord::wake() {
+  if (device_->is_inherited()) {
+    return;
+  }
   const std::scoped_lock lock(mutex_);
   wake_locked();
 }

@@ -10,7 +10,10 @@
 #include <vector>
 
 #include <cuactor/actors/checkpoints.hpp>
+#include <cuactor/actors/generation.hpp>
+#include <cuactor/actors/health.hpp>
 #include <cuactor/actors/mail.hpp>
+#include <cuactor/actors/room.hpp>
 #include <cuactor/messages/box.hpp>
 #include <cuactor/messages/intake.hpp>
 #include <cuactor/messages/spin.hpp>
@@ -39,11 +42,13 @@ class StreamRecord final : public Intake {
   static StreamRecord& of(Intake& intake) { return static_cast<StreamRecord&>(intake); }
 
   void enqueue(std::unique_ptr<Box> box) override;
+  Result<void> offer(std::unique_ptr<Box>& box) override;
+  void await_room() override;
+  void wake() override;
   [[nodiscard]] const std::shared_ptr<Lane>& lane() const override { return lane_; }
+  [[nodiscard]] std::shared_ptr<Budget> budget() const override;
   Intake& home() override;
   std::shared_ptr<Intake> share() override;
-  Context& context() override;
-  void offload(std::function<void(const Result<void>&)> work) override;
 
   [[nodiscard]] DeviceRecord& device() const { return *device_; }
   [[nodiscard]] std::size_t id() const { return id_; }
@@ -53,11 +58,26 @@ class StreamRecord final : public Intake {
   /// The sequence number of the last request.
   [[nodiscard]] std::uint64_t sent() const;
   /// Whether the device has finished every request, and no continuation is in the way.
-  [[nodiscard]] bool is_idle() const;
+  bool is_idle();
   /// Whether the stream can only go on once another one has.
   [[nodiscard]] bool is_stuck() const;
-  /// Makes the owner look at everything again.
-  void wake();
+  /// Whether its oldest unfinished request waits for another stream.
+  [[nodiscard]] bool is_following() const { return following_.load(std::memory_order_relaxed); }
+  QueueLoad load();
+  [[nodiscard]] std::vector<RequestInFlight> in_flight() const;
+  [[nodiscard]] RequestInFlight oldest_in_flight() const;
+  /// Gives an idle stream to its next user. `budget` may be null.
+  void let_to(const QueueLimits& limits, std::shared_ptr<Budget> budget);
+
+  // For the `Supervision`, with requests that have room.
+
+  /// Puts the request in the order. The generation's first starts the stream's actor.
+  void admit(const Tenure& tenure, const std::shared_ptr<Generation>& generation,
+             std::unique_ptr<Box> box);
+  /// Fails one that `generation` can no longer take.
+  void fail_unordered(Box& box, std::uint64_t generation, const Error& reason);
+  /// Once no stream has an owner.
+  void leave_generation();
 
   // For the owner.
 
@@ -74,6 +94,12 @@ class StreamRecord final : public Intake {
   bool try_to_sleep();
 
   void set_obstacle(Obstacle obstacle) { obstacle_ = obstacle; }
+  void set_following(bool following) { following_.store(following, std::memory_order_relaxed); }
+  /// Requests begin and end in order. The name lasts until the end.
+  void note_begin(const char* name);
+  void note_end();
+  /// Gives up the request's room, and settles it.
+  void finish(Box& box, const Result<void>& outcome);
   /// The last request that has finished and released its buffers.
   void set_settled(std::uint64_t sequence) { settled_.store(sequence, std::memory_order_release); }
   [[nodiscard]] std::uint64_t settled() const { return settled_; }
@@ -83,7 +109,15 @@ class StreamRecord final : public Intake {
  private:
   enum class Owner : std::uint8_t { awake, napping, asleep };
 
+  using Lock = std::unique_lock<std::mutex>;
+
+  /// These need the lock.
+  Result<void> make_room(Lock& lock, const Box& box);
+  Result<void> wait_for_room(Lock& lock, const Box* box);
+  void enter(Lock& lock, std::unique_ptr<Box> box);
+  void order(std::unique_ptr<Box> box);
   void wake_locked();
+  [[nodiscard]] RequestInFlight describe(const char* request) const;
 
   DeviceRecord* device_;
   std::size_t id_;
@@ -92,17 +126,25 @@ class StreamRecord final : public Intake {
   Address owner_;
 
   alignas(64) mutable std::mutex mutex_;
+  /// Null until its first request in a generation.
+  std::shared_ptr<Generation> generation_;
+  std::shared_ptr<Budget> budget_;
+  std::atomic<bool> has_budget_{false};
   std::deque<Queued> requests_;
   std::uint64_t sent_ = 0;
   Owner state_ = Owner::awake;
   bool woken_ = false;
   std::condition_variable nap_;
+  Room room_;
 
   alignas(64) std::atomic<bool> has_requests_{false};
   alignas(64) std::atomic<std::uint64_t> launched_{0};
   std::atomic<std::uint64_t> settled_{0};
   std::atomic<Obstacle> obstacle_{Obstacle::none};
+  std::atomic<bool> following_{false};
   Checkpoints checkpoints_;
+  mutable std::mutex begun_mutex_;
+  std::deque<const char*> begun_;
 };
 
 }  // namespace cuactor::detail

@@ -5,6 +5,7 @@
 #include <cuactor/actors/exit_hook.hpp>
 #include <cuactor/actors/stream_resources.hpp>
 #include <cuactor/device/status.hpp>
+#include <cuactor/messages/budget.hpp>
 #include <cuactor/messages/request_kind.hpp>
 #include <cuactor/messages/workers.hpp>
 
@@ -16,9 +17,10 @@ constexpr std::size_t largest_kept_workspace = std::size_t{64} << 20U;
 /// The pinned memory that one stream's staged copies may hold.
 constexpr std::size_t staging_share = std::size_t{16} << 20U;
 
-Result<std::shared_ptr<Plan>> build_plan(DeviceRecord& device, const RequestKind& kind,
-                                         const Arguments& arguments, std::string key) {
-  Context& context = device.context();
+Result<std::shared_ptr<Plan>> build_plan(DeviceRecord& device, Generation& generation,
+                                         const RequestKind& kind, const Arguments& arguments,
+                                         std::string key) {
+  Context& context = *generation.context();
   const Clock::time_point start = Clock::now();
   CUACTOR_TRY(context.bind_thread());
   Result<std::unique_ptr<Plan>> built = kind.kernel->build(context, arguments);
@@ -29,19 +31,25 @@ Result<std::shared_ptr<Plan>> build_plan(DeviceRecord& device, const RequestKind
       "{}: built a plan in {:.1f} ms ({}{}{})", kind.name,
       std::chrono::duration<double, std::milli>(Clock::now() - start).count(), plan->route(),
       plan->passed_over.empty() ? "" : "; passed over: ", fmt::join(plan->passed_over, "; ")));
-  if (device.phase() < Phase::cancelling) {
-    device.plans().insert(std::move(key), plan);
+  device.count_plan();
+  if (generation.phase() < Phase::cancelling) {
+    generation.plans().insert(std::move(key), plan);
   }
   return plan;
 }
 
 }  // namespace
 
-StreamResources::StreamResources(StreamRecord& record, std::unique_ptr<DeviceStream> stream)
-    : record_(&record), stream_(std::move(stream)) {}
+StreamResources::StreamResources(StreamRecord& record, std::shared_ptr<Generation> generation,
+                                 std::unique_ptr<DeviceStream> stream)
+    : record_(&record), generation_(std::move(generation)), stream_(std::move(stream)) {}
 
 Context& StreamResources::context() {
-  return record_->device().context();
+  return *generation_->context();
+}
+
+std::uint64_t StreamResources::generation() const {
+  return generation_->number();
 }
 
 Result<Memory> StreamResources::note_shortage(Result<Memory> memory, bool could_fit) {
@@ -49,8 +57,11 @@ Result<Memory> StreamResources::note_shortage(Result<Memory> memory, bool could_
   return memory;
 }
 
-Result<Memory> StreamResources::allocate(std::size_t bytes) {
-  return note_shortage(context().allocate(bytes, *stream_), bytes <= context().memory_limit());
+Result<Memory> StreamResources::allocate(std::size_t bytes, const std::shared_ptr<Budget>& budget) {
+  std::shared_ptr<Allowance> allowance = allowance_of(budget, generation());
+  const bool could_fit =
+      bytes <= context().memory_limit() && (!allowance || bytes <= allowance->limit);
+  return note_shortage(context().allocate(bytes, *stream_, std::move(allowance)), could_fit);
 }
 
 Result<Memory> StreamResources::allocate_pinned(std::size_t bytes) {
@@ -70,7 +81,7 @@ Result<void*> StreamResources::workspace(std::size_t bytes) {
   if (keep) {
     drop_workspace();
   }
-  Result<Memory> memory = allocate(bytes);
+  Result<Memory> memory = allocate(bytes, record_->budget());
   CUACTOR_TRY(memory);
   if (keep) {
     workspace_ = *memory;
@@ -101,7 +112,7 @@ Result<Memory> StreamResources::staging(std::size_t bytes) {
 Result<Plan*> StreamResources::plan(const RequestKind& kind, const Arguments& arguments) {
   if (!borrowed_.plan && !build_) {
     write_plan_key(key_, record_->id(), *kind.kernel, arguments);
-    borrowed_.plan = record_->device().plans().find(key_);
+    borrowed_.plan = generation_->plans().find(key_);
   }
   if (borrowed_.plan) {
     return borrowed_.plan.get();
@@ -110,9 +121,11 @@ Result<Plan*> StreamResources::plan(const RequestKind& kind, const Arguments& ar
     Promise<std::shared_ptr<Plan>> promise(nullptr);
     build_ = promise.state();
     record_->set_obstacle(Obstacle::plan);
-    Workers::for_devices().post([device = record_->device().hold(), record = record_, &kind,
-                                 arguments, key = key_, promise = std::move(promise)]() mutable {
-      promise.settle(guarded([&] { return build_plan(*device, kind, arguments, std::move(key)); }));
+    Workers::for_devices().post([device = record_->device().hold(), generation = generation_,
+                                 record = record_, &kind, arguments, key = key_,
+                                 promise = std::move(promise)]() mutable {
+      promise.settle(guarded(
+          [&] { return build_plan(*device, *generation, kind, arguments, std::move(key)); }));
       record->wake();
     });
   }

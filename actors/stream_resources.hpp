@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <utility>
@@ -11,6 +12,7 @@
 
 namespace cuactor::detail {
 
+class Generation;
 class StreamRecord;
 
 /// What a launched request needs until it has finished, beside its own buffers.
@@ -22,11 +24,13 @@ struct Borrowed {
 /// One stream's device stream, library handles, workspace and plans. Only its owner uses them.
 class StreamResources final : public Launcher {
  public:
-  StreamResources(StreamRecord& record, std::unique_ptr<DeviceStream> stream);
+  StreamResources(StreamRecord& record, std::shared_ptr<Generation> generation,
+                  std::unique_ptr<DeviceStream> stream);
 
   Context& context() override;
+  [[nodiscard]] std::uint64_t generation() const override;
   DeviceStream& stream() override { return *stream_; }
-  Result<Memory> allocate(std::size_t bytes) override;
+  Result<Memory> allocate(std::size_t bytes, const std::shared_ptr<Budget>& budget) override;
   Result<Memory> allocate_pinned(std::size_t bytes) override;
   Result<void*> workspace(std::size_t bytes) override;
   Result<Memory> staging(std::size_t bytes) override;
@@ -43,6 +47,7 @@ class StreamResources final : public Launcher {
   Result<Memory> note_shortage(Result<Memory> memory, bool could_fit);
 
   StreamRecord* record_;
+  std::shared_ptr<Generation> generation_;
   std::unique_ptr<DeviceStream> stream_;
   Memory workspace_;
   std::size_t workspace_bytes_ = 0;

@@ -44,7 +44,9 @@ std::shared_ptr<Plan> PlanCache::find(std::string_view key) {
 void PlanCache::insert(std::string key, std::shared_ptr<Plan> plan) {
   std::list<Entry> evicted;  // Destroyed after the lock is released, since that may be slow.
   const std::scoped_lock lock(mutex_);
-  ++inserted_;
+  if (index_.contains(key)) {
+    return;
+  }
   entries_.push_front({std::move(key), std::move(plan)});
   index_.emplace(entries_.front().key, entries_.begin());
   if (entries_.size() > capacity_) {
@@ -63,11 +65,6 @@ void PlanCache::clear() {
 std::size_t PlanCache::size() const {
   const std::scoped_lock lock(mutex_);
   return entries_.size();
-}
-
-std::uint64_t PlanCache::inserted() const {
-  const std::scoped_lock lock(mutex_);
-  return inserted_;
 }
 
 }  // namespace cuactor::detail

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -26,12 +25,11 @@ class PlanCache {
 
   /// Null if there is none.
   std::shared_ptr<Plan> find(std::string_view key);
-  /// The key must be new.
+  /// Keeps the plan that it has for that key, if any.
   void insert(std::string key, std::shared_ptr<Plan> plan);
   void clear();
 
   [[nodiscard]] std::size_t size() const;
-  [[nodiscard]] std::uint64_t inserted() const;
 
  private:
   struct Entry {
@@ -43,7 +41,6 @@ class PlanCache {
   mutable std::mutex mutex_;
   std::list<Entry> entries_;  // the latest used first
   std::unordered_map<std::string_view, std::list<Entry>::iterator> index_;
-  std::uint64_t inserted_ = 0;
 };
 
 }  // namespace cuactor::detail

@@ -20,13 +20,14 @@ class AllocBox final : public VoidBox {
       : VoidBox("Alloc", {&tensor, 1}, intake), zeroed_(zeroed) {}
 
   [[nodiscard]] bool is_brief() const override { return !zeroed_ || is_small(); }
+  [[nodiscard]] Purpose purpose() const override { return Purpose::allocation; }
 
  private:
   Result<Progress> enqueue(Launcher& launcher) override {
     const std::size_t bytes = arguments().tensors[0].bytes();
-    Result<Memory> memory = launcher.allocate(bytes);
-    CUACTOR_TRY(memory);
     Storage& storage = *operands()[0].storage;
+    Result<Memory> memory = launcher.allocate(bytes, storage.budget());
+    CUACTOR_TRY(memory);
     storage.set_memory(std::move(*memory));
     if (bytes == 0) {
       return Progress::skipped;
@@ -51,9 +52,10 @@ TensorRef submit_alloc(Intake& intake, DType dtype, const Dims& shape, Format fo
     return {.dtype = dtype,
             .defect = std::make_shared<const Error>(within("Alloc", layout.error()))};
   }
-  TensorRef tensor{.storage = std::make_shared<Storage>(intake.home().share(), layout->count()),
-                   .layout = *layout,
-                   .dtype = dtype};
+  TensorRef tensor{
+      .storage = std::make_shared<Storage>(intake.home().share(), layout->count(), intake.budget()),
+      .layout = *layout,
+      .dtype = dtype};
   if (Recording* recording = intake.recording()) {
     recording->adopt(intake, tensor, zeroed);
   } else {
@@ -70,6 +72,12 @@ Future<void> send_allocation(Intake& intake, TensorRef tensor, bool zeroed) {
   storage.set_allocation(future);
   intake.enqueue(std::move(box));
   return future;
+}
+
+void send_new_allocation(Intake& intake, TensorRef tensor) {
+  tensor.storage->forget_memory();
+  intake.enqueue(
+      std::make_unique<AllocBox>(Field{{"the tensor", Access::write}, &tensor}, false, intake));
 }
 
 void extend_ready(const TensorRef& tensor, Future<void> first_write) {

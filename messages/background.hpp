@@ -9,20 +9,21 @@
 
 namespace cuactor::detail {
 
-/// Runs `work`, which gives a `Result<T>`, through `Intake::offload`. What it throws is its error.
+/// Runs `work`, which takes a `BoundContext` and gives a `Result<T>`, through `Site::offload`. What
+/// it throws is its error.
 template <class T, class Work>
 Future<T> in_background(Intake& intake, Work work) {
   auto promise = std::make_shared<Promise<T>>(intake.lane());
   Future<T> future = Futures::of(*promise);
-  intake.offload(
-      [promise, work = std::make_shared<Work>(std::move(work))](const Result<void>& bound) mutable {
-        Result<T> result = guarded([&]() -> Result<T> {
-          CUACTOR_TRY(bound);
-          return (*work)();
-        });
-        work.reset();  // First, so that whoever sees the future settle finds its memory free.
-        promise->settle(std::move(result));
-      });
+  intake.site().offload([promise, work = std::make_shared<Work>(std::move(work))](
+                            const Result<BoundContext>& bound) mutable {
+    Result<T> result = guarded([&]() -> Result<T> {
+      CUACTOR_TRY(bound);
+      return (*work)(*bound);
+    });
+    work.reset();  // First, so that whoever sees the future settle finds its memory free.
+    promise->settle(std::move(result));
+  });
   return future;
 }
 

@@ -6,6 +6,7 @@
 #include <cuactor/messages/graph/recording.hpp>
 #include <cuactor/messages/request_kind.hpp>
 #include <cuactor/messages/storage.hpp>
+#include <cuactor/messages/ticket.hpp>
 
 namespace cuactor::detail {
 
@@ -40,17 +41,53 @@ bool Box::has_work() const {
   return !has_output;
 }
 
+void Box::obey(const SendOptions& options, std::shared_ptr<Intake> stream) {
+  if (options.deadline || options.stop.stop_possible()) {
+    ticket_ = Ticket::issue(*this, options, std::move(stream));
+  }
+}
+
+Result<void> Box::status() const {
+  return ticket_ ? ticket_->status() : Result<void>{};
+}
+
+Result<void> Box::claim() {
+  if (const Result<void> claimed = ticket_ ? ticket_->claim() : Result<void>{}; !claimed) {
+    return within(name_, claimed.error());
+  }
+  return {};
+}
+
+void Box::unclaim() {
+  if (ticket_ && !has_begun()) {
+    ticket_->unclaim();
+  }
+}
+
+void Box::withdraw(const Error& error) {
+  settle(within(name_, error), true);
+}
+
+void Box::close_ticket() {
+  if (const std::shared_ptr<Ticket> ticket = std::exchange(ticket_, nullptr)) {
+    ticket->close();
+  }
+}
+
 void Box::record(Intake& branch) {
   const Result<void> added = branch.recording()->add(branch, *this);
   finish(added ? added : within(name_, added.error()));
 }
 
-Result<void> Box::resolve() {
+Result<void> Box::resolve(std::uint64_t generation) {
   for (std::size_t index = 0; index < operands_.size(); ++index) {
     const Operand& operand = operands_[index];
     TensorView& tensor = arguments_.tensors[index];
     if (!operand.storage) {
       continue;
+    }
+    if (operand.storage->is_from_before(generation)) {
+      return stale(operand.role.name, operand.storage->generation(), generation);
     }
     if (const auto& cause = operand.storage->allocation_failure()) {
       return caused_by(ErrorCode::dependency_failed,
@@ -77,14 +114,14 @@ Result<void> Box::resolve() {
 Result<Progress> Box::launch(Launcher& launcher) {
   Result<Progress> progress = guarded([&]() -> Result<Progress> {
     if (!resolved_) {
-      CUACTOR_TRY(resolve());
+      CUACTOR_TRY(resolve(launcher.generation()));
     }
     return enqueue(launcher);
   });
   return progress ? std::move(progress) : within(name_, progress.error());
 }
 
-void Box::update_marks(const Result<void>& outcome) {
+void Box::update_marks(const Result<void>& outcome, std::uint64_t generation) {
   std::shared_ptr<const Error> cause;
   if (!outcome) {
     const Error& error = outcome.error();
@@ -94,7 +131,7 @@ void Box::update_marks(const Result<void>& outcome) {
   }
   for (std::size_t index = 0; index < operands_.size(); ++index) {
     const Operand& operand = operands_[index];
-    if (operand.storage && operand.is_written()) {
+    if (operand.storage && operand.is_written() && !operand.storage->is_from_before(generation)) {
       if (cause) {
         operand.storage->mark(arguments_.tensors[index], cause);
       } else {
@@ -104,7 +141,13 @@ void Box::update_marks(const Result<void>& outcome) {
   }
 }
 
+void Box::give_up(const Error& error) {
+  close_ticket();
+  settle(error, false);
+}
+
 void Box::finish(const Result<void>& outcome) {
+  close_ticket();
   // First, so that whoever sees the future settle finds the memory free.
   operands_.clear();
   name_ = "";  // It may be the routine's.

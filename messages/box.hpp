@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -11,7 +12,22 @@
 #include <cuactor/messages/launcher.hpp>
 #include <cuactor/messages/request.hpp>
 
+namespace cuactor {
+struct SendOptions;
+}
+
 namespace cuactor::detail {
+
+class Ticket;
+
+/// What a request is there for, as far as the order and a full queue are concerned.
+enum class Purpose : std::uint8_t {
+  work,
+  allocation,  ///< Its one operand is a new buffer.
+  mark,        ///< It marks its one operand for a refusal, and is never refused itself.
+  wait,        ///< Never refused, since later requests would run too early.
+  point,       ///< The same, and its sender has waited for room already.
+};
 
 /// How far one call of `Box::launch` got.
 enum class Progress : std::uint8_t {
@@ -58,6 +74,21 @@ class Box {
   /// Whether its work takes no more than microseconds, so that it can share a completion event.
   [[nodiscard]] virtual bool is_brief() const = 0;
 
+  [[nodiscard]] virtual Purpose purpose() const { return Purpose::work; }
+  /// The host memory that it holds, or is going to.
+  [[nodiscard]] virtual std::size_t payload_bytes() const { return 0; }
+
+  /// Lets the deadline or the stop token withdraw the request, from now on and from any thread.
+  void obey(const SendOptions& options, std::shared_ptr<Intake> stream);
+  /// Why it is not to run, if so.
+  [[nodiscard]] Result<void> status() const;
+  /// The same, before `launch`. After a success it cannot be withdrawn.
+  Result<void> claim();
+  /// Undoes `claim`, unless a part of its work is enqueued.
+  void unclaim();
+  /// Settles the future of a request that has not started. The box stays in the order.
+  void withdraw(const Error& error);
+
   /// Goes into the graph that `branch` is recording instead of running, and settles.
   virtual void record(Intake& branch);
 
@@ -65,14 +96,16 @@ class Box {
   /// Only after every request that it depends on was launched.
   Result<Progress> launch(Launcher& launcher);
   /// Marks the regions that the request was to write if it failed, and clears them if not.
-  void update_marks(const Result<void>& outcome);
+  void update_marks(const Result<void>& outcome, std::uint64_t generation);
   /// Releases the buffers and settles the future, when the device is done with the request.
   void finish(const Result<void>& outcome);
   /// Settles the future while the device may still be using the request's memory.
-  void give_up(const Error& error) { settle(error, false); }
+  void give_up(const Error& error);
 
  protected:
   virtual Result<Progress> enqueue(Launcher& launcher) = 0;
+  /// Whether a call of `enqueue` that did not finish may have enqueued something.
+  [[nodiscard]] virtual bool has_begun() const { return false; }
   /// Must ignore every call after the first.
   virtual void settle(const Result<void>& outcome, bool device_is_done) = 0;
 
@@ -85,11 +118,13 @@ class Box {
 
  private:
   /// Finds each tensor's address, or the failure that it holds in place of data.
-  Result<void> resolve();
+  Result<void> resolve(std::uint64_t generation);
+  void close_ticket();
 
   const char* name_;
   std::vector<Operand> operands_;
   Arguments arguments_;
+  std::shared_ptr<Ticket> ticket_;
   bool resolved_ = false;
 };
 
@@ -111,6 +146,9 @@ class VoidBox : public Box {
 
 /// Checks a request and enqueues it, or refuses it and marks what it was to write.
 void dispatch(Intake& intake, std::unique_ptr<Box> box);
+
+/// Fails a request that does not enter the order, and marks what it was to write.
+void refuse(Intake& intake, Box& box, const Error& error);
 
 /// Refuses outputs whose elements overlap each other or another operand.
 Result<void> check_aliasing(std::span<const Operand> operands, const Arguments& arguments);

@@ -89,7 +89,7 @@ class CustomRoutine final : public Routine {
 
 Future<void> submit_custom(Intake& intake, Custom custom) {
   auto routine =
-      std::make_shared<CustomRoutine>(std::move(custom), intake.context().properties().backend);
+      std::make_shared<CustomRoutine>(std::move(custom), intake.site().properties().backend);
   std::vector<TensorRef> tensors;
   const std::vector<Field> fields = routine->fields(tensors);
   return submit_routine(intake, std::move(routine), fields);

@@ -24,6 +24,7 @@ class MarkBox final : private Name, public Box {
   MarkBox(const char* name, const Field& output, Error error)
       : Name{name}, Box(text.c_str(), {&output, 1}), error_(std::move(error)) {}
   [[nodiscard]] bool is_brief() const override { return true; }
+  [[nodiscard]] Purpose purpose() const override { return Purpose::mark; }
 
  private:
   Result<Progress> enqueue(Launcher& /*launcher*/) override { return error_; }
@@ -44,15 +45,7 @@ Result<void> check_operand(const Operand& operand, Intake& intake) {
     return operand.role.optional && !operand.defect ? Result<void>{}
                                                     : unusable(name, operand.defect);
   }
-  if (&operand.storage->home() != &intake.home()) {
-    return invalid("{} belongs to another device", name);
-  }
-  if (const std::uint64_t maker = operand.storage->recording();
-      maker != 0 && (intake.recording() == nullptr || intake.recording()->id() != maker)) {
-    return invalid("{} was made in the recording of a graph, which has failed or not yet ended",
-                   name);
-  }
-  return {};
+  return check_storage(name, *operand.storage, intake);
 }
 
 std::string describe(const Layout& layout) {
@@ -91,24 +84,43 @@ Result<void> check(const Box& box, Intake& intake) {
   return box.is_sequence() ? Result<void>{} : check_aliasing(box.operands(), box.arguments());
 }
 
-void refuse(Intake& intake, Box& box, const Error& error) {
-  if (Recording* recording = intake.recording()) {
-    recording->fail(within(box.name(), error));
+}  // namespace
+
+Result<void> check_storage(const char* name, const Storage& storage, Intake& intake) {
+  if (&storage.home().site() != &intake.site()) {
+    return invalid("{} belongs to another device", name);
   }
-  for (std::size_t index = 0; index < box.operands().size(); ++index) {
-    const Operand& operand = box.operands()[index];
-    if (operand.storage && operand.is_written() && intake.marks_refusals() &&
-        operand.storage->recording() == 0) {
-      // A buffer's order is kept by its own device.
-      Intake& home = operand.storage->home();
-      send_mark(&home == &intake.home() ? intake : home, box.name(),
-                {.storage = operand.storage, .layout = box.arguments().tensors[index]}, error);
-    }
+  if (const std::uint64_t maker = storage.recording();
+      maker != 0 && (intake.recording() == nullptr || intake.recording()->id() != maker)) {
+    return invalid("{} was made in the recording of a graph, which has failed or not yet ended",
+                   name);
   }
-  box.finish(within(box.name(), error));
+  if (storage.is_stale()) {
+    return stale(name, storage.generation(), intake.site().generation());
+  }
+  return {};
 }
 
-}  // namespace
+void refuse(Intake& intake, Box& box, const Error& error) {
+  const Error named = within(box.name(), error);
+  if (Recording* recording = intake.recording()) {
+    recording->fail(named);
+  }
+  if (box.purpose() == Purpose::allocation) {
+    box.operands()[0].storage->refuse(named);
+  }
+  for (std::size_t index = 0; intake.marks_refusals() && index < box.operands().size(); ++index) {
+    const std::shared_ptr<Storage>& storage = box.operands()[index].storage;
+    if (storage && box.operands()[index].is_written() && storage->recording() == 0 &&
+        !storage->was_refused() && !storage->is_stale()) {
+      // A buffer's order is kept by its own device.
+      Intake& home = storage->home();
+      send_mark(&home == &intake.home() ? *intake.share() : home, box.name(),
+                {.storage = storage, .layout = box.arguments().tensors[index]}, error);
+    }
+  }
+  box.finish(named);
+}
 
 Result<void> check_aliasing(std::span<const Operand> operands, const Arguments& arguments) {
   for (std::size_t index = 0; index < operands.size(); ++index) {
@@ -126,6 +138,11 @@ void send_mark(Intake& intake, const char* name, TensorRef region, const Error& 
 
 Result<void> check_usable(const char* name, const TensorRef& tensor) {
   return tensor.storage && !tensor.defect ? Result<void>{} : unusable(name, tensor.defect);
+}
+
+Result<void> StandIn::offer(std::unique_ptr<Box>& box) {
+  enqueue(std::move(box));
+  return {};
 }
 
 void dispatch(Intake& intake, std::unique_ptr<Box> box) {

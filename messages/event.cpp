@@ -7,7 +7,6 @@
 #include <cuactor/messages/box.hpp>
 #include <cuactor/messages/event.hpp>
 #include <cuactor/messages/graph/recording.hpp>
-#include <cuactor/messages/request_kind.hpp>
 #include <cuactor/messages/storage.hpp>
 #include <cuactor/messages/when_all.hpp>
 
@@ -20,6 +19,7 @@ struct Point {
   std::shared_ptr<Storage> token;
   /// Set at the launch, if the event is timed.
   std::unique_ptr<DeviceEvent> clock{};
+  std::uint64_t generation = 0;
 };
 
 struct Latest {
@@ -34,6 +34,7 @@ class RecordBox final : public VoidBox {
       : VoidBox("record", {&token, 1}, intake), timed_(std::move(timed)) {}
 
   [[nodiscard]] bool is_brief() const override { return true; }
+  [[nodiscard]] Purpose purpose() const override { return Purpose::point; }
 
  private:
   Result<Progress> enqueue(Launcher& launcher) override {
@@ -41,6 +42,7 @@ class RecordBox final : public VoidBox {
       Result<std::unique_ptr<DeviceEvent>> clock = launcher.context().make_timed_event();
       CUACTOR_TRY(clock);
       timed_->clock = std::move(*clock);
+      timed_->generation = launcher.generation();
       CUACTOR_TRY(launcher.stream().record(*timed_->clock));
     }
     return Progress::skipped;
@@ -49,7 +51,16 @@ class RecordBox final : public VoidBox {
   std::shared_ptr<Point> timed_;
 };
 
-constexpr RequestKind wait_kind{.name = "wait", .check = nullptr, .kernel = nullptr};
+class WaitBox final : public VoidBox {
+ public:
+  WaitBox(const Field& token, const Intake& intake) : VoidBox("wait", {&token, 1}, intake) {}
+
+  [[nodiscard]] bool is_brief() const override { return true; }
+  [[nodiscard]] Purpose purpose() const override { return Purpose::wait; }
+
+ private:
+  Result<Progress> enqueue(Launcher& /*launcher*/) override { return Progress::skipped; }
+};
 
 }  // namespace
 
@@ -77,6 +88,7 @@ Future<void> record_event(Intake& intake, const Event& event) {
                                          state.timing ? point : nullptr, intake);
   Latest latest{std::move(point), box->future()};
   Future<void> passed = latest.passed;
+  intake.await_room();
   // Under the lock, so that the latest recording is also the last one sent.
   const std::scoped_lock lock(state.mutex);
   intake.enqueue(std::move(box));
@@ -91,7 +103,10 @@ Future<void> wait_for_event(Intake& intake, const Event& event) {
   }
   const Latest latest = event.state_->latest();
   TensorRef token{.storage = latest.point ? latest.point->token : nullptr};
-  return submit_call(intake, wait_kind, {Field{{"the event"}, &token}.optional()});
+  auto box = std::make_unique<WaitBox>(Field{{"the event"}, &token}.optional(), intake);
+  Future<void> future = box->future();
+  dispatch(intake, std::move(box));
+  return future;
 }
 
 }  // namespace detail
@@ -130,6 +145,10 @@ Future<std::chrono::nanoseconds> Event::time_since(const Event& start) const {
   }
   return when_all(from.passed, to.passed).then([from, to](const Result<void>& passed) -> Time {
     CUACTOR_TRY(passed);
+    if (from.point->generation != to.point->generation) {
+      return Error{ErrorCode::stale_handle,
+                   "Event::time_since: the device restarted between the two recordings"};
+    }
     return to.point->clock->time_since(*from.point->clock);
   });
 }

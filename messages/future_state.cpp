@@ -4,6 +4,7 @@
 #include <cuactor/messages/future_state.hpp>
 #include <cuactor/messages/lane.hpp>
 #include <cuactor/messages/spin.hpp>
+#include <cuactor/messages/thread_role.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -30,8 +31,24 @@ bool FutureCore::spin(std::chrono::duration<double> limit) const {
   return true;
 }
 
+bool FutureCore::is_over() {
+  if (!ready() && birth_.is_inherited()) {
+    store(Birth::inherited());
+    ready_.store(true, std::memory_order_release);
+  }
+  return ready();
+}
+
 void FutureCore::wait() {
-  if (ready() || spin(spin_limit)) {
+  if (is_over()) {
+    return;
+  }
+  if (thread_role == ThreadRole::owner) {
+    throw Exception(
+        {ErrorCode::invalid_argument,
+         "it waits for a future while it is being launched, which could hang its stream"});
+  }
+  if (spin(spin_limit)) {
     return;
   }
   Lane::step_aside();
@@ -40,7 +57,7 @@ void FutureCore::wait() {
 }
 
 bool FutureCore::wait_for(std::chrono::duration<double> timeout) {
-  if (ready()) {
+  if (is_over()) {
     return true;
   }
   // Also for a short timeout, which may be one round of a polling loop.
@@ -69,9 +86,11 @@ void FutureCore::observe(Task task) {
 }
 
 void FutureCore::listen(Listener listener) {
-  if (const std::scoped_lock lock(mutex_); !ready()) {
-    listeners_.push_back(std::move(listener));
-    return;
+  if (!birth_.is_inherited() || !is_over()) {
+    if (const std::scoped_lock lock(mutex_); !ready()) {
+      listeners_.push_back(std::move(listener));
+      return;
+    }
   }
   notify(listener);
 }
@@ -91,7 +110,7 @@ void FutureCore::publish() {
 
 void FutureCore::notify(Listener& listener) {
   if (listener.on_lane || observer_depth >= deepest_observer) {
-    (lane_ ? lane_ : Lane::make_stray())->post(std::move(listener.task));
+    (lane_ && !lane_->is_inherited() ? lane_ : Lane::make_stray())->post(std::move(listener.task));
     return;
   }
   ++observer_depth;

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <cuactor/device/birth.hpp>
 #include <cuactor/device/result.hpp>
 
 namespace cuactor::detail {
@@ -43,6 +44,7 @@ class FutureCore {
  public:
   /// Without a lane, each continuation gets a new one.
   explicit FutureCore(std::shared_ptr<Lane> lane) : lane_(std::move(lane)) {}
+  virtual ~FutureCore() = default;
 
   [[nodiscard]] bool ready() const noexcept { return ready_.load(std::memory_order_acquire); }
   void wait();
@@ -59,6 +61,7 @@ class FutureCore {
 
  protected:
   void publish();
+  virtual void store(Error error) = 0;
 
  private:
   struct Listener {
@@ -67,10 +70,13 @@ class FutureCore {
   };
 
   [[nodiscard]] bool spin(std::chrono::duration<double> limit) const;
+  /// Whether it is ready. In a forked child, where nothing else would settle it, it is failed.
+  bool is_over();
   void listen(Listener listener);
   void notify(Listener& listener);
 
   std::atomic<bool> ready_{false};
+  Birth birth_;
   std::shared_ptr<Lane> lane_;
   std::mutex mutex_;
   std::condition_variable settled_;
@@ -78,7 +84,7 @@ class FutureCore {
 };
 
 template <class T>
-class FutureState : public FutureCore {
+class FutureState final : public FutureCore {
  public:
   using FutureCore::FutureCore;
 
@@ -93,6 +99,8 @@ class FutureState : public FutureCore {
   std::atomic<int> handles{0};
 
  private:
+  void store(Error error) override { result_.emplace(std::move(error)); }
+
   std::optional<Result<T>> result_;
 };
 

@@ -50,9 +50,9 @@ Future<Graph> Sender::record_graph(const std::function<void(const Recorder&)>& b
   }
 
   Future<void> located = locate(recorded->flow, std::move(recorded->allocations));
-  auto build = [graph = Graph(std::make_shared<Binding>(
-                    *stream, std::move(recorded->flow)))]() mutable -> Result<Graph> {
-    const auto built = graph.binding_->build();
+  auto build = [graph = Graph(std::make_shared<Binding>(*stream, std::move(recorded->flow)))](
+                   const BoundContext& bound) mutable -> Result<Graph> {
+    const auto built = graph.binding_->build(bound);
     return built ? Result<Graph>(std::move(graph)) : within(recording_name, built.error());
   };
   return std::move(located).then(

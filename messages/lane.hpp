@@ -43,6 +43,7 @@ class Lane : public std::enable_shared_from_this<Lane> {
   void post(Task task);
   /// Whether a continuation that is posted now would start at once.
   [[nodiscard]] bool is_free() const;
+  [[nodiscard]] bool is_inherited() const { return birth_.is_inherited(); }
 
   /// To be called before a thread blocks. If the thread is running a continuation, the lane goes on
   /// without it, since what it waits for may be queued behind it.
@@ -53,6 +54,7 @@ class Lane : public std::enable_shared_from_this<Lane> {
   void start_runner();
   void run();
 
+  Birth birth_;
   std::shared_ptr<LaneGroup> group_;
   mutable std::mutex mutex_;
   std::deque<Task> tasks_;

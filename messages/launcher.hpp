@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 
 #include <cuactor/device/context.hpp>
 #include <cuactor/kernels/kernel.hpp>
 
 namespace cuactor::detail {
 
+class Budget;
 struct RequestKind;
 
 /// What a stream lends to the request that it is launching. When memory is short, the stream lets
@@ -17,8 +20,10 @@ class Launcher {
   virtual ~Launcher() = default;
 
   virtual Context& context() = 0;
+  [[nodiscard]] virtual std::uint64_t generation() const = 0;
   virtual DeviceStream& stream() = 0;
-  virtual Result<Memory> allocate(std::size_t bytes) = 0;
+  /// `budget` may be null.
+  virtual Result<Memory> allocate(std::size_t bytes, const std::shared_ptr<Budget>& budget) = 0;
   virtual Result<Memory> allocate_pinned(std::size_t bytes) = 0;
   /// Device memory that is the request's until it finishes. Once per request.
   virtual Result<void*> workspace(std::size_t bytes) = 0;

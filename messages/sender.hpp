@@ -11,6 +11,7 @@
 #include <cuactor/messages/current_streams.hpp>
 #include <cuactor/messages/event.hpp>
 #include <cuactor/messages/prepare.hpp>
+#include <cuactor/messages/send_options.hpp>
 #include <cuactor/messages/transfer.hpp>
 
 namespace cuactor {
@@ -28,8 +29,8 @@ template <class R>
 concept Request = requires(detail::Intake& intake, R& request) { submit(intake, request); };
 
 /// What `Device`, `Stream` and `Recorder` have in common: take a `const Sender&` to accept any.
-/// Every call is thread-safe, returns without waiting for the device, and reports failure through
-/// the future or tensor that it returns.
+/// Every call is thread-safe, and reports failure through the future or tensor that it returns. It
+/// waits only for room in a full queue; in an actor or continuation it gives `overloaded` instead.
 class Sender {
  public:
   // Declared so that a move copies, and no handle is ever empty.
@@ -40,6 +41,23 @@ class Sender {
   template <Request R>
   auto send(R request) const {
     return submit(intake(), request);
+  }
+
+  /// The same, with a deadline or a stop token. Both also end a wait for room.
+  template <Request R>
+  auto send(R request, const SendOptions& options) const {
+    const detail::Terms terms(intake(), options, detail::WhenFull::wait);
+    return submit(terms.intake(), request);
+  }
+
+  /// Gives the request's future, or at once the reason for which it is refused: `overloaded` if the
+  /// queue is full. A refusal marks nothing, and `take_host_buffer` gives a copy's buffer back.
+  template <Request R>
+  [[nodiscard]] auto try_send(R request, const SendOptions& options = {}) const {
+    const detail::Terms terms(intake(), options, detail::WhenFull::refuse);
+    auto future = submit(terms.intake(), request);
+    using Answer = Result<decltype(future)>;
+    return terms.accepted() ? Answer(std::move(future)) : Answer(future.get().error());
   }
 
   /// Makes this stream ready for requests like this one, and says how it will run them. It checks

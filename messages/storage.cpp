@@ -1,3 +1,4 @@
+#include <cuactor/device/status.hpp>
 #include <cuactor/messages/storage.hpp>
 
 namespace cuactor::detail {
@@ -6,6 +7,14 @@ std::shared_ptr<Storage> Storage::make_token(Intake& intake) {
   auto token = std::make_shared<Storage>(intake.home().share(), 0);
   token->set_memory({});
   return token;
+}
+
+void Storage::forget_memory() {
+  allocated_ = false;
+  address_ = nullptr;
+  memory_.reset();
+  allocation_failure_.reset();
+  marks_.clear();
 }
 
 std::shared_ptr<const Error> Storage::failure_in(const Layout& region) const {
@@ -34,6 +43,12 @@ void Storage::unmark(const Layout& region) {
     mark.elements.erase(region);
   }
   std::erase_if(marks_, [](const Mark& mark) { return mark.elements.empty(); });
+}
+
+Error stale(const char* name, std::uint64_t made_in, std::uint64_t generation) {
+  return failure(ErrorCode::stale_handle,
+                 "{} is from generation {}, but the device has restarted as generation {}", name,
+                 made_in, generation);
 }
 
 }  // namespace cuactor::detail

@@ -22,13 +22,18 @@ struct History {
   Position writer;
   /// The latest reader on each stream since that writer.
   std::vector<Position> readers;
+  /// The regions that refusals have marked since the last other write.
+  std::vector<Layout> refused;
 };
 
 /// The state behind a `Buffer`. Handles and unfinished requests share it, so its memory is released
 /// only when the device is done with it.
 class Storage {
  public:
-  Storage(std::shared_ptr<Intake> home, std::int64_t size) : home_(std::move(home)), size_(size) {}
+  using Contents = std::shared_ptr<std::vector<std::byte>>;
+
+  Storage(std::shared_ptr<Intake> home, std::int64_t size, std::shared_ptr<Budget> budget = nullptr)
+      : home_(std::move(home)), size_(size), budget_(std::move(budget)) {}
 
   /// A buffer without elements, which only puts the requests that name it in order.
   static std::shared_ptr<Storage> make_token(Intake& intake);
@@ -37,6 +42,32 @@ class Storage {
   /// In elements.
   [[nodiscard]] std::int64_t size() const { return size_; }
   History& history() { return history_; }
+  /// That of the client who made it, if any.
+  [[nodiscard]] const std::shared_ptr<Budget>& budget() const { return budget_; }
+
+  /// The one in which its allocation took its place in the order. Zero until then, and for a token.
+  [[nodiscard]] std::uint64_t generation() const { return generation_; }
+  void set_generation(std::uint64_t generation) { generation_ = generation; }
+  [[nodiscard]] bool is_from_before(std::uint64_t generation) const {
+    const std::uint64_t own = generation_;
+    return own != 0 && own < generation;
+  }
+  /// Whether it has not been kept, and is from before the device's last failure.
+  [[nodiscard]] bool is_stale() const {
+    return !kept_ && is_from_before(home_->site().generation());
+  }
+  /// Whether it was not kept already.
+  bool keep() { return !kept_.exchange(true); }
+  /// What a restart puts into it, if anything. Set only before the buffer is kept.
+  [[nodiscard]] const Contents& contents() const { return contents_; }
+  void set_contents(Contents contents) { contents_ = std::move(contents); }
+  /// Whether its allocation never entered the order.
+  [[nodiscard]] bool was_refused() const { return refused_; }
+  /// Only before the buffer is shared.
+  void refuse(const Error& error) {
+    allocation_failure_ = std::make_shared<const Error>(error);
+    refused_ = true;
+  }
 
   [[nodiscard]] const Future<void>& ready() const { return left_recording_ ? allocation_ : ready_; }
   /// Only before the buffer is shared.
@@ -61,9 +92,12 @@ class Storage {
 
   void set_memory(Memory memory) {
     memory_ = std::move(memory);
+    address_.store(static_cast<std::byte*>(memory_.get()), std::memory_order_relaxed);
     allocated_.store(true, std::memory_order_release);
   }
-  [[nodiscard]] std::byte* address() const { return static_cast<std::byte*>(memory_.get()); }
+  /// Leaves it as it was before its allocation.
+  void forget_memory();
+  [[nodiscard]] std::byte* address() const { return address_.load(std::memory_order_relaxed); }
   /// Why the buffer has no memory, if its allocation failed.
   [[nodiscard]] const std::shared_ptr<const Error>& allocation_failure() const {
     return allocation_failure_;
@@ -81,12 +115,18 @@ class Storage {
 
   std::shared_ptr<Intake> home_;
   std::int64_t size_;
+  std::shared_ptr<Budget> budget_;
+  Contents contents_;
   Future<void> ready_;
   Future<void> allocation_;
   History history_;
   std::atomic<std::uint64_t> recording_{0};
   std::atomic<bool> left_recording_{false};
   std::atomic<bool> allocated_{false};
+  std::atomic<bool> kept_{false};
+  std::atomic<bool> refused_{false};
+  std::atomic<std::uint64_t> generation_{0};
+  std::atomic<std::byte*> address_{nullptr};
   Memory memory_;
   std::shared_ptr<const Error> allocation_failure_;
   std::vector<Mark> marks_;
@@ -94,5 +134,11 @@ class Storage {
 
 /// Sends the request that gives `tensor`, which is a whole buffer, its memory.
 Future<void> send_allocation(Intake& intake, TensorRef tensor, bool zeroed);
+/// The same for a buffer of an earlier generation, which no request in the order names.
+void send_new_allocation(Intake& intake, TensorRef tensor);
+
+/// Refuses a buffer that `intake` cannot use. `name` is what the message calls it.
+Result<void> check_storage(const char* name, const Storage& storage, Intake& intake);
+Error stale(const char* name, std::uint64_t made_in, std::uint64_t generation);
 
 }  // namespace cuactor::detail

@@ -6,8 +6,10 @@
 #include <cuactor/messages/alloc.hpp>
 #include <cuactor/messages/box.hpp>
 #include <cuactor/messages/graph/recording.hpp>
+#include <cuactor/messages/kept_tensors.hpp>
 #include <cuactor/messages/request_kind.hpp>
 #include <cuactor/messages/staging.hpp>
+#include <cuactor/messages/storage.hpp>
 #include <cuactor/messages/transfer.hpp>
 
 namespace cuactor::detail {
@@ -19,6 +21,22 @@ constexpr RequestKind recorded_download{"CopyToHost", nullptr, &copy_kernel};
 Result<void> repack(DeviceStream& stream, const TensorView& source, const TensorView& destination) {
   return copy_kernel.launch(stream, {{source, destination}, {}});
 }
+
+/// Uploads a buffer's `Storage::contents`.
+class ContentsSide final : public HostSide {
+ public:
+  explicit ContentsSide(const Storage& storage)
+      : size_(static_cast<std::size_t>(storage.size())), contents_(storage.contents()) {}
+
+  [[nodiscard]] std::size_t size() const override { return size_; }
+  [[nodiscard]] const Context* pinning_context() const override { return nullptr; }
+  void* data(std::size_t /*count*/) override { return contents_->data(); }
+  void settle(const Result<void>& /*outcome*/, bool /*hand_back*/) override {}
+
+ private:
+  std::size_t size_;
+  Storage::Contents contents_;
+};
 
 class TransferBox final : public Box {
  public:
@@ -36,6 +54,7 @@ class TransferBox final : public Box {
                    count(), tensor().shape);
   }
   [[nodiscard]] bool is_brief() const override { return is_small(); }
+  [[nodiscard]] std::size_t payload_bytes() const override { return tensor().bytes(); }
 
   // In a graph, both are copies on the device: from a constant that is uploaded now, or into a
   // snapshot that each replay downloads.
@@ -49,6 +68,7 @@ class TransferBox final : public Box {
     TensorRef own = submit_alloc(is_upload() ? *stream : branch, given.dtype, tensor().shape,
                                  Format::row_major, false);
     if (is_upload()) {
+      keep_constant(*stream, own);
       TensorRef constant = own;
       submit_transfer(*stream, {operands()[0].role, &constant}, std::move(host_));
     } else {
@@ -67,6 +87,19 @@ class TransferBox final : public Box {
   [[nodiscard]] const TensorView& tensor() const { return arguments().tensors[0]; }
   [[nodiscard]] std::size_t count() const { return static_cast<std::size_t>(tensor().count()); }
   [[nodiscard]] bool is_repacked() const { return !tensor().is_packed(); }
+
+  [[nodiscard]] bool has_begun() const override { return packed_data_ != nullptr; }
+
+  /// No handle names a graph's constant, so no hook could reload it.
+  void keep_constant(Intake& stream, const TensorRef& constant) {
+    if (stream.site().is_isolated() && constant.storage) {
+      const auto* values = static_cast<const std::byte*>(host_->data(count()));
+      constant.storage->set_contents(
+          std::make_shared<std::vector<std::byte>>(values, values + tensor().bytes()));
+      // If it is stale already, the graph's replays say so.
+      static_cast<void>(stream.site().kept().add(stream, constant));
+    }
+  }
 
   /// The row-major form that crosses the bus: the tensor itself, or a copy in the workspace.
   [[nodiscard]] TensorView packed() const {
@@ -130,6 +163,11 @@ class TransferBox final : public Box {
 
 const std::shared_ptr<Lane>& lane_of(const Intake& intake) {
   return intake.lane();
+}
+
+void upload_contents(Intake& intake, TensorRef whole) {
+  auto host = std::make_unique<ContentsSide>(*whole.storage);
+  submit_transfer(intake, {{"destination", Access::write}, &whole}, std::move(host));
 }
 
 void submit_transfer(Intake& intake, const Field& field, std::unique_ptr<HostSide> host) {

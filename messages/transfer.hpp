@@ -84,6 +84,8 @@ const std::shared_ptr<Lane>& lane_of(const Intake& intake);
 
 /// A written tensor makes it an upload, and a read one a download.
 void submit_transfer(Intake& intake, const Field& field, std::unique_ptr<HostSide> host);
+/// Writes a whole buffer's `Storage::contents` into it.
+void upload_contents(Intake& intake, TensorRef whole);
 
 template <class Reply, Element T>
 Future<Reply> transfer(Intake& intake, const Field& field, HostBuffer<T> buffer) {

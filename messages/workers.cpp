@@ -4,18 +4,18 @@
 #include <utility>
 
 #include <cuactor/device/process.hpp>
+#include <cuactor/messages/per_process.hpp>
+#include <cuactor/messages/thread_role.hpp>
 #include <cuactor/messages/workers.hpp>
 
 namespace cuactor::detail {
 
 Workers& Workers::for_continuations() {
-  static auto* const workers = new Workers("cuactor-then");
-  return *workers;
+  return per_process<Workers, struct ForContinuations>(+"cuactor-then");
 }
 
 Workers& Workers::for_devices() {
-  static auto* const workers = new Workers("cuactor-build");
-  return *workers;
+  return per_process<Workers, struct ForDevices>(+"cuactor-build");
 }
 
 void Workers::post(Task task) {
@@ -59,6 +59,7 @@ void Workers::run() {
       Task task = std::move(tasks_.front());
       tasks_.pop_front();
       lock.unlock();
+      thread_role = ThreadRole::borrowed;
       task();
     }
     lock.lock();

@@ -18,11 +18,12 @@ class Workers {
   /// Runs the runtime's slow calls, such as plan builds.
   static Workers& for_devices();
 
+  explicit Workers(const char* name) : name_(name) {}
+
   /// The task must not throw. If the system refuses another thread, it waits for a busy one.
   void post(Task task);
 
  private:
-  explicit Workers(const char* name) : name_(name) {}
   bool start_thread();
   void run();
 

@@ -33,8 +33,12 @@ class Binding {
   const std::vector<Touch>& touches() { return resolve().touches; }
 
   /// As the program's calls, once all the buffers are allocated.
-  std::shared_ptr<const Executable> find() { return program_->find(key()); }
-  Result<std::shared_ptr<const Executable>> build() { return program_->build(flow(), key()); }
+  std::shared_ptr<const Executable> find(std::uint64_t generation) {
+    return program_->find(generation, key());
+  }
+  Result<std::shared_ptr<const Executable>> build(const BoundContext& bound) {
+    return program_->build(bound, flow(), key());
+  }
 
  private:
   struct Replacement {

@@ -5,6 +5,7 @@
 #include <cuactor/device/process.hpp>
 #include <cuactor/device/status.hpp>
 #include <cuactor/kernels/plan_cache.hpp>
+#include <cuactor/messages/budget.hpp>
 #include <cuactor/messages/graph/program.hpp>
 
 namespace cuactor::detail {
@@ -33,26 +34,32 @@ struct Program::Step {
 };
 
 Program::Program(Intake& stream, Flow recorded)
-    : recorded_(std::move(recorded)), token_(Storage::make_token(stream)) {}
+    : recorded_(std::move(recorded)),
+      token_(Storage::make_token(stream)),
+      budget_(stream.budget()),
+      generation_(stream.site().generation()) {}
 
 // Destroying a plan can unload its kernels, which needs the device and may wait for it.
 Program::~Program() {  // NOLINT(bugprone-exception-escape): only when out of host memory
   struct Remains {
-    Plans plans;
+    std::unique_ptr<Built> built;
     std::vector<std::shared_ptr<DeviceGraph>> graphs{};
   };
-  auto remains = std::make_unique<Remains>(Remains{std::move(plans_)});
-  for (const Entry& entry : executables_) {
+  auto remains = std::make_unique<Remains>(Remains{std::move(built_)});
+  Built& built = *remains->built;
+  for (const Entry& entry : built.executables) {
     remains->graphs.push_back(entry.executable->graph);
   }
-  executables_.clear();
-  token_->home().offload([remains = remains.release()](const Result<void>& /*bound*/) {
-    if (process_is_exiting()) {
-      keep_for_good(std::shared_ptr<Remains>(remains));
-    } else {
-      delete remains;
-    }
-  });
+  built.executables.clear();
+  built.arena = built.workspace = nullptr;
+  token_->home().site().offload(
+      [remains = remains.release()](const Result<BoundContext>& /*bound*/) {
+        if (process_is_exiting() || remains->built->birth.is_inherited()) {
+          keep_for_good(std::shared_ptr<Remains>(remains));
+        } else {
+          delete remains;
+        }
+      });
 }
 
 void Program::seed(std::uint64_t seed) {
@@ -66,20 +73,21 @@ Reseeding Program::next_reseeding() {
       reseeding_, {reseeding_.seed, reseeding_.offset + (recorded_.rounds * offset_per_round)});
 }
 
-std::shared_ptr<const Executable> Program::find(const std::string& key) {
+std::shared_ptr<const Executable> Program::find(std::uint64_t generation, const std::string& key) {
   const std::scoped_lock lock(mutex_);
-  const auto found = std::ranges::find(executables_, key, &Entry::key);
-  if (found == executables_.end()) {
+  const auto found = std::ranges::find(built_->executables, key, &Entry::key);
+  if (found == built_->executables.end() || generation != built_->bound.generation) {
     return nullptr;
   }
-  executables_.splice(executables_.begin(), executables_, found);
+  built_->executables.splice(built_->executables.begin(), built_->executables, found);
   return found->executable;
 }
 
 Result<void> Program::reserve(Memory& memory, std::size_t bytes) const {
   const Result<std::shared_ptr<DeviceStream>> stream = context().borrow_stream();
   CUACTOR_TRY(stream);
-  Result<Memory> taken = context().allocate(bytes, **stream);
+  Result<Memory> taken =
+      context().allocate(bytes, **stream, allowance_of(budget_, built_->bound.generation));
   CUACTOR_TRY(taken);
   CUACTOR_TRY((*stream)->synchronize());
   memory = std::move(*taken);
@@ -91,12 +99,13 @@ Result<Program::Step> Program::prepare(const Flow& flow, const GraphNode& node) 
     return Step{&node};
   }
   Step step{&node, node.arguments, node.arguments.routine.get()};
-  step.arguments.reseeding = static_cast<const Reseeding*>(arena_.get()) + node.round;
+  step.arguments.reseeding = static_cast<const Reseeding*>(built_->arena.get()) + node.round;
   for (std::size_t index = 0; index < node.uses.size(); ++index) {
     if (TensorView& tensor = step.arguments.tensors[index]; tensor.present) {
       const GraphBuffer& buffer = flow.buffers[node.uses[index].buffer];
-      std::byte* base = buffer.storage ? buffer.storage->address()
-                                       : static_cast<std::byte*>(arena_.get()) + buffer.place;
+      std::byte* base = buffer.storage
+                            ? buffer.storage->address()
+                            : static_cast<std::byte*>(built_->arena.get()) + buffer.place;
       tensor.data = base == nullptr
                         ? nullptr
                         : base + (static_cast<std::size_t>(tensor.offset) * size_of(tensor.dtype));
@@ -108,7 +117,7 @@ Result<Program::Step> Program::prepare(const Flow& flow, const GraphNode& node) 
   }
   std::string key;
   write_plan_key(key, 0, kernel, step.arguments);
-  std::unique_ptr<Plan>& plan = plans_[key];
+  std::unique_ptr<Plan>& plan = built_->plans[key];
   if (!plan) {
     Result<std::unique_ptr<Plan>> built = kernel.build(context(), step.arguments);
     CUACTOR_TRY(built);
@@ -118,10 +127,17 @@ Result<Program::Step> Program::prepare(const Flow& flow, const GraphNode& node) 
   return step;
 }
 
-Result<std::shared_ptr<const Executable>> Program::build(const Flow& flow, std::string key) {
+Result<std::shared_ptr<const Executable>> Program::build(const BoundContext& bound,
+                                                         const Flow& flow, std::string key) {
   const std::scoped_lock lock(mutex_);
-  if (!arena_) {
-    CUACTOR_TRY(reserve(arena_, flow.arena_bytes));
+  if (bound.generation < built_->bound.generation) {
+    return Error{ErrorCode::device_lost, "the device has restarted meanwhile"};
+  }
+  if (bound.generation > built_->bound.generation) {
+    built_ = std::make_unique<Built>(Built{bound});
+  }
+  if (!built_->arena) {
+    CUACTOR_TRY(reserve(built_->arena, flow.arena_bytes));
   }
   std::vector<Step> steps;
   bool draws = false;
@@ -141,28 +157,29 @@ Result<std::shared_ptr<const Executable>> Program::build(const Flow& flow, std::
   for (std::size_t branch = 0; branch < flow.branches; ++branch) {
     ends[branch + 1] = aligned_room(ends[branch] + ends[branch + 1]);
   }
-  if (ends.back() > workspace_bytes_) {
-    CUACTOR_TRY(reserve(workspace_, ends.back()));
-    workspace_bytes_ = ends.back();
+  if (ends.back() > built_->workspace_bytes) {
+    CUACTOR_TRY(reserve(built_->workspace, ends.back()));
+    built_->workspace_bytes = ends.back();
   }
 
   std::vector<CaptureStep> captured;
   for (const Step& step : steps) {
-    void* workspace = static_cast<std::byte*>(workspace_.get()) + ends[step.node->branch];
+    void* workspace = static_cast<std::byte*>(built_->workspace.get()) + ends[step.node->branch];
     captured.push_back({step.node->after, [&step, workspace](DeviceStream& stream) {
                           return step.enqueue(stream, workspace);
                         }});
   }
   std::shared_ptr<DeviceGraph> spare;
-  if (executables_.size() == most_executables) {
-    spare = executables_.back().executable->graph;
-    executables_.pop_back();
+  if (built_->executables.size() == most_executables) {
+    spare = built_->executables.back().executable->graph;
+    built_->executables.pop_back();
   }
   Result<std::shared_ptr<DeviceGraph>> graph = context().capture(captured, std::move(spare));
   CUACTOR_TRY(graph);
-  executables_.push_front({std::move(key), std::make_shared<Executable>(Executable{
-                                               std::move(*graph), arena_, workspace_, draws})});
-  return executables_.front().executable;
+  built_->executables.push_front(
+      {std::move(key), std::make_shared<Executable>(Executable{std::move(*graph), built_->arena,
+                                                               built_->workspace, draws})});
+  return built_->executables.front().executable;
 }
 
 }  // namespace cuactor::detail

@@ -33,40 +33,52 @@ class Program {
   /// Every replay writes it, so that no two use the arena, the workspace or a plan at once.
   [[nodiscard]] const std::shared_ptr<Storage>& token() const { return token_; }
 
+  /// The generation in which it was recorded.
+  [[nodiscard]] std::uint64_t generation() const { return generation_; }
+
   void seed(std::uint64_t seed);
   Reseeding next_reseeding();
 
   /// Null if there is none. The key stands for a flow and its addresses.
-  std::shared_ptr<const Executable> find(const std::string& key);
-  /// Through `Intake::offload`, once the flow's buffers are allocated.
-  Result<std::shared_ptr<const Executable>> build(const Flow& flow, std::string key);
+  std::shared_ptr<const Executable> find(std::uint64_t generation, const std::string& key);
+  /// Through `Site::offload`, once the flow's buffers are allocated. In a later generation than the
+  /// last time, it starts afresh.
+  Result<std::shared_ptr<const Executable>> build(const BoundContext& bound, const Flow& flow,
+                                                  std::string key);
 
  private:
-  using Plans = std::map<std::string, std::unique_ptr<Plan>>;
   struct Entry {
     std::string key;
     std::shared_ptr<const Executable> executable;
   };
+  /// All that belongs to one generation.
+  struct Built {
+    BoundContext bound;
+    Birth birth{};
+    std::map<std::string, std::unique_ptr<Plan>> plans{};
+    Memory arena{};
+    Memory workspace{};
+    std::size_t workspace_bytes = 0;
+    /// The latest used first.
+    std::list<Entry> executables{};
+  };
   struct Step;
 
-  [[nodiscard]] Context& context() const { return token_->home().context(); }
+  [[nodiscard]] Context& context() const { return *built_->bound.context; }
   Result<void> reserve(Memory& memory, std::size_t bytes) const;
   Result<Step> prepare(const Flow& flow, const GraphNode& node);
 
   Flow recorded_;
   std::shared_ptr<Storage> token_;
+  std::shared_ptr<Budget> budget_;
+  std::uint64_t generation_;
 
   std::mutex reseeding_mutex_;
   Reseeding reseeding_;
 
   /// Only the replay that is being launched wants it, except while the device closes.
   std::mutex mutex_;
-  Plans plans_;
-  Memory arena_;
-  Memory workspace_;
-  std::size_t workspace_bytes_ = 0;
-  /// The latest used first.
-  std::list<Entry> executables_;
+  std::unique_ptr<Built> built_ = std::make_unique<Built>();
 };
 
 }  // namespace cuactor::detail

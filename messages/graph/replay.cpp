@@ -23,16 +23,27 @@ class ReplayBox final : public Box {
  public:
   ReplayBox(std::span<const Field> fields, std::shared_ptr<Binding> binding, Intake& intake)
       : Box(graph_name, fields),
-        stream_(&intake),
+        stream_(intake.share().get()),
         binding_(std::move(binding)),
         promise_(intake.lane()) {
+    const Flow& flow = binding_->flow();
+    for (const GraphDownload& download : flow.downloads) {
+      payload_bytes_ += flow.buffers[download.buffer].bytes;
+    }
     if (intake.recording() == nullptr) {
       reseeding_ = binding_->program().next_reseeding();
     }
   }
 
   Future<Replay> future() { return Futures::of(promise_); }
-  [[nodiscard]] Result<void> check() const override { return binding_->verdict(); }
+  [[nodiscard]] Result<void> check() const override {
+    if (const std::uint64_t made_in = binding_->program().generation();
+        stream_->site().has_outlived(made_in)) {
+      return stale("it", made_in, stream_->site().generation());
+    }
+    return binding_->verdict();
+  }
+  [[nodiscard]] std::size_t payload_bytes() const override { return payload_bytes_; }
   [[nodiscard]] bool is_sequence() const override { return true; }
   [[nodiscard]] bool is_brief() const override { return false; }
 
@@ -46,13 +57,15 @@ class ReplayBox final : public Box {
   using Built = std::shared_ptr<const Executable>;
 
   /// Leaves `executable_` null while the graph is being captured at new addresses.
-  Result<void> find_executable() {
+  Result<void> find_executable(std::uint64_t generation) {
     if (!capture_.valid()) {
-      executable_ = binding_->find();
+      executable_ = binding_->find(generation);
       if (executable_) {
         return {};
       }
-      capture_ = in_background<Built>(*stream_, [binding = binding_] { return binding->build(); });
+      capture_ = in_background<Built>(*stream_, [binding = binding_](const BoundContext& bound) {
+        return binding->build(bound);
+      });
     }
     if (capture_.ready()) {
       Result<Built> built = std::move(capture_).get();
@@ -63,7 +76,7 @@ class ReplayBox final : public Box {
   }
 
   Result<Progress> enqueue(Launcher& launcher) override {
-    CUACTOR_TRY(find_executable());
+    CUACTOR_TRY(find_executable(launcher.generation()));
     if (!executable_) {
       return Progress::polling;
     }
@@ -104,6 +117,7 @@ class ReplayBox final : public Box {
 
   Intake* stream_;
   std::shared_ptr<Binding> binding_;
+  std::size_t payload_bytes_ = 0;
   Reseeding reseeding_;
   Future<Built> capture_;
   Built executable_;

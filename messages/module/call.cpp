@@ -74,7 +74,7 @@ class KernelRoutine final : public Routine {
       : kernel_(std::move(kernel)),
         config_(config),
         scalars_(std::move(scalars)),
-        shared_limit_(intake.context().properties().shared_memory_per_block),
+        shared_limit_(intake.site().properties().shared_memory_per_block),
         is_at_home_(kernel_->module->home.lock().get() == &intake.home()) {}
 
   [[nodiscard]] const char* name() const override { return kernel_->name.c_str(); }

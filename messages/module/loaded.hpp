@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
@@ -20,6 +21,7 @@ struct LoadedModule {
   std::unique_ptr<DeviceModule> on_device;
   /// The device's default stream. Weak, since the device's cache holds modules.
   std::weak_ptr<Intake> home;
+  std::uint64_t generation = 0;
 };
 
 /// One kernel of a module, with a signature that fits it.

@@ -10,6 +10,7 @@
 #include <cuactor/device/code/ptx.hpp>
 #include <cuactor/device/code/source.hpp>
 #include <cuactor/device/context.hpp>
+#include <cuactor/device/process.hpp>
 #include <cuactor/messages/background.hpp>
 #include <cuactor/messages/module/loaded.hpp>
 #include <cuactor/messages/module/loader.hpp>
@@ -43,7 +44,7 @@ Future<Module> Loader::compile(Intake& intake, KernelSource source) {
   Future<Module> future = Futures::of(promise);
   const std::string label = fmt::format("Device::compile: {}", source.name);
   if (const Result<void> checked =
-          check_source(source, intake.context().properties().compute_capability);
+          check_source(source, intake.site().properties().compute_capability);
       !checked) {
     promise.settle(within(label, checked.error()));
     return future;
@@ -64,10 +65,16 @@ Future<Module> Loader::find_or_start(Intake& home, KernelSource source) {
   const std::scoped_lock lock(mutex_);
   std::erase_if(cache_,
                 [](const Entry& entry) { return entry.module.ready() && !entry.module.get(); });
+  for (auto entry = cache_.begin(); entry != cache_.end();) {
+    if (const auto next = entry++; home.site().has_outlived(next->generation)) {
+      evicted.splice(evicted.end(), cache_, next);
+    }
+  }
   if (const auto found = std::ranges::find(cache_, key, &Entry::key); found != cache_.end()) {
     cache_.splice(cache_.begin(), cache_, found);
   } else {
-    cache_.push_front({std::move(key), start(home, std::move(source))});
+    const std::uint64_t generation = home.site().generation();
+    cache_.push_front({std::move(key), start(home, std::move(source)), generation});
   }
   Future<Module> module = cache_.front().module;
   if (cache_.size() > capacity_) {
@@ -78,11 +85,13 @@ Future<Module> Loader::find_or_start(Intake& home, KernelSource source) {
 
 Future<Module> Loader::start(Intake& home, KernelSource source) {
   return in_background<Module>(
-      home, [this, &home, source = std::move(source)]() mutable -> Result<Module> {
+      home,
+      [this, &home,
+       source = std::move(source)](const BoundContext& bound) mutable -> Result<Module> {
         Result<Code> code =
-            translate(std::move(source), home.context().properties().compute_capability);
+            translate(std::move(source), home.site().properties().compute_capability);
         CUACTOR_TRY(code);
-        return install(home, std::move(*code));
+        return install(home, bound, std::move(*code));
       });
 }
 
@@ -139,33 +148,34 @@ Result<Compiled> Loader::compile_in_turn(const KernelSource& source) {
   return compiled;
 }
 
-Result<Module> Loader::load(Intake& home, const EmbeddedKernels& embedded,
-                            std::string_view module) {
+Result<Module> Loader::load(Intake& home, const BoundContext& bound,
+                            const EmbeddedKernels& embedded, std::string_view module) {
   const Result<ArtifactChoice> choice =
-      embedded.choose(module, home.context().properties().compute_capability);
+      embedded.choose(module, home.site().properties().compute_capability);
   CUACTOR_TRY(choice);
   const Artifact& artifact = choice->artifact;
   const EmbeddedImage& image = *std::ranges::find_if(embedded.images_, [&](const auto& candidate) {
     return candidate.module == module && candidate.architecture == artifact.architecture;
   });
-  Result<Module> loaded = install(home, {.name = artifact.module,
-                                         .architecture = artifact.architecture,
-                                         .image = text_of(image.bytes),
-                                         .kernels = declared_kernels(text_of(image.declarations))});
+  Result<Module> loaded = install(home, bound,
+                                  {.name = artifact.module,
+                                   .architecture = artifact.architecture,
+                                   .image = text_of(image.bytes),
+                                   .kernels = declared_kernels(text_of(image.declarations))});
   return loaded ? loaded
                 : within(fmt::format("Device::load: {} for {}", module, artifact.architecture),
                          loaded.error());
 }
 
-Result<Module> Loader::install(Intake& home, Code code) {
+Result<Module> Loader::install(Intake& home, const BoundContext& bound, Code code) {
   if (has_compiler || !code.image.empty()) {
     CUACTOR_TRY(check_image(code));
   }
-  Result<std::unique_ptr<DeviceModule>> on_device = home.context().load(code);
+  Result<std::unique_ptr<DeviceModule>> on_device = bound.context->load(code);
   CUACTOR_TRY(on_device);
   std::string().swap(code.image);
   auto module = std::make_shared<LoadedModule>(
-      LoadedModule{std::move(code), std::move(*on_device), home.share()});
+      LoadedModule{std::move(code), std::move(*on_device), home.share(), bound.generation});
   ++live_modules_;
   const LoadedModule* address = module.get();
   return Module({address, [this, module = std::move(module)](const LoadedModule* /*last*/) mutable {
@@ -178,15 +188,18 @@ Result<Module> Loader::install(Intake& home, Code code) {
 
 // Elsewhere, since the last owner is often a stream's actor, and unloading waits for every kernel.
 void Loader::unload(Intake& home, std::shared_ptr<LoadedModule> module) {
-  home.offload([this, module = std::move(module)](const Result<void>& bound) mutable {
-    if (bound) {
-      module.reset();
-    } else {
-      const std::scoped_lock lock(mutex_);
-      retired_.push_back(std::move(module));
-    }
-    --live_modules_;
-  });
+  home.site().offload(
+      [this, module = std::move(module)](const Result<BoundContext>& bound) mutable {
+        if (bound) {
+          module.reset();
+        } else if (birth_.is_inherited()) {
+          keep_for_good(std::move(module));
+        } else {
+          const std::scoped_lock lock(mutex_);
+          retired_.push_back(std::move(module));
+        }
+        --live_modules_;
+      });
 }
 
 }  // namespace cuactor::detail

@@ -17,6 +17,7 @@
 
 namespace cuactor::detail {
 
+struct BoundContext;
 struct Code;
 struct Compiled;
 
@@ -33,7 +34,8 @@ class Loader {
   /// Returns at once.
   Future<Module> compile(Intake& intake, KernelSource source);
   /// On a background thread. `home` is the device's default stream.
-  Result<Module> load(Intake& home, const EmbeddedKernels& embedded, std::string_view module);
+  Result<Module> load(Intake& home, const BoundContext& bound, const EmbeddedKernels& embedded,
+                      std::string_view module);
 
   [[nodiscard]] std::uint64_t compilations() const { return compilations_; }
   [[nodiscard]] std::size_t live_modules() const { return live_modules_; }
@@ -42,6 +44,7 @@ class Loader {
   struct Entry {
     std::string key;
     Future<Module> module;
+    std::uint64_t generation;
   };
 
   Future<Module> find_or_start(Intake& home, KernelSource source);
@@ -49,9 +52,10 @@ class Loader {
   Result<Code> translate(KernelSource source, int compute_capability);
   Result<Compiled> fetch_or_compile(const KernelSource& source);
   Result<Compiled> compile_in_turn(const KernelSource& source);
-  Result<Module> install(Intake& home, Code code);
+  Result<Module> install(Intake& home, const BoundContext& bound, Code code);
   void unload(Intake& home, std::shared_ptr<LoadedModule> module);
 
+  Birth birth_;
   std::size_t capacity_;
   std::string folder_;
   Warn warn_;

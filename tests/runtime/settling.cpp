@@ -66,8 +66,11 @@ TEST_CASE_METHOD(Streams, "A stream's new actor finishes what the dead one left"
   CHECK(batch.each_continued_once());
 }
 
-TEST_CASE_METHOD(Streams, "A device whose actors are gone settles all, and frees nothing early",
-                 "[device]") {
+TEST_CASE("A device whose actors are gone settles all, and frees nothing early", "[device]") {
+  const Streams streams({.supervision = {.most_restarts = 0}});
+  const Device& gpu = streams.gpu;
+  const Stream& a = streams.a;
+  const Stream& b = streams.b;
   auto x = a.zeros<float>({1024});
   Gate gate(gpu, a);
   const std::uint64_t before = gpu.statistics().requests_launched;
@@ -78,23 +81,19 @@ TEST_CASE_METHOD(Streams, "A device whose actors are gone settles all, and frees
 
   detail::DeviceRecord& device = Handles::record(gpu);
   SECTION("the ContextActor") {
-    device.context_actor().kill();
+    device.supervision().current()->context_actor().kill();
   }
   SECTION("the DeviceActor") {
     device.device_actor().kill();
   }
   SECTION("all of them at once") {
-    device.context_actor().kill();
+    device.supervision().current()->context_actor().kill();
     Handles::record(a).owner().kill();
     Handles::record(b).owner().kill();
     device.device_actor().kill();
   }
-  SECTION("a stream's actor, again and again") {
-    REQUIRE(eventually([&] {
-      Handles::record(a).owner().kill();
-      return !gpu.status();
-    }));
-    CHECK(gpu.statistics().restarts == 3);
+  SECTION("a stream's actor") {
+    Handles::record(a).owner().kill();
   }
   REQUIRE(elsewhere.wait_for(patience));
   check_error(elsewhere.get(), ErrorCode::device_lost);
@@ -109,6 +108,8 @@ TEST_CASE_METHOD(Streams, "A device whose actors are gone settles all, and frees
 }
 
 TEST_CASE_METHOD(Streams, "A kernel fault fails every pending future, unprompted", "[.fault]") {
+  std::atomic<int> losses{0};
+  gpu.watch_health([&](const Health& now) { losses += now.state == DeviceState::lost ? 1 : 0; });
   const auto x = b.zeros<float>({16});
   const auto y = a.zeros<float>({16});
   const Gate held(gpu, b);
@@ -116,9 +117,11 @@ TEST_CASE_METHOD(Streams, "A kernel fault fails every pending future, unprompted
   Gate gate(gpu, a);
   const auto faulted = fault(a);
   const auto values = a.download(y);
+  REQUIRE(eventually([&] { return Handles::record(a).in_flight().size() == 3; }));
   gate.open();
 
-  REQUIRE(values.wait_for(patience));
+  REQUIRE(values.wait_for(2s));
+  REQUIRE(batch.futures.back().wait_for(2s));
   check_error(values.get(), ErrorCode::device_lost);
   check_error(faulted.get(), ErrorCode::device_lost, "Fault: the device is lost");
   CHECK(count_errors(batch.futures, ErrorCode::device_lost) == 200);
@@ -127,6 +130,14 @@ TEST_CASE_METHOD(Streams, "A kernel fault fails every pending future, unprompted
   check_error(gpu.status(), ErrorCode::device_lost,
               backend() == Backend::cuda ? "illegal" : "null pointer");
   CHECK(gpu.statistics().restarts == 0);
+
+  const Health health = gpu.health();
+  CHECK(health.state == DeviceState::lost);
+  check_error(&health.error.value(), ErrorCode::device_lost, "DeviceOptions::isolated");
+  CHECK(std::ranges::count(health.in_flight, RequestInFlight{a.id(), "", "Fault"}) == 1);
+  CHECK(std::ranges::count(health.in_flight, RequestInFlight{b.id(), "", "Gate"}) == 1);
+  runtime.shutdown();
+  CHECK(losses == 1);
 }
 
 TEST_CASE("The kernel fault test passes in a process of its own", "[device][process]") {

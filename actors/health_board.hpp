@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include <cuactor/actors/callbacks.hpp>
+#include <cuactor/actors/health.hpp>
+#include <cuactor/messages/lane.hpp>
+
+namespace cuactor::detail {
+
+/// A device's health, and those who watch it. They run on a lane of their own, so that neither a
+/// full queue nor a slow continuation delays them. Thread-safe.
+class HealthBoard {
+ public:
+  explicit HealthBoard(std::shared_ptr<LaneGroup> lanes)
+      : lane_(std::make_shared<Lane>(std::move(lanes))) {}
+
+  [[nodiscard]] Health read() const;
+  /// Applies `change`, and tells the watchers.
+  void update(const std::function<void(Health&)>& change);
+  /// The same for `Health::stalled`, if that differs and the device is running.
+  void set_stalled(std::vector<RequestInFlight> stalled);
+
+  Subscription watch(std::function<void(const Health&)> watcher);
+  /// Drops the watchers, after they have been told all.
+  void close();
+
+ private:
+  using Watchers = Callbacks<Health>;
+
+  /// These need the lock.
+  void publish();
+  void tell(Watchers::Entries watchers);
+
+  std::shared_ptr<Lane> lane_;
+  Watchers watchers_;
+  mutable std::mutex mutex_;
+  Health health_;
+};
+
+}  // namespace cuactor::detail

@@ -1,0 +1,36 @@
+#include <future>
+#include <stdexcept>
+
+#include <caf/actor_system_config.hpp>
+
+#include <cuactor/actors/caf.hpp>
+#include <cuactor/actors/handles.hpp>
+
+#include "support/probes.hpp"
+#include "support/restarts.hpp"
+
+namespace cuactor::test {
+
+// It throws where others assert, since hooks call it on threads of their own.
+void fail_generation(const Device& gpu) {
+  const std::uint64_t before = gpu.health().generation;
+  detail::Handles::record(gpu).supervision().current()->context_actor().kill();
+  if (!eventually([&] { return gpu.health().generation > before || !gpu.status(); })) {
+    throw std::runtime_error("the generation did not fail");
+  }
+}
+
+void restart(const Device& gpu) {
+  fail_generation(gpu);
+  gpu.default_stream().synchronize().get().value();
+}
+
+void call_in_actor(const std::function<void()>& function) {
+  std::async(std::launch::async, [&] {
+    caf::actor_system_config config;
+    caf::actor_system system(config);
+    system.spawn([&] { function(); });
+  }).get();
+}
+
+}  // namespace cuactor::test
