@@ -58,7 +58,7 @@ Result<Memory> StreamResources::note_shortage(Result<Memory> memory, bool could_
 }
 
 Result<Memory> StreamResources::allocate(std::size_t bytes, const std::shared_ptr<Budget>& budget) {
-  std::shared_ptr<Allowance> allowance = allowance_of(budget, generation());
+  std::shared_ptr<Allowance> allowance = budget ? budget->in(generation()) : nullptr;
   const bool could_fit =
       bytes <= context().memory_limit() && (!allowance || bytes <= allowance->limit);
   return note_shortage(context().allocate(bytes, *stream_, std::move(allowance)), could_fit);

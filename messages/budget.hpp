@@ -23,18 +23,13 @@ class Budget {
 
   [[nodiscard]] const std::string& owner() const { return owner_; }
 
-  /// Null without a budget.
-  friend std::shared_ptr<Allowance> allowance_of(const std::shared_ptr<Budget>& budget,
-                                                 std::uint64_t generation) {
-    if (!budget) {
-      return nullptr;
+  std::shared_ptr<Allowance> in(std::uint64_t generation) {
+    const std::scoped_lock lock(mutex_);
+    if (generation > generation_) {
+      generation_ = generation;
+      allowance_.reset(new Allowance{owner_, limit_});
     }
-    const std::scoped_lock lock(budget->mutex_);
-    if (generation > budget->generation_) {
-      budget->generation_ = generation;
-      budget->allowance_.reset(new Allowance{budget->owner_, budget->limit_});
-    }
-    return budget->allowance_;
+    return allowance_;
   }
 
  private:

@@ -86,8 +86,8 @@ std::shared_ptr<const Executable> Program::find(std::uint64_t generation, const 
 Result<void> Program::reserve(Memory& memory, std::size_t bytes) const {
   const Result<std::shared_ptr<DeviceStream>> stream = context().borrow_stream();
   CUACTOR_TRY(stream);
-  Result<Memory> taken =
-      context().allocate(bytes, **stream, allowance_of(budget_, built_->bound.generation));
+  Result<Memory> taken = context().allocate(
+      bytes, **stream, budget_ ? budget_->in(built_->bound.generation) : nullptr);
   CUACTOR_TRY(taken);
   CUACTOR_TRY((*stream)->synchronize());
   memory = std::move(*taken);

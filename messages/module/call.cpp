@@ -10,6 +10,7 @@
 #include <cuactor/messages/intake.hpp>
 #include <cuactor/messages/module/loaded.hpp>
 #include <cuactor/messages/request_kind.hpp>
+#include <cuactor/messages/storage.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -75,6 +76,7 @@ class KernelRoutine final : public Routine {
         config_(config),
         scalars_(std::move(scalars)),
         shared_limit_(intake.site().properties().shared_memory_per_block),
+        site_(&intake.site()),
         is_at_home_(kernel_->module->home.lock().get() == &intake.home()) {}
 
   [[nodiscard]] const char* name() const override { return kernel_->name.c_str(); }
@@ -83,6 +85,9 @@ class KernelRoutine final : public Routine {
   [[nodiscard]] Result<void> check(const Arguments& arguments) const override {
     if (!is_at_home_) {
       return invalid("its module belongs to another device");
+    }
+    if (site_->has_outlived(kernel_->module->generation)) {
+      return stale("its module", kernel_->module->generation, site_->generation());
     }
     CUACTOR_TRY(check_config(config_, kernel_->declaration, shared_limit_));
     CUACTOR_TRY(check_strides(arguments));
@@ -135,6 +140,7 @@ class KernelRoutine final : public Routine {
   LaunchConfig config_;
   std::vector<std::byte> scalars_;
   std::size_t shared_limit_;
+  const Site* site_;
   bool is_at_home_;
 };
 

@@ -27,8 +27,9 @@ bool use_inherited(Runtime& runtime, const Device& gpu, Tensor<float> x, const F
       (sent.get() || is_refused(sent.get())) && is_refused(y.ready().get()) &&
       is_refused(gpu.download(x).get()) && is_refused(gpu.try_send(Fill<float>{x, 1})) &&
       is_refused(gpu.synchronize().then([](Result<void> result) { return result; }).get()) &&
-      is_refused(gpu.dedicated_stream().record(Event()).get()) && is_refused(gpu.pinned<float>(1)) &&
-      is_refused(gpu.compile({.source = "// empty"}).get()) && is_refused(gpu.keep(x)) &&
+      is_refused(gpu.dedicated_stream().record(Event()).get()) &&
+      is_refused(gpu.pinned<float>(1)) && is_refused(gpu.compile({.source = "// empty"}).get()) &&
+      is_refused(gpu.keep(x)) &&
       is_refused(gpu.record_graph([&](const Recorder& to) { to.send(Fill<float>{x, 1}); }).get()) &&
       is_refused(runtime.open({.backend = Backend::mock})) && gpu.statistics().live_bytes == 0 &&
       gpu.health().state == DeviceState::shut_down;

@@ -23,7 +23,8 @@ struct Calls {
 TEST_CASE("A request that waits for its own stream fails", "[device][in-process]") {
   const Streams s({.queue = {.requests = 2}});
   check_error(s.a.send(Calls{[&] { static_cast<void>(s.a.synchronize().get()); }}).get(),
-              ErrorCode::invalid_argument, "Calls: it waits for a future while it is being launched");
+              ErrorCode::invalid_argument,
+              "Calls: it waits for a future while it is being launched");
   s.a.synchronize().get().value();
   Future<void> last;
   s.a.send(Calls{[&] {
@@ -44,8 +45,9 @@ TEST_CASE_METHOD(Streams, "Every call on a device that has shut down gives an er
   check_error(gpu.keep(x), ErrorCode::shut_down);
   check_error(gpu.client({.name = "later"}), ErrorCode::shut_down);
   check_error(gpu.trim().get(), ErrorCode::shut_down);
-  check_error(client.send(Fill<float>{x, 1}, {.deadline = std::chrono::steady_clock::now() + 1h}).get(),
-              ErrorCode::shut_down);
+  check_error(
+      client.send(Fill<float>{x, 1}, {.deadline = std::chrono::steady_clock::now() + 1h}).get(),
+      ErrorCode::shut_down);
   check_error(gpu.dedicated_stream().zeros<float>({1}).ready().get(), ErrorCode::shut_down);
   const auto token = std::make_shared<int>();
   gpu.on_restart([token](const Stream&) { return Result<void>{}; });
@@ -57,8 +59,8 @@ TEST_CASE_METHOD(Streams, "Every call on a device that has shut down gives an er
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 TEST_CASE("A forked child gets errors from its parent's runtime, and can make its own",
           "[device][process]") {
-  const ChildOutcome outcome =
-      run_sibling("test-fork", {std::string(to_string(backend())), GENERATE("plain", "isolated")}, 60s);
+  const ChildOutcome outcome = run_sibling(
+      "test-fork", {std::string(to_string(backend())), GENERATE("plain", "isolated")}, 60s);
   INFO(outcome.output);
   CHECK(outcome.status == 0);
 }

@@ -38,7 +38,8 @@ struct FullQueue : Streams {
 TEST_CASE_METHOD(TestDevice, "A full tenant is refused at once, and holds up nobody else",
                  "[device]") {
   // The gate takes one place.
-  const QueueLimits limits = GENERATE(QueueLimits{65, 1024 * mebibyte}, QueueLimits{999, 64 * mebibyte});
+  const QueueLimits limits =
+      GENERATE(QueueLimits{65, 1024 * mebibyte}, QueueLimits{999, 64 * mebibyte});
   const Client a = gpu.client({.name = "a", .queue = limits}).value();
   const Client b = gpu.client({.name = "b", .queue = limits}).value();
   const auto x = a.zeros<std::uint8_t>({mebibyte});
@@ -235,7 +236,8 @@ TEST_CASE("What has not started never runs, and what has keeps its memory", "[de
     started = queued = {};
   } else {
     stop.request_stop();
-    check_error(queued.get(), how == "cancel" ? ErrorCode::cancelled : ErrorCode::deadline_exceeded);
+    check_error(queued.get(),
+                how == "cancel" ? ErrorCode::cancelled : ErrorCode::deadline_exceeded);
     CHECK(stays_pending(started));
   }
   const auto other = filled<std::uint8_t>(s.b, {4 * mebibyte}, 0x55);
@@ -258,7 +260,8 @@ TEST_CASE_METHOD(Streams, "A request that is given up before it is sent never ru
   const auto x = a.zeros<float>({4});
   const std::stop_source stop;
   stop.request_stop();
-  const auto upload = a.send(CopyFromHost<float>{std::vector<float>(4, 1), x}, {.stop = stop.get_token()});
+  const auto upload =
+      a.send(CopyFromHost<float>{std::vector<float>(4, 1), x}, {.stop = stop.get_token()});
   REQUIRE(upload.ready());
   CHECK(take_host_buffer<float>(upload.get().error()).value().size() == 4);
   check_error(a.send(Alloc<float>{.shape = {4}}, {.deadline = Clock::now()}).get(),
@@ -290,7 +293,8 @@ TEST_CASE("Cancels that race with launches settle each request once, one way or 
   std::vector<Future<void>> sent;
   for (int index = 0; index < 2000; ++index) {
     std::stop_source stop;
-    sent.push_back(s.a.send(Fill<float>{x.slice(0, index, index + 1), 1}, {.stop = stop.get_token()}));
+    sent.push_back(
+        s.a.send(Fill<float>{x.slice(0, index, index + 1), 1}, {.stop = stop.get_token()}));
     static_cast<void>(sent.back().wait_for((index % 40) * 1us));
     stop.request_stop();
   }
@@ -298,7 +302,9 @@ TEST_CASE("Cancels that race with launches settle each request once, one way or 
   const std::vector<float> values = read(s.a, x);
   std::vector<float> expected;
   for (const Future<void>& future : sent) {
-    expected.push_back(future.get() ? 1 : future.get().error().code == ErrorCode::cancelled ? 0 : -1);
+    expected.push_back(future.get()                                        ? 1
+                       : future.get().error().code == ErrorCode::cancelled ? 0
+                                                                           : -1);
   }
   CHECK(values == expected);
 }

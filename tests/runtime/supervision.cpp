@@ -66,9 +66,8 @@ TEST_CASE_METHOD(Streams, "A dead ContextActor makes a new generation, and all o
                  "[device][in-process]") {
   const auto old = filled<float>(a, {2}, 1);
   const Module module = compiled(gpu, {.source = scale_source});
-  const Graph graph = recorded(a, [](const Recorder& to) {
-    static_cast<void>(to.download(to.zeros<float>({2})));
-  });
+  const Graph graph =
+      recorded(a, [](const Recorder& to) { static_cast<void>(to.download(to.zeros<float>({2}))); });
   const Event start({.timing = true});
   const Event end({.timing = true});
   a.record(start).get().value();
@@ -94,7 +93,8 @@ TEST_CASE_METHOD(Streams, "A dead ContextActor makes a new generation, and all o
   CHECK(holds_only(c, filled<float>(a, {2}, 5), 5.0F));
 }
 
-TEST_CASE_METHOD(Streams, "What has started finishes before the next generation, and the rest fails",
+TEST_CASE_METHOD(Streams,
+                 "What has started finishes before the next generation, and the rest fails",
                  "[device][in-process]") {
   const auto x = a.zeros<float>({4});
   Gate gate(gpu, a);
@@ -217,7 +217,8 @@ TEST_CASE("The held queue is bounded, and the hooks get past the bound", "[devic
     add_one(s.a, x);
   }
   std::stop_source stop;
-  const auto cancelled = s.a.send(Fill<float>{s.b.zeros<float>({1}), 0}, {.stop = stop.get_token()});
+  const auto cancelled =
+      s.a.send(Fill<float>{s.b.zeros<float>({1}), 0}, {.stop = stop.get_token()});
   check_error(s.a.try_send(Fill<float>{x, 0}), ErrorCode::overloaded);
   stop.request_stop();
   check_error(cancelled.get(), ErrorCode::cancelled);

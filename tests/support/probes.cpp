@@ -34,9 +34,11 @@ using Clock = std::chrono::steady_clock;
 
 template <class Parameters = std::span<const std::byte>>
 Future<void> send(const Sender& stream, const RequestKind& kind,
-                  std::initializer_list<Field> fields, const Parameters& parameters = {}) {
+                  std::initializer_list<Field> fields, const Parameters& parameters = {},
+                  const SendOptions* options = nullptr) {
   const auto call = [&](Intake& intake) { return submit_call(intake, kind, fields, parameters); };
-  return stream.send(Probe<decltype(call)>{call});
+  const Probe<decltype(call)> probe{call};
+  return options == nullptr ? stream.send(probe) : stream.send(probe, *options);
 }
 
 std::atomic_ref<std::int32_t> flag(std::int32_t* flags, GateFlag which) {
@@ -186,9 +188,9 @@ Future<void> throw_at_launch(const Sender& stream, Tensor<float> output) {
 }
 
 Future<void> planned(const Sender& stream, Tensor<float> tensor, PlanBuilds& builds,
-                     std::int64_t variant) {
+                     std::int64_t variant, const SendOptions& options) {
   return send(stream, planned_kind, {writes("tensor", tensor, true)},
-              PlannedParameters{{256}, &builds, variant});
+              PlannedParameters{{256}, &builds, variant}, &options);
 }
 
 }  // namespace cuactor::test

@@ -65,6 +65,6 @@ struct PlanBuilds {
 
 /// Like `add_one`, through a plan that has a workspace. `variant` is a parameter of the plan.
 Future<void> planned(const Sender& stream, Tensor<float> tensor, PlanBuilds& builds,
-                     std::int64_t variant = 0);
+                     std::int64_t variant = 0, const SendOptions& options = {});
 
 }  // namespace cuactor::test
