@@ -17,6 +17,10 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
 endif()
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 enable_language(CUDA)
+# Not remembered, so that CI's choice does not reach a later bundle from the same folder.
+if(PROJECT_IS_TOP_LEVEL AND DEFINED ENV{CUACTOR_CUDA_ARCHITECTURES})
+  set(CMAKE_CUDA_ARCHITECTURES $ENV{CUACTOR_CUDA_ARCHITECTURES})
+endif()
 
 # CMake knows nvcc's flag for C++20 from 3.25.2 on.
 if(NOT DEFINED CMAKE_CUDA20_STANDARD_COMPILE_OPTION)

@@ -40,8 +40,18 @@ if(CUACTOR_SANITIZE)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # Instrumentation makes these warn of paths that the source does not have.
     list(APPEND cxx_flags -Wno-maybe-uninitialized -Wno-array-bounds -Wno-stringop-overflow)
+    if(CUACTOR_SANITIZE MATCHES "address" AND NOT BUILD_SHARED_LIBS)
+      # As a shared library, ASan spends half of the tests' time on finding its thread-local data.
+      add_link_options(-static-libasan -static-libubsan)
+    endif()
   endif()
   add_link_options(-fsanitize=${CUACTOR_SANITIZE})
+  # Instrumented programs are large, and lld links them ten times as fast.
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX -fuse-ld=lld CUACTOR_HAS_LLD)
+  if(CUACTOR_HAS_LLD)
+    add_link_options(-fuse-ld=lld)
+  endif()
 endif()
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)

@@ -3,7 +3,8 @@
 # Makes an executable a Catch2 suite, with the tests <target>.mock and <target>.cuda. Without a GPU
 # the second is skipped, or fails if CUACTOR_REQUIRE_GPU=1 is in the environment.
 function(cuactor_add_suite target)
-  target_link_libraries(${target} PRIVATE cuactor_test_support)
+  # The runner comes last, so that the linker keeps the sanitized copy of each inline function.
+  target_link_libraries(${target} PRIVATE cuactor_test_support cuactor::cuactor cuactor_test_runner)
   target_precompile_headers(${target} REUSE_FROM cuactor_test_support)
   set_property(GLOBAL APPEND PROPERTY CUACTOR_SUITES ${target})
   foreach(backend mock cuda)

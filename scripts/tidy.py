@@ -7,6 +7,7 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,6 +16,13 @@ from includes import ROOT, needs_cuda, reached_from
 CLEAN = ROOT / "build/lint/clean"
 # These include headers that exist only while their test runs.
 UNCHECKED = Path("tests/package/kernels")
+# Most sources reach one of these. The first that a source reaches gives its `Prelude`.
+COMMON_HEADERS = [
+    "tests/support/fixture.hpp",
+    "messages/request_kind.hpp",
+    "device/status.hpp",
+    "device/result.hpp",
+]
 COMMON_FLAGS = ["-std=c++20", "-Wall", "-Wextra", "-Wno-missing-field-initializers"]
 
 
@@ -56,7 +64,31 @@ class Build:
         return flags
 
 
-def check(file: Path, build: Build, version: bytes) -> list[str]:
+class Prelude:
+    """The libraries that a header includes, as a module that clang parses once for all sources."""
+
+    def __init__(self, header: Path, scratch: Path) -> None:
+        self.header = header
+        reached = sorted(reached_from(header))
+        text = "".join((ROOT / path).read_text() for path in reached)
+        names = set(re.findall(r"^#include (<\w+>|<fmt/.+>)", text, re.MULTILINE))
+        names |= {f'"{ROOT / path}"' for path in reached if path.name == "catch.hpp"}
+        source, module_map = scratch / f"{header.stem}.h", scratch / f"{header.stem}.modulemap"
+        source.write_text("".join(f"#include {name}\n" for name in sorted(names)))
+        module_map.write_text(f'module {header.stem} [system] {{ header "{source}" export * }}')
+        self.flags = ["-fmodules", "-fno-implicit-module-maps", f"-fmodules-cache-path={scratch}"]
+        self.flags += [f"-fmodule-map-file={module_map}", "-include", str(source)]
+
+    def serves(self, file: Path) -> bool:
+        """Only a file that includes all of it anyway, so that it hides no missing include."""
+        return file.suffix == ".cpp" and self.header in reached_from(file)
+
+
+def run(command: list[str]) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+
+
+def check(file: Path, build: Build, version: bytes, preludes: list[Prelude]) -> list[str]:
     """The findings in the file and its headers, each with its notes."""
     command = ["clang-tidy", "--quiet", str(file), "--", *build.flags_for(file)]
     digest = hashlib.sha256(version + repr(command).encode())
@@ -67,7 +99,11 @@ def check(file: Path, build: Build, version: bytes) -> list[str]:
     if mark.exists():
         return []
 
-    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    flags = next((prelude.flags for prelude in preludes if prelude.serves(file)), [])
+    result = run(command + flags)
+    if result.returncode != 0 and flags:
+        # A prelude is wrong for a file that configures a library by macros.
+        result = run(command)
     if result.returncode == 0:
         mark.touch()
         return []
@@ -99,8 +135,9 @@ def main() -> int:
     CLEAN.mkdir(parents=True, exist_ok=True)
 
     reported = set()
-    with ThreadPoolExecutor(arguments.jobs) as pool:
-        for findings in pool.map(lambda unit: check(unit, build, version), units):
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(arguments.jobs) as pool:
+        preludes = [Prelude(Path(header), Path(scratch)) for header in COMMON_HEADERS]
+        for findings in pool.map(lambda unit: check(unit, build, version, preludes), units):
             for finding in findings:
                 if (headline := finding.partition("\n")[0]) not in reported:
                     reported.add(headline)

@@ -5,14 +5,21 @@ include(${PROJECT_SOURCE_DIR}/cmake/testing.cmake)
 add_compile_options($<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release,RelWithDebInfo>>:-O1>)
 
 cuactor_sources(sources support)
+list(REMOVE_ITEM sources support/main.cpp)
 add_library(cuactor_test_support STATIC ${sources})
 target_include_directories(cuactor_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(cuactor_test_support PUBLIC cuactor::cuactor cuactor_internal Catch2::Catch2)
-cuactor_precompile_headers(cuactor_test_support ${CMAKE_CURRENT_SOURCE_DIR}/support/catch.hpp)
-# It asks Catch2 for its runner.
-set_source_files_properties(support/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+cuactor_precompile_headers(cuactor_test_support ${CMAKE_CURRENT_SOURCE_DIR}/support/catch.hpp
+  "<cuactor/actors/runtime.hpp$<ANGLE-R>" "<cuactor/messages/copy.hpp$<ANGLE-R>")
 set_source_files_properties(support/cases.cpp PROPERTIES
   COMPILE_DEFINITIONS CUACTOR_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures/data")
+
+# Catch2's runner is not ours to check, and takes three times as long to compile when instrumented.
+add_library(cuactor_test_runner STATIC support/main.cpp)
+target_link_libraries(cuactor_test_runner PRIVATE cuactor_test_support)
+if(CUACTOR_SANITIZE)
+  target_compile_options(cuactor_test_runner PRIVATE -fno-sanitize=all)
+endif()
 
 cuactor_sources(sources runtime operations kernels)
 list(FILTER sources EXCLUDE REGEX "^kernels/embedded/")
