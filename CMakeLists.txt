@@ -18,13 +18,13 @@ find_package(CAFCore REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(fmt REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
-set(libraries CAF::core spdlog::spdlog fmt::fmt Threads::Threads)
+set(libraries CAF::core spdlog::spdlog fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 set(header_libraries Eigen3::Eigen)
 
 if(CUACTOR_WITH_CUDA)
   include(cmake/cuda.cmake)
   # Never libcuda or NVRTC: a program must start on a machine that has no driver or compiler.
-  list(APPEND libraries CUDA::cudart CUDA::cublasLt CUDNN::cudnn ${CMAKE_DL_LIBS})
+  list(APPEND libraries CUDA::cudart CUDA::cublasLt CUDNN::cudnn)
   list(APPEND header_libraries CUDNN::frontend)
 endif()
 
@@ -35,7 +35,7 @@ target_compile_definitions(cuactor_internal INTERFACE
 target_link_libraries(cuactor_internal INTERFACE ${libraries} ${header_libraries})
 
 set(layers device kernels messages actors)
-cuactor_link_headers(${PROJECT_BINARY_DIR}/include cuactor.hpp ${layers})
+cuactor_link_headers(${PROJECT_BINARY_DIR}/include cuactor.hpp worker.hpp ${layers})
 cuactor_sources(sources ${layers})
 
 add_library(cuactor ${sources})
@@ -74,6 +74,8 @@ if(CUACTOR_SANITIZE)
   list(FILTER sources INCLUDE REGEX "^kernels/.*\\.cpp$")
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 endif()
+
+include(cmake/worker.cmake)
 
 if(CUACTOR_INSTALL)
   include(cmake/install.cmake)

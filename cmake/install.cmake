@@ -1,4 +1,5 @@
-# `cmake --install`: the library, its public headers, and the package for find_package(cuactor).
+# `cmake --install`: the library, its worker, its public headers, and the package for
+# find_package(cuactor).
 
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
@@ -10,7 +11,12 @@ set_target_properties(cuactor PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS cuactor EXPORT cuactor-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT cuactor-targets NAMESPACE cuactor:: DESTINATION ${package_dir})
 
-cuactor_included_headers(public_headers cuactor.hpp)
+file(RELATIVE_PATH library_from_worker ${full_worker_dir} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(cuactor-worker PROPERTIES
+  INSTALL_RPATH $ORIGIN/${library_from_worker} INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS cuactor-worker DESTINATION ${worker_dir})
+
+cuactor_included_headers(public_headers worker.hpp)
 foreach(header IN LISTS public_headers)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/cuactor/${folder})

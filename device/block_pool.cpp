@@ -25,7 +25,7 @@ BlockPool::~BlockPool() {
   trim();
 }
 
-void* BlockPool::take(std::size_t bytes) {
+void* BlockPool::take(std::size_t bytes, const Take& fresh) {
   if (bytes > limit_) {
     return nullptr;
   }
@@ -42,21 +42,21 @@ void* BlockPool::take(std::size_t bytes) {
       return nullptr;
     }
   }
-  if (void* block = take_new(size)) {
+  if (void* block = take_new(size, fresh)) {
     return block;
   }
   trim();
-  return take_new(size);
+  return take_new(size, fresh);
 }
 
-void* BlockPool::take_new(std::size_t size) {
+void* BlockPool::take_new(std::size_t size, const Take& fresh) {
   std::unique_lock lock(mutex_);
   if (reserved_ + size > limit_) {
     return nullptr;
   }
   reserved_ += size;
   lock.unlock();  // Pinning takes milliseconds.
-  void* block = source_.take(size);
+  void* block = fresh(size);
   lock.lock();
   if (block == nullptr) {
     reserved_ -= size;

@@ -8,13 +8,15 @@
 
 namespace cuactor::detail {
 
-/// Keeps freed host blocks by size class and lends the latest one out again. It serves as the
-/// pinned pool of both backends and as the mock's device memory. Thread-safe.
+/// Keeps freed blocks by size class and lends the latest one out again. It serves as the pinned
+/// pool, as the mock's device memory and as the cache of a worker's. Thread-safe.
 class BlockPool {
  public:
-  /// Where blocks come from. `take` gives null when there is no room.
+  /// Gives null when there is no room.
+  using Take = std::function<void*(std::size_t)>;
+  /// Where blocks come from.
   struct Source {
-    std::function<void*(std::size_t)> take;
+    Take take;
     std::function<void(void*)> give_back;
   };
 
@@ -25,7 +27,9 @@ class BlockPool {
   BlockPool& operator=(const BlockPool&) = delete;
 
   /// Null when there is no room, even without the cached blocks.
-  void* take(std::size_t bytes);
+  void* take(std::size_t bytes) { return take(bytes, source_.take); }
+  /// The same, with `fresh` in place of the source's `take`.
+  void* take(std::size_t bytes, const Take& fresh);
   void give_back(void* block, std::size_t bytes);
   /// Returns the cached blocks to the source.
   void trim();
@@ -35,7 +39,7 @@ class BlockPool {
   [[nodiscard]] std::size_t reserved_bytes() const;
 
  private:
-  void* take_new(std::size_t size);
+  void* take_new(std::size_t size, const Take& fresh);
 
   Source source_;
   std::size_t limit_;

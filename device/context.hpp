@@ -62,6 +62,8 @@ class DeviceStream {
   /// Makes later work use new library handles. The old ones, which may be null, are to be dropped
   /// once the stream has finished its earlier work.
   virtual std::shared_ptr<void> renew_handles() { return nullptr; }
+  /// Says that device memory starts a new life, without having been back in the device's pool.
+  virtual Result<void> note_reuse(void* /*block*/, std::size_t /*bytes*/) { return {}; }
   /// Set if the work runs in another process.
   virtual Delegate* delegate() { return nullptr; }
 };
@@ -127,6 +129,10 @@ class Context : public std::enable_shared_from_this<Context> {
   /// Ends that process at once, so that every call on this context fails with `cause`, also one
   /// that is waiting. It does not wait itself.
   virtual void interrupt(const Error& /*cause*/) {}
+  /// Makes whole pages that another process shares serve as pinned memory, until `unpin`.
+  virtual Result<void> pin(void* /*pages*/, std::size_t /*bytes*/) { return {}; }
+  /// May wait for running work.
+  virtual Result<void> unpin(void* /*pages*/) { return {}; }
 
   /// Device memory, aligned to 256 bytes, for work that is ordered after this point of `stream`.
   /// It counts against `allowance`, if there is one.
@@ -149,9 +155,8 @@ class Context : public std::enable_shared_from_this<Context> {
   [[nodiscard]] std::size_t live_pinned_bytes() const { return pinned_->live_bytes(); }
   [[nodiscard]] std::size_t reserved_pinned_bytes() const { return pinned_->reserved_bytes(); }
 
- protected:
-  Context(DeviceProperties properties, const ContextOptions& options,
-          std::shared_ptr<BlockPool> pinned);
+  // What follows lies beneath `allocate`, and knows no limit. A worker process serves its parent
+  // from it, and the parent keeps the limit.
 
   /// Null when the device has no room, even after the pool gave back what it could.
   virtual Result<void*> take_memory(std::size_t bytes, DeviceStream& stream) = 0;
@@ -159,6 +164,14 @@ class Context : public std::enable_shared_from_this<Context> {
   virtual void trim_memory() = 0;
   /// What the device could still give, the limit aside.
   virtual std::size_t free_bytes() = 0;
+  /// Zero if only the size of the device bounds its memory.
+  [[nodiscard]] std::size_t own_limit() const { return has_own_limit_ ? memory_limit_ : 0; }
+  /// What the parent has in use, for `allocate_spare` to leave alone.
+  void set_parents_bytes(std::size_t bytes) { parents_bytes_ = bytes; }
+
+ protected:
+  Context(DeviceProperties properties, const ContextOptions& options,
+          std::shared_ptr<BlockPool> pinned);
 
  private:
   Result<void*> take_within_limit(std::size_t bytes, DeviceStream& stream);
@@ -172,6 +185,7 @@ class Context : public std::enable_shared_from_this<Context> {
   /// Whether the limit is ours to keep, rather than the size of the device.
   bool has_own_limit_;
   std::atomic<std::size_t> live_bytes_{0};
+  std::atomic<std::size_t> parents_bytes_{0};
   std::shared_ptr<BlockPool> pinned_;
 };
 

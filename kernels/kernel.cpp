@@ -1,9 +1,13 @@
 #include <cuactor/device/status.hpp>
+#include <cuactor/kernels/delegate.hpp>
 #include <cuactor/kernels/kernel.hpp>
 
 namespace cuactor::detail {
 
 Result<void> Kernel::launch(DeviceStream& stream, const Arguments& arguments) const {
+  if (Delegate* delegate = stream.delegate()) {
+    return delegate->launch(stream, *this, arguments);
+  }
   return on(stream.backend()).launch(stream, arguments);
 }
 
@@ -12,6 +16,9 @@ Result<std::unique_ptr<Plan>> Kernel::build(Context& context, const Arguments& a
   if (on(backend).build == nullptr) {
     return failure(ErrorCode::unsupported, "it has no version for the {} backend",
                    to_string(backend));
+  }
+  if (Delegate* delegate = context.delegate()) {
+    return delegate->build(*this, arguments);
   }
   return on(backend).build(context, arguments);
 }

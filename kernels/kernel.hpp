@@ -109,6 +109,8 @@ struct Implementation {
 struct Kernel {
   Implementation mock;
   Implementation cuda;
+  /// What a worker process knows it by. One without a name cannot run on an isolated device.
+  const char* name = nullptr;
 
   [[nodiscard]] const Implementation& on(Backend backend) const {
     return backend == Backend::cuda ? cuda : mock;

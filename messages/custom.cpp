@@ -1,10 +1,13 @@
+#include <algorithm>
 #include <numeric>
 #include <utility>
 
 #include <cuactor/device/mock/mock_stream.hpp>
 #include <cuactor/device/status.hpp>
 #include <cuactor/messages/custom.hpp>
+#include <cuactor/messages/guests.hpp>
 #include <cuactor/messages/intake.hpp>
+#include <cuactor/messages/lane.hpp>
 #include <cuactor/messages/request_kind.hpp>
 
 namespace cuactor {
@@ -17,6 +20,37 @@ class CustomRoutine final : public Routine {
       custom_.describe(description_);
       return {};
     });
+  }
+
+  /// For an isolated device, before it is checked.
+  void pack_for(const Delegate& delegate) {
+    crossing_ = guarded([&]() -> Result<void> {
+      if (custom_.obstacle != nullptr) {
+        return failure(ErrorCode::unsupported, "it cannot cross to an isolated device's worker: {}",
+                       custom_.obstacle);
+      }
+      guest_ = guest_of(custom_);
+      CUACTOR_TRY(delegate.admit(guest_));
+      Packer packer;
+      custom_.carry(packer);
+      members_ = std::move(packer.packed());
+      return {};
+    });
+  }
+
+  /// In a worker: whether it describes itself as it did in the parent.
+  [[nodiscard]] Result<void> matches(const Arguments& arguments) const {
+    CUACTOR_TRY(described_);
+    const auto same = [](const auto& entry, const TensorView& tensor) {
+      return entry->tensor_.is_set() == tensor.present &&
+             (!tensor.present || entry->tensor_.layout.shape == tensor.shape);
+    };
+    if (!std::ranges::equal(description_.entries_, arguments.tensors, same)) {
+      return Error{ErrorCode::unsupported,
+                   "it declares other tensors in the worker, so members() does not list all its "
+                   "data, or the worker has another version of it"};
+    }
+    return {};
   }
 
   /// Points into `tensors`, which it fills.
@@ -43,11 +77,14 @@ class CustomRoutine final : public Routine {
     if (backend_ == Backend::cuda ? !custom_.run_on_cuda : !custom_.run_on_mock) {
       return failure(ErrorCode::unsupported, "it has no run_on_{}", to_string(backend_));
     }
-    return {};
+    return crossing_;
   }
 
   Result<void> run(DeviceStream& stream, const Arguments& arguments, void* workspace) override {
     void* scratch = workspace_bytes() == 0 ? nullptr : workspace;
+    if (Delegate* delegate = stream.delegate()) {
+      return delegate->run_request(stream, guest_, members_, arguments, scratch);
+    }
     Result<void> outcome = guarded([&] {
       if (backend_ == Backend::cuda) {
         CudaLaunch launch(description_, arguments, stream, scratch);
@@ -85,11 +122,30 @@ class CustomRoutine final : public Routine {
   Backend backend_;
   Description description_;
   Result<void> described_;
+  Result<void> crossing_;
+  Guest guest_;
+  std::vector<std::byte> members_;
 };
+
+Guest guest_of(const Custom& request) {
+  return {Guest::Kind::request, request.name, request.form()};
+}
+
+Result<std::shared_ptr<Routine>> unpack_request(Custom request, std::span<const std::byte> members,
+                                                const Arguments& arguments, Backend backend) {
+  Packer packer(members);
+  request.carry(packer);
+  auto routine = std::make_shared<CustomRoutine>(std::move(request), backend);
+  CUACTOR_TRY(routine->matches(arguments));
+  return routine;
+}
 
 Future<void> submit_custom(Intake& intake, Custom custom) {
   auto routine =
       std::make_shared<CustomRoutine>(std::move(custom), intake.site().properties().backend);
+  if (intake.site().is_isolated() && !intake.lane()->is_inherited()) {
+    routine->pack_for(*intake.site().context()->delegate());
+  }
   std::vector<TensorRef> tensors;
   const std::vector<Field> fields = routine->fields(tensors);
   return submit_routine(intake, std::move(routine), fields);

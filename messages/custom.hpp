@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <cuactor/device/properties.hpp>
+#include <cuactor/messages/members.hpp>
 #include <cuactor/messages/request.hpp>
 
 // What cudaStream_t, cudnnHandle_t and cublasLtHandle_t point to.
@@ -146,7 +147,7 @@ class MockLaunch final : public Launch {
 
 /// A request type of the application's own. Beside these members it has `run_on_cuda(CudaLaunch&)`,
 /// `run_on_mock(MockLaunch&)` or both, and may have `check()`. All are const, and those three
-/// return `void` or `Result<void>`.
+/// return `void` or `Result<void>`. For an isolated device it also lists its data in `members()`.
 template <class R>
 concept CustomRequest = requires(const R& request, Description& description) {
   { request.name } -> std::convertible_to<std::string_view>;
@@ -162,6 +163,10 @@ struct Custom {
   std::function<Result<void>()> check{};
   std::function<Result<void>(CudaLaunch&)> run_on_cuda{};
   std::function<Result<void>(MockLaunch&)> run_on_mock{};
+  /// Why it cannot cross to a worker process. If null, `form` and `carry` are set.
+  const char* obstacle = nullptr;
+  std::string (*form)() = nullptr;
+  std::function<void(Packer&)> carry{};
 };
 
 Future<void> submit_custom(Intake& intake, Custom custom);
@@ -178,13 +183,13 @@ Result<void> call_method(const R& request, Method method, Parameters&... paramet
 
 // A method is found by its name alone, so that a wrong signature is a compile error.
 template <CustomRequest R>
-Future<void> submit(Intake& intake, R& request) {
+Custom erase_custom(R& request) {
   constexpr bool has_cuda = requires { &R::run_on_cuda; };
   constexpr bool has_mock = requires { &R::run_on_mock; };
   static_assert(has_cuda || has_mock, "a request needs run_on_cuda, run_on_mock or both");
-  const auto held = std::make_shared<const R>(std::move(request));
+  const auto held = std::make_shared<R>(std::move(request));
   Custom custom{std::string(held->name),
-                [held](Description& description) { held->describe(description); }};
+                [held](Description& description) { std::as_const(*held).describe(description); }};
   if constexpr (requires { &R::check; }) {
     custom.check = [held] { return call_method(*held, &R::check); };
   }
@@ -198,7 +203,17 @@ Future<void> submit(Intake& intake, R& request) {
       return call_method(*held, &R::run_on_mock, launch);
     };
   }
-  return submit_custom(intake, std::move(custom));
+  custom.obstacle = obstacle_to_crossing<R>();
+  if constexpr (Crosses<R>) {
+    custom.form = &Member<R>::form;
+    custom.carry = [held](Packer& packer) { Member<R>::carry(packer, *held); };
+  }
+  return custom;
+}
+
+template <CustomRequest R>
+Future<void> submit(Intake& intake, R& request) {
+  return submit_custom(intake, erase_custom(request));
 }
 
 }  // namespace detail

@@ -115,6 +115,15 @@ Value value_at(const void* address) {
   return std::bit_cast<Value>(bytes);
 }
 
+template <class... Parameters, class Function>
+Twin erase_twin(Function twin) {
+  return [twin = std::move(twin)](const LaunchConfig& config, std::span<void* const> values) {
+    [&]<std::size_t... index>(std::index_sequence<index...> /*indices*/) {
+      twin(config, value_at<ValueOf<Parameters>>(values[index])...);
+    }(std::index_sequence_for<Parameters...>{});
+  };
+}
+
 std::shared_ptr<const BoundKernel> with_twin(const BoundKernel& kernel, Twin twin);
 Future<void> submit(Intake& intake, KernelCall& call);
 
@@ -163,22 +172,14 @@ class TypedKernel {
   /// it at once. If it throws, the device is lost, as after a kernel fault.
   template <std::invocable<const LaunchConfig&, detail::ValueOf<Parameters>...> Function>
   [[nodiscard]] TypedKernel with_twin(Function twin) const {
-    return TypedKernel(detail::with_twin(
-        *kernel_, erase(std::move(twin), std::index_sequence_for<Parameters...>{})));
+    return TypedKernel(
+        detail::with_twin(*kernel_, detail::erase_twin<Parameters...>(std::move(twin))));
   }
 
  private:
   friend Module;
   explicit TypedKernel(std::shared_ptr<const detail::BoundKernel> kernel)
       : kernel_(std::move(kernel)) {}
-
-  template <class Function, std::size_t... index>
-  static detail::Twin erase(Function twin, std::index_sequence<index...> /*indices*/) {
-    return [twin = std::move(twin)](const LaunchConfig& config,
-                                    [[maybe_unused]] std::span<void* const> values) {
-      twin(config, detail::value_at<detail::ValueOf<Parameters>>(values[index])...);
-    };
-  }
 
   std::shared_ptr<const detail::BoundKernel> kernel_;
 };

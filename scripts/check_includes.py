@@ -34,7 +34,7 @@ def broken_rules(include: Include, public: set[Path]) -> Iterator[str]:
 
 
 def check_sources(sources: list[Path]) -> list[str]:
-    public = reached_from(Path("cuactor.hpp"))
+    public = reached_from(Path("worker.hpp"))
     return [
         f"{source}:{include.line}: {include.name}: {rule}"
         for source in sources

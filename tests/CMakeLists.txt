@@ -58,6 +58,8 @@ foreach(source IN LISTS sources)
   cuactor_add_compile_fail_test(${source})
 endforeach()
 
+include(isolation/isolation.cmake)
+
 add_subdirectory(classify)
 add_subdirectory(train)
 

@@ -183,6 +183,15 @@ Result<std::unique_ptr<DeviceModule>> CudaContext::load(Code& code) {
   return load_cuda_module(primary_, properties(), code);
 }
 
+Result<void> CudaContext::pin(void* pages, std::size_t bytes) {
+  return check(cudaHostRegister(pages, bytes, cudaHostRegisterPortable | cudaHostRegisterMapped),
+               "cudaHostRegister");
+}
+
+Result<void> CudaContext::unpin(void* pages) {
+  return check(cudaHostUnregister(pages), "cudaHostUnregister");
+}
+
 Result<void*> CudaContext::take_memory(std::size_t bytes, DeviceStream& stream) {
   void* address = nullptr;
   const auto take = [&] {

@@ -31,6 +31,8 @@ class CudaContext final : public Context {
   Result<std::shared_ptr<DeviceGraph>> capture(std::span<const CaptureStep> steps,
                                                std::shared_ptr<DeviceGraph> spare) override;
   Result<std::unique_ptr<DeviceModule>> load(Code& code) override;
+  Result<void> pin(void* pages, std::size_t bytes) override;
+  Result<void> unpin(void* pages) override;
 
  private:
   Result<void*> take_memory(std::size_t bytes, DeviceStream& stream) override;

@@ -18,8 +18,6 @@ namespace {
 
 constexpr std::size_t default_memory = std::size_t{8} << 30U;
 constexpr std::align_val_t alignment{256};
-/// NaN in every floating type, so that reading unwritten or freed memory shows.
-constexpr int garbage = 0xFF;
 
 /// Tells AddressSanitizer, where it is on, whether pooled memory may be touched.
 void set_usable([[maybe_unused]] void* address, [[maybe_unused]] std::size_t bytes,

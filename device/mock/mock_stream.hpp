@@ -14,6 +14,9 @@
 
 namespace cuactor::detail {
 
+/// As a byte, NaN in every floating type, so that reading unwritten or freed memory shows.
+inline constexpr int garbage = 0xFF;
+
 /// The mock's sticky error: once it is raised, no stream of the device runs anything more.
 class MockFault {
  public:
@@ -52,6 +55,7 @@ class MockStream final : public DeviceStream {
   Result<void> zero(void* to, std::size_t bytes) override;
   Result<void> launch(DeviceGraph& graph) override;
   Result<void> synchronize() override;
+  Result<void> note_reuse(void* block, std::size_t bytes) override;
 
  private:
   struct Work {

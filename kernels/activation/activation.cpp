@@ -24,9 +24,11 @@ void backward_on_host(const Arguments& arguments) {
 
 const Kernel activation_forward_kernel{
     .mock = {.launch = launch_on_host<forward_on_host>},
-    .cuda = {.launch = CUACTOR_IF_CUDA(activation_forward_on_cuda)}};
+    .cuda = {.launch = CUACTOR_IF_CUDA(activation_forward_on_cuda)},
+    .name = "activation_forward"};
 const Kernel activation_backward_kernel{
     .mock = {.launch = launch_on_host<backward_on_host>},
-    .cuda = {.launch = CUACTOR_IF_CUDA(activation_backward_on_cuda)}};
+    .cuda = {.launch = CUACTOR_IF_CUDA(activation_backward_on_cuda)},
+    .name = "activation_backward"};
 
 }  // namespace cuactor::detail

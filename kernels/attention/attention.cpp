@@ -256,9 +256,11 @@ Result<std::unique_ptr<Plan>> plan_on_host(Context& context, const Arguments& /*
 }  // namespace attention
 
 const Kernel attention_kernel{.mock = {.build = attention::plan_on_host},
-                              .cuda = {.build = CUACTOR_IF_CUDA(plan_attention_on_cuda)}};
+                              .cuda = {.build = CUACTOR_IF_CUDA(plan_attention_on_cuda)},
+                              .name = "attention"};
 const Kernel attention_with_dropout_kernel{
     .mock = {.launch = launch_on_host<attention::attend_on_host<attention::block_of_queries>>},
-    .cuda = {.launch = CUACTOR_IF_CUDA(attend_on_cuda)}};
+    .cuda = {.launch = CUACTOR_IF_CUDA(attend_on_cuda)},
+    .name = "attention_with_dropout"};
 
 }  // namespace cuactor::detail

@@ -79,12 +79,15 @@ TensorView Convolution::x_within(TensorView grown) const {
 }
 
 const Kernel conv_forward_kernel{.mock = {.build = build_on_host<convolve_on_host>},
-                                 .cuda = {.build = CUACTOR_IF_CUDA(build_conv_on_cuda)}};
+                                 .cuda = {.build = CUACTOR_IF_CUDA(build_conv_on_cuda)},
+                                 .name = "conv_forward"};
 const Kernel conv_backward_data_kernel{
     .mock = {.build = build_on_host<data_gradient_on_host>},
-    .cuda = {.build = CUACTOR_IF_CUDA(build_data_gradient_on_cuda)}};
+    .cuda = {.build = CUACTOR_IF_CUDA(build_data_gradient_on_cuda)},
+    .name = "conv_backward_data"};
 const Kernel conv_backward_filter_kernel{
     .mock = {.build = build_on_host<filter_gradient_on_host>},
-    .cuda = {.build = CUACTOR_IF_CUDA(build_filter_gradient_on_cuda)}};
+    .cuda = {.build = CUACTOR_IF_CUDA(build_filter_gradient_on_cuda)},
+    .name = "conv_backward_filter"};
 
 }  // namespace cuactor::detail

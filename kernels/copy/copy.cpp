@@ -45,6 +45,6 @@ Result<void> enqueue_copy(DeviceStream& stream, const TensorView& source,
   return enqueue_on_host(stream, run_on_host, {{source, destination}, {}});
 }
 
-const Kernel copy_kernel{.mock = {.launch = launch}, .cuda = {.launch = launch}};
+const Kernel copy_kernel{.mock = {.launch = launch}, .cuda = {.launch = launch}, .name = "copy"};
 
 }  // namespace cuactor::detail

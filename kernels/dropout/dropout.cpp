@@ -15,6 +15,7 @@ void dropout_on_host(const Arguments& arguments) {
 }  // namespace
 
 const Kernel dropout_kernel{.mock = {.launch = launch_on_host<dropout_on_host>},
-                            .cuda = {.launch = CUACTOR_IF_CUDA(dropout_on_cuda)}};
+                            .cuda = {.launch = CUACTOR_IF_CUDA(dropout_on_cuda)},
+                            .name = "dropout"};
 
 }  // namespace cuactor::detail

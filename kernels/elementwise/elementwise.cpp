@@ -46,8 +46,10 @@ Sums Sums::of(const Arguments& arguments) {
 }
 
 const Kernel arithmetic_kernel{.mock = {.launch = launch_on_host<arithmetic_on_host>},
-                               .cuda = {.launch = CUACTOR_IF_CUDA(arithmetic_on_cuda)}};
+                               .cuda = {.launch = CUACTOR_IF_CUDA(arithmetic_on_cuda)},
+                               .name = "arithmetic"};
 const Kernel reduce_sum_kernel{.mock = {.build = build_on_host<reduce_sum_on_host>},
-                               .cuda = {.build = CUACTOR_IF_CUDA(build_reduce_sum_on_cuda)}};
+                               .cuda = {.build = CUACTOR_IF_CUDA(build_reduce_sum_on_cuda)},
+                               .name = "reduce_sum"};
 
 }  // namespace cuactor::detail

@@ -18,6 +18,7 @@ void fill_on_host(const Arguments& arguments) {
 }  // namespace
 
 const Kernel fill_kernel{.mock = {.launch = launch_on_host<fill_on_host>},
-                         .cuda = {.launch = CUACTOR_IF_CUDA(fill_on_cuda)}};
+                         .cuda = {.launch = CUACTOR_IF_CUDA(fill_on_cuda)},
+                         .name = "fill"};
 
 }  // namespace cuactor::detail

@@ -61,6 +61,7 @@ std::optional<Format> nearest_format(const Layout& layout) {
 }
 
 const Kernel fusion_kernel{.mock = {.build = build_on_mock},
-                           .cuda = {.build = CUACTOR_IF_CUDA(build_fusion_on_cuda)}};
+                           .cuda = {.build = CUACTOR_IF_CUDA(build_fusion_on_cuda)},
+                           .name = "fusion"};
 
 }  // namespace cuactor::detail

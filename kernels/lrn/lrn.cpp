@@ -27,8 +27,10 @@ void backward_on_host(const Arguments& arguments) {
 }  // namespace
 
 const Kernel lrn_forward_kernel{.mock = {.launch = launch_on_host<forward_on_host>},
-                                .cuda = {.launch = CUACTOR_IF_CUDA(lrn_forward_on_cuda)}};
+                                .cuda = {.launch = CUACTOR_IF_CUDA(lrn_forward_on_cuda)},
+                                .name = "lrn_forward"};
 const Kernel lrn_backward_kernel{.mock = {.build = build_on_host<backward_on_host>},
-                                 .cuda = {.build = CUACTOR_IF_CUDA(plan_lrn_backward_on_cuda)}};
+                                 .cuda = {.build = CUACTOR_IF_CUDA(plan_lrn_backward_on_cuda)},
+                                 .name = "lrn_backward"};
 
 }  // namespace cuactor::detail

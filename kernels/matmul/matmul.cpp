@@ -86,6 +86,7 @@ void matmul_on_host(const Arguments& arguments) {
 }  // namespace
 
 const Kernel matmul_kernel{.mock = {.build = build_on_host<matmul_on_host>},
-                           .cuda = {.build = CUACTOR_IF_CUDA(build_matmul_on_cuda)}};
+                           .cuda = {.build = CUACTOR_IF_CUDA(build_matmul_on_cuda)},
+                           .name = "matmul"};
 
 }  // namespace cuactor::detail

@@ -234,6 +234,7 @@ std::vector<EmptyNormOutput> outputs_of_empty_norm(const Arguments& arguments) {
 }
 
 const Kernel norm_kernel{.mock = {.build = build_on_host<norm_on_host>},
-                         .cuda = {.build = CUACTOR_IF_CUDA(build_norm_on_cuda)}};
+                         .cuda = {.build = CUACTOR_IF_CUDA(build_norm_on_cuda)},
+                         .name = "norm"};
 
 }  // namespace cuactor::detail

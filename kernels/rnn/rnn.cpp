@@ -248,7 +248,8 @@ constexpr Implementation backward{.build = build<&Network::backward>};
 }  // namespace
 }  // namespace rnn
 
-const Kernel rnn_forward_kernel{.mock = rnn::forward, .cuda = rnn::forward};
-const Kernel rnn_backward_kernel{.mock = rnn::backward, .cuda = rnn::backward};
+const Kernel rnn_forward_kernel{.mock = rnn::forward, .cuda = rnn::forward, .name = "rnn_forward"};
+const Kernel rnn_backward_kernel{
+    .mock = rnn::backward, .cuda = rnn::backward, .name = "rnn_backward"};
 
 }  // namespace cuactor::detail

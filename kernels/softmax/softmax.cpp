@@ -44,9 +44,11 @@ SoftmaxRows SoftmaxRows::of(const Arguments& arguments) {
 
 const Kernel softmax_forward_kernel{
     .mock = {.launch = launch_on_host<softmax_on_host<ForwardSoftmax>>},
-    .cuda = {.launch = CUACTOR_IF_CUDA(softmax_forward_on_cuda)}};
+    .cuda = {.launch = CUACTOR_IF_CUDA(softmax_forward_on_cuda)},
+    .name = "softmax_forward"};
 const Kernel softmax_backward_kernel{
     .mock = {.launch = launch_on_host<softmax_on_host<BackwardSoftmax>>},
-    .cuda = {.launch = CUACTOR_IF_CUDA(softmax_backward_on_cuda)}};
+    .cuda = {.launch = CUACTOR_IF_CUDA(softmax_backward_on_cuda)},
+    .name = "softmax_backward"};
 
 }  // namespace cuactor::detail

@@ -1,5 +1,6 @@
 // One launch of a kernel of the user's own.
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <utility>
@@ -7,7 +8,9 @@
 
 #include <cuactor/device/mock/mock_stream.hpp>
 #include <cuactor/device/status.hpp>
+#include <cuactor/messages/guests.hpp>
 #include <cuactor/messages/intake.hpp>
+#include <cuactor/messages/lane.hpp>
 #include <cuactor/messages/module/loaded.hpp>
 #include <cuactor/messages/request_kind.hpp>
 #include <cuactor/messages/storage.hpp>
@@ -77,7 +80,11 @@ class KernelRoutine final : public Routine {
         scalars_(std::move(scalars)),
         shared_limit_(intake.site().properties().shared_memory_per_block),
         site_(&intake.site()),
-        is_at_home_(kernel_->module->home.lock().get() == &intake.home()) {}
+        is_at_home_(kernel_->module->home.lock().get() == &intake.home()) {
+    if (!kernel_->module->on_device && !intake.lane()->is_inherited()) {
+      runnable_ = find_twin();
+    }
+  }
 
   [[nodiscard]] const char* name() const override { return kernel_->name.c_str(); }
   [[nodiscard]] std::string route() const override { return kernel_->module->code.architecture; }
@@ -91,11 +98,7 @@ class KernelRoutine final : public Routine {
     }
     CUACTOR_TRY(check_config(config_, kernel_->declaration, shared_limit_));
     CUACTOR_TRY(check_strides(arguments));
-    if (!kernel_->module->on_device && !kernel_->twin) {
-      return failure(ErrorCode::unsupported,
-                     "the mock cannot run it, since it has no host twin; with_twin gives it one");
-    }
-    return {};
+    return runnable_;
   }
 
   Result<void> run(DeviceStream& stream, const Arguments& arguments, void* /*workspace*/) override {
@@ -104,12 +107,25 @@ class KernelRoutine final : public Routine {
     }
     std::vector<void*> addresses;
     addresses.reserve(arguments.tensors.size());
+    Delegate* delegate = stream.delegate();
     for (const TensorView& tensor : arguments.tensors) {
-      addresses.push_back(tensor.data);
+      const Result<void*> address =
+          delegate == nullptr ? tensor.data : delegate->address_there(tensor.data);
+      CUACTOR_TRY(address);
+      addresses.push_back(*address);
     }
     if (const auto& module = kernel_->module->on_device) {
       return module->launch(stream, kernel_->index, config_,
                             values_of(kernel_->signature, addresses, scalars_).data());
+    }
+    if (delegate != nullptr) {
+      KernelValues values;
+      for (const void* value : values_of(kernel_->signature, addresses, scalars_)) {
+        const auto* bytes = static_cast<const std::byte*>(value);
+        values.emplace_back(bytes, bytes + kernel_->signature[values.size()].bytes);
+      }
+      return delegate->run_twin(stream, guest_of(kernel_->name, kernel_->signature), config_,
+                                std::move(values));
     }
     return as_mock(stream).enqueue([twin = kernel_->twin, signature = kernel_->signature,
                                     config = config_, addresses, scalars = scalars_]() mutable {
@@ -118,6 +134,18 @@ class KernelRoutine final : public Routine {
   }
 
  private:
+  /// A worker runs the twin that was registered there, since a closure cannot cross.
+  [[nodiscard]] Result<void> find_twin() const {
+    if (site_->is_isolated()) {
+      return site_->context()->delegate()->admit(guest_of(kernel_->name, kernel_->signature));
+    }
+    if (!kernel_->twin) {
+      return failure(ErrorCode::unsupported,
+                     "the mock cannot run it, since it has no host twin; with_twin gives it one");
+    }
+    return {};
+  }
+
   [[nodiscard]] Result<void> check_strides(const Arguments& arguments) const {
     auto next = arguments.tensors.begin();
     for (std::size_t index = 0; index < kernel_->signature.size(); ++index) {
@@ -142,9 +170,25 @@ class KernelRoutine final : public Routine {
   std::size_t shared_limit_;
   const Site* site_;
   bool is_at_home_;
+  Result<void> runnable_;
 };
 
 }  // namespace
+
+Guest guest_of(std::string twin, std::span<const KernelParameter> signature) {
+  constexpr std::array accesses{"In", "Out", "InOut"};
+  std::vector<std::string> forms;
+  for (const KernelParameter& parameter : signature) {
+    if (parameter.kind == KernelParameter::Kind::tensor) {
+      forms.push_back(fmt::format("{}<{}>", accesses[static_cast<std::size_t>(parameter.access)],
+                                  to_string(parameter.dtype)));
+    } else {
+      const bool is_floating = parameter.kind == KernelParameter::Kind::floating;
+      forms.push_back(fmt::format("{}{}", is_floating ? 'f' : 'b', 8 * parameter.bytes));
+    }
+  }
+  return {Guest::Kind::twin, std::move(twin), fmt::format("({})", fmt::join(forms, ", "))};
+}
 
 Future<void> submit(Intake& intake, KernelCall& call) {
   if (!call.kernel_) {

@@ -76,7 +76,7 @@ TEST_CASE("The manifest lists the artifacts, and a choice says why", "[kernels]"
         "no CUBIN of report runs on sm_120, so the driver compiles its PTX for compute_75");
 }
 
-TEST_CASE("The device's own CUBIN is chosen, and runs", "[kernels][device]") {
+TEST_CASE("The device's own CUBIN is chosen, and runs", "[kernels][device][local-twin]") {
   const TestDevice device;
   const int capability = device.gpu.properties().compute_capability;
   if (capability / 10 == 8 || capability == 90) {
@@ -90,7 +90,7 @@ TEST_CASE("The device's own CUBIN is chosen, and runs", "[kernels][device]") {
   }
 }
 
-TEST_CASE("Without a CUBIN the PTX is chosen, and runs", "[kernels][device]") {
+TEST_CASE("Without a CUBIN the PTX is chosen, and runs", "[kernels][device][local-twin]") {
   const TestDevice device;
   check_runs(device.gpu, with_ptx_alone(), "compute_75", 75);
 }
@@ -108,7 +108,8 @@ TEST_CASE("The mock loads what a GPU of its compute capability would", "[kernels
   check_error(open(9), ErrorCode::invalid_argument, "mock_compute_capability is 9");
 }
 
-TEST_CASE("All embedded modules load at once, and their kernels are checked", "[kernels][device]") {
+TEST_CASE("All embedded modules load at once, and their kernels are checked",
+          "[kernels][device][local-twin]") {
   const TestDevice device;
   const Device& gpu = device.gpu;
   check_error(gpu.load(with_cubins(), "absent").get(), ErrorCode::unknown_kernel,

@@ -125,7 +125,7 @@ TEST_CASE("A kernel gets only tensors that its pointers can stand for", "[kernel
   CHECK(read(gpu, y) == Floats{2, 3, 4, 5});
 }
 
-TEST_CASE("A kernel can have all of a block's shared memory", "[kernels][device]") {
+TEST_CASE("A kernel can have all of a block's shared memory", "[kernels][device][local-twin]") {
   const TestDevice device;
   const Device& gpu = device.gpu;
   const Module module = compiled(gpu, {.source = R"(
@@ -155,7 +155,7 @@ TEST_CASE("A kernel can have all of a block's shared memory", "[kernels][device]
   }
 }
 
-TEST_CASE("Scalars of every size and structs arrive in order", "[kernels][device]") {
+TEST_CASE("Scalars of every size and structs arrive in order", "[kernels][device][local-twin]") {
   struct Line {
     float slope;
     double offset;
@@ -180,8 +180,8 @@ TEST_CASE("Scalars of every size and structs arrive in order", "[kernels][device
   CHECK(holds_only(gpu, y, 0x1p40 - 5.25));
 }
 
-TEMPLATE_TEST_CASE("A template kernel runs on half-precision tensors", "[kernels][device]", Half,
-                   BFloat16) {
+TEMPLATE_TEST_CASE("A template kernel runs on half-precision tensors",
+                   "[kernels][device][local-twin]", Half, BFloat16) {
   const std::string name =
       std::is_same_v<TestType, Half> ? "math::times<__half, 3>" : "math::times<Brain, 1 + 2>";
   const TestDevice device;

@@ -24,14 +24,15 @@ inline Module compiled(const Device& gpu, const KernelSource& source) {
   return gpu.compile(source).get().value();
 }
 
+inline void scale_twin(const LaunchConfig& /*config*/, const float* input, float* output,
+                       float alpha, int count) {
+  for (int i = 0; i < count; ++i) {
+    output[i] = (input[i] * alpha) + 1;
+  }
+}
+
 inline Scale scale_of(const Module& module) {
-  return module.kernel<In<float>, Out<float>, float, int>("scale").value().with_twin(
-      [](const LaunchConfig& /*config*/, const float* input, float* output, float alpha,
-         int count) {
-        for (int i = 0; i < count; ++i) {
-          output[i] = (input[i] * alpha) + 1;
-        }
-      });
+  return module.kernel<In<float>, Out<float>, float, int>("scale").value().with_twin(scale_twin);
 }
 
 inline Scale make_scale(const Device& gpu) {

@@ -13,6 +13,7 @@
 #include <cuactor/messages/request_kind.hpp>
 
 #include "operations/convolution_case.hpp"
+#include "support/worker.hpp"
 
 namespace cuactor::test {
 namespace {
@@ -39,17 +40,21 @@ Result<std::unique_ptr<detail::Plan>> build_from(detail::Context& context,
 
 template <ConvRoute best>
 const detail::RequestKind* kind_from() {
+  static const std::string name = "conv_from_" + std::to_string(static_cast<int>(best));
   static const detail::Kernel kernel{.mock = detail::conv_forward_kernel.mock,
-                                     .cuda = {.build = CUACTOR_IF_CUDA(build_from<best>)}};
+                                     .cuda = {.build = CUACTOR_IF_CUDA(build_from<best>)},
+                                     .name = name.c_str()};
   static const detail::RequestKind kind{
       .name = "Rerouted", .check = detail::conv_forward_kind.check, .kernel = &kernel};
+  worker_kernels().push_back(&kernel);
   return &kind;
 }
 
+const std::array kinds{kind_from<ConvRoute::fused>(), kind_from<ConvRoute::own_activation>(),
+                       kind_from<ConvRoute::wide_epilogue>(), kind_from<ConvRoute::own_epilogue>(),
+                       kind_from<ConvRoute::own_kernel>()};
+
 Result<void> send(const Sender& sender, const ConvCase& conv, const ConvOperands& operands) {
-  const std::array kinds{kind_from<ConvRoute::fused>(), kind_from<ConvRoute::own_activation>(),
-                         kind_from<ConvRoute::wide_epilogue>(),
-                         kind_from<ConvRoute::own_epilogue>(), kind_from<ConvRoute::own_kernel>()};
   return detail::visit_floating(conv.dtype, [&]<class T>() {
     const ConvForward<T> request{.x = operands.x.as<T>(),
                                  .w = operands.w.as<T>(),

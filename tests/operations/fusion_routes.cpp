@@ -77,7 +77,7 @@ float imprecise(float x) {
   return 1.001F * faithful(x);
 }
 
-TEST_CASE("A fusion's form for cuDNN computes what the fusion does", "[fusion]") {
+TEST_CASE("A fusion's form for cuDNN computes what the fusion does", "[fusion][in-process]") {
   const Family family{"fusion", send_built_by<build_in_form>};
   check_fixtures(family);
   check_random_cases(family, [](Draws& draws) { return draw_fusion(draws, false); });
@@ -86,7 +86,7 @@ TEST_CASE("A fusion's form for cuDNN computes what the fusion does", "[fusion]")
   CHECK(forms_built > 75);
 }
 
-TEST_CASE("The trial run finds a plan that loses NaN, infinity or digits", "[fusion]") {
+TEST_CASE("The trial run finds a plan that loses NaN, infinity or digits", "[fusion][in-process]") {
   const TestDevice device;
   const OperationCase given{
       "s=add(a,b);y=activation(s)", {{"y.function", {1}}}, {{"a", {}}, {"b", {}}}, {{"y", {}}}};

@@ -1,17 +1,21 @@
 #include <cmath>
+#include <filesystem>
 #include <limits>
 #include <random>
 
 #include "support/fixture.hpp"
+#include "support/probes.hpp"
+#include "support/worker.hpp"
 
 namespace cuactor::test {
 namespace {
 
 Backend chosen = Backend::mock;
+bool all_isolated = false;
 
 Device open(Runtime& runtime, DeviceOptions options) {
   options.backend = chosen;
-  return runtime.open(options).value();
+  return runtime.open(all_isolated ? isolated(options) : options).value();
 }
 
 }  // namespace
@@ -22,6 +26,45 @@ Backend backend() {
 
 void set_backend(Backend backend) {
   chosen = backend;
+}
+
+bool is_isolated() {
+  return all_isolated;
+}
+
+void set_isolated(bool isolated) {
+  all_isolated = isolated;
+}
+
+DeviceOptions isolated(DeviceOptions options) {
+  options.backend = chosen;
+  options.isolated = true;
+  if (options.isolation.worker.empty()) {
+    options.isolation.worker = std::filesystem::read_symlink("/proc/self/exe");
+  }
+  return options;
+}
+
+WorkerRegistry& worker_registry() {
+  static WorkerRegistry registry;
+  return registry;
+}
+
+std::vector<const detail::Kernel*>& worker_kernels() {
+  static std::vector<const detail::Kernel*> kernels = probe_kernels();
+  return kernels;
+}
+
+std::function<void(const std::string&)>& worker_prelude() {
+  static std::function<void(const std::string&)> prelude;
+  return prelude;
+}
+
+int serve_as_worker(int argc, char** argv) {
+  if (worker_prelude()) {
+    worker_prelude()(std::filesystem::path(argv[0]).filename());
+  }
+  return detail::worker_main_with(argc, argv, worker_registry(), worker_kernels());
 }
 
 TestDevice::TestDevice(DeviceOptions options, const RuntimeOptions& runtime_options)

@@ -1,7 +1,8 @@
 #pragma once
 
 // A test tagged [device] opens its device through `TestDevice` and runs on both backends. Every
-// other test runs once, with the mock half.
+// other test runs once, with the mock half. With `--isolated`, those tagged [in-process] are left
+// out, and on the mock those tagged [local-twin], whose host twins no worker has.
 
 #include <cstddef>
 #include <cstdint>
@@ -20,6 +21,9 @@ namespace cuactor::test {
 /// The backend that this run of the suite is for.
 Backend backend();
 void set_backend(Backend backend);
+/// Whether this run of the suite opens every `TestDevice` isolated.
+bool is_isolated();
+void set_isolated(bool isolated);
 
 /// A runtime with one device of the backend under test.
 struct TestDevice {

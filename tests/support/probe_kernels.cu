@@ -39,6 +39,12 @@ __global__ void add_one_kernel(float* values, std::int64_t count) {
   }
 }
 
+__global__ void scale_kernel(const float* x, float* y, std::int64_t count, float scale) {
+  for (std::int64_t index = grid_index(); index < count; index += grid_step()) {
+    y[index] = x[index] * scale;
+  }
+}
+
 __global__ void fault_kernel(volatile int* nowhere) {
   *nowhere = 1;
 }
@@ -46,8 +52,9 @@ __global__ void fault_kernel(volatile int* nowhere) {
 }  // namespace
 
 Result<void> gate_on_cuda(DeviceStream& stream, const Arguments& arguments) {
-  const auto [flags, timeout_ns] = arguments.parameters<GateParameters>();
-  gate_kernel<<<1, 1, 0, as_cuda(stream).handle()>>>(flags, timeout_ns);
+  gate_kernel<<<1, 1, 0, as_cuda(stream).handle()>>>(
+      static_cast<std::int32_t*>(arguments.tensors[0].data),
+      arguments.parameters<GateParameters>().timeout_ns);
   return check_launch("the gate kernel");
 }
 
@@ -70,6 +77,10 @@ Result<void> add_one_on_cuda(DeviceStream& stream, const Arguments& arguments) {
 Result<void> fault_on_cuda(DeviceStream& stream, const Arguments& /*arguments*/) {
   fault_kernel<<<1, 1, 0, as_cuda(stream).handle()>>>(nullptr);
   return check_launch("the fault kernel");
+}
+
+void scale_on_cuda(CUstream_st* stream, const float* x, float* y, std::int64_t count, float scale) {
+  scale_kernel<<<blocks_for(count), block_threads, 0, stream>>>(x, y, count, scale);
 }
 
 }  // namespace cuactor::test

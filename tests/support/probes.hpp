@@ -6,10 +6,19 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <memory>
+#include <vector>
 
 #include <cuactor/actors/device.hpp>
 
+namespace cuactor::detail {
+struct Kernel;
+}
+
 namespace cuactor::test {
+
+/// For the suite's worker.
+std::vector<const detail::Kernel*> probe_kernels();
 
 /// Long enough for anything that is not blocked, on a busy machine under a sanitizer.
 inline constexpr std::chrono::seconds patience{10};
@@ -55,12 +64,26 @@ Future<void> fault(const Sender& stream);
 /// A request whose launch throws.
 Future<void> throw_at_launch(const Sender& stream, Tensor<float> output);
 
-/// What `planned` requests do when their plan is built.
-struct PlanBuilds {
+struct PlanFlags {
   std::atomic<bool> hold{false};
   std::atomic<bool> fail{false};
   std::atomic<int> started{0};
   std::atomic<int> plans_alive{0};
+};
+
+/// What `planned` requests do when their plan is built. It lies in a file that a worker can map.
+struct PlanBuilds {
+  PlanBuilds();
+  PlanBuilds(const PlanBuilds&) = delete;
+  PlanBuilds& operator=(const PlanBuilds&) = delete;
+  ~PlanBuilds();
+
+  int file;
+  std::shared_ptr<PlanFlags> flags;
+  std::atomic<bool>& hold = flags->hold;
+  std::atomic<bool>& fail = flags->fail;
+  std::atomic<int>& started = flags->started;
+  std::atomic<int>& plans_alive = flags->plans_alive;
 };
 
 /// Like `add_one`, through a plan that has a workspace. `variant` is a parameter of the plan.

@@ -11,6 +11,9 @@ target_link_options(first PRIVATE LINKER:--no-as-needed)
 # Warnings in cuactor's headers count too.
 set_target_properties(first PROPERTIES NO_SYSTEM_FROM_IMPORTED ON)
 
+add_executable(isolated isolated.cpp)
+target_link_libraries(isolated PRIVATE cuactor::cuactor)
+
 # A service may keep cuactor inside a shared library of its own.
 add_library(plugin SHARED plugin.cpp)
 target_link_libraries(plugin PRIVATE cuactor::cuactor)

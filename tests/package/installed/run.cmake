@@ -34,6 +34,15 @@ endfunction()
 
 expect(first 13.5)
 
+# The wrapper shows that the worker came from the moved prefix, and not from the build tree.
+file(GLOB_RECURSE worker ${prefix}/*cuactor-worker)
+file(RENAME ${worker} ${worker}.real)
+file(WRITE ${worker} "#!/bin/sh\nprintf 'installed '\nexec \"$0.real\" \"$@\"\n")
+file(CHMOD ${worker} PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+expect(isolated "installed 3")
+set(ENV{CUACTOR_WORKER} ${SCRATCH}/build/isolated)
+expect(isolated "own 3")
+
 set(names "the kernels/names")
 if(NOT WITH_CUDA)
   expect(${names} "sm_90:")

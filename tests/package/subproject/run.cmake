@@ -7,3 +7,11 @@ execute_process(COMMAND ${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR} -B ${SCRAT
   COMMAND_ERROR_IS_FATAL ANY)
 execute_process(COMMAND ${CMAKE_COMMAND} --build ${SCRATCH} --target first-kernels
   COMMAND_ERROR_IS_FATAL ANY)
+
+if(EXISTS ${SCRATCH}/build.ninja)
+  execute_process(COMMAND ${CMAKE_COMMAND} --build ${SCRATCH} -- -t commands first
+    OUTPUT_VARIABLE commands COMMAND_ERROR_IS_FATAL ANY)
+  if(NOT commands MATCHES "-o cuactor/cuactor-worker")
+    message(FATAL_ERROR "Building a program that links cuactor does not build the worker")
+  endif()
+endif()

@@ -1,0 +1,15 @@
+#pragma once
+
+// What a worker tells its parent. Thread-safe. If the parent is gone, the process ends.
+
+#include <cuactor/actors/worker/protocol.hpp>
+
+namespace cuactor::detail::isolation {
+
+void report(const wire::Report& message);
+/// Without a call to answer, an error is a fault.
+void answer(wire::Id call, Result<wire::Value> outcome);
+/// Makes this the last report, and waits to be killed.
+[[noreturn]] void report_fault(Error cause);
+
+}  // namespace cuactor::detail::isolation

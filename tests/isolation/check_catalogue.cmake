@@ -1,0 +1,21 @@
+# Checks that every kernel that a header under KERNELS declares is in the workers' catalogue.
+cmake_minimum_required(VERSION 3.22)
+
+file(READ ${KERNELS}/catalogue.cpp catalogue)
+file(GLOB_RECURSE headers ${KERNELS}/*.hpp)
+set(declared)
+foreach(header IN LISTS headers)
+  file(READ ${header} text)
+  string(REGEX MATCHALL "extern const Kernel [a-z_0-9]+" found "${text}")
+  list(APPEND declared ${found})
+endforeach()
+if(NOT declared)
+  message(FATAL_ERROR "No header under ${KERNELS} declares a kernel")
+endif()
+
+list(TRANSFORM declared REPLACE ".* " "")
+foreach(kernel IN LISTS declared)
+  if(NOT catalogue MATCHES "&${kernel}[,}]")
+    message(SEND_ERROR "kernels/catalogue.cpp lacks ${kernel}, so no isolated device can run it")
+  endif()
+endforeach()
