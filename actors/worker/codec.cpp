@@ -72,7 +72,7 @@ class Writer {
       static_cast<void>(out_.apply(number));  // Appending to a vector does not fail.
     } else if constexpr (Variant<T>) {
       put(static_cast<std::uint8_t>(value.index()));
-      std::visit([this](const auto& held) { put(held); }, value);
+      std::visit([this](const auto& held) { this->put(held); }, value);
     } else if constexpr (ByteSequence<T>) {
       put(value.size());
       put_bytes(value.data(), value.size());

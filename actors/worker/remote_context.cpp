@@ -131,7 +131,8 @@ class RemoteContext final : public Context {
 
 }  // namespace
 
-std::shared_ptr<Context> make_remote_context(std::shared_ptr<Remote> remote, ContextOptions options,
+std::shared_ptr<Context> make_remote_context(const std::shared_ptr<Remote>& remote,
+                                             ContextOptions options,
                                              std::shared_ptr<BlockPool> pinned) {
   options.memory_limit = remote->ready().memory_limit;
   auto context = std::make_shared<RemoteContext>(remote, options, std::move(pinned));

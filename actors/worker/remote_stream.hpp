@@ -3,7 +3,6 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -73,7 +72,7 @@ class RemoteStream final : public DeviceStream {
   bool has_unrecorded_ = false;
 };
 
-/// Streams and contexts that have a delegate are remote.
+/// For a stream that has a delegate.
 inline RemoteStream& as_remote(DeviceStream& stream) {
   return static_cast<RemoteStream&>(stream);
 }

@@ -20,7 +20,7 @@ namespace {
 
 /// y = x * factor. Each request below adds its own way to hold the factor.
 template <class Self>
-struct Scaling {
+struct Scaling {  // NOLINT(bugprone-crtp-constructor-accessibility): an aggregate
   Tensor<float> x{};
   Tensor<float> y{};
 
@@ -75,7 +75,7 @@ struct Listed : Scaling<Listed> {
 };
 
 template <class Factor, class Self>
-struct Holding : Scaling<Self> {
+struct Holding : Scaling<Self> {  // NOLINT(bugprone-crtp-constructor-accessibility)
   static constexpr const char* name = "Holding";
   Factor held{};
 

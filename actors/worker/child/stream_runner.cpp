@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::chrono::microseconds spin_time{200};
 constexpr std::chrono::microseconds turn_time{500};
-/// The parent's naps add to these, so they are a quarter of those.
+/// The parent's naps add to these, so these are the shorter.
 constexpr int nap_part = 64;
 constexpr Clock::duration most_nap = std::chrono::milliseconds(1);
 
