@@ -2,7 +2,7 @@
 if(CUACTOR_WITH_CUDA)
   find_package(CLI11 REQUIRED)
   find_package(nlohmann_json REQUIRED)
-  add_executable(cuactor-bench main.cpp requests.cpp raw.cu)
+  add_executable(cuactor-bench main.cpp isolation.cpp models.cpp requests.cpp raw.cu)
   target_link_libraries(cuactor-bench PRIVATE
-    cuactor::cuactor CUDA::cudart CLI11::CLI11 nlohmann_json::nlohmann_json fmt::fmt)
+    classify_networks CUDA::cudart CLI11::CLI11 nlohmann_json::nlohmann_json fmt::fmt)
 endif()

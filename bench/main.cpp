@@ -26,7 +26,7 @@ double quantile(std::vector<double> samples, double fraction) {
 nlohmann::json run(const std::vector<bench::Row>& rows) {
   Runtime runtime;
   const Device gpu = runtime.open().value();
-  fmt::print("{}\n{:<24}{:>10}{:>13}{:>8}{:>10}{:>14}\n", gpu.properties().name,
+  fmt::print("{}\n{:<24}{:>10}{:>13}{:>8}{:>12}{:>14}\n", gpu.properties().name,
              "row (times in us)", "ours", "baseline", "ratio", "ours p99", "baseline p99");
   nlohmann::json report{{"version", 1}, {"card", gpu.properties().name}};
   for (const bench::Row& row : rows) {
@@ -35,10 +35,7 @@ nlohmann::json run(const std::vector<bench::Row>& rows) {
     const double baseline_median = quantile(baseline, 0.5);
     fmt::print("{:<24}{:>10.2f}{:>13.2f}{:>8.2f}", row.name, our_median, baseline_median,
                our_median / baseline_median);
-    if (ours.size() >= 100) {
-      fmt::print("{:>10.2f}{:>14.2f}", quantile(ours, 0.99), quantile(baseline, 0.99));
-    }
-    fmt::print("\n");
+    fmt::print("{:>12.2f}{:>14.2f}\n", quantile(ours, 0.99), quantile(baseline, 0.99));
     report["rows"].push_back(
         {{"name", row.name}, {"ours_us", our_median}, {"baseline_us", baseline_median}});
   }
@@ -49,6 +46,7 @@ nlohmann::json run(const std::vector<bench::Row>& rows) {
 
 int main(int argc, char** argv) try {
   std::vector<bench::Row> rows = bench::request_rows();
+  std::ranges::move(bench::isolation_rows(), std::back_inserter(rows));
   std::vector<std::string> names(rows.size());
   std::ranges::transform(rows, names.begin(), &bench::Row::name);
 

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <chrono>
 #include <stdexcept>
-#include <thread>
 #include <utility>
 
 #include <cuactor/messages/convolution.hpp>
@@ -9,21 +8,15 @@
 
 #include "raw.hpp"
 #include "row.hpp"
+#include "timing.hpp"
 
 namespace cuactor::bench {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
 constexpr std::int64_t elements = 256;
-/// The two sides take turns, so that a drift in clocks affects both. The first turn warms up.
-constexpr int turns = 11;
 constexpr int pipeline_length = 20000;
-
-double microseconds_since(Clock::time_point start) {
-  return std::chrono::duration<double, std::micro>(Clock::now() - start).count();
-}
 
 /// The same tiny fill, as a request and as a raw launch.
 struct Fills {
@@ -47,34 +40,6 @@ struct Fills {
   float sent = 0;
   float launched = 0;
 };
-
-/// Gathers `per_turn` samples of each side in each turn.
-template <class Ours, class Baseline>
-Samples alternate(int per_turn, const Ours& ours, const Baseline& baseline) {
-  Samples samples;
-  for (int turn = 0; turn < turns; ++turn) {
-    if (turn == 1) {
-      samples = {};
-    }
-    std::generate_n(std::back_inserter(samples.ours), per_turn, ours);
-    std::this_thread::sleep_for(
-        2ms);  // The owner falls asleep, and leaves the driver to the baseline.
-    std::generate_n(std::back_inserter(samples.baseline), per_turn, baseline);
-  }
-  return samples;
-}
-
-/// A function that waits for `pause`, then gives the time that `work` takes.
-template <class Work>
-auto timed(Clock::duration pause, Work work) {
-  return [=] {
-    for (const Clock::time_point end = Clock::now() + pause; Clock::now() < end;) {
-    }
-    const Clock::time_point start = Clock::now();
-    work();
-    return microseconds_since(start);
-  };
-}
 
 Samples round_trip(const Device& gpu, Clock::duration pause, int per_turn) {
   Fills fills(gpu);

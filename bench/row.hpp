@@ -22,5 +22,7 @@ struct Row {
 
 /// The cost of one tiny request.
 std::vector<Row> request_rows();
+/// The cost of a worker process, and the time to replace one.
+std::vector<Row> isolation_rows();
 
 }  // namespace cuactor::bench

@@ -2,6 +2,7 @@
 #include <stdexcept>
 
 #include <caf/actor_system_config.hpp>
+#include <sys/wait.h>
 
 #include <cuactor/actors/caf.hpp>
 #include <cuactor/actors/handles.hpp>
@@ -23,6 +24,15 @@ void fail_generation(const Device& gpu) {
 void restart(const Device& gpu) {
   fail_generation(gpu);
   gpu.default_stream().synchronize().get().value();
+}
+
+void signal_worker(const Device& gpu, int signal) {
+  // Only while it is a child of ours, since its ID may be a stranger's once it is reaped.
+  siginfo_t info{};
+  if (const int worker = gpu.health().worker_process;
+      worker != 0 && waitid(P_PID, static_cast<id_t>(worker), &info, WEXITED | WNOHANG | WNOWAIT) == 0) {
+    kill(worker, signal);
+  }
 }
 
 void call_in_actor(const std::function<void()>& function) {

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <iterator>
+#include <thread>
+
+#include "row.hpp"
+
+namespace cuactor::bench {
+
+using Clock = std::chrono::steady_clock;
+
+/// The two sides take turns, so that a drift in clocks affects both. The first turn warms up.
+inline constexpr int turns = 11;
+
+inline double microseconds_since(Clock::time_point start) {
+  return std::chrono::duration<double, std::micro>(Clock::now() - start).count();
+}
+
+/// Gathers `per_turn` samples of each side in each turn.
+template <class Ours, class Baseline>
+Samples alternate(int per_turn, const Ours& ours, const Baseline& baseline) {
+  Samples samples;
+  for (int turn = 0; turn < turns; ++turn) {
+    if (turn == 1) {
+      samples = {};
+    }
+    std::generate_n(std::back_inserter(samples.ours), per_turn, ours);
+    // The owner falls asleep, and leaves the driver to the baseline.
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    std::generate_n(std::back_inserter(samples.baseline), per_turn, baseline);
+  }
+  return samples;
+}
+
+/// A function that waits for `pause`, then gives the time that `work` takes.
+template <class Work>
+auto timed(Clock::duration pause, Work work) {
+  return [=] {
+    for (const Clock::time_point end = Clock::now() + pause; Clock::now() < end;) {
+    }
+    const Clock::time_point start = Clock::now();
+    work();
+    return microseconds_since(start);
+  };
+}
+
+}  // namespace cuactor::bench
