@@ -67,6 +67,9 @@ void DeviceActor::clear_generation() {
   for (StreamRecord* stream : device_->streams()) {
     stream->leave_generation();
   }
+  if (device_->status()) {
+    device_->kept().release();
+  }
   const std::shared_ptr<Generation> generation = device_->supervision().current();
   const std::shared_ptr<Context>& context = generation->context();
   if (!context || generation->phase() == Phase::abandoning || process_is_exiting() ||

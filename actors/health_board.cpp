@@ -39,12 +39,28 @@ void HealthBoard::publish() {
 }
 
 void HealthBoard::tell(Watchers::Entries watchers) {
-  if (!watchers.empty()) {
-    lane_->post([watchers = std::move(watchers), health = health_] {
-      for (const auto& watcher : watchers) {
-        static_cast<void>(watcher->call(health));
-      }
-    });
+  if (watchers.empty()) {
+    return;
+  }
+  const std::scoped_lock lock(news_->mutex);
+  news_->untold.emplace_back(std::move(watchers), health_);
+  if (news_->untold.size() == 1) {
+    lane_->post([news = news_] { news->tell_all(); });
+  }
+}
+
+void HealthBoard::News::tell_all() {
+  for (bool more = true; more;) {
+    std::unique_lock lock(mutex);
+    const auto [watchers, health] = std::move(untold.front());
+    lock.unlock();
+    for (const auto& watcher : watchers) {
+      static_cast<void>(watcher->call(health));
+    }
+    lock.lock();
+    untold.pop_front();
+    more = !untold.empty();
+    lock.unlock();  // Before the watchers are dropped, since they may hold the device.
   }
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include <cuactor/actors/callbacks.hpp>
 #include <cuactor/actors/health.hpp>
@@ -30,12 +32,21 @@ class HealthBoard {
  private:
   using Watchers = Callbacks<Health>;
 
+  /// One task tells them all, since a lane would start the next while a watcher waits.
+  struct News {
+    void tell_all();
+
+    std::mutex mutex;
+    std::deque<std::pair<Watchers::Entries, Health>> untold;
+  };
+
   /// These need the lock.
   void publish();
   void tell(Watchers::Entries watchers);
 
   std::shared_ptr<Lane> lane_;
   Watchers watchers_;
+  std::shared_ptr<News> news_ = std::make_shared<News>();
   mutable std::mutex mutex_;
   Health health_;
 };

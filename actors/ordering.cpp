@@ -26,15 +26,16 @@ void keep_latest(std::vector<Position>& positions, Position position) {
   }
 }
 
+std::string region_of(const Box& mark) {
+  return {reinterpret_cast<const char*>(&mark.arguments().tensors[0].layout()), sizeof(Layout)};
+}
+
 /// For a request that writes the buffer.
 void note_refusal(History& history, const Box& box) {
-  constexpr std::size_t most_regions = 1024;
-  std::vector<Layout>& refused = history.refused;
-  if (box.purpose() != Purpose::mark) {
-    refused.clear();
-  } else if (const Layout& region = box.arguments().tensors[0];
-             refused.size() < most_regions && std::ranges::find(refused, region) == refused.end()) {
-    refused.push_back(region);
+  if (box.purpose() == Purpose::mark) {
+    history.refused.insert(region_of(box));
+  } else if (!history.refused.empty()) {
+    history.refused.clear();
   }
 }
 
@@ -43,8 +44,7 @@ void note_refusal(History& history, const Box& box) {
 bool repeats_mark(const Box& mark) {
   History& history = mark.operands()[0].storage->history();
   const std::scoped_lock lock(history.mutex);
-  return std::ranges::find(history.refused, mark.arguments().tensors[0].layout()) !=
-         history.refused.end();
+  return history.refused.contains(region_of(mark));
 }
 
 std::vector<Position> take_dependencies(const Box& box, Position position) {

@@ -14,6 +14,8 @@
 #include <cuactor/device/process.hpp>
 #include <cuactor/device/status.hpp>
 #include <cuactor/messages/lane.hpp>
+#include <cuactor/messages/thread_role.hpp>
+#include <cuactor/messages/workers.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -145,10 +147,18 @@ void RuntimeState::shutdown(const ShutdownOptions& options) {
   const Devices devices = devices_;
   lock.unlock();
 
+  // It would wait for its own caller.
+  if (thread_role == ThreadRole::owner || std::ranges::any_of(devices, [](const auto& device) {
+        return device->recovery().is_in_hook();
+      })) {
+    Workers::for_continuations().post(
+        [self = shared_from_this(), options] { self->shutdown(options); });
+    return;
+  }
   Lane::step_aside();
   const Clock::time_point deadline = deadline_after(options.timeout);
   for (const auto& device : devices) {
-    if (options.drain && !device->recovery().is_in_hook()) {
+    if (options.drain) {
       device->supervision().await_service(deadline);  // Held requests are drained too.
     }
   }

@@ -18,7 +18,7 @@ class DeviceRecord;
 class LaneGroup;
 
 /// What a `Runtime` is behind its public face. Thread-safe.
-class RuntimeState {
+class RuntimeState : public std::enable_shared_from_this<RuntimeState> {
  public:
   /// Without a `system`, it makes its own.
   RuntimeState(caf::actor_system* system, const RuntimeOptions& options);

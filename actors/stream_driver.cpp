@@ -179,6 +179,7 @@ Result<Progress> StreamDriver::launch_next() {
     record_->note_begin(box.name());
   }
   CUACTOR_TRY(box.claim());
+  record_->set_following(false);
   Result<Progress> progress = launch_with_patience(box);
   if (progress && (*progress == Progress::polling || *progress == Progress::waiting)) {
     box.unclaim();

@@ -39,10 +39,7 @@ void StreamRecord::enqueue(std::unique_ptr<Box> box) {
     if (const Result<void> made = make_room(lock, *box); !made) {
       lock.unlock();
       if (box->purpose() != Purpose::mark) {
-        // Its marks must not wait in turn.
-        const ThreadRole role = std::exchange(thread_role, ThreadRole::borrowed);
         refuse(*this, *box, made.error());
-        thread_role = role;
       }
       return;
     }
@@ -53,7 +50,7 @@ void StreamRecord::enqueue(std::unique_ptr<Box> box) {
 Result<void> StreamRecord::offer(std::unique_ptr<Box>& box) {
   CUACTOR_TRY(device_->status());
   Lock lock(mutex_);
-  if (!room_.fits(box->payload_bytes())) {
+  if (!room_.fits(box->payload_bytes()) && !passes_bound()) {
     return room_.overloaded();
   }
   enter(lock, std::move(box));
@@ -62,36 +59,38 @@ Result<void> StreamRecord::offer(std::unique_ptr<Box>& box) {
 
 void StreamRecord::await_room() {
   if (!device_->is_inherited()) {
-    if (Lock lock(mutex_); !room_.fits(0) && may_wait_for_room()) {
+    if (Lock lock(mutex_); !room_.fits(0) && !passes_bound() && may_wait_for_room()) {
       static_cast<void>(wait_for_room(lock, nullptr));
     }
   }
 }
 
+// Held requests keep their room until the hooks have returned.
+bool StreamRecord::passes_bound() {
+  const Recovery& recovery = device_->recovery();
+  return recovery.lets_pass(*this) && !recovery.owns(*this);
+}
+
 // A success need not mean that there is room: some requests go over the bound.
 Result<void> StreamRecord::make_room(Lock& lock, const Box& box) {
-  if (box.purpose() == Purpose::point) {
+  if (box.purpose() == Purpose::mark) {
+    // Otherwise a sender that is refused again and again would fill the queue with marks.
+    const bool is_needless = generation_ && generation_->is_serving() && repeats_mark(box);
+    return is_needless ? Error{} : Result<void>{};
+  }
+  if (box.purpose() == Purpose::point || passes_bound()) {
     return {};
   }
   if (may_wait_for_room()) {
     return wait_for_room(lock, &box);
   }
-  // Otherwise an actor that is refused again and again would fill the queue with marks.
-  const bool is_needless = box.purpose() == Purpose::mark && generation_ &&
-                           generation_->is_serving() && repeats_mark(box);
-  if ((box.purpose() == Purpose::mark && !is_needless) || box.purpose() == Purpose::wait ||
-      device_->supervision().phase() != Phase::open) {
+  if (box.purpose() == Purpose::wait || device_->supervision().phase() != Phase::open) {
     return {};
   }
   return room_.overloaded();
 }
 
 Result<void> StreamRecord::wait_for_room(Lock& lock, const Box* box) {
-  // Held requests keep their room until the hooks have returned.
-  const Recovery& recovery = device_->recovery();
-  if (recovery.lets_pass(*this) && !recovery.owns(*this)) {
-    return {};
-  }
   const auto is_open = [this] { return device_->supervision().phase() == Phase::open; };
   const Result<void> waited =
       room_.await(lock, box == nullptr ? 0 : box->payload_bytes(), [&]() -> Result<void> {

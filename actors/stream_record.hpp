@@ -93,7 +93,7 @@ class StreamRecord final : public Intake {
   /// woken since it last asked.
   bool try_to_sleep();
 
-  void set_obstacle(Obstacle obstacle) { obstacle_ = obstacle; }
+  void set_obstacle(Obstacle obstacle) { obstacle_.store(obstacle, std::memory_order_release); }
   void set_following(bool following) { following_.store(following, std::memory_order_relaxed); }
   /// Requests begin and end in order. The name lasts until the end.
   void note_begin(const char* name);
@@ -111,6 +111,7 @@ class StreamRecord final : public Intake {
 
   using Lock = std::unique_lock<std::mutex>;
 
+  bool passes_bound();
   /// These need the lock.
   Result<void> make_room(Lock& lock, const Box& box);
   Result<void> wait_for_room(Lock& lock, const Box* box);

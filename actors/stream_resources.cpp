@@ -16,6 +16,8 @@ namespace {
 constexpr std::size_t largest_kept_workspace = std::size_t{64} << 20U;
 /// The pinned memory that one stream's staged copies may hold.
 constexpr std::size_t staging_share = std::size_t{16} << 20U;
+/// Past this, a new build waits for one of those to end.
+constexpr std::size_t most_orphans = 4;
 
 Result<std::shared_ptr<Plan>> build_plan(DeviceRecord& device, Generation& generation,
                                          const RequestKind& kind, const Arguments& arguments,
@@ -118,9 +120,15 @@ Result<Plan*> StreamResources::plan(const RequestKind& kind, const Arguments& ar
     return borrowed_.plan.get();
   }
   if (!build_) {
+    record_->set_obstacle(Obstacle::plan);
+    if (auto orphan = orphans_.extract(key_)) {
+      build_ = std::move(orphan.mapped());
+    }
+    std::erase_if(orphans_, [](const auto& other) { return other.second->ready(); });
+  }
+  if (!build_ && orphans_.size() < most_orphans) {
     Promise<std::shared_ptr<Plan>> promise(nullptr);
     build_ = promise.state();
-    record_->set_obstacle(Obstacle::plan);
     Workers::for_devices().post([device = record_->device().hold(), generation = generation_,
                                  record = record_, &kind, arguments, key = key_,
                                  promise = std::move(promise)]() mutable {
@@ -129,7 +137,7 @@ Result<Plan*> StreamResources::plan(const RequestKind& kind, const Arguments& ar
       record->wake();
     });
   }
-  if (!build_->ready()) {
+  if (!build_ || !build_->ready()) {
     return nullptr;
   }
   CUACTOR_TRY(build_->result());
@@ -138,9 +146,10 @@ Result<Plan*> StreamResources::plan(const RequestKind& kind, const Arguments& ar
 }
 
 Borrowed StreamResources::end_launch() {
-  if (std::exchange(build_, nullptr)) {
-    record_->set_obstacle(Obstacle::none);
+  if (auto build = std::exchange(build_, nullptr); build && !build->ready()) {
+    orphans_.emplace(key_, std::move(build));
   }
+  record_->set_obstacle(Obstacle::none);
   return std::exchange(borrowed_, {});
 }
 

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -44,6 +45,8 @@ class StreamResources final : public Launcher {
   void drop_workspace();
 
  private:
+  using Build = std::shared_ptr<FutureState<std::shared_ptr<Plan>>>;
+
   Result<Memory> note_shortage(Result<Memory> memory, bool could_fit);
 
   StreamRecord* record_;
@@ -54,11 +57,13 @@ class StreamResources final : public Launcher {
   std::shared_ptr<std::atomic<std::size_t>> staged_bytes_ =
       std::make_shared<std::atomic<std::size_t>>(0);
   bool short_of_memory_ = false;
+  /// By their keys, the builds that have outlasted the requests that started them.
+  std::map<std::string, Build> orphans_;
 
   // Of the request that is being launched.
   Borrowed borrowed_;
   std::string key_;
-  std::shared_ptr<FutureState<std::shared_ptr<Plan>>> build_;
+  Build build_;
 };
 
 }  // namespace cuactor::detail

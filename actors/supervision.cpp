@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include <cuactor/actors/device_record.hpp>
@@ -37,10 +38,15 @@ std::optional<Clock::time_point> Supervision::restarting_since() const {
 void Supervision::route(StreamRecord& stream, std::unique_ptr<Box> box) {
   Lock lock(mutex_);
   if (phase_ == Phase::open && restarting_since_ && !device_->recovery().lets_pass(stream)) {
-    held_.push_back({&stream, std::move(box)});
+    if (box->purpose() == Purpose::mark && holds_mark(*box)) {
+      stream.finish(*box, {});
+    } else {
+      held_.push_back({&stream, std::move(box)});
+    }
     return;
   }
   if (tenure_ && tenure_->context()) {
+    admit_allocations_of(*box);
     stream.admit(tenure_, current_, std::move(box));
     return;
   }
@@ -48,6 +54,43 @@ void Supervision::route(StreamRecord& stream, std::unique_ptr<Box> box) {
   const std::uint64_t generation = last_opened_->number();
   lock.unlock();
   stream.fail_unordered(*box, generation, reason);
+}
+
+bool Supervision::holds_mark(const Box& mark) const {
+  constexpr std::ptrdiff_t farthest = 4096;
+  const auto writes_there = [&](const Operand& operand) {
+    return operand.storage == mark.operands()[0].storage && operand.is_written();
+  };
+  for (const Held& held : std::ranges::subrange(
+           held_.rbegin(), held_.rbegin() + std::min(farthest, std::ssize(held_)))) {
+    if (std::ranges::none_of(held.box->operands(), writes_there)) {
+      continue;
+    }
+    if (held.box->purpose() != Purpose::mark) {
+      return false;
+    }
+    if (held.box->arguments().tensors[0].layout() == mark.arguments().tensors[0].layout()) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void Supervision::admit_allocations_of(const Box& box) {
+  for (const Operand& operand : box.operands()) {
+    if (!operand.storage || operand.storage->generation() != 0 ||
+        box.purpose() == Purpose::allocation) {
+      continue;
+    }
+    const auto held = std::ranges::find_if(held_, [&](const Held& other) {
+      return other.box->purpose() == Purpose::allocation &&
+             other.box->operands()[0].storage == operand.storage;
+    });
+    if (held != held_.end()) {
+      held->stream->admit(tenure_, current_, std::move(held->box));
+      held_.erase(held);
+    }
+  }
 }
 
 Result<BoundContext> Supervision::await_context() {

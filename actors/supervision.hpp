@@ -77,6 +77,10 @@ class Supervision {
   };
   using Lock = std::unique_lock<std::mutex>;
 
+  /// Whether the latest held write of the mark's region is the same mark.
+  [[nodiscard]] bool holds_mark(const Box& mark) const;
+  /// A hook may use a tensor that was made during the restart.
+  void admit_allocations_of(const Box& box);
   [[nodiscard]] bool is_open(const Generation& generation) const;
   bool may_restart();
   [[nodiscard]] Error too_many_restarts(Error cause) const;

@@ -33,7 +33,8 @@ Samples recovery(bool standby) {
                                 .isolation = {.standby = standby},
                                 .supervision = {.most_restarts = faults}})
                          .value();
-  const KernelSource source{.source = R"(extern "C" __global__ void bad(long at) { *(int*)at = 1; })"};
+  const KernelSource source{.source =
+                                R"(extern "C" __global__ void bad(long at) { *(int*)at = 1; })"};
   const auto bad = gpu.compile(source).get().value().kernel<std::int64_t>("bad").value();
   Samples samples;
   while (samples.ours.size() < faults) {
@@ -51,7 +52,8 @@ Samples recovery(bool standby) {
 Samples round_trip(const Device& direct) {
   Runtime runtime;
   const auto trips = [](const Device& gpu) {
-    return timed(5us, [gpu, x = gpu.zeros<float>({256})] { gpu.send(Fill<float>{x, 1}).get().value(); });
+    return timed(5us,
+                 [gpu, x = gpu.zeros<float>({256})] { gpu.send(Fill<float>{x, 1}).get().value(); });
   };
   const Device isolated = runtime.open({.isolated = true}).value();
   Samples samples = alternate(300, trips(isolated), trips(direct));
@@ -70,13 +72,17 @@ class Pipeline {
     const auto network = classify::Network<Half>::load(gpu, model);
     for (Slot& slot : slots_) {
       slot.images = gpu.zeros<Half>({32, 224, 224, 3});
-      HostBuffer<Half> host = gpu.pinned<Half>(static_cast<std::size_t>(slot.images.size())).value();
+      HostBuffer<Half> host =
+          gpu.pinned<Half>(static_cast<std::size_t>(slot.images.size())).value();
       std::ranges::transform(random_floats(slot.images.size(), 1, 1), host.begin(),
                              [](float value) { return Half{value}; });
       slot.uploaded = copies_.send(CopyFromHost<Half>{std::move(host), slot.images});
       slot.graph = gpu.record_graph([&](const Recorder& to) {
-                        static_cast<void>(to.download(network->forward(to, slot.images.permute({0, 3, 1, 2}))));
-                      }).get().value();
+                        static_cast<void>(
+                            to.download(network->forward(to, slot.images.permute({0, 3, 1, 2}))));
+                      })
+                       .get()
+                       .value();
       slot.replay = gpu.send(slot.graph);
     }
   }
@@ -109,7 +115,8 @@ class Pipeline {
 Samples resnet(const Device& direct) {
   Runtime runtime;
   const classify::Model model = random_resnet50();
-  std::array pipelines{Pipeline(runtime.open({.isolated = true}).value(), model), Pipeline(direct, model)};
+  std::array pipelines{Pipeline(runtime.open({.isolated = true}).value(), model),
+                       Pipeline(direct, model)};
   std::array<std::vector<Half>, 2> logits;
   const auto side = [&](std::size_t index) {
     return [&, index] {

@@ -75,7 +75,6 @@ Future<void> send_allocation(Intake& intake, TensorRef tensor, bool zeroed) {
 }
 
 void send_new_allocation(Intake& intake, TensorRef tensor) {
-  tensor.storage->forget_memory();
   intake.enqueue(
       std::make_unique<AllocBox>(Field{{"the tensor", Access::write}, &tensor}, false, intake));
 }

@@ -30,21 +30,31 @@ bool KeptTensors::empty() const {
   return entries_.empty();
 }
 
-void KeptTensors::restore(Intake& stream, const Error& cause) {
-  std::unique_lock lock(mutex_);
-  const std::vector<Entry> entries = entries_;
-  lock.unlock();
+std::vector<TensorRef> KeptTensors::alive() const {
+  std::vector<TensorRef> tensors;
+  const std::scoped_lock lock(mutex_);
+  for (const Entry& entry : entries_) {
+    // Without a generation, its own allocation is being held, or was refused.
+    if (auto storage = entry.storage.lock(); storage && storage->generation() != 0) {
+      const Layout whole = Layout::packed({storage->size()});
+      tensors.push_back({std::move(storage), whole, entry.dtype});
+    }
+  }
+  return tensors;
+}
+
+void KeptTensors::release() const {
+  for (const TensorRef& tensor : alive()) {
+    tensor.storage->forget_memory();
+  }
+}
+
+void KeptTensors::restore(Intake& stream, const Error& cause) const {
   const Error lost = caused_by(ErrorCode::stale_handle, "its contents were lost in a restart",
                                std::make_shared<const Error>(cause));
-  for (const Entry& entry : entries) {
-    const std::shared_ptr<Storage> storage = entry.storage.lock();
-    // Without a generation, its own allocation is being held, or was refused.
-    if (!storage || storage->generation() == 0) {
-      continue;
-    }
-    TensorRef whole{storage, Layout::packed({storage->size()}), entry.dtype};
+  for (TensorRef& whole : alive()) {
     send_new_allocation(stream, whole);
-    if (storage->contents()) {
+    if (whole.storage->contents()) {
       upload_contents(stream, std::move(whole));
     } else {
       send_mark(stream, "a kept tensor", std::move(whole), lost);

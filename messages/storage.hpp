@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -22,8 +24,8 @@ struct History {
   Position writer;
   /// The latest reader on each stream since that writer.
   std::vector<Position> readers;
-  /// The regions that refusals have marked since the last other write.
-  std::vector<Layout> refused;
+  /// The regions that refusals have marked since the last other write, each as its bytes.
+  std::set<std::string> refused;
 };
 
 /// The state behind a `Buffer`. Handles and unfinished requests share it, so its memory is released
@@ -134,7 +136,7 @@ class Storage {
 
 /// Sends the request that gives `tensor`, which is a whole buffer, its memory.
 Future<void> send_allocation(Intake& intake, TensorRef tensor, bool zeroed);
-/// The same for a buffer of an earlier generation, which no request in the order names.
+/// The same for a buffer of an earlier generation, after `forget_memory`.
 void send_new_allocation(Intake& intake, TensorRef tensor);
 
 /// Refuses a buffer that `intake` cannot use. `name` is what the message calls it.

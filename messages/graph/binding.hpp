@@ -33,7 +33,7 @@ class Binding {
   const std::vector<Touch>& touches() { return resolve().touches; }
 
   /// As the program's calls, once all the buffers are allocated.
-  std::shared_ptr<const Executable> find(std::uint64_t generation) {
+  std::optional<std::shared_ptr<const Executable>> find(std::uint64_t generation) {
     return program_->find(generation, key());
   }
   Result<std::shared_ptr<const Executable>> build(const BoundContext& bound) {

@@ -73,8 +73,14 @@ Reseeding Program::next_reseeding() {
       reseeding_, {reseeding_.seed, reseeding_.offset + (recorded_.rounds * offset_per_round)});
 }
 
-std::shared_ptr<const Executable> Program::find(std::uint64_t generation, const std::string& key) {
-  const std::scoped_lock lock(mutex_);
+std::optional<std::shared_ptr<const Executable>> Program::find(std::uint64_t generation,
+                                                               const std::string& key) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  return lock ? std::optional(look_up(generation, key)) : std::nullopt;
+}
+
+std::shared_ptr<const Executable> Program::look_up(std::uint64_t generation,
+                                                   const std::string& key) {
   const auto found = std::ranges::find(built_->executables, key, &Entry::key);
   if (found == built_->executables.end() || generation != built_->bound.generation) {
     return nullptr;
@@ -135,6 +141,9 @@ Result<std::shared_ptr<const Executable>> Program::build(const BoundContext& bou
   }
   if (bound.generation > built_->bound.generation) {
     built_ = std::make_unique<Built>(Built{bound});
+  }
+  if (auto found = look_up(bound.generation, key)) {
+    return found;
   }
   if (!built_->arena) {
     CUACTOR_TRY(reserve(built_->arena, flow.arena_bytes));

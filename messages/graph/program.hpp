@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include <cuactor/messages/graph/flow.hpp>
@@ -39,8 +40,10 @@ class Program {
   void seed(std::uint64_t seed);
   Reseeding next_reseeding();
 
-  /// Null if there is none. The key stands for a flow and its addresses.
-  std::shared_ptr<const Executable> find(std::uint64_t generation, const std::string& key);
+  /// Null if there is none, and nothing while one is being built. The key stands for a flow and its
+  /// addresses.
+  std::optional<std::shared_ptr<const Executable>> find(std::uint64_t generation,
+                                                        const std::string& key);
   /// Through `Site::offload`, once the flow's buffers are allocated. In a later generation than the
   /// last time, it starts afresh.
   Result<std::shared_ptr<const Executable>> build(const BoundContext& bound, const Flow& flow,
@@ -65,6 +68,7 @@ class Program {
   struct Step;
 
   [[nodiscard]] Context& context() const { return *built_->bound.context; }
+  std::shared_ptr<const Executable> look_up(std::uint64_t generation, const std::string& key);
   Result<void> reserve(Memory& memory, std::size_t bytes) const;
   Result<Step> prepare(const Flow& flow, const GraphNode& node);
 
@@ -76,7 +80,6 @@ class Program {
   std::mutex reseeding_mutex_;
   Reseeding reseeding_;
 
-  /// Only the replay that is being launched wants it, except while the device closes.
   std::mutex mutex_;
   std::unique_ptr<Built> built_ = std::make_unique<Built>();
 };

@@ -59,8 +59,9 @@ class ReplayBox final : public Box {
   /// Leaves `executable_` null while the graph is being captured at new addresses.
   Result<void> find_executable(std::uint64_t generation) {
     if (!capture_.valid()) {
-      executable_ = binding_->find(generation);
-      if (executable_) {
+      const std::optional<Built> found = binding_->find(generation);
+      executable_ = found.value_or(nullptr);
+      if (!found || executable_) {
         return {};
       }
       capture_ = in_background<Built>(*stream_, [binding = binding_](const BoundContext& bound) {

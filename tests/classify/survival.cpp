@@ -56,7 +56,8 @@ bool is_due_to_a_fault(const Error& error) {
 TEST_CASE("Four threads get right answers or errors, and go on, through ten bad kernels",
           "[device][survival]") {
   const Model model = Model::read(find_model(setting("CUACTOR_MODEL", sample("tiny-bottleneck"))));
-  const TestDevice device(isolated({.isolation = {.standby = true}, .supervision = {.most_restarts = 10}}));
+  const TestDevice device(
+      isolated({.isolation = {.standby = true}, .supervision = {.most_restarts = 10}}));
   const Device& gpu = device.gpu;
   Service service(gpu, model);
 

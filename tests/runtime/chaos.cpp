@@ -93,8 +93,12 @@ struct Ledger {
 class Caller {
  public:
   Caller(const Device& gpu, const Tensor<float>& weights, Ledger& ledger, std::uint32_t seed)
-      : gpu_(gpu), weights_(weights), ledger_(&ledger), random_(seed),
-        own_(gpu.client({.name = std::to_string(seed), .queue = QueueLimits{.requests = 32}}).value()) {}
+      : gpu_(gpu),
+        weights_(weights),
+        ledger_(&ledger),
+        random_(seed),
+        own_(gpu.client({.name = std::to_string(seed), .queue = QueueLimits{.requests = 32}})
+                 .value()) {}
 
   void run(std::size_t failure_period) {
     while ((request_ = ledger_->next++) < ledger_->answers.size()) {
@@ -155,7 +159,8 @@ class Caller {
     } else if (action < 8) {
       slot.value = send(Copy<float>{other.tensor, slot.tensor}) ? other.value : slot.value;
     } else if (action < 11) {
-      ledger_->follow(request_, add_one(stream(), slot.tensor), [](const auto& /*result*/) { return true; });
+      ledger_->follow(request_, add_one(stream(), slot.tensor),
+                      [](const auto& /*result*/) { return true; });
       slot.value += 1;
     } else if (action == 11) {
       replay(slot);
@@ -169,7 +174,9 @@ class Caller {
   void replay(Slot& slot) {
     if (!graph_ || draw(64) == 0) {
       recorded_ = own_.zeros<float>({elements});
-      graph_ = own_.record_graph([&](const Recorder& to) { to.send(Copy<float>{weights_, recorded_}); }).get();
+      graph_ =
+          own_.record_graph([&](const Recorder& to) { to.send(Copy<float>{weights_, recorded_}); })
+              .get();
     }
     if (!graph_) {
       ledger_->note(request_, to_string(graph_.error().code));
@@ -251,7 +258,8 @@ void run_chaos(std::size_t requests, std::size_t failure_period) {
   CHECK(open_files() <= files + (isolate ? 1 : 0));  // Pinned memory outlives the runtime.
 }
 
-TEST_CASE("Every request is answered once, and rightly, among faults, kills and cancels", "[chaos]") {
+TEST_CASE("Every request is answered once, and rightly, among faults, kills and cancels",
+          "[chaos]") {
   run_chaos(20'000, 1000);
 }
 

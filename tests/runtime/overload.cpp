@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include <cuactor/messages/custom.hpp>
 #include <cuactor/messages/timers.hpp>
 
 #include "support/graphs.hpp"
@@ -152,6 +153,17 @@ TEST_CASE_METHOD(FullQueue, "Actors and continuations are refused instead of blo
   CHECK(succeeds(ordered));
 }
 
+TEST_CASE_METHOD(FullQueue, "An invalid request waits for no room, and marks each region once",
+                 "[device]") {
+  const auto ring = b.zeros<float>({2000});
+  for (int request = 0; request < 6000; ++request) {
+    a.send(Copy<float>{x, ring.slice(0, request % 2000, (request % 2000) + 1)});
+  }
+  CHECK(a.load().requests == 2004);
+  gate.open();
+  check_error(b.download(ring.slice(0, 1999, 2000)).get(), ErrorCode::dependency_failed);
+}
+
 TEST_CASE("A copy that is larger than the bound goes alone", "[device]") {
   const Streams s({.queue = {.bytes = 100}});
   const auto x = s.a.upload<float>({1000}, std::vector<float>(1000, 2));
@@ -277,6 +289,12 @@ TEST_CASE("A deadline ends the wait for a plan, and frees the stream", "[device]
   builds.hold = true;
   const auto late = planned(s.a, x, builds, 0, {.deadline = Clock::now() + moment});
   check_error(late.get(), ErrorCode::deadline_exceeded);
+  for (int request = 0; request < 20; ++request) {
+    s.a.send(ClearFailure<float>{x});
+    check_error(planned(s.a, x, builds, 0, {.deadline = Clock::now() + 2ms}).get(),
+                ErrorCode::deadline_exceeded);
+  }
+  CHECK(builds.started == 1);
   CHECK(holds_only(s.a, s.a.zeros<float>({4}), 0.0F));
   s.a.send(ClearFailure<float>{x});
   const auto again = planned(s.a, x, builds);
@@ -284,6 +302,32 @@ TEST_CASE("A deadline ends the wait for a plan, and frees the stream", "[device]
   CHECK(succeeds(again));
   CHECK(holds_only(s.a, x, 1.0F));
   CHECK(eventually([&] { return builds.plans_alive == 1; }));
+}
+
+TEST_CASE_METHOD(Streams, "A withdrawn replay's capture holds up no other stream",
+                 "[device][in-process]") {
+  struct SlowToCapture {
+    const char* name = "SlowToCapture";
+    Tensor<float> x;
+    std::function<void()> wait;
+    void describe(Description& description) const { description.updates("x", x); }
+    void run_on_cuda(CudaLaunch& /*launch*/) const { wait(); }
+    void run_on_mock(MockLaunch& /*launch*/) const { wait(); }
+  };
+  std::atomic<bool> hold{false};
+  const auto x = a.zeros<float>({1});
+  const Graph graph = recorded(a, [&](const Recorder& to) {
+    to.send(SlowToCapture{.x = x, .wait = [&] { eventually([&] { return !hold; }); }});
+  });
+  hold = true;
+  for (const Stream& stream : {a, b}) {
+    const auto late =
+        stream.send(graph.rebind(x, stream.zeros<float>({1})), {.deadline = Clock::now() + moment});
+    CHECK(late.wait_for(patience / 2));
+    check_error(late.get(), ErrorCode::deadline_exceeded);
+  }
+  hold = false;
+  runtime.shutdown();
 }
 
 TEST_CASE("Cancels that race with launches settle each request once, one way or the other",

@@ -46,7 +46,8 @@ TEST_CASE("A failed worker fails every pending future, and the next one takes ov
   const bool standby = GENERATE(false, true);
   const std::string how = GENERATE("fault", "assert", "kill", "stop");
   CAPTURE(standby, how);
-  const Streams s(isolated({.isolation = {.standby = standby, .hang_limit = how == "stop" ? 5s : 60s}}));
+  const Streams s(
+      isolated({.isolation = {.standby = standby, .hang_limit = how == "stop" ? 5s : 60s}}));
   const auto twice = load_twice(s.gpu);
   const auto x = s.b.zeros<float>({4});
   s.a.send(twice(four_threads, filled<float>(s.a, {4}, 1), x)).get().value();
@@ -121,7 +122,8 @@ TEST_CASE("A worker that dies while idle is replaced unprompted, until that is t
   const TestDevice device(isolated({.supervision = {.most_restarts = 1}}));
   const Device& gpu = device.gpu;
   signal_worker(gpu, SIGKILL);
-  REQUIRE(eventually([&] { return gpu.health().generation == 2 && gpu.health().worker_process != 0; }));
+  REQUIRE(
+      eventually([&] { return gpu.health().generation == 2 && gpu.health().worker_process != 0; }));
   signal_worker(gpu, SIGKILL);
   REQUIRE(eventually([&] { return gpu.health().state == DeviceState::lost; }));
   check_error(gpu.status(), ErrorCode::device_lost, "more than 1 restarts");

@@ -173,6 +173,27 @@ TEST_CASE_METHOD(Streams, "Hooks reload kept tensors before the held requests go
   CHECK_FALSE(gpu.health().hook_error.has_value());
 }
 
+TEST_CASE_METHOD(Streams, "A hook can write a tensor that was made during the restart",
+                 "[device]") {
+  SlowRestart slow(gpu);
+  Tensor<float> late;
+  gpu.on_restart([&](const Stream& stream) { return stream.send(Fill<float>{late, 3}).get(); });
+  fail_generation(gpu);
+  late = a.zeros<float>({4});
+  add_one(a, late);
+  slow.release.set_value();
+  CHECK(holds_only(a, late, 4.0F));
+}
+
+TEST_CASE_METHOD(Streams, "A hook can shut the runtime down", "[device]") {
+  gpu.on_restart([&](const Stream&) {
+    runtime.shutdown();
+    return Result<void>{};
+  });
+  fail_generation(gpu);
+  CHECK(eventually([&] { return gpu.health().state == DeviceState::shut_down; }));
+}
+
 TEST_CASE_METHOD(Streams, "A hook that fails shows in health, and its tensors stay marked",
                  "[device]") {
   const auto weights = a.zeros<float>({4});
@@ -209,7 +230,9 @@ TEST_CASE("The held queue is bounded, and the hooks get past the bound", "[devic
     for (int request = 0; request < 100; ++request) {
       stream.send(Fill<float>{x, 1});
     }
-    return s.a.send(Fill<float>{x, 2}).get();
+    s.a.send(Fill<float>{x, 5});
+    s.a.try_send(Fill<float>{x, 6}).value();
+    return x.ready().then([&](const Result<void>&) { return s.a.send(Fill<float>{x, 2}); }).get();
   });
   x.ready().get().value();
   fail_generation(s.gpu);
@@ -220,6 +243,13 @@ TEST_CASE("The held queue is bounded, and the hooks get past the bound", "[devic
   const auto cancelled =
       s.a.send(Fill<float>{s.b.zeros<float>({1}), 0}, {.stop = stop.get_token()});
   check_error(s.a.try_send(Fill<float>{x, 0}), ErrorCode::overloaded);
+  const auto y = s.b.zeros<float>({4});
+  call_in_actor([&] {
+    for (int request = 0; request < 100; ++request) {
+      s.a.send(Fill<float>{y, 0});
+    }
+  });
+  CHECK(s.a.load().requests == 9);  // With one mark.
   stop.request_stop();
   check_error(cancelled.get(), ErrorCode::cancelled);
   slow.release.set_value();
@@ -278,6 +308,11 @@ TEST_CASE_METHOD(Streams, "Shutdown during a restart drains or cancels the held 
 TEST_CASE("Watchers see each change of health once, in order", "[device]") {
   Streams s;
   std::vector<std::pair<DeviceState, std::uint64_t>> seen;
+  s.gpu.watch_health([&](const Health& now) {
+    if (now.state == DeviceState::restarting) {
+      static_cast<void>(s.a.synchronize().get());  // Until the next change.
+    }
+  });
   s.gpu.watch_health([&](const Health& now) { seen.emplace_back(now.state, now.generation); });
   std::atomic<int> calls{0};
   const Subscription brief = s.gpu.watch_health([&](const Health&) { ++calls; });
@@ -308,6 +343,25 @@ TEST_CASE("A stream that makes no progress shows in health, but not one that wai
   CHECK(holds_only(s.c, s.c.zeros<float>({1}), 0.0F));
   gate.open();
   CHECK(eventually([&] { return s.gpu.health().state == DeviceState::ready; }));
+}
+
+TEST_CASE("A launch that blocks shows in health, also after a wait", "[device][in-process]") {
+  struct Blocks : AskHandle {
+    Tensor<float> x;
+    std::shared_future<void> released;
+    void describe(Description& description) const { description.reads("x", x); }
+    void run_on_cuda(CudaLaunch& /*launch*/) const { released.wait(); }
+    void run_on_mock(MockLaunch& /*launch*/) const { released.wait(); }
+  };
+  const Streams s({.launch_window = 1, .supervision = {.stall_limit = 50ms}});
+  std::promise<void> release;
+  {
+    const Gate gate(s.gpu, s.a);
+    CHECK(stays_pending(s.b.send(Blocks{{}, s.a.zeros<float>({1}), release.get_future()})));
+  }
+  CHECK(eventually([&] {
+    return s.gpu.health().stalled == std::vector<RequestInFlight>{{s.b.id(), "", "AskHandle"}};
+  }));
 }
 
 TEST_CASE("Options under which nothing could work are refused") {

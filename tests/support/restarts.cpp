@@ -30,7 +30,8 @@ void signal_worker(const Device& gpu, int signal) {
   // Only while it is a child of ours, since its ID may be a stranger's once it is reaped.
   siginfo_t info{};
   if (const int worker = gpu.health().worker_process;
-      worker != 0 && waitid(P_PID, static_cast<id_t>(worker), &info, WEXITED | WNOHANG | WNOWAIT) == 0) {
+      worker != 0 &&
+      waitid(P_PID, static_cast<id_t>(worker), &info, WEXITED | WNOHANG | WNOWAIT) == 0) {
     kill(worker, signal);
   }
 }
