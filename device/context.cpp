@@ -56,7 +56,7 @@ Context::Context(DeviceProperties properties, const ContextOptions& options,
 }
 
 Result<Memory> Context::allocate(std::size_t bytes, DeviceStream& stream,
-                                 std::shared_ptr<Allowance> allowance) {
+                                 std::shared_ptr<Allowance> allowance, std::optional<void*> again) {
   if (bytes == 0) {
     return Memory{};
   }
@@ -67,40 +67,55 @@ Result<Memory> Context::allocate(std::size_t bytes, DeviceStream& stream,
                    bytes, allowance->limit - allowance->live_bytes, allowance->owner,
                    allowance->limit);
   }
-  const Result<void*> address = take_within_limit(bytes, stream);
+  const Result<void*> address = take_within_limit(bytes, stream, again.value_or(nullptr));
   if (!address) {
     if (allowance) {
       allowance->live_bytes -= bytes;
     }
     return address.error();
   }
-  return Memory(*address,
-                [self = shared_from_this(), bytes, allowance = std::move(allowance)](void* block) {
-                  if (self->birth_.is_inherited()) {
-                    return;
-                  }
-                  self->return_memory(block, bytes);
-                  self->live_bytes_ -= bytes;
-                  if (allowance) {
-                    allowance->live_bytes -= bytes;
-                  }
-                });
+  return Memory(*address, [self = shared_from_this(), bytes, allowance = std::move(allowance),
+                           is_kept = again.has_value()](void* block) {
+    if (self->birth_.is_inherited()) {
+      return;
+    }
+    if (is_kept) {
+      self->return_all(self->spare_.add(block, bytes, self->memory_limit_ / 16));
+    } else {
+      self->return_memory(block, bytes);
+    }
+    self->live_bytes_ -= bytes;
+    if (allowance) {
+      allowance->live_bytes -= bytes;
+    }
+  });
 }
 
-Result<void*> Context::take_within_limit(std::size_t bytes, DeviceStream& stream) {
+Result<void*> Context::take_within_limit(std::size_t bytes, DeviceStream& stream, void* spare) {
   // A request that is going to fail must not make another one fail meanwhile. So it is counted in
   // advance only where a limit needs that, and then only if it fits.
   const std::size_t reserved = has_own_limit_ ? bytes : 0;
   if (!reserve(live_bytes_, memory_limit_, bytes, reserved)) {
     return out_of_memory(bytes);
   }
-  Result<void*> address = take_memory(bytes, stream);
+  Result<void*> address =
+      spare != nullptr && spare_.take(spare, bytes) ? spare : take_memory(bytes, stream);
+  if (address && *address == nullptr && return_all(spare_.take_all())) {
+    address = take_memory(bytes, stream);
+  }
   if (!address || *address == nullptr) {
     live_bytes_ -= reserved;
     return address ? out_of_memory(bytes) : address.error();
   }
   live_bytes_ += bytes - reserved;
   return address;
+}
+
+bool Context::return_all(const SpareBlocks::Blocks& blocks) {
+  for (const auto& [address, bytes] : blocks) {
+    return_memory(address, bytes);
+  }
+  return !blocks.empty();
 }
 
 Result<Memory> Context::allocate_spare(std::size_t bytes, DeviceStream& stream) {
@@ -138,6 +153,7 @@ Result<Memory> Context::allocate_pinned(std::size_t bytes) {
 }
 
 void Context::trim() {
+  return_spares();
   trim_memory();
   pinned_->trim();
 }

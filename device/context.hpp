@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -16,11 +17,13 @@
 #include <cuactor/device/plan_options.hpp>
 #include <cuactor/device/properties.hpp>
 #include <cuactor/device/result.hpp>
+#include <cuactor/device/spare_blocks.hpp>
 
 namespace cuactor::detail {
 
 class Delegate;
 class DeviceModule;
+class DeviceStream;
 struct Code;
 
 /// A point in a device stream's work. One that was never recorded is complete.
@@ -37,6 +40,14 @@ class DeviceEvent {
 class DeviceGraph {
  public:
   virtual ~DeviceGraph() = default;
+  /// Whether the step was `to_be_patched`, and calls no library.
+  [[nodiscard]] virtual bool can_patch(std::size_t /*step*/) const { return false; }
+  /// Gives such a step the arguments that `enqueue` passes, for later launches. Nothing reaches
+  /// `stream`. It fails if `enqueue` launches other kernels, and the graph is then of no use.
+  virtual Result<void> patch(DeviceStream& /*stream*/, std::size_t /*step*/,
+                             const std::function<Result<void>(DeviceStream&)>& /*enqueue*/) {
+    return Error{ErrorCode::unsupported, "the graph cannot be patched"};
+  }
 };
 
 /// What a CUDA stream lends to the user's own code.
@@ -74,6 +85,7 @@ struct CaptureStep {
   std::span<const std::size_t> after;
   /// May be called more than once.
   std::function<Result<void>(DeviceStream&)> enqueue;
+  bool to_be_patched = false;
 };
 
 struct ContextOptions {
@@ -135,9 +147,14 @@ class Context : public std::enable_shared_from_this<Context> {
   virtual Result<void> unpin(void* /*pages*/) { return {}; }
 
   /// Device memory, aligned to 256 bytes, for work that is ordered after this point of `stream`.
-  /// It counts against `allowance`, if there is one.
+  /// It counts against `allowance`, if there is one. With `again`, it is the spare block at that
+  /// address if there is one, and in any case becomes a spare block when it is freed.
   Result<Memory> allocate(std::size_t bytes, DeviceStream& stream,
-                          std::shared_ptr<Allowance> allowance = nullptr);
+                          std::shared_ptr<Allowance> allowance = nullptr,
+                          std::optional<void*> again = std::nullopt);
+  [[nodiscard]] bool has_spare(std::span<void* const> blocks) const {
+    return spare_.has_all(blocks);
+  }
   /// The same for a trial that can be done without. It takes at most a quarter of what is free, so
   /// that requests seldom go short because of it.
   Result<Memory> allocate_spare(std::size_t bytes, DeviceStream& stream);
@@ -172,9 +189,13 @@ class Context : public std::enable_shared_from_this<Context> {
  protected:
   Context(DeviceProperties properties, const ContextOptions& options,
           std::shared_ptr<BlockPool> pinned);
+  /// For the destructor of a context whose memory would not go with it.
+  void return_spares() { return_all(spare_.take_all()); }
 
  private:
-  Result<void*> take_within_limit(std::size_t bytes, DeviceStream& stream);
+  Result<void*> take_within_limit(std::size_t bytes, DeviceStream& stream, void* spare);
+  /// Whether there were any.
+  bool return_all(const SpareBlocks::Blocks& blocks);
   std::size_t available_bytes();
   Error out_of_memory(std::size_t bytes);
 
@@ -187,6 +208,7 @@ class Context : public std::enable_shared_from_this<Context> {
   std::atomic<std::size_t> live_bytes_{0};
   std::atomic<std::size_t> parents_bytes_{0};
   std::shared_ptr<BlockPool> pinned_;
+  SpareBlocks spare_;
 };
 
 }  // namespace cuactor::detail

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
+#include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/device/cuda/modules.hpp>
 
 namespace cuactor::detail {
@@ -19,6 +21,23 @@ inline constexpr unsigned block_threads = 256;
 inline unsigned blocks_for(std::int64_t count) {
   return static_cast<unsigned>(
       std::clamp<std::int64_t>((count + block_threads - 1) / block_threads, 1, 1 << 20));
+}
+
+/// What goes between `<<<` and `>>>`, but for the stream.
+struct Grid {
+  dim3 blocks;
+  dim3 threads = block_threads;
+  std::size_t shared_bytes = 0;
+};
+
+/// Use this in place of `<<<...>>>`, so that an automatic graph can give the kernel new arguments.
+/// The caller checks the launch.
+template <class... Parameters>
+void launch_kernel(DeviceStream& stream, void (*kernel)(Parameters...), const Grid& grid,
+                   const std::type_identity_t<Parameters>&... arguments) {
+  const void* addresses[]{&arguments...};
+  as_cuda(stream).launch_kernel(reinterpret_cast<const void*>(kernel), grid.blocks, grid.threads,
+                                grid.shared_bytes, const_cast<void**>(addresses));
 }
 
 __device__ inline std::int64_t grid_index() {

@@ -46,12 +46,13 @@ void map_on_cuda(DeviceStream& stream, std::span<const TensorView> tensors, cons
   const auto map = Map<T, Formula>::of(tensors, formula, blend);
   const std::int64_t count = map.walk.count();
   const std::int64_t wide = count_in_lanes(map, tensors);
-  cudaStream_t handle = as_cuda(stream).handle();
   if (wide > 0) {
-    map_elements<width><<<blocks_for(wide / width), block_threads, 0, handle>>>(map, 0, wide);
+    launch_kernel(stream, map_elements<width, T, Formula>, {blocks_for(wide / width)}, map, 0,
+                  wide);
   }
   if (wide < count) {
-    map_elements<1><<<blocks_for(count - wide), block_threads, 0, handle>>>(map, wide, count);
+    launch_kernel(stream, map_elements<1, T, Formula>, {blocks_for(count - wide)}, map, wide,
+                  count);
   }
 }
 

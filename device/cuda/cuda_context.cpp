@@ -120,6 +120,7 @@ CudaContext::CudaContext(DeviceProperties properties, const ContextOptions& opti
 CudaContext::~CudaContext() {
   if (!process_is_exiting()) {
     const PrimaryContext::Scope scope(primary_);
+    return_spares();
     build_streams_.clear();
     cudaStreamSynchronize(release_stream_->handle());
     release_stream_.reset();

@@ -9,31 +9,12 @@
 namespace cuactor::detail {
 namespace {
 
-using Template = Owned<cudaGraph_t, cudaGraphDestroy>;
+using Template = CudaGraph::Template;
+using Taps = std::vector<KernelTap>;
 using Nodes = std::vector<cudaGraphNode_t>;
 
 /// A `cudaDeviceSynchronize` anywhere in the process spoils a capture that is under way.
 constexpr int most_attempts = 5;
-
-/// The nodes that the stream's next work would follow.
-Result<Nodes> frontier_of(cudaStream_t stream) {
-  cudaStreamCaptureStatus status{};
-  const cudaGraphNode_t* nodes = nullptr;
-  std::size_t count = 0;
-#if CUDART_VERSION >= 13000
-  const cudaGraphEdgeData* edges = nullptr;
-  const cudaError_t asked =
-      cudaStreamGetCaptureInfo(stream, &status, nullptr, nullptr, &nodes, &edges, &count);
-#else
-  const cudaError_t asked =
-      cudaStreamGetCaptureInfo(stream, &status, nullptr, nullptr, &nodes, &count);
-#endif
-  CUACTOR_TRY(check(asked, "cudaStreamGetCaptureInfo"));
-  if (status != cudaStreamCaptureStatusActive) {
-    return Error{ErrorCode::device_error, "a call that CUDA cannot capture ended the capture"};
-  }
-  return Nodes(nodes, nodes + count);
-}
 
 Result<void> set_frontier(cudaStream_t stream, Nodes& nodes) {
 #if CUDART_VERSION >= 13000
@@ -46,8 +27,17 @@ Result<void> set_frontier(cudaStream_t stream, Nodes& nodes) {
   return check(status, "cudaStreamUpdateCaptureDependencies");
 }
 
+Result<void> enqueue_tapped(CudaStream& stream, KernelTap* tap,
+                            const std::function<Result<void>(DeviceStream&)>& enqueue) {
+  stream.set_tap(tap);
+  Result<void> enqueued = guarded([&] { return enqueue(stream); });
+  stream.set_tap(nullptr);
+  return enqueued;
+}
+
 // One stream serves all branches, by being told before each step what that follows.
-Result<void> enqueue_steps(CudaStream& stream, std::span<const CaptureStep> steps) {
+Result<void> enqueue_steps(CudaStream& stream, std::span<const CaptureStep> steps, Taps& taps) {
+  taps.clear();
   std::vector<Nodes> ends;
   for (const CaptureStep& step : steps) {
     Nodes after;
@@ -62,20 +52,22 @@ Result<void> enqueue_steps(CudaStream& stream, std::span<const CaptureStep> step
     if (!ends.empty() && after != ends.back()) {
       CUACTOR_TRY(set_frontier(stream.handle(), after));
     }
-    CUACTOR_TRY(step.enqueue(stream));
-    Result<Nodes> end = frontier_of(stream.handle());
+    KernelTap& tap = taps.emplace_back(KernelTap{.lost = !step.to_be_patched});
+    CUACTOR_TRY(enqueue_tapped(stream, step.to_be_patched ? &tap : nullptr, step.enqueue));
+    Result<Nodes> end = stream.frontier();
     CUACTOR_TRY(end);
     ends.push_back(std::move(*end));
   }
   return {};
 }
 
-Result<Template> capture_template(CudaStream& stream, std::span<const CaptureStep> steps) {
+Result<Template> capture_template(CudaStream& stream, std::span<const CaptureStep> steps,
+                                  Taps& taps) {
   for (int attempt = 1;; ++attempt) {
     // In this mode, neither this thread's calls nor those of others are forbidden.
     CUACTOR_TRY(check(cudaStreamBeginCapture(stream.handle(), cudaStreamCaptureModeRelaxed),
                       "cudaStreamBeginCapture"));
-    const Result<void> enqueued = guarded([&] { return enqueue_steps(stream, steps); });
+    const Result<void> enqueued = guarded([&] { return enqueue_steps(stream, steps, taps); });
     cudaGraph_t handle = nullptr;
     const cudaError_t status = cudaStreamEndCapture(stream.handle(), &handle);
     Template graph(handle);
@@ -94,7 +86,8 @@ Result<std::shared_ptr<DeviceGraph>> CudaGraph::capture(const PrimaryContext& pr
                                                         CudaStream& stream,
                                                         std::span<const CaptureStep> steps,
                                                         std::shared_ptr<DeviceGraph> spare) {
-  const Result<Template> graph = capture_template(stream, steps);
+  Taps taps;
+  Result<Template> graph = capture_template(stream, steps, taps);
   CUACTOR_TRY(graph);
   cudaGraphExecUpdateResultInfo refusal{};
   if (spare &&
@@ -105,13 +98,33 @@ Result<std::shared_ptr<DeviceGraph>> CudaGraph::capture(const PrimaryContext& pr
   cudaGraphExec_t handle = nullptr;
   CUACTOR_TRY(
       check(cudaGraphInstantiateWithFlags(&handle, graph->get(), 0), "cudaGraphInstantiate"));
-  return std::make_shared<CudaGraph>(primary, handle);
+  auto made = std::make_shared<CudaGraph>(primary, handle);
+  if (!std::ranges::all_of(taps, &KernelTap::lost)) {
+    made->template_ = std::move(*graph);
+    made->taps_ = std::move(taps);
+  }
+  return made;
+}
+
+bool CudaGraph::can_patch(std::size_t step) const {
+  return step < taps_.size() && !taps_[step].lost;
+}
+
+Result<void> CudaGraph::patch(DeviceStream& stream, std::size_t step,
+                              const std::function<Result<void>(DeviceStream&)>& enqueue) {
+  KernelTap tap{.patched = handle(), .expected = taps_[step].captured};
+  CUACTOR_TRY(enqueue_tapped(as_cuda(stream), &tap, enqueue));
+  if (!tap.expected.empty()) {
+    return Error{ErrorCode::unsupported, "the request launches fewer kernels than in the graph"};
+  }
+  return {};
 }
 
 CudaGraph::~CudaGraph() {
   if (!process_is_exiting()) {
     const PrimaryContext::Scope scope(primary_);
     handle_.reset();
+    template_.reset();
   }
 }
 

@@ -41,6 +41,7 @@ class CudaModule final : public DeviceModule {
   Result<void> load(const DeviceProperties& device, Code& code) {
     CUACTOR_TRY(look_up("cuModuleUnload", unload_));
     CUACTOR_TRY(look_up("cuLaunchKernel", launch_));
+    CUACTOR_TRY(look_up("cuGraphExecKernelNodeSetParams", patch_));
     CUACTOR_TRY(load_image(code.image));
     for (KernelDeclaration& kernel : code.kernels) {
       CUACTOR_TRY(load_kernel(device, kernel));
@@ -52,10 +53,18 @@ class CudaModule final : public DeviceModule {
                       void** values) const override {
     const auto narrow = [](auto checked) { return static_cast<unsigned>(checked); };
     const auto& [grid, block, shared_bytes] = config;
-    return check_driver(launch_(functions_[kernel], narrow(grid.x), narrow(grid.y), narrow(grid.z),
-                                narrow(block.x), narrow(block.y), narrow(block.z),
-                                narrow(shared_bytes), as_cuda(stream).handle(), values, nullptr),
-                        "cuLaunchKernel");
+    const CUDA_KERNEL_NODE_PARAMS call{functions_[kernel], narrow(grid.x),       narrow(grid.y),
+                                       narrow(grid.z),     narrow(block.x),      narrow(block.y),
+                                       narrow(block.z),    narrow(shared_bytes), values};
+    const CUresult status = as_cuda(stream).emit(
+        call.func,
+        [&](cudaStream_t handle) {
+          return launch_(call.func, call.gridDimX, call.gridDimY, call.gridDimZ, call.blockDimX,
+                         call.blockDimY, call.blockDimZ, call.sharedMemBytes, handle, values,
+                         nullptr);
+        },
+        [&](cudaGraphExec_t graph, cudaGraphNode_t node) { return patch_(graph, node, &call); });
+    return check_driver(status, "cuLaunchKernel");
   }
 
  private:
@@ -106,6 +115,7 @@ class CudaModule final : public DeviceModule {
   PrimaryContext primary_;
   decltype(&cuModuleUnload) unload_ = nullptr;
   decltype(&cuLaunchKernel) launch_ = nullptr;
+  decltype(&cuGraphExecKernelNodeSetParams) patch_ = nullptr;
   CUmodule module_ = nullptr;
   std::vector<CUfunction> functions_;
 };

@@ -84,6 +84,65 @@ Result<std::unique_ptr<CudaStream>> CudaStream::make(Priority priority) {
   return std::make_unique<CudaStream>(stream);
 }
 
+void CudaStream::launch_kernel(const void* function, dim3 grid, dim3 block,
+                               std::size_t shared_bytes, void** arguments) {
+  static_cast<void>(emit(
+      function,
+      [&](cudaStream_t stream) {
+        return cudaLaunchKernel(function, grid, block, arguments, shared_bytes, stream);
+      },
+      [&](cudaGraphExec_t graph, cudaGraphNode_t node) {
+        const cudaKernelNodeParams parameters{
+            const_cast<void*>(function),         grid,      block,
+            static_cast<unsigned>(shared_bytes), arguments, nullptr};
+        return cudaGraphExecKernelNodeSetParams(graph, node, &parameters);
+      }));
+}
+
+void CudaStream::leave_tap() const {
+  if (tap_ != nullptr) {
+    tap_->lost = true;
+    if (tap_->patched != nullptr) {
+      throw Exception(
+          {ErrorCode::unsupported, "the request takes another route than in the graph"});
+    }
+  }
+}
+
+cudaGraphNode_t CudaStream::expect_node(const void* function) {
+  if (tap_->expected.empty() || tap_->expected.front().function != function) {
+    leave_tap();
+  }
+  return std::exchange(tap_->expected, tap_->expected.subspan(1)).front().node;
+}
+
+void CudaStream::note_node(const void* function) {
+  if (const auto nodes = frontier(); nodes && nodes->size() == 1) {
+    tap_->captured.push_back({function, nodes->front()});
+  } else {
+    tap_->lost = true;
+  }
+}
+
+Result<std::vector<cudaGraphNode_t>> CudaStream::frontier() const {
+  cudaStreamCaptureStatus status{};
+  const cudaGraphNode_t* nodes = nullptr;
+  std::size_t count = 0;
+#if CUDART_VERSION >= 13000
+  const cudaGraphEdgeData* edges = nullptr;
+  const cudaError_t asked =
+      cudaStreamGetCaptureInfo(stream_.get(), &status, nullptr, nullptr, &nodes, &edges, &count);
+#else
+  const cudaError_t asked =
+      cudaStreamGetCaptureInfo(stream_.get(), &status, nullptr, nullptr, &nodes, &count);
+#endif
+  CUACTOR_TRY(check(asked, "cudaStreamGetCaptureInfo"));
+  if (status != cudaStreamCaptureStatusActive) {
+    return Error{ErrorCode::device_error, "a call that CUDA cannot capture ended the capture"};
+  }
+  return std::vector(nodes, nodes + count);
+}
+
 Result<void> CudaStream::record(DeviceEvent& event) {
   return check(cudaEventRecord(handle_of(event), handle()), "cudaEventRecord");
 }
@@ -93,7 +152,15 @@ Result<void> CudaStream::wait(DeviceEvent& event) {
 }
 
 Result<void> CudaStream::copy(void* to, const void* from, std::size_t bytes) {
-  return check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, handle()), "cudaMemcpyAsync");
+  const cudaError_t status = emit(
+      nullptr,
+      [&](cudaStream_t stream) {
+        return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream);
+      },
+      [&](cudaGraphExec_t graph, cudaGraphNode_t node) {
+        return cudaGraphExecMemcpyNodeSetParams1D(graph, node, to, from, bytes, cudaMemcpyDefault);
+      });
+  return check(status, "cudaMemcpyAsync");
 }
 
 Result<void> CudaStream::zero(void* to, std::size_t bytes) {

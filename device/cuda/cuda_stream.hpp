@@ -2,10 +2,12 @@
 
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include <cuda_runtime_api.h>
 
 #include <cuactor/device/context.hpp>
+#include <cuactor/device/cuda/kernel_tap.hpp>
 #include <cuactor/device/cuda/libraries.hpp>
 #include <cuactor/device/cuda/owned.hpp>
 #include <cuactor/device/cuda/primary_context.hpp>
@@ -21,8 +23,36 @@ class CudaStream final : public DeviceStream {
   static Result<std::unique_ptr<CudaStream>> make(Priority priority = Priority::normal);
   explicit CudaStream(cudaStream_t stream) : stream_(stream), libraries_(stream) {}
 
-  [[nodiscard]] cudaStream_t handle() const { return stream_.get(); }
-  Libraries& libraries() { return libraries_; }
+  /// A graph cannot replace the arguments of what is enqueued through these two.
+  [[nodiscard]] cudaStream_t handle() const {
+    leave_tap();
+    return stream_.get();
+  }
+  Libraries& libraries() {
+    leave_tap();
+    return libraries_;
+  }
+
+  /// As `cudaLaunchKernel`, which leaves its error for `check_launch`.
+  void launch_kernel(const void* function, dim3 grid, dim3 block, std::size_t shared_bytes,
+                     void** arguments);
+  /// Enqueues one node by `enqueue(stream)`, or replaces its arguments by `patch(graph, node)`.
+  /// Both give a status for which zero is success.
+  template <class Enqueue, class Patch>
+  auto emit(const void* function, const Enqueue& enqueue, const Patch& patch) {
+    if (tap_ != nullptr && tap_->patched != nullptr) {
+      return patch(tap_->patched, expect_node(function));
+    }
+    const auto status = enqueue(stream_.get());
+    if (tap_ != nullptr) {
+      note_node(function);
+    }
+    return status;
+  }
+  /// `tap` may be null.
+  void set_tap(KernelTap* tap) { tap_ = tap; }
+  /// While it is being captured, the nodes that its next work would follow.
+  [[nodiscard]] Result<std::vector<cudaGraphNode_t>> frontier() const;
 
   [[nodiscard]] Backend backend() const override { return Backend::cuda; }
   Result<void> record(DeviceEvent& event) override;
@@ -38,6 +68,12 @@ class CudaStream final : public DeviceStream {
   }
 
  private:
+  /// The first two throw while a graph is being patched, so that nothing is enqueued.
+  void leave_tap() const;
+  cudaGraphNode_t expect_node(const void* function);
+  void note_node(const void* function);
+
+  KernelTap* tap_ = nullptr;
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
   Libraries libraries_;
 };

@@ -23,8 +23,9 @@ Result<void> copy_on_cuda(DeviceStream& stream, const TensorView& source,
   const Walk<2> walk({&destination, &source});
   visit_element(source.dtype, [&]<class From>() {
     visit_element(destination.dtype, [&]<class To>() {
-      copy_elements<<<blocks_for(walk.count()), block_threads, 0, as_cuda(stream).handle()>>>(
-          static_cast<To*>(destination.data), static_cast<const From*>(source.data), walk);
+      launch_kernel(stream, copy_elements<To, From>, {blocks_for(walk.count())},
+                    static_cast<To*>(destination.data), static_cast<const From*>(source.data),
+                    walk);
     });
   });
   return check_launch("the copy kernel");

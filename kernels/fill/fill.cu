@@ -28,13 +28,12 @@ Result<void> fill_on_cuda(DeviceStream& stream, const Arguments& arguments) {
   const TensorView& destination = arguments.tensors[0];
   const Walk<1> walk({&destination});
   const unsigned blocks = blocks_for(walk.count());
-  cudaStream_t handle = as_cuda(stream).handle();
   visit_element(destination.dtype, [&]<class T>() {
     auto* to = static_cast<T*>(destination.data);
     if (walk.is_flat()) {
-      fill_flat<<<blocks, block_threads, 0, handle>>>(to, fill_value<T>(arguments), walk.count());
+      launch_kernel(stream, fill_flat<T>, {blocks}, to, fill_value<T>(arguments), walk.count());
     } else {
-      fill_strided<<<blocks, block_threads, 0, handle>>>(to, fill_value<T>(arguments), walk);
+      launch_kernel(stream, fill_strided<T>, {blocks}, to, fill_value<T>(arguments), walk);
     }
   });
   return check_launch("the fill kernel");
