@@ -49,6 +49,7 @@ endfunction()
 add_example_test(first 13.5)
 add_example_test(streams 3)
 add_example_test(graph "2 54")
+add_example_test(survive "6, device restarted, 6")
 
 add_test(NAME embedded-needs-no-compiler COMMAND ldd $<TARGET_FILE:example-embedded>)
 set_tests_properties(embedded-needs-no-compiler PROPERTIES FAIL_REGULAR_EXPRESSION "nvrtc")

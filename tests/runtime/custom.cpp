@@ -62,7 +62,7 @@ struct Detour {
 };
 
 TEST_CASE_METHOD(Streams, "A custom request is ordered by what it declares, and keeps that alive",
-                 "[device][custom]") {
+                 "[device][custom][in-process]") {
   auto x = a.zeros<float>({1024});
   const auto y = a.zeros<float>({1024});
   CHECK(succeeds(b.send(Detour{y, y})));
@@ -78,7 +78,7 @@ TEST_CASE_METHOD(Streams, "A custom request is ordered by what it declares, and 
 }
 
 TEST_CASE_METHOD(Streams, "A custom request that throws fails alone, and marks its outputs",
-                 "[device][custom]") {
+                 "[device][custom][in-process]") {
   const auto x = a.zeros<float>({8});
   const auto y = a.zeros<float>({8});
   const auto thrown = a.send(Detour{x, y, [](const Launch&) { throw std::runtime_error("no"); }});
@@ -101,7 +101,8 @@ struct NoVersionHere {
   void run_on_cuda(CudaLaunch& /*launch*/) const {}
 };
 
-TEST_CASE_METHOD(Streams, "A bad custom request is refused with its reason", "[device][custom]") {
+TEST_CASE_METHOD(Streams, "A bad custom request is refused with its reason",
+                 "[device][custom][in-process]") {
   const auto x = a.zeros<float>({8});
   const auto fresh = [&] { return a.zeros<float>({8}); };
   const auto refused = [&](const Detour& request, const char* text) {
@@ -123,7 +124,8 @@ TEST_CASE_METHOD(Streams, "A bad custom request is refused with its reason", "[d
   CHECK(holds_only(a, x, 0.0F));
 }
 
-TEST_CASE("A custom request whose scratch does not fit fails alone", "[device][custom]") {
+TEST_CASE("A custom request whose scratch does not fit fails alone",
+          "[device][custom][in-process]") {
   const TestDevice device({.memory_limit = 6000});
   const auto x = device.gpu.zeros<float>({1024});
   check_error(device.gpu.send(Detour{x, x}).get(), ErrorCode::out_of_memory, "Detour: 4096 bytes");

@@ -88,7 +88,7 @@ struct OddlyNamed {
   void run_on_mock(MockLaunch& /*launch*/) const {}
 };
 
-TEST_CASE_METHOD(Streams, "Names are escaped in DOT", "[graphs]") {
+TEST_CASE_METHOD(Streams, "Names are escaped in DOT", "[graphs][in-process]") {
   const Graph graph = recorded(a, [](const Recorder& r) { r.send(OddlyNamed{}); });
   CHECK(graph.to_dot().find(R"([label="say \"a\\b\" \n"];)") != std::string::npos);
 }

@@ -66,7 +66,8 @@ TEST_CASE_METHOD(Streams, "A stream's new actor finishes what the dead one left"
   CHECK(batch.each_continued_once());
 }
 
-TEST_CASE("A device whose actors are gone settles all, and frees nothing early", "[device]") {
+TEST_CASE("A device whose actors are gone settles all, and frees nothing early",
+          "[device][in-process]") {
   const Streams streams({.supervision = {.most_restarts = 0}});
   const Device& gpu = streams.gpu;
   const Stream& a = streams.a;
@@ -107,7 +108,8 @@ TEST_CASE("A device whose actors are gone settles all, and frees nothing early",
   CHECK(eventually([&] { return gpu.statistics().live_bytes == 0; }));
 }
 
-TEST_CASE_METHOD(Streams, "A kernel fault fails every pending future, unprompted", "[.fault]") {
+TEST_CASE_METHOD(Streams, "A kernel fault fails every pending future, unprompted",
+                 "[.fault][in-process]") {
   std::atomic<int> losses{0};
   gpu.watch_health([&](const Health& now) { losses += now.state == DeviceState::lost ? 1 : 0; });
   const auto x = b.zeros<float>({16});
@@ -178,7 +180,7 @@ TEST_CASE("Shutdown without draining fails what has not started", "[device]") {
 }
 
 TEST_CASE_METHOD(Streams, "Shutdown gives up on a hung device, but keeps the memory that it uses",
-                 "[device]") {
+                 "[device][in-process]") {
   constexpr std::int64_t count = 4 << 20;
   auto x = a.zeros<float>({count});
   auto pinned = gpu.pinned<float>(count).value();
