@@ -34,8 +34,8 @@ target_compile_definitions(cuactor_internal INTERFACE
   CUACTOR_WITH_CUDA=$<BOOL:${CUACTOR_WITH_CUDA}>)
 target_link_libraries(cuactor_internal INTERFACE ${libraries} ${header_libraries})
 
-set(layers device kernels messages actors)
-cuactor_link_headers(${PROJECT_BINARY_DIR}/include cuactor.hpp worker.hpp ${layers})
+set(layers device kernels messages actors testing)
+cuactor_link_headers(${PROJECT_BINARY_DIR}/include cuactor.hpp testing.hpp worker.hpp ${layers})
 cuactor_sources(sources ${layers})
 
 add_library(cuactor ${sources})
@@ -92,6 +92,9 @@ if(CUACTOR_BUILD_PROGRAMS)
 endif()
 if(CUACTOR_BUILD_TESTS)
   enable_testing()
+  include(cmake/manual.cmake)
+  cuactor_extract_code(${PROJECT_SOURCE_DIR}/docs/testing.md
+    ${PROJECT_BINARY_DIR}/include/testing_manual.inc)
   add_subdirectory(tests)
 endif()
 

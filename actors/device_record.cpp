@@ -3,10 +3,11 @@
 
 #include <cuactor/actors/device_record.hpp>
 #include <cuactor/actors/exit_hook.hpp>
+#include <cuactor/actors/hooks.hpp>
 #include <cuactor/actors/worker/worker_source.hpp>
 #include <cuactor/device/status.hpp>
 #include <cuactor/messages/budget.hpp>
-#include <cuactor/messages/workers.hpp>
+#include <cuactor/messages/pacer.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -22,10 +23,12 @@ ContextOptions for_context(const DeviceOptions& options) {
 
 }  // namespace
 
-DeviceRecord::DeviceRecord(const DeviceOptions& options, Log log, std::shared_ptr<LaneGroup> lanes)
+DeviceRecord::DeviceRecord(const DeviceOptions& options, Log log, std::shared_ptr<LaneGroup> lanes,
+                           std::shared_ptr<Hooks> hooks)
     : options_(options),
       log_(std::move(log)),
       lanes_(std::move(lanes)),
+      hooks_(std::move(hooks)),
       workers_(options.isolated ? WorkerSource::make(for_context(options), options.isolation, log_)
                                 : nullptr),
       health_(lanes_),
@@ -58,13 +61,14 @@ void DeviceRecord::offload(std::function<void(const Result<BoundContext>&)> work
     work(status().error());
     return;
   }
-  Workers::for_devices().post([device = std::move(device), work = std::move(work)]() mutable {
+  auto task = [device = std::move(device), work = std::move(work)]() mutable {
     const Result<BoundContext> found = device->supervision_.await_context();
     const Result<void> bound = found ? found->context->bind_thread() : found.error();
     work(bound ? found : bound.error());
     work = nullptr;
     renew_exit_hook();
-  });
+  };
+  Pacer::post_in_turn(Workers::for_devices(), std::move(task), Pacer::for_caller());
 }
 
 Result<std::shared_ptr<Context>> DeviceRecord::open_context(
@@ -79,8 +83,9 @@ Result<std::shared_ptr<Context>> DeviceRecord::open_context(
       }
     });
   };
-  Result<std::shared_ptr<Context>> context =
-      workers_ ? workers_->open(on_loss) : Context::open(for_context(options_));
+  Result<std::shared_ptr<Context>> context = workers_ ? workers_->open(on_loss)
+                                             : hooks_ ? hooks_->open_context(for_context(options_))
+                                                      : Context::open(for_context(options_));
   if (context && generation->number() == 1) {
     properties_ = (*context)->properties();
   }

@@ -20,12 +20,14 @@
 
 namespace cuactor::detail {
 
+class Hooks;
 class WorkerSource;
 
 /// The part of a device that outlives its actors. Handles and buffers keep it alive. Thread-safe.
 class DeviceRecord final : public Site, public std::enable_shared_from_this<DeviceRecord> {
  public:
-  DeviceRecord(const DeviceOptions& options, Log log, std::shared_ptr<LaneGroup> lanes);
+  DeviceRecord(const DeviceOptions& options, Log log, std::shared_ptr<LaneGroup> lanes,
+               std::shared_ptr<Hooks> hooks);
   ~DeviceRecord() override;
 
   [[nodiscard]] const DeviceProperties& properties() const override { return properties_; }
@@ -38,6 +40,8 @@ class DeviceRecord final : public Site, public std::enable_shared_from_this<Devi
   [[nodiscard]] const DeviceOptions& options() const { return options_; }
   [[nodiscard]] const Log& log() const { return log_; }
   [[nodiscard]] const std::shared_ptr<LaneGroup>& lanes() const { return lanes_; }
+  /// Null outside a test.
+  [[nodiscard]] Hooks* hooks() const { return hooks_.get(); }
   Supervision& supervision() { return supervision_; }
   HealthBoard& health() { return health_; }
   Recovery& recovery() { return recovery_; }
@@ -84,6 +88,7 @@ class DeviceRecord final : public Site, public std::enable_shared_from_this<Devi
   DeviceOptions options_;
   Log log_;
   std::shared_ptr<LaneGroup> lanes_;
+  std::shared_ptr<Hooks> hooks_;
   /// Set once, before any handle exists.
   DeviceProperties properties_;
   /// Null unless the device is isolated.

@@ -2,6 +2,7 @@
 
 #include <cuactor/actors/device.hpp>
 #include <cuactor/actors/device_record.hpp>
+#include <cuactor/actors/runtime.hpp>
 
 namespace cuactor::detail {
 
@@ -10,6 +11,8 @@ struct Handles {
   static Device device(DeviceRecord& record) { return Device(record.default_stream().share()); }
   static DeviceRecord& record(const Device& device) { return device.device_record(); }
   static StreamRecord& record(const Stream& stream) { return StreamRecord::of(stream.intake()); }
+  /// Null if it was moved from.
+  static RuntimeState* state(Runtime& runtime) { return runtime.state_.get(); }
 };
 
 }  // namespace cuactor::detail

@@ -58,7 +58,7 @@ struct QueueLoad {
 
 struct DeviceOptions {
   Backend backend = Backend::cuda;
-  /// Which GPU, as CUDA counts them. The mock has one device.
+  /// Which GPU, as CUDA counts them. The mock has one, unless a `testing::Controller` says more.
   int ordinal = 0;
   /// How many streams `Device::stream` hands out in turn, the default stream included.
   std::size_t streams = 8;

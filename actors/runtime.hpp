@@ -38,6 +38,8 @@ class Runtime {
   void shutdown(const ShutdownOptions& options = {});
 
  private:
+  friend detail::Handles;
+
   std::shared_ptr<detail::RuntimeState> state_;
 };
 

@@ -9,8 +9,10 @@
 #include <cuactor/actors/device_actor.hpp>
 #include <cuactor/actors/device_record.hpp>
 #include <cuactor/actors/exit_hook.hpp>
+#include <cuactor/actors/hooks.hpp>
 #include <cuactor/actors/runtime_state.hpp>
 #include <cuactor/actors/watchdog.hpp>
+#include <cuactor/device/backends.hpp>
 #include <cuactor/device/process.hpp>
 #include <cuactor/device/status.hpp>
 #include <cuactor/messages/lane.hpp>
@@ -107,12 +109,42 @@ RuntimeState::RuntimeState(caf::actor_system* system, const RuntimeOptions& opti
   }
 }
 
-Result<std::shared_ptr<DeviceRecord>> RuntimeState::open(const DeviceOptions& options) {
+Result<void> RuntimeState::install(std::shared_ptr<Hooks> hooks) {
   if (process_ != getpid()) {
     return Birth::inherited();
   }
-  CUACTOR_TRY(check(options));
-  auto device = std::make_shared<DeviceRecord>(options, log_, lanes_);
+  const std::scoped_lock lock(mutex_);
+  if (system_ == nullptr) {
+    return shut_down();
+  }
+  if (hooks_) {
+    return invalid("the runtime has had a controller already");
+  }
+  if (!devices_.empty()) {
+    return invalid("the runtime has opened a {} device already, but the controller must come first",
+                   to_string(devices_.front()->options().backend));
+  }
+  hooks_ = std::move(hooks);
+  return {};
+}
+
+std::shared_ptr<Hooks> RuntimeState::hooks() {
+  const std::scoped_lock lock(mutex_);
+  return hooks_;
+}
+
+Result<std::shared_ptr<DeviceRecord>> RuntimeState::open(const DeviceOptions& asked) {
+  if (process_ != getpid()) {
+    return Birth::inherited();
+  }
+  CUACTOR_TRY(check(asked));
+  const std::shared_ptr<Hooks> test = hooks();
+  if (!test && asked.backend == Backend::mock) {
+    CUACTOR_TRY(check_ordinal({.backend = asked.backend, .ordinal = asked.ordinal}, 1));
+  }
+  const Result<DeviceOptions> options = test ? test->adapt(asked) : asked;
+  CUACTOR_TRY(options);
+  auto device = std::make_shared<DeviceRecord>(*options, log_, lanes_, test);
   auto promise = std::make_shared<Promise<void>>(nullptr);
   const Future<void> opened = Futures::of(*promise);
   {
@@ -124,6 +156,7 @@ Result<std::shared_ptr<DeviceRecord>> RuntimeState::open(const DeviceOptions& op
     on_passing_thread(
         [&] { spawn_on_own_thread<DeviceActor>(*system_, device->hold(), std::move(promise)); });
   }
+  Futures::shared_state(opened)->block();
   if (!opened.get()) {
     if (stop({device}, Phase::cancelling, deadline_after(grace))) {
       const std::scoped_lock lock(mutex_);
@@ -133,6 +166,9 @@ Result<std::shared_ptr<DeviceRecord>> RuntimeState::open(const DeviceOptions& op
   }
   renew_exit_hook();
   start_watchdog(device);
+  if (test) {
+    test->opened(device);
+  }
   return device;
 }
 
@@ -157,6 +193,9 @@ void RuntimeState::shutdown(const ShutdownOptions& options) {
   }
   Lane::step_aside();
   const Clock::time_point deadline = deadline_after(options.timeout);
+  if (const std::shared_ptr<Hooks> test = hooks()) {
+    test->shutting_down(options.drain, deadline);
+  }
   for (const auto& device : devices) {
     if (options.drain) {
       device->supervision().await_service(deadline);  // Held requests are drained too.

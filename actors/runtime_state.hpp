@@ -15,6 +15,7 @@ class actor_system;
 namespace cuactor::detail {
 
 class DeviceRecord;
+class Hooks;
 class LaneGroup;
 
 /// What a `Runtime` is behind its public face. Thread-safe.
@@ -23,14 +24,21 @@ class RuntimeState : public std::enable_shared_from_this<RuntimeState> {
   /// Without a `system`, it makes its own.
   RuntimeState(caf::actor_system* system, const RuntimeOptions& options);
 
-  Result<std::shared_ptr<DeviceRecord>> open(const DeviceOptions& options);
+  /// Once, before any device is opened.
+  Result<void> install(std::shared_ptr<Hooks> hooks);
+  [[nodiscard]] const std::shared_ptr<LaneGroup>& lanes() const { return lanes_; }
+
+  Result<std::shared_ptr<DeviceRecord>> open(const DeviceOptions& asked);
   void shutdown(const ShutdownOptions& options);
 
  private:
+  std::shared_ptr<Hooks> hooks();
+
   Log log_;
   std::shared_ptr<LaneGroup> lanes_;
   int process_;
   std::mutex mutex_;
+  std::shared_ptr<Hooks> hooks_;
   std::shared_ptr<void> own_system_;
   /// Null from the start of the shutdown.
   caf::actor_system* system_;

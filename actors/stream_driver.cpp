@@ -3,6 +3,7 @@
 #include <utility>
 
 #include <cuactor/actors/device_record.hpp>
+#include <cuactor/actors/hooks.hpp>
 #include <cuactor/actors/stream_driver.hpp>
 #include <cuactor/device/status.hpp>
 #include <cuactor/messages/workers.hpp>
@@ -24,7 +25,10 @@ constexpr std::size_t longest_burst = 32;
 }  // namespace
 
 StreamDriver::StreamDriver(StreamRecord& record, std::shared_ptr<Generation> generation)
-    : record_(&record), device_(&record.device()), generation_(std::move(generation)) {}
+    : record_(&record),
+      device_(&record.device()),
+      hooks_(device_->hooks()),
+      generation_(std::move(generation)) {}
 
 void StreamDriver::take_over() {
   const Result<void> started = guarded([this]() -> Result<void> {
@@ -136,7 +140,7 @@ bool StreamDriver::launch_burst() {
       lose_device(ordered.error());
       return true;
     }
-    if (!*ordered) {
+    if (!*ordered || (hooks_ != nullptr && !hooks_->may_launch({record_, next.sequence}))) {
       break;
     }
     const Result<Progress> progress = launch_next();
@@ -191,7 +195,9 @@ Result<Progress> StreamDriver::launch_with_patience(Box& box) {
   if (memory_wait_ && !memory_wait_->is_over(window_.empty())) {
     return Progress::polling;
   }
-  Result<Progress> progress = box.launch(*resources_);
+  Result<Progress> progress =
+      hooks_ == nullptr ? box.launch(*resources_)
+                        : hooks_->launch({record_, backlog_.front().sequence}, box, *resources_);
   if (!resources_->take_shortage() || progress || (memory_wait_ && memory_wait_->has_run_out())) {
     memory_wait_.reset();
     return progress;
@@ -246,12 +252,26 @@ bool StreamDriver::settle_finished() {
   return progressed;
 }
 
+template <class Settle>
+void StreamDriver::settle_with_hooks(std::uint64_t sequence, const Result<void>& outcome,
+                                     const Settle& settle) {
+  if (hooks_ == nullptr) [[likely]] {
+    settle();
+    return;
+  }
+  hooks_->settling({record_, sequence}, outcome);
+  settle();
+  hooks_->settled({record_, sequence});
+}
+
 void StreamDriver::finish_oldest(const Result<void>& outcome) {
-  window_.front().borrowed = {};
-  record_->note_end();
-  record_->finish(*window_.front().box, outcome);
-  record_->set_settled(window_.front().sequence);
-  window_.pop_front();
+  settle_with_hooks(window_.front().sequence, outcome, [&] {
+    window_.front().borrowed = {};
+    record_->note_end();
+    record_->finish(*window_.front().box, outcome);
+    record_->set_settled(window_.front().sequence);
+    window_.pop_front();
+  });
 }
 
 // Cancelled requests get no checkpoint, so what depends on them is never launched either.
@@ -260,9 +280,13 @@ void StreamDriver::cancel_backlog() {
     move_to_window(within(backlog_.front().box->name(), generation_->reason()));
     record_checkpoint();
   }
-  for (; !backlog_.empty(); backlog_.pop_front()) {
+  while (!backlog_.empty()) {
     Box& box = *backlog_.front().box;
-    record_->finish(box, within(box.name(), generation_->reason()));
+    const Result<void> outcome = within(box.name(), generation_->reason());
+    settle_with_hooks(backlog_.front().sequence, outcome, [&] {
+      record_->finish(box, outcome);
+      backlog_.pop_front();
+    });
   }
 }
 
@@ -279,7 +303,8 @@ void StreamDriver::lose_device(const Error& cause) {
 void StreamDriver::abandon_window() {
   for (const Launched& launched : window_) {
     record_->note_end();
-    launched.box->give_up(within(launched.box->name(), generation_->reason()));
+    const Error error = within(launched.box->name(), generation_->reason());
+    settle_with_hooks(launched.sequence, error, [&] { launched.box->give_up(error); });
   }
   struct Remains {
     std::shared_ptr<DeviceRecord> device;

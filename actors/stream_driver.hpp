@@ -12,6 +12,8 @@
 
 namespace cuactor::detail {
 
+class Hooks;
+
 /// The work of a stream's owner: it launches a bounded window of the backlog, and settles requests
 /// as the device finishes them. It never waits for the device. One thread uses it at a time.
 class StreamDriver {
@@ -49,6 +51,9 @@ class StreamDriver {
   void move_to_window(Result<void> outcome);
   void record_checkpoint();
   void finish_oldest(const Result<void>& outcome);
+  /// Calls `settle` between the hooks.
+  template <class Settle>
+  void settle_with_hooks(std::uint64_t sequence, const Result<void>& outcome, const Settle& settle);
   /// Whether the oldest unfinished request waits for another stream.
   [[nodiscard]] bool is_following() const;
   void drop_old_handles();
@@ -60,6 +65,7 @@ class StreamDriver {
 
   StreamRecord* record_;
   DeviceRecord* device_;
+  Hooks* hooks_;
   std::shared_ptr<Generation> generation_;
   std::unique_ptr<StreamResources> resources_;
   /// Those of dead actors, until the window is empty.

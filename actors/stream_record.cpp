@@ -3,12 +3,14 @@
 #include <utility>
 
 #include <cuactor/actors/device_record.hpp>
+#include <cuactor/actors/hooks.hpp>
 #include <cuactor/actors/ordering.hpp>
 #include <cuactor/actors/stream_charge.hpp>
 #include <cuactor/actors/stream_record.hpp>
 #include <cuactor/device/status.hpp>
 #include <cuactor/messages/budget.hpp>
 #include <cuactor/messages/lane.hpp>
+#include <cuactor/messages/pacer.hpp>
 #include <cuactor/messages/storage.hpp>
 #include <cuactor/messages/thread_role.hpp>
 
@@ -17,6 +19,15 @@ namespace {
 
 bool may_wait_for_room() {
   return thread_role == ThreadRole::application && !is_in_actor();
+}
+
+/// For a sender that has found no room.
+void let_work_advance(std::unique_lock<std::mutex>& lock) {
+  if (Pacer* pacer = Pacer::for_caller()) [[unlikely]] {
+    lock.unlock();
+    pacer->poll();
+    lock.lock();
+  }
 }
 
 }  // namespace
@@ -51,7 +62,9 @@ Result<void> StreamRecord::offer(std::unique_ptr<Box>& box) {
   CUACTOR_TRY(device_->status());
   Lock lock(mutex_);
   if (!room_.fits(box->payload_bytes()) && !passes_bound()) {
-    return room_.overloaded();
+    const Error refusal = room_.overloaded();
+    let_work_advance(lock);
+    return refusal;
   }
   enter(lock, std::move(box));
   return {};
@@ -94,6 +107,7 @@ Result<void> StreamRecord::wait_for_room(Lock& lock, const Box* box) {
   const auto is_open = [this] { return device_->supervision().phase() == Phase::open; };
   const Result<void> waited =
       room_.await(lock, box == nullptr ? 0 : box->payload_bytes(), [&]() -> Result<void> {
+        let_work_advance(lock);
         return !is_open() ? Error{} : box == nullptr ? Result<void>{} : box->status();
       });
   return is_open() ? waited : Result<void>{};  // A closed device gives its own reason.
@@ -129,6 +143,9 @@ void StreamRecord::order(std::unique_ptr<Box> box) {
   }
   Queued& queued = requests_.emplace_back(Queued{.box = std::move(box), .sequence = ++sent_});
   queued.dependencies = take_dependencies(*queued.box, {.stream = this, .sequence = sent_});
+  if (Hooks* hooks = device_->hooks()) [[unlikely]] {
+    hooks->ordered(*this, queued, *generation_, budget_.get());
+  }
   if (!has_requests()) {
     has_requests_.store(true, std::memory_order_relaxed);
   }
@@ -199,6 +216,12 @@ std::vector<RequestInFlight> StreamRecord::in_flight() const {
   for (const char* name : begun_) {
     request.request = name;
     requests.push_back(request);
+  }
+  if (Hooks* hooks = device_->hooks()) {
+    for (std::string& name : hooks->held_back(*this)) {
+      request.request = std::move(name);
+      requests.push_back(request);
+    }
   }
   return requests;
 }

@@ -16,7 +16,7 @@ set_target_properties(cuactor-worker PROPERTIES
   INSTALL_RPATH $ORIGIN/${library_from_worker} INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS cuactor-worker DESTINATION ${worker_dir})
 
-cuactor_included_headers(public_headers worker.hpp)
+cuactor_included_headers(public_headers "worker.hpp;testing.hpp")
 foreach(header IN LISTS public_headers)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/cuactor/${folder})

@@ -6,9 +6,15 @@
 
 namespace cuactor::detail {
 
+/// These two take any ordinal, since the runtime says how many mock devices there are.
 Result<std::shared_ptr<Context>> open_mock(const ContextOptions& options);
+/// A mock that counts device memory but has none, and runs no kernel. Downloads give zeros.
+Result<std::shared_ptr<Context>> open_hollow_mock(const ContextOptions& options);
 /// Only in a build with CUDA.
 Result<std::shared_ptr<Context>> open_cuda(const ContextOptions& options);
+
+/// The error for device memory that cannot be had.
+Error shortage(std::size_t requested, std::size_t available);
 
 /// Refuses an ordinal that is not one of `count` devices.
 Result<void> check_ordinal(const ContextOptions& options, int count);

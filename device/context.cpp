@@ -22,6 +22,12 @@ bool reserve(std::atomic<std::size_t>& live, std::size_t limit, std::size_t byte
 
 }  // namespace
 
+Error shortage(std::size_t requested, std::size_t available) {
+  return failure(ErrorCode::out_of_memory,
+                 "{} bytes of device memory were requested, but {} are available", requested,
+                 available);
+}
+
 Result<void> check_ordinal(const ContextOptions& options, int count) {
   if (options.ordinal < 0 || options.ordinal >= count) {
     return invalid("ordinal is {}, but there {} {} {} device{}", options.ordinal,
@@ -133,9 +139,7 @@ std::size_t Context::available_bytes() {
 }
 
 Error Context::out_of_memory(std::size_t bytes) {
-  return failure(ErrorCode::out_of_memory,
-                 "{} bytes of device memory were requested, but {} are available", bytes,
-                 available_bytes());
+  return shortage(bytes, available_bytes());
 }
 
 Result<Memory> Context::allocate_pinned(std::size_t bytes) {

@@ -20,6 +20,7 @@ class AllocBox final : public VoidBox {
       : VoidBox("Alloc", {&tensor, 1}, intake), zeroed_(zeroed) {}
 
   [[nodiscard]] bool is_brief() const override { return !zeroed_ || is_small(); }
+  [[nodiscard]] bool touches_values() const override { return zeroed_; }
   [[nodiscard]] Purpose purpose() const override { return Purpose::allocation; }
 
  private:

@@ -59,7 +59,7 @@ Result<void> Box::claim() {
 }
 
 void Box::unclaim() {
-  if (ticket_ && !has_begun()) {
+  if (ticket_ && !committed_ && !has_begun()) {
     ticket_->unclaim();
   }
 }

@@ -19,6 +19,7 @@ struct SendOptions;
 namespace cuactor::detail {
 
 class Ticket;
+struct Flow;
 
 /// What a request is there for, as far as the order and a full queue are concerned.
 enum class Purpose : std::uint8_t {
@@ -66,6 +67,10 @@ class Box {
   [[nodiscard]] virtual const RequestKind* kind() const { return nullptr; }
   /// Whether it calls a kernel, and has no outputs or some with elements.
   [[nodiscard]] bool has_work() const;
+  /// Whether it does to its operands' values what their roles say, and not only to their order.
+  [[nodiscard]] virtual bool touches_values() const { return kind() == nullptr || has_work(); }
+  /// Null unless it replays a graph.
+  [[nodiscard]] virtual const Flow* flow() const { return nullptr; }
   /// The request's own checks. See `RequestKind::check`.
   [[nodiscard]] virtual Result<void> check() const { return {}; }
   /// Whether its operands are those of many requests, in their order. Then they may overlap, and a
@@ -86,12 +91,16 @@ class Box {
   Result<void> claim();
   /// Undoes `claim`, unless a part of its work is enqueued.
   void unclaim();
+  /// A `claim` that cannot be undone.
+  void commit() { committed_ = claim().has_value(); }
   /// Settles the future of a request that has not started. The box stays in the order.
   void withdraw(const Error& error);
 
   /// Goes into the graph that `branch` is recording instead of running, and settles.
   virtual void record(Intake& branch);
 
+  /// Finds each tensor's address, or the failure that it holds in place of data. `launch` does it.
+  Result<void> resolve(std::uint64_t generation);
   /// Enqueues the work, or as much as it can without waiting, unless an input is marked as failed.
   /// Only after every request that it depends on was launched.
   Result<Progress> launch(Launcher& launcher);
@@ -117,8 +126,6 @@ class Box {
   void set_routine(std::shared_ptr<Routine> routine) { arguments_.routine = std::move(routine); }
 
  private:
-  /// Finds each tensor's address, or the failure that it holds in place of data.
-  Result<void> resolve(std::uint64_t generation);
   void close_ticket();
 
   const char* name_;
@@ -126,6 +133,7 @@ class Box {
   Arguments arguments_;
   std::shared_ptr<Ticket> ticket_;
   bool resolved_ = false;
+  bool committed_ = false;
 };
 
 /// A box whose future has no value.

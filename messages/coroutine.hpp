@@ -38,7 +38,7 @@ template <class T>
 struct Awaiter {
   Future<T> future;
 
-  [[nodiscard]] bool await_ready() const { return future.ready(); }
+  [[nodiscard]] bool await_ready() const { return Futures::is_ready(future); }
   template <class Promise>
   void await_suspend(std::coroutine_handle<Promise> coroutine) {
     // The coroutine may resume, and destroy this awaiter, before the call returns.

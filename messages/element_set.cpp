@@ -4,6 +4,19 @@
 #include <cuactor/messages/element_set.hpp>
 
 namespace cuactor::detail {
+namespace {
+
+/// Calls `visit(word, mask)` for each word that holds some of the bits from `begin` to `end`.
+template <class Words, class Visit>
+void for_each_word(Words& words, std::size_t begin, std::size_t end, const Visit& visit) {
+  while (begin < end) {
+    const std::size_t length = std::min(end - begin, 64 - (begin % 64));
+    visit(words[begin / 64], (UINT64_MAX >> (64 - length)) << (begin % 64));
+    begin += length;
+  }
+}
+
+}  // namespace
 
 template <class Visit>
 void ElementSet::for_each_piece(const Layout& region, const Visit& visit) {
@@ -42,8 +55,8 @@ ElementSet::ElementSet(const Layout& region) {
     if (is_new) {
       entry->second = std::make_unique<Bits>();
     }
-    for (std::size_t bit = begin; entry->second && bit < end; ++bit) {
-      entry->second->set(bit);
+    if (entry->second) {
+      for_each_word(*entry->second, begin, end, [](auto& word, auto mask) { word |= mask; });
     }
     return true;
   });
@@ -68,17 +81,16 @@ void ElementSet::erase(const Layout& region) {
       return true;
     }
     if (!entry->second) {
-      entry->second = std::make_unique<Bits>(Bits().set());
+      entry->second = std::make_unique<Bits>();
+      entry->second->fill(UINT64_MAX);
     }
-    for (std::size_t bit = begin; bit < end; ++bit) {
-      entry->second->reset(bit);
-    }
+    for_each_word(*entry->second, begin, end, [](auto& word, auto mask) { word &= ~mask; });
     return true;
   });
   const std::int64_t end = region.offset + region.extent();
   for (auto entry = pages_.lower_bound(region.offset / page_size);
        entry != pages_.end() && entry->first * page_size < end;) {
-    entry = entry->second && entry->second->none() ? pages_.erase(entry) : std::next(entry);
+    entry = entry->second && *entry->second == Bits{} ? pages_.erase(entry) : std::next(entry);
   }
 }
 
@@ -89,8 +101,11 @@ bool ElementSet::intersects(const Layout& region) const {
   bool found = false;
   for_each_piece(region, [&](std::int64_t page, std::size_t begin, std::size_t end) {
     const auto entry = pages_.find(page);
-    for (std::size_t bit = begin; !found && entry != pages_.end() && bit < end; ++bit) {
-      found = !entry->second || entry->second->test(bit);
+    if (entry != pages_.end() && entry->second) {
+      for_each_word(*entry->second, begin, end,
+                    [&](auto word, auto mask) { found = found || (word & mask) != 0; });
+    } else {
+      found = entry != pages_.end();
     }
     return !found;
   });

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <bitset>
+#include <array>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -21,7 +21,7 @@ class ElementSet {
 
  private:
   static constexpr std::int64_t page_size = 1 << 15;
-  using Bits = std::bitset<page_size>;
+  using Bits = std::array<std::uint64_t, page_size / 64>;
 
   /// Calls `visit(page, begin, end)` for each part of a run of `region` that lies in one page,
   /// until it returns false. A region with more indices than room counts as all that it spans.

@@ -52,6 +52,12 @@ struct Futures {
     return future.shared_state();
   }
 
+  /// As `Future::ready`, for code that is not waiting.
+  template <class T>
+  static bool is_ready(const Future<T>& future) {
+    return future.state().ready();
+  }
+
   /// Calls `function(result)` on the thread that settles `future`. Never for the application's
   /// code.
   template <class T, class Function>
@@ -93,7 +99,7 @@ class Future {
   /// Whether this stands for a request at all.
   [[nodiscard]] bool valid() const noexcept { return state_ != nullptr; }
   /// Whether `get` would return without waiting.
-  [[nodiscard]] bool ready() const { return state().ready(); }
+  [[nodiscard]] bool ready() const { return state().poll(); }
 
   /// Waits until the future is ready or `timeout` has passed, and returns `ready()`.
   template <class Rep, class Period>
@@ -140,7 +146,8 @@ class Future {
           promise.settle({});
         } else if constexpr (std::is_same_v<Returned, Future<Next>>) {
           Future<Next> inner = function(std::move(self).get());
-          static_cast<void>(inner.ready());  // Throws for an empty future, while we can report it.
+          static_cast<void>(
+              detail::Futures::is_ready(inner));  // Throws if empty, while we can tell.
           // Settled on the lane, since taking the result may run the copy constructor of `Next`.
           std::move(inner).then([promise = std::move(promise)](Result<Next> result) mutable {
             promise.settle(std::move(result));

@@ -3,6 +3,7 @@
 #include <cuactor/messages/current_streams.hpp>
 #include <cuactor/messages/future_state.hpp>
 #include <cuactor/messages/lane.hpp>
+#include <cuactor/messages/pacer.hpp>
 #include <cuactor/messages/spin.hpp>
 #include <cuactor/messages/thread_role.hpp>
 
@@ -39,7 +40,22 @@ bool FutureCore::is_over() {
   return ready();
 }
 
+bool FutureCore::let_work_advance() const {
+  if (Pacer* pacer = Pacer::for_caller()) [[unlikely]] {
+    pacer->poll();
+  }
+  return ready();
+}
+
 void FutureCore::wait() {
+  if (Pacer* pacer = Pacer::for_caller(); pacer != nullptr && !is_over()) [[unlikely]] {
+    Lane::step_aside();
+    pacer->wait([this] { return ready(); }, Clock::time_point::max());
+  }
+  block();
+}
+
+void FutureCore::block() {
   if (is_over()) {
     return;
   }
@@ -63,6 +79,12 @@ bool FutureCore::wait_for(std::chrono::duration<double> timeout) {
   // Also for a short timeout, which may be one round of a polling loop.
   Lane::step_aside();
   const Clock::time_point deadline = deadline_after(timeout);
+  if (Pacer* pacer = Pacer::for_caller()) [[unlikely]] {
+    if (timeout.count() <= 0) {
+      return let_work_advance();
+    }
+    pacer->wait([this] { return ready(); }, deadline);
+  }
   if (spin(std::min(spin_limit, timeout))) {
     return true;
   }

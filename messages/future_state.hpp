@@ -47,7 +47,11 @@ class FutureCore {
   virtual ~FutureCore() = default;
 
   [[nodiscard]] bool ready() const noexcept { return ready_.load(std::memory_order_acquire); }
+  /// The same for the application, which may be waiting by asking again and again.
+  [[nodiscard]] bool poll() const { return ready() || let_work_advance(); }
   void wait();
+  /// The same, but a test that shuffles does not advance its work for it.
+  void block();
   /// Whether the future is ready by then.
   bool wait_for(std::chrono::duration<double> timeout);
 
@@ -69,6 +73,7 @@ class FutureCore {
     bool on_lane;
   };
 
+  [[nodiscard]] bool let_work_advance() const;
   [[nodiscard]] bool spin(std::chrono::duration<double> limit) const;
   /// Whether it is ready. In a forked child, where nothing else would settle it, it is failed.
   bool is_over();

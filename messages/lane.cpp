@@ -1,7 +1,7 @@
 #include <utility>
 
 #include <cuactor/messages/lane.hpp>
-#include <cuactor/messages/workers.hpp>
+#include <cuactor/messages/pacer.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -66,7 +66,8 @@ void Lane::step_aside() {
 }
 
 void Lane::start_runner() {
-  Workers::for_continuations().post([self = shared_from_this()] { self->run(); });
+  Pacer::post_in_turn(
+      Workers::for_continuations(), [self = shared_from_this()] { self->run(); }, Pacer::active());
 }
 
 void Lane::run() {

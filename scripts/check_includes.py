@@ -9,7 +9,7 @@ from pathlib import Path
 
 from includes import Include, includes_of, is_cuda_header, needs_cuda, reached_from
 
-LAYERS = ("device", "kernels", "messages", "actors")  # from the bottom up
+LAYERS = ("device", "kernels", "messages", "actors", "testing")  # from the bottom up
 
 
 def brings_cuda(include: Include) -> bool:
@@ -34,7 +34,7 @@ def broken_rules(include: Include, public: set[Path]) -> Iterator[str]:
 
 
 def check_sources(sources: list[Path]) -> list[str]:
-    public = reached_from(Path("worker.hpp"))
+    public = reached_from(Path("worker.hpp")) | reached_from(Path("testing.hpp"))
     return [
         f"{source}:{include.line}: {include.name}: {rule}"
         for source in sources

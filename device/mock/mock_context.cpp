@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <atomic>
+#include <cstdint>
 #include <cstring>
 #include <memory>
 #include <new>
@@ -53,6 +55,7 @@ std::size_t shared_kibibytes(int compute_capability) {
 
 DeviceProperties describe(const ContextOptions& options) {
   return {.backend = Backend::mock,
+          .ordinal = options.ordinal,
           .name = "cuactor mock device",
           .memory_bytes = options.memory_limit == 0 ? default_memory : options.memory_limit,
           .compute_capability = options.mock_compute_capability,
@@ -69,18 +72,19 @@ ContextOptions with_limit(ContextOptions options) {
 class MockContext final : public Context {
  public:
   // The pool's own limit only bounds its cache, and leaves room for rounding to size classes.
-  explicit MockContext(const ContextOptions& options)
+  MockContext(const ContextOptions& options, bool hollow)
       : Context(describe(options), with_limit(options),
                 std::make_unique<BlockPool>(heap(true), options.pinned_limit)),
         pool_(heap(false), 2 * std::clamp<std::size_t>(properties().memory_bytes, 1U << 28U,
-                                                       std::size_t{1} << 60U)) {}
+                                                       std::size_t{1} << 60U)),
+        hollow_(hollow) {}
 
   Result<void> bind_thread() override { return {}; }
   Result<std::unique_ptr<DeviceStream>> make_stream(Priority /*priority*/) override {
-    return std::make_unique<MockStream>(fault_);
+    return std::make_unique<MockStream>(fault_, hollow_);
   }
   Result<std::shared_ptr<DeviceStream>> borrow_stream() override {
-    return std::make_shared<MockStream>(fault_);
+    return std::make_shared<MockStream>(fault_, hollow_);
   }
   Result<std::unique_ptr<DeviceEvent>> make_event() override { return make_mock_event(fault_); }
   Result<std::unique_ptr<DeviceEvent>> make_timed_event() override { return make_event(); }
@@ -93,6 +97,10 @@ class MockContext final : public Context {
  private:
   Result<void*> take_memory(std::size_t bytes, DeviceStream& /*stream*/) override {
     CUACTOR_TRY(fault_->status());
+    if (hollow_) {
+      const std::uintptr_t place = next_hollow_place_.fetch_add((bytes | 255U) + 1);
+      return reinterpret_cast<void*>(first_hollow_address + (place % first_hollow_address));
+    }
     void* block = pool_.take(bytes);
     if (block != nullptr) {
       set_usable(block, bytes, true);
@@ -101,6 +109,9 @@ class MockContext final : public Context {
   }
 
   void return_memory(void* address, std::size_t bytes) noexcept override {
+    if (hollow_) {
+      return;
+    }
     std::memset(address, garbage, bytes);
     set_usable(address, bytes, false);
     pool_.give_back(address, bytes);
@@ -110,14 +121,19 @@ class MockContext final : public Context {
   std::size_t free_bytes() override { return pool_.limit() - pool_.live_bytes(); }
 
   BlockPool pool_;
+  bool hollow_;
+  std::atomic<std::uintptr_t> next_hollow_place_{0};
   std::shared_ptr<MockFault> fault_ = std::make_shared<MockFault>();
 };
 
 }  // namespace
 
 Result<std::shared_ptr<Context>> open_mock(const ContextOptions& options) {
-  CUACTOR_TRY(check_ordinal(options, 1));
-  return std::make_shared<MockContext>(options);
+  return std::make_shared<MockContext>(options, false);
+}
+
+Result<std::shared_ptr<Context>> open_hollow_mock(const ContextOptions& options) {
+  return std::make_shared<MockContext>(options, true);
 }
 
 }  // namespace cuactor::detail

@@ -69,8 +69,8 @@ std::unique_ptr<DeviceEvent> make_mock_event(std::shared_ptr<MockFault> fault) {
   return std::make_unique<MockEvent>(std::move(fault));
 }
 
-MockStream::MockStream(std::shared_ptr<MockFault> fault)
-    : fault_(std::move(fault)), thread_([this] { run(); }) {}
+MockStream::MockStream(std::shared_ptr<MockFault> fault, bool hollow)
+    : fault_(std::move(fault)), hollow_(hollow), thread_([this] { run(); }) {}
 
 MockStream::~MockStream() {
   {
@@ -84,11 +84,15 @@ MockStream::~MockStream() {
 }
 
 Result<void> MockStream::enqueue(std::function<void()> kernel) {
+  return hollow_ ? fault_->status() : enqueue_always(std::move(kernel));
+}
+
+Result<void> MockStream::enqueue_always(std::function<void()> work) {
   CUACTOR_TRY(fault_->status());
   if (captured_ != nullptr) {
-    captured_->push_back(std::move(kernel));
+    captured_->push_back(std::move(work));
   } else {
-    push({.run = std::move(kernel)});
+    push({.run = std::move(work)});
   }
   return {};
 }
@@ -101,7 +105,7 @@ Result<void> MockStream::record(DeviceEvent& event) {
 }
 
 Result<void> MockStream::wait(DeviceEvent& event) {
-  return enqueue([recording = static_cast<MockEvent&>(event).latest] {
+  return enqueue_always([recording = static_cast<MockEvent&>(event).latest] {
     if (recording) {
       recording->wait();
     }
@@ -109,6 +113,9 @@ Result<void> MockStream::wait(DeviceEvent& event) {
 }
 
 Result<void> MockStream::copy(void* to, const void* from, std::size_t bytes) {
+  if (hollow_ && reinterpret_cast<std::uintptr_t>(to) < first_hollow_address) {
+    return enqueue_always([=] { std::memset(to, 0, bytes); });
+  }
   return enqueue([=] { std::memcpy(to, from, bytes); });
 }
 

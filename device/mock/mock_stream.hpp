@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -32,12 +33,16 @@ class MockFault {
 
 std::unique_ptr<DeviceEvent> make_mock_event(std::shared_ptr<MockFault> fault);
 
+/// A hollow mock's device addresses start here, above any of the host's.
+inline constexpr std::uintptr_t first_hollow_address = std::uintptr_t{1} << 62U;
+
 /// A stream whose work runs later, on a thread of its own.
 class MockStream final : public DeviceStream {
  public:
   using Kernels = std::vector<std::function<void()>>;
 
-  explicit MockStream(std::shared_ptr<MockFault> fault);
+  /// One that is `hollow` runs no kernel, and touches no device memory.
+  explicit MockStream(std::shared_ptr<MockFault> fault, bool hollow = false);
   /// A stream that runs nothing, and appends its kernels to `captured` instead.
   MockStream(std::shared_ptr<MockFault> fault, Kernels& captured)
       : fault_(std::move(fault)), captured_(&captured) {}
@@ -64,11 +69,13 @@ class MockStream final : public DeviceStream {
     bool after_fault = false;
   };
 
+  Result<void> enqueue_always(std::function<void()> work);
   void push(Work work);
   void run();
 
   std::shared_ptr<MockFault> fault_;
   Kernels* captured_ = nullptr;
+  bool hollow_ = false;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Work> queue_;

@@ -44,6 +44,7 @@ class ReplayBox final : public Box {
     return binding_->verdict();
   }
   [[nodiscard]] std::size_t payload_bytes() const override { return payload_bytes_; }
+  [[nodiscard]] const Flow* flow() const override { return &binding_->flow(); }
   [[nodiscard]] bool is_sequence() const override { return true; }
   [[nodiscard]] bool is_brief() const override { return false; }
 

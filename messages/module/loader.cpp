@@ -63,8 +63,9 @@ Future<Module> Loader::find_or_start(Intake& home, KernelSource source) {
   std::string key = key_of(source);
   std::list<Entry> evicted;  // Dropped after the lock, which unloading may take.
   const std::scoped_lock lock(mutex_);
-  std::erase_if(cache_,
-                [](const Entry& entry) { return entry.module.ready() && !entry.module.get(); });
+  std::erase_if(cache_, [](const Entry& entry) {
+    return Futures::is_ready(entry.module) && !entry.module.get();
+  });
   for (auto entry = cache_.begin(); entry != cache_.end();) {
     if (const auto next = entry++; home.site().has_outlived(next->generation)) {
       evicted.splice(evicted.end(), cache_, next);

@@ -1,0 +1,236 @@
+#include <algorithm>
+#include <utility>
+
+#include <cuactor/actors/device_record.hpp>
+#include <cuactor/actors/stream_resources.hpp>
+#include <cuactor/device/backends.hpp>
+#include <cuactor/device/status.hpp>
+#include <cuactor/messages/budget.hpp>
+#include <cuactor/messages/storage.hpp>
+#include <cuactor/testing/director.hpp>
+#include <cuactor/testing/faults.hpp>
+
+namespace cuactor::detail {
+
+using testing::Fault;
+
+namespace {
+
+std::vector<Dims> shapes_of(const Box& box) {
+  std::vector<Dims> shapes;
+  for (std::size_t index = 0; index < box.operands().size(); ++index) {
+    const Storage* storage = box.operands()[index].storage.get();
+    const bool is_token = storage != nullptr && storage->size() == 0 && storage->generation() == 0;
+    if (storage != nullptr && !is_token) {
+      shapes.push_back(box.arguments().tensors[index].shape);
+    }
+  }
+  return shapes;
+}
+
+}  // namespace
+
+Result<DeviceOptions> Director::adapt(DeviceOptions options) {
+  if (options_.devices == 0) {
+    return Error{ErrorCode::no_device, "there is no device (ControllerOptions::devices = 0)"};
+  }
+  options.backend = Backend::mock;
+  CUACTOR_TRY(
+      check_ordinal({.backend = options.backend, .ordinal = options.ordinal}, options_.devices));
+  if (options.isolated && options_.shapes_only) {
+    return Error{ErrorCode::unsupported,
+                 "an isolated device cannot be shapes_only, since its worker holds its memory"};
+  }
+  if (options.memory_limit == 0 || options.memory_limit > options_.memory_bytes) {
+    options.memory_limit = options_.memory_bytes;
+  }
+  return options;
+}
+
+Result<std::shared_ptr<Context>> Director::open_context(const ContextOptions& options) {
+  return options_.shapes_only ? open_hollow_mock(options) : open_mock(options);
+}
+
+void Director::opened(std::shared_ptr<DeviceRecord> device) {
+  const std::scoped_lock lock(mutex_);
+  if (!has_ended_) {
+    devices_.push_back(std::move(device));
+  }
+}
+
+// Without `drain`, the requests that have started still run, and the owners cancel the others.
+void Director::shutting_down(bool drain, Clock::time_point deadline) {
+  Lock lock(mutex_);
+  if (has_ended_ || std::exchange(is_closing_, true)) {
+    return;
+  }
+  if (drain) {
+    lock.unlock();
+    release({});
+    finish_plans();
+  } else {
+    std::vector<Item*> started = agenda_.all();
+    std::erase_if(started, [](const Item* item) { return !item->has_started; });
+    std::vector<Position> awaited;
+    for (Item* item : started) {
+      item->is_held = false;
+      if (agenda_.obstacle(*item) == nullptr) {
+        awaited.push_back(item->position);
+      }
+    }
+    wake(lock, started);
+    const auto has_settled = [this](Position item) { return agenda_.find(item) == nullptr; };
+    await([&] { return std::ranges::all_of(awaited, has_settled); }, deadline);
+  }
+  if (turns_ != nullptr) {
+    turns_->give_up_turn();
+  }
+}
+
+void Director::ordered(StreamRecord& stream, const Queued& request, Generation& generation,
+                       const Budget* client) {
+  const std::scoped_lock lock(mutex_);
+  if (has_ended_) {
+    return;
+  }
+  if (turns_ != nullptr) {
+    turns_->note_send();
+  }
+  Box& box = *request.box;
+  Item& item = agenda_.add({.record = {.name = box.name(),
+                                       .device = index_of(stream.device()),
+                                       .stream = stream.id(),
+                                       .client = client == nullptr ? "" : client->owner(),
+                                       .shapes = shapes_of(box)},
+                            .position = {&stream, request.sequence},
+                            .dependencies = request.dependencies,
+                            .box = &box,
+                            .generation = &generation,
+                            .sent = ++last_sent_});
+  if (box.purpose() == Purpose::mark) {
+    return;
+  }
+  item.record.number = ++last_number_;
+  if (is_closing_) {
+    return;
+  }
+  item.fault = script_.take_fault(item.record);
+  if (item.fault == Fault::slow_plan) {
+    renew_hold_limit();
+  }
+  item.is_held = script_.holds(item.record, generation.number()) &&
+                 !stream.device().recovery().lets_pass(stream);
+  if (item.is_held && agenda_.count(stream) <= stream.device().options().launch_window) {
+    start_held(stream);
+  }
+}
+
+// On the sender's thread, so that a test need not wait before it cancels.
+void Director::start_held(const StreamRecord& stream) {
+  if (!has_held_ || is_closing_) {
+    return;
+  }
+  for (Item* item : agenda_.oldest(stream, stream.device().options().launch_window)) {
+    if (item->awaits_plan()) {
+      break;
+    }
+    if (item->is_held && !item->is_ending() && !std::exchange(item->has_started, true)) {
+      item->box->commit();
+    }
+  }
+}
+
+std::vector<std::string> Director::held_back(const StreamRecord& stream) {
+  std::vector<std::string> names;
+  const std::scoped_lock lock(mutex_);
+  for (const Item* item : agenda_.oldest(stream, stream.device().options().launch_window)) {
+    if (item->ran == 0 && (item->has_started || item->awaits_plan())) {
+      names.push_back(item->record.name);
+    }
+  }
+  return names;
+}
+
+bool Director::may_launch(Position request) {
+  const std::scoped_lock lock(mutex_);
+  Item* item = agenda_.find(request);
+  if (item == nullptr || item->ran != 0) {
+    return true;
+  }
+  // A fault waits for what comes before it, so that it always spares the same requests.
+  if (item->is_held || item->awaits_plan() || (turns_ != nullptr && !item->has_turn) ||
+      (item->fault && !agenda_.is_next(*item))) {
+    return false;
+  }
+  item->ran = ++last_ran_;
+  return true;
+}
+
+Result<Progress> Director::launch(Position request, Box& box, StreamResources& resources) {
+  StreamRecord& stream = StreamRecord::of(*request.stream);
+  const std::uint64_t restarts = stream.device().health().read().restarts;
+  Lock lock(mutex_);
+  Item* item = agenda_.find(request);
+  if (item == nullptr) {
+    lock.unlock();
+    return box.launch(resources);
+  }
+  if (const auto dying = dying_.find(&stream); dying != dying_.end()) {
+    if (dying->second == restarts) {
+      return Progress::polling;
+    }
+    dying_.erase(dying);
+  }
+  const testing::RequestRecord record = item->record;
+  Generation& generation = *item->generation;
+  std::optional<Fault> fault = std::exchange(item->fault, std::nullopt);
+  if (fault == Fault::stream_actor_dies) {
+    dying_[&stream] = restarts;
+  } else if (fault == Fault::context_actor_dies) {
+    // It lasts until the generation ends for it, which one that is closing does not.
+    fault = item->fault = is_closing_ ? std::nullopt : fault;
+  }
+  const bool kills = fault == Fault::stream_actor_dies || fault == Fault::context_actor_dies;
+  lock.unlock();
+
+  // A request whose input has failed never reaches the device, nor its memory.
+  if (kills || (fault && fault != Fault::slow_plan && box.resolve(generation.number()))) {
+    return cause(*fault, box, stream, generation, resources.stream());
+  }
+  Result<Progress> progress = box.launch(resources);
+  resources.drop_workspace();  // Or the memory in use would depend on how long the owner is awake.
+  if (progress && (*progress == Progress::launched || *progress == Progress::skipped)) {
+    audit_.note(record, box);
+  }
+  return progress;
+}
+
+void Director::settling(Position request, const Result<void>& outcome) {
+  const std::scoped_lock lock(mutex_);
+  if (Item* item = agenda_.find(request)) {
+    item->box = nullptr;
+    item->record.outcome = outcome;
+    item->ran = item->ran == 0 ? ++last_ran_ : item->ran;
+    if (item->record.number != 0) {
+      log_.emplace(item->ran, item->record);
+    }
+  }
+}
+
+void Director::settled(Position request) {
+  Lock lock(mutex_);
+  const Item* item = agenda_.find(request);
+  if (item == nullptr) {
+    return;
+  }
+  if (item->receipt) {
+    *item->receipt = item->record;
+  }
+  agenda_.remove(request);
+  start_held(StreamRecord::of(*request.stream));
+  std::vector<Item*> faulty = agenda_.fronts();
+  std::erase_if(faulty, [](const Item* front) { return !front->fault; });
+  wake(lock, faulty);
+}
+
+}  // namespace cuactor::detail
