@@ -5,6 +5,7 @@
 #include <cuactor/actors/device_record.hpp>
 #include <cuactor/actors/supervision.hpp>
 #include <cuactor/device/status.hpp>
+#include <cuactor/messages/storage.hpp>
 
 namespace cuactor::detail {
 namespace {
