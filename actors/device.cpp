@@ -64,9 +64,11 @@ DeviceStatistics Device::statistics() const {
                               .plans_built = device.plans_built(),
                               .restarts = health().restarts,
                               .compilations = device.loader().compilations(),
-                              .live_modules = device.loader().live_modules()};
+                              .live_modules = device.loader().live_modules(),
+                              .graphs_captured = device.graphs_captured()};
   for (const detail::StreamRecord* stream : device.streams()) {
     statistics.requests_launched += stream->launched();
+    statistics.requests_replayed += stream->replayed();
   }
   return statistics;
 }

@@ -40,6 +40,10 @@ struct DeviceStatistics {
   std::uint64_t compilations = 0;
   /// Modules that a handle, a request, a graph or the cache still holds.
   std::size_t live_modules = 0;
+  /// Those of `requests_launched` that went in an automatic graph.
+  std::uint64_t requests_replayed = 0;
+  /// The automatic graphs that were made.
+  std::uint64_t graphs_captured = 0;
 };
 
 /// A handle to an open device, from `Runtime::open`. Requests sent to it go to the calling thread's

@@ -72,6 +72,8 @@ class DeviceRecord final : public Site, public std::enable_shared_from_this<Devi
 
   void count_plan() { ++plans_built_; }
   [[nodiscard]] std::uint64_t plans_built() const { return plans_built_; }
+  void count_capture() { ++graphs_captured_; }
+  [[nodiscard]] std::uint64_t graphs_captured() const { return graphs_captured_; }
 
  private:
   struct Slot {
@@ -99,6 +101,7 @@ class DeviceRecord final : public Site, public std::enable_shared_from_this<Devi
   Loader loader_;
   Address device_actor_;
   std::atomic<std::uint64_t> plans_built_{0};
+  std::atomic<std::uint64_t> graphs_captured_{0};
 
   mutable std::mutex streams_mutex_;
   /// The pool first. Records are never removed, so a buffer's history can point at them.

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -56,6 +57,13 @@ struct QueueLoad {
   std::size_t bytes = 0;
 };
 
+/// How a stream's actor waits for requests and for the device.
+enum class Waiting : std::uint8_t {
+  adaptive,      ///< It spins for 200 µs after its last progress, and then naps or sleeps.
+  always_awake,  ///< It spins, for the lowest latency. Each stream that was used takes a core.
+  never_awake,   ///< It naps or sleeps at once, for the least CPU time.
+};
+
 struct DeviceOptions {
   Backend backend = Backend::cuda;
   /// Which GPU, as CUDA counts them. The mock has one, unless a `testing::Controller` says more.
@@ -85,6 +93,9 @@ struct DeviceOptions {
   SupervisionOptions supervision{};
   /// For each stream, unless it is a client with limits of its own.
   QueueLimits queue{};
+  /// Launches recurring runs of brief requests as graphs, which is several times faster.
+  bool automatic_graphs = true;
+  Waiting waiting = Waiting::adaptive;
 };
 
 struct ClientOptions {

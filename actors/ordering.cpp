@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include <cuactor/actors/ordering.hpp>
+#include <cuactor/actors/stream_record.hpp>
 #include <cuactor/messages/storage.hpp>
 
 namespace cuactor::detail {
@@ -26,6 +27,10 @@ void keep_latest(std::vector<Position>& positions, Position position) {
   }
 }
 
+bool has_finished(const Position& request) {
+  return StreamRecord::of(*request.stream).checkpoints().completed() >= request.sequence;
+}
+
 std::string region_of(const Box& mark) {
   return {reinterpret_cast<const char*>(&mark.arguments().tensors[0].layout()), sizeof(Layout)};
 }
@@ -40,6 +45,10 @@ void note_refusal(History& history, const Box& box) {
 }
 
 }  // namespace
+
+bool have_finished(const std::vector<Position>& requests) {
+  return std::ranges::all_of(requests, has_finished);
+}
 
 bool repeats_mark(const Box& mark) {
   History& history = mark.operands()[0].storage->history();

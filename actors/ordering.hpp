@@ -14,6 +14,9 @@ namespace cuactor::detail {
 /// orders of all streams and buffers agree with one order of all requests, and no cycle can form.
 std::vector<Position> take_dependencies(const Box& box, Position position);
 
+/// Whether the device has finished all of these.
+bool have_finished(const std::vector<Position>& requests);
+
 /// Whether an earlier refusal has marked the same region, and nothing has written the buffer since.
 bool repeats_mark(const Box& mark);
 

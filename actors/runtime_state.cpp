@@ -51,6 +51,9 @@ Result<void> check(const DeviceOptions& options) {
   if (options.backend != Backend::cuda && options.backend != Backend::mock) {
     return invalid("backend is {}, which is no Backend", static_cast<int>(options.backend));
   }
+  if (options.waiting > Waiting::never_awake) {
+    return invalid("waiting is {}, which is no Waiting", static_cast<int>(options.waiting));
+  }
   if (options.streams < 1 || options.streams > 1024) {
     return invalid("streams is {}, but must be from 1 to 1024", options.streams);
   }

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <chrono>
+#include <iterator>
 #include <utility>
 
 #include <cuactor/actors/device_record.hpp>
 #include <cuactor/actors/hooks.hpp>
+#include <cuactor/actors/ordering.hpp>
 #include <cuactor/actors/stream_driver.hpp>
 #include <cuactor/device/status.hpp>
 #include <cuactor/messages/workers.hpp>
@@ -13,14 +15,20 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// How long the owner keeps looking after its last progress. Waking it costs about 20 µs.
-constexpr Clock::duration stay_awake = 200us;
 constexpr Clock::duration longest_turn = 500us;
 /// While long work runs, the owner naps for this part of the time that it has waited so far.
 constexpr int nap_divisor = 16;
 constexpr Clock::duration longest_nap = 1ms;
 /// The most requests that share one event.
 constexpr std::size_t longest_burst = 32;
+
+/// How long the owner keeps looking after its last progress. Waking it costs tens of microseconds.
+Clock::duration time_awake(Waiting waiting) {
+  if (waiting == Waiting::adaptive) {
+    return 200us;
+  }
+  return waiting == Waiting::always_awake ? Clock::duration::max() : 0us;
+}
 
 }  // namespace
 
@@ -40,6 +48,11 @@ void StreamDriver::take_over() {
       Result<std::unique_ptr<DeviceStream>> stream = context.make_stream(record_->priority());
       CUACTOR_TRY(stream);
       resources_ = std::make_unique<StreamResources>(*record_, generation_, std::move(*stream));
+      // A test's hooks see each request launched alone.
+      if (device_->options().automatic_graphs && hooks_ == nullptr &&
+          device_->options().launch_window >= 2 * shortest_run) {
+        runs_ = std::make_unique<RunLauncher>(*record_, *resources_);
+      }
     }
     return {};
   });
@@ -59,16 +72,14 @@ void StreamDriver::drop_old_handles() {
 }
 
 bool StreamDriver::is_following() const {
-  const auto is_unfinished = [](const Position& other) {
-    return StreamRecord::of(*other.stream).checkpoints().completed() < other.sequence;
-  };
   if (!window_.empty()) {
-    return std::ranges::any_of(window_.front().dependencies, is_unfinished);
+    return !have_finished(window_.front().dependencies);
   }
-  return !backlog_.empty() && std::ranges::any_of(backlog_.front().dependencies, is_unfinished);
+  return !backlog_.empty() && !have_finished(backlog_.front().dependencies);
 }
 
 StreamDriver::Next StreamDriver::turn() {
+  const Clock::duration stay_awake = time_awake(device_->options().waiting);
   const Clock::time_point start = Clock::now();
   for (Clock::time_point now = start; now - start < longest_turn;) {
     const bool progressed = step();
@@ -80,19 +91,21 @@ StreamDriver::Next StreamDriver::turn() {
     if (progressed) {
       last_progress_ = now;
       record_->set_following(false);
-    } else if (waited < stay_awake) {
-      relax(waited);
-    } else if (!window_.empty() || next_is_polling_) {
+      continue;
+    }
+    const bool is_busy = !window_.empty() || next_is_polling_;
+    if (waited >= std::min(stay_awake, time_awake(Waiting::adaptive))) {
       record_->set_following(is_following());
-      record_->nap(std::min(waited / nap_divisor, longest_nap));
-    } else {
-      record_->set_following(is_following());
-      if (resources_) {
+      if (!is_busy && resources_) {
         resources_->drop_workspace();
       }
-      if (record_->try_to_sleep()) {
-        return Next::sleep;
-      }
+    }
+    if (waited < stay_awake) {
+      relax(waited);
+    } else if (is_busy) {
+      record_->nap(std::clamp<Clock::duration>(waited / nap_divisor, 1us, longest_nap));
+    } else if (record_->try_to_sleep()) {
+      return Next::sleep;
     }
   }
   return Next::turn_again;
@@ -100,16 +113,20 @@ StreamDriver::Next StreamDriver::turn() {
 
 bool StreamDriver::step() {
   const Phase phase = generation_->phase();
-  if (phase != Phase::open || (backlog_.empty() && record_->has_requests())) {
-    record_->take_requests(backlog_);
+  if (phase != Phase::open ||
+      (backlog_.size() < (runs_ ? longest_run : 1) && record_->has_requests())) {
+    take_requests();
   }
   bool progressed = false;
   if (phase < Phase::cancelling) {
-    progressed = launch_burst();
+    progressed = launch();
   } else {
     cancel_backlog();
   }
   progressed = settle_finished() || progressed;
+  if (progressed && runs_) {
+    runs_->note_progress(record_->checkpoints().recorded(), record_->checkpoints().completed());
+  }
   if (phase == Phase::abandoning && !window_.empty()) {
     abandon_window();
   }
@@ -118,10 +135,60 @@ bool StreamDriver::step() {
   }
   if (phase != Phase::open && backlog_.empty() && window_.empty()) {
     record_->checkpoints().clear();
+    runs_.reset();
     resources_.reset();
     ended_ = true;
   }
   return progressed;
+}
+
+void StreamDriver::take_requests() {
+  record_->take_requests(arrivals_);
+  if (backlog_.size() < arrivals_.size()) {
+    std::move(backlog_.rbegin(), backlog_.rend(), std::front_inserter(arrivals_));
+    backlog_.swap(arrivals_);
+  } else {
+    std::ranges::move(arrivals_, std::back_inserter(backlog_));
+  }
+  arrivals_.clear();
+}
+
+bool StreamDriver::run_may_start() const {
+  return runs_ && backlog_.size() >= shortest_run && !next_has_started_ &&
+         runs_->is_due(backlog_.front().sequence);
+}
+
+bool StreamDriver::launch() {
+  if (!run_may_start()) {
+    return launch_burst();
+  }
+  if (const Result<bool> ordered = follow_dependencies(); !ordered || !*ordered) {
+    if (!ordered) {
+      lose_device(ordered.error());
+    }
+    return !ordered;
+  }
+  record_->set_following(false);
+  RunLauncher::Verdict run =
+      runs_->launch(backlog_, device_->options().launch_window - window_.size());
+  if (run.launched == 0) {
+    return !run.waits && launch_burst();
+  }
+  move_run_to_window(std::move(run));
+  record_checkpoint();
+  return true;
+}
+
+void StreamDriver::move_run_to_window(RunLauncher::Verdict run) {
+  for (std::size_t count = 0; count < run.launched; ++count) {
+    Queued& next = backlog_.front();
+    record_->note_begin(next.box->name());
+    window_.push_back({std::move(next.box), next.sequence, {}, {}, std::move(next.dependencies)});
+    backlog_.pop_front();
+  }
+  window_.back().borrowed = {std::move(run.held), resources_->end_launch().workspace};
+  followed_ = 0;
+  record_->count_replay(run.launched);
 }
 
 // A burst is one request of any kind and the brief ones after it, with one event at its end. So
@@ -132,7 +199,8 @@ bool StreamDriver::launch_burst() {
   bool advanced = false;
   while (!backlog_.empty() && launched < std::min(room, longest_burst)) {
     const Queued& next = backlog_.front();
-    if (launched > 0 && (!next.dependencies.empty() || !next.box->is_brief())) {
+    if (launched > 0 &&
+        (!have_finished(next.dependencies) || !next.box->is_brief() || run_may_start())) {
       break;
     }
     const Result<bool> ordered = follow_dependencies();

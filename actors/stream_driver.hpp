@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <cuactor/actors/memory_wait.hpp>
+#include <cuactor/actors/runs/run_launcher.hpp>
 #include <cuactor/actors/stream_record.hpp>
 #include <cuactor/actors/stream_resources.hpp>
 
@@ -41,9 +42,13 @@ class StreamDriver {
 
   /// Each of these says whether it got anywhere.
   bool step();
+  bool launch();
   bool launch_burst();
   bool settle_finished();
 
+  void take_requests();
+  [[nodiscard]] bool run_may_start() const;
+  void move_run_to_window(RunLauncher::Verdict run);
   /// Whether the next request is now ordered after all that it depends on.
   Result<bool> follow_dependencies();
   Result<Progress> launch_next();
@@ -70,7 +75,11 @@ class StreamDriver {
   std::unique_ptr<StreamResources> resources_;
   /// Those of dead actors, until the window is empty.
   std::vector<std::shared_ptr<void>> old_handles_;
+  /// Null without automatic graphs.
+  std::unique_ptr<RunLauncher> runs_;
   std::deque<Queued> backlog_;
+  /// Empty between turns.
+  std::deque<Queued> arrivals_;
   /// Launched, and not yet seen finished.
   std::deque<Launched> window_;
 

@@ -1,5 +1,3 @@
-#include <algorithm>
-#include <iterator>
 #include <utility>
 
 #include <cuactor/actors/device_record.hpp>
@@ -279,7 +277,7 @@ void StreamRecord::adopt(caf::abstract_actor* actor) {
   owner_.set(actor);
 }
 
-void StreamRecord::take_requests(std::deque<Queued>& backlog) {
+void StreamRecord::take_requests(std::deque<Queued>& empty) {
   // The sender is often still inside `enqueue`, and sleeping on the lock would cost microseconds.
   std::unique_lock lock(mutex_, std::defer_lock);
   for (int attempt = 0; attempt < 200 && !lock.try_lock(); ++attempt) {
@@ -288,12 +286,7 @@ void StreamRecord::take_requests(std::deque<Queued>& backlog) {
   if (!lock.owns_lock()) {
     lock.lock();
   }
-  if (backlog.empty()) {
-    backlog.swap(requests_);
-  } else {
-    std::ranges::move(requests_, std::back_inserter(backlog));
-    requests_.clear();
-  }
+  empty.swap(requests_);
   has_requests_.store(false, std::memory_order_relaxed);
 }
 

@@ -85,8 +85,8 @@ class StreamRecord final : public Intake {
   void adopt(caf::abstract_actor* actor);
   /// Cheap enough to spin on, but may lag behind `enqueue`.
   [[nodiscard]] bool has_requests() const { return has_requests_.load(std::memory_order_relaxed); }
-  /// Appends the requests sent since the last call.
-  void take_requests(std::deque<Queued>& backlog);
+  /// Exchanges an empty queue for the requests sent since the last call.
+  void take_requests(std::deque<Queued>& empty);
   /// Waits until `wake` or a request, but no longer than `limit`.
   void nap(Clock::duration limit);
   /// Whether the owner may return to its mailbox, where a `Turn` will wake it. It may not if it was
@@ -103,7 +103,12 @@ class StreamRecord final : public Intake {
   /// The last request that has finished and released its buffers.
   void set_settled(std::uint64_t sequence) { settled_.store(sequence, std::memory_order_release); }
   [[nodiscard]] std::uint64_t settled() const { return settled_; }
-  void count_launch() { launched_.fetch_add(1, std::memory_order_relaxed); }
+  void count_launch() { add(launched_, 1); }
+  void count_replay(std::size_t requests) {
+    add(launched_, requests);
+    add(replayed_, requests);
+  }
+  [[nodiscard]] std::uint64_t replayed() const { return replayed_; }
   [[nodiscard]] std::uint64_t launched() const { return launched_; }
 
  private:
@@ -111,6 +116,10 @@ class StreamRecord final : public Intake {
 
   using Lock = std::unique_lock<std::mutex>;
 
+  /// For a counter that only the owner changes.
+  static void add(std::atomic<std::uint64_t>& counter, std::uint64_t amount) {
+    counter.store(counter.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
+  }
   bool passes_bound();
   /// These need the lock.
   Result<void> make_room(Lock& lock, const Box& box);
@@ -140,6 +149,7 @@ class StreamRecord final : public Intake {
 
   alignas(64) std::atomic<bool> has_requests_{false};
   alignas(64) std::atomic<std::uint64_t> launched_{0};
+  std::atomic<std::uint64_t> replayed_{0};
   std::atomic<std::uint64_t> settled_{0};
   std::atomic<Obstacle> obstacle_{Obstacle::none};
   std::atomic<bool> following_{false};

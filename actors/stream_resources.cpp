@@ -76,7 +76,7 @@ Result<void*> StreamResources::workspace(std::size_t bytes) {
     return nullptr;
   }
   if (bytes <= workspace_bytes_) {
-    borrowed_.workspace = workspace_;
+    borrowed_workspace_ = workspace_;
     return workspace_.get();
   }
   const bool keep = bytes <= largest_kept_workspace;
@@ -89,8 +89,8 @@ Result<void*> StreamResources::workspace(std::size_t bytes) {
     workspace_ = *memory;
     workspace_bytes_ = bytes;
   }
-  borrowed_.workspace = std::move(*memory);
-  return borrowed_.workspace.get();
+  borrowed_workspace_ = std::move(*memory);
+  return borrowed_workspace_.get();
 }
 
 void StreamResources::drop_workspace() {
@@ -111,13 +111,18 @@ Result<Memory> StreamResources::staging(std::size_t bytes) {
   });
 }
 
+std::shared_ptr<Plan> StreamResources::cached_plan(const RequestKind& kind,
+                                                   const Arguments& arguments) {
+  write_plan_key(key_, record_->id(), *kind.kernel, arguments);
+  return generation_->plans().find(key_);
+}
+
 Result<Plan*> StreamResources::plan(const RequestKind& kind, const Arguments& arguments) {
-  if (!borrowed_.plan && !build_) {
-    write_plan_key(key_, record_->id(), *kind.kernel, arguments);
-    borrowed_.plan = generation_->plans().find(key_);
+  if (!plan_ && !build_) {
+    plan_ = cached_plan(kind, arguments);
   }
-  if (borrowed_.plan) {
-    return borrowed_.plan.get();
+  if (plan_) {
+    return plan_.get();
   }
   if (!build_) {
     record_->set_obstacle(Obstacle::plan);
@@ -141,8 +146,8 @@ Result<Plan*> StreamResources::plan(const RequestKind& kind, const Arguments& ar
     return nullptr;
   }
   CUACTOR_TRY(build_->result());
-  borrowed_.plan = *build_->result();
-  return borrowed_.plan.get();
+  plan_ = *build_->result();
+  return plan_.get();
 }
 
 Borrowed StreamResources::end_launch() {
@@ -150,7 +155,7 @@ Borrowed StreamResources::end_launch() {
     orphans_.emplace(key_, std::move(build));
   }
   record_->set_obstacle(Obstacle::none);
-  return std::exchange(borrowed_, {});
+  return {std::move(plan_), std::move(borrowed_workspace_)};
 }
 
 }  // namespace cuactor::detail

@@ -18,7 +18,8 @@ class StreamRecord;
 
 /// What a launched request needs until it has finished, beside its own buffers.
 struct Borrowed {
-  std::shared_ptr<Plan> plan{};
+  /// Its plan, or the graph of the run that it ends.
+  std::shared_ptr<void> code{};
   Memory workspace{};
 };
 
@@ -37,6 +38,8 @@ class StreamResources final : public Launcher {
   Result<Memory> staging(std::size_t bytes) override;
   Result<Plan*> plan(const RequestKind& kind, const Arguments& arguments) override;
 
+  /// Null if there is none yet.
+  std::shared_ptr<Plan> cached_plan(const RequestKind& kind, const Arguments& arguments);
   /// Whether a request was refused memory that it might get later, since this was last asked.
   bool take_shortage() { return std::exchange(short_of_memory_, false); }
   /// Ends a request's launch, and gives what it borrowed.
@@ -61,7 +64,8 @@ class StreamResources final : public Launcher {
   std::map<std::string, Build> orphans_;
 
   // Of the request that is being launched.
-  Borrowed borrowed_;
+  std::shared_ptr<Plan> plan_;
+  Memory borrowed_workspace_;
   std::string key_;
   Build build_;
 };

@@ -92,6 +92,9 @@ class Plan {
 class Routine : public Plan {
  public:
   [[nodiscard]] virtual const char* name() const = 0;
+  /// Nonzero if running it does nothing on the host, and all routines with this value do the same
+  /// for equal arguments.
+  [[nodiscard]] virtual std::uint64_t identity() const { return 0; }
   /// As `RequestKind::check`.
   [[nodiscard]] virtual Result<void> check(const Arguments& arguments) const = 0;
 };

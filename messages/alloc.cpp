@@ -17,25 +17,33 @@ namespace {
 class AllocBox final : public VoidBox {
  public:
   AllocBox(const Field& tensor, bool zeroed, const Intake& intake)
-      : VoidBox("Alloc", {&tensor, 1}, intake), zeroed_(zeroed) {}
+      : VoidBox("Alloc", {&tensor, 1}, intake), zeroed_(zeroed) {
+    set_parameters(std::as_bytes(std::span(&zeroed, 1)));
+  }
 
   [[nodiscard]] bool is_brief() const override { return !zeroed_ || is_small(); }
   [[nodiscard]] bool touches_values() const override { return zeroed_; }
   [[nodiscard]] Purpose purpose() const override { return Purpose::allocation; }
 
+  Result<void> enqueue_work(DeviceStream& stream, Plan* /*plan*/, void* /*workspace*/) override {
+    const TensorView& tensor = arguments().tensors[0];
+    return zeroed_ ? stream.zero(tensor.data, tensor.bytes()) : Result<void>{};
+  }
+
  private:
   Result<Progress> enqueue(Launcher& launcher) override {
     const std::size_t bytes = arguments().tensors[0].bytes();
-    Storage& storage = *operands()[0].storage;
-    Result<Memory> memory = launcher.allocate(bytes, storage.budget());
-    CUACTOR_TRY(memory);
-    storage.set_memory(std::move(*memory));
+    // It has its memory if it was to go in an automatic graph.
+    if (Storage& storage = *operands()[0].storage; !storage.is_allocated()) {
+      Result<Memory> memory = launcher.allocate(bytes, storage.budget());
+      CUACTOR_TRY(memory);
+      storage.set_memory(std::move(*memory));
+    }
     if (bytes == 0) {
       return Progress::skipped;
     }
-    if (zeroed_) {
-      CUACTOR_TRY(launcher.stream().zero(storage.address(), bytes));
-    }
+    locate();
+    CUACTOR_TRY(enqueue_work(launcher.stream(), nullptr, nullptr));
     return Progress::launched;
   }
 

@@ -3,6 +3,7 @@
 
 #include <cuactor/device/status.hpp>
 #include <cuactor/messages/box.hpp>
+#include <cuactor/messages/free_list.hpp>
 #include <cuactor/messages/graph/recording.hpp>
 #include <cuactor/messages/request_kind.hpp>
 #include <cuactor/messages/storage.hpp>
@@ -10,19 +11,36 @@
 
 namespace cuactor::detail {
 
-Box::Box(const char* name, std::span<const Field> fields) : name_(name) {
-  operands_.reserve(fields.size());
-  arguments_.tensors.reserve(fields.size());
+Box::Box(const char* name, std::span<const Field> fields)
+    : name_(name), parts_(FreeList<Parts>::take()) {
+  parts_->operands.reserve(fields.size());
+  parts_->arguments.tensors.reserve(fields.size());
   for (const Field& field : fields) {
     TensorRef& tensor = *field.tensor;
-    arguments_.tensors.push_back({tensor.layout, nullptr, tensor.dtype, tensor.is_set()});
-    operands_.push_back({field.role, std::move(tensor.storage), std::move(tensor.defect)});
+    parts_->arguments.tensors.push_back({tensor.layout, nullptr, tensor.dtype, tensor.is_set()});
+    parts_->operands.push_back({field.role, std::move(tensor.storage), std::move(tensor.defect)});
   }
 }
 
+Box::~Box() {
+  constexpr std::size_t most_tensors = 8;
+  constexpr std::size_t most_bytes = 512;
+  Arguments& held = parts_->arguments;
+  if (held.tensors.capacity() > most_tensors || held.parameter_bytes.capacity() > most_bytes) {
+    delete parts_;
+    return;
+  }
+  parts_->operands.clear();
+  held.tensors.clear();
+  held.parameter_bytes.clear();
+  held.routine.reset();
+  FreeList<Parts>::give(parts_);
+}
+
 bool Box::is_small() const {
-  return std::ranges::all_of(
-      arguments_.tensors, [](const TensorView& tensor) { return tensor.bytes() <= 256U << 10U; });
+  return std::ranges::all_of(parts_->arguments.tensors, [](const TensorView& tensor) {
+    return tensor.bytes() <= 256U << 10U;
+  });
 }
 
 bool Box::has_work() const {
@@ -30,9 +48,9 @@ bool Box::has_work() const {
     return false;
   }
   bool has_output = false;
-  for (std::size_t index = 0; index < operands_.size(); ++index) {
-    if (operands_[index].storage && operands_[index].is_written()) {
-      if (arguments_.tensors[index].count() > 0) {
+  for (std::size_t index = 0; index < parts_->operands.size(); ++index) {
+    if (parts_->operands[index].storage && parts_->operands[index].is_written()) {
+      if (parts_->arguments.tensors[index].count() > 0) {
         return true;
       }
       has_output = true;
@@ -80,9 +98,9 @@ void Box::record(Intake& branch) {
 }
 
 Result<void> Box::resolve(std::uint64_t generation) {
-  for (std::size_t index = 0; index < operands_.size(); ++index) {
-    const Operand& operand = operands_[index];
-    TensorView& tensor = arguments_.tensors[index];
+  for (std::size_t index = 0; index < parts_->operands.size(); ++index) {
+    const Operand& operand = parts_->operands[index];
+    const TensorView& tensor = parts_->arguments.tensors[index];
     if (!operand.storage) {
       continue;
     }
@@ -103,12 +121,20 @@ Result<void> Box::resolve(std::uint64_t generation) {
       // If the request fails after all, this is marked again.
       operand.storage->unmark(tensor);
     }
-    if (std::byte* address = operand.storage->address()) {
+  }
+  locate();
+  resolved_ = true;
+  return {};
+}
+
+void Box::locate() {
+  for (std::size_t index = 0; index < operands().size(); ++index) {
+    const std::shared_ptr<Storage>& storage = operands()[index].storage;
+    TensorView& tensor = parts_->arguments.tensors[index];
+    if (std::byte* address = storage ? storage->address() : nullptr) {
       tensor.data = address + (static_cast<std::size_t>(tensor.offset) * size_of(tensor.dtype));
     }
   }
-  resolved_ = true;
-  return {};
 }
 
 Result<Progress> Box::launch(Launcher& launcher) {
@@ -129,13 +155,13 @@ void Box::update_marks(const Result<void>& outcome, std::uint64_t generation) {
                 ? error.cause
                 : std::make_shared<const Error>(error);
   }
-  for (std::size_t index = 0; index < operands_.size(); ++index) {
-    const Operand& operand = operands_[index];
+  for (std::size_t index = 0; index < parts_->operands.size(); ++index) {
+    const Operand& operand = parts_->operands[index];
     if (operand.storage && operand.is_written() && !operand.storage->is_from_before(generation)) {
       if (cause) {
-        operand.storage->mark(arguments_.tensors[index], cause);
+        operand.storage->mark(parts_->arguments.tensors[index], cause);
       } else {
-        operand.storage->unmark(arguments_.tensors[index]);
+        operand.storage->unmark(parts_->arguments.tensors[index]);
       }
     }
   }
@@ -149,9 +175,9 @@ void Box::give_up(const Error& error) {
 void Box::finish(const Result<void>& outcome) {
   close_ticket();
   // First, so that whoever sees the future settle finds the memory free.
-  operands_.clear();
+  parts_->operands.clear();
   name_ = "";  // It may be the routine's.
-  arguments_.routine.reset();
+  parts_->arguments.routine.reset();
   settle(outcome, true);
 }
 

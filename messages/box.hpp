@@ -10,6 +10,7 @@
 #include <cuactor/kernels/kernel.hpp>
 #include <cuactor/messages/intake.hpp>
 #include <cuactor/messages/launcher.hpp>
+#include <cuactor/messages/recycling.hpp>
 #include <cuactor/messages/request.hpp>
 
 namespace cuactor {
@@ -57,11 +58,15 @@ class Box {
   Box(const char* name, std::span<const Field> fields);
   Box(const Box&) = delete;
   Box& operator=(const Box&) = delete;
-  virtual ~Box() = default;
+  virtual ~Box();
+
+  // NOLINTNEXTLINE(misc-new-delete-overloads): its partner takes the size
+  static void* operator new(std::size_t bytes) { return take_block(bytes); }
+  static void operator delete(void* block, std::size_t bytes) { recycle_block(block, bytes); }
 
   [[nodiscard]] const char* name() const { return name_; }
-  [[nodiscard]] const std::vector<Operand>& operands() const { return operands_; }
-  [[nodiscard]] const Arguments& arguments() const { return arguments_; }
+  [[nodiscard]] const std::vector<Operand>& operands() const { return parts_->operands; }
+  [[nodiscard]] const Arguments& arguments() const { return parts_->arguments; }
 
   /// Null unless the request is a call of a `Kernel`.
   [[nodiscard]] virtual const RequestKind* kind() const { return nullptr; }
@@ -101,6 +106,13 @@ class Box {
 
   /// Finds each tensor's address, or the failure that it holds in place of data. `launch` does it.
   Result<void> resolve(std::uint64_t generation);
+  /// Finds the addresses alone, for tensors that hold no failure.
+  void locate();
+  /// For a call or an allocation that has its addresses: enqueues its work, and may do so again.
+  /// `plan` is null unless its kernel needs one.
+  virtual Result<void> enqueue_work(DeviceStream& /*stream*/, Plan* /*plan*/, void* /*workspace*/) {
+    return {};
+  }
   /// Enqueues the work, or as much as it can without waiting, unless an input is marked as failed.
   /// Only after every request that it depends on was launched.
   Result<Progress> launch(Launcher& launcher);
@@ -121,16 +133,23 @@ class Box {
   /// Whether its tensors hold so few bytes that one pass over them is brief.
   [[nodiscard]] bool is_small() const;
   void set_parameters(std::span<const std::byte> bytes) {
-    arguments_.parameter_bytes.assign(bytes.begin(), bytes.end());
+    parts_->arguments.parameter_bytes.assign(bytes.begin(), bytes.end());
   }
-  void set_routine(std::shared_ptr<Routine> routine) { arguments_.routine = std::move(routine); }
+  void set_routine(std::shared_ptr<Routine> routine) {
+    parts_->arguments.routine = std::move(routine);
+  }
 
  private:
   void close_ticket();
 
   const char* name_;
-  std::vector<Operand> operands_;
-  Arguments arguments_;
+  /// Recycled, with the room that its vectors have.
+  struct Parts {
+    std::vector<Operand> operands;
+    Arguments arguments;
+    Parts* next = nullptr;
+  };
+  Parts* parts_;
   std::shared_ptr<Ticket> ticket_;
   bool resolved_ = false;
   bool committed_ = false;

@@ -11,6 +11,7 @@
 
 #include <cuactor/device/birth.hpp>
 #include <cuactor/device/result.hpp>
+#include <cuactor/messages/recycling.hpp>
 
 namespace cuactor::detail {
 
@@ -115,7 +116,8 @@ template <class T>
 class Promise {
  public:
   explicit Promise(std::shared_ptr<Lane> lane)
-      : state_(std::make_shared<FutureState<T>>(std::move(lane))) {}
+      : state_(std::allocate_shared<FutureState<T>>(Recycling<FutureState<T>>{}, std::move(lane))) {
+  }
   Promise(Promise&&) noexcept = default;
   Promise& operator=(Promise&&) = delete;
   ~Promise() {  // NOLINT(bugprone-exception-escape): only when out of host memory

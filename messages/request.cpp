@@ -22,8 +22,10 @@ class CallBox final : public VoidBox {
       : VoidBox(kind.name, fields, intake), kind_(&kind) {
     set_parameters(parameters);
   }
-  CallBox(std::shared_ptr<Routine> routine, std::span<const Field> fields, const Intake& intake)
+  CallBox(std::shared_ptr<Routine> routine, std::span<const Field> fields,
+          std::span<const std::byte> parameters, const Intake& intake)
       : VoidBox(routine->name(), fields, intake), kind_(&routine_kind) {
+    set_parameters(parameters);
     set_routine(std::move(routine));
   }
 
@@ -35,6 +37,12 @@ class CallBox final : public VoidBox {
     return kind_->kernel == nullptr || (kind_->linear && is_small());
   }
 
+  Result<void> enqueue_work(DeviceStream& stream, Plan* plan, void* workspace) override {
+    plan = arguments().routine ? arguments().routine.get() : plan;
+    return plan == nullptr ? kind_->kernel->launch(stream, arguments())
+                           : plan->run(stream, arguments(), workspace);
+  }
+
  private:
   Result<Progress> enqueue(Launcher& launcher) override {
     if (!has_work()) {
@@ -42,7 +50,7 @@ class CallBox final : public VoidBox {
     }
     DeviceStream& stream = launcher.stream();
     if (!kind_->kernel->needs_plan(stream.backend())) {
-      CUACTOR_TRY(kind_->kernel->launch(stream, arguments()));
+      CUACTOR_TRY(enqueue_work(stream, nullptr, nullptr));
       return Progress::launched;
     }
     const Result<Plan*> plan = arguments().routine ? Result<Plan*>(arguments().routine.get())
@@ -53,7 +61,7 @@ class CallBox final : public VoidBox {
     }
     const Result<void*> workspace = launcher.workspace((*plan)->workspace_bytes());
     CUACTOR_TRY(workspace);
-    CUACTOR_TRY((*plan)->run(stream, arguments(), *workspace));
+    CUACTOR_TRY(enqueue_work(stream, *plan, *workspace));
     return Progress::launched;
   }
 
@@ -71,8 +79,8 @@ Future<void> submit_call(Intake& intake, const RequestKind& kind, std::span<cons
 }
 
 Future<void> submit_routine(Intake& intake, std::shared_ptr<Routine> routine,
-                            std::span<const Field> fields) {
-  auto box = std::make_unique<CallBox>(std::move(routine), fields, intake);
+                            std::span<const Field> fields, std::span<const std::byte> parameters) {
+  auto box = std::make_unique<CallBox>(std::move(routine), fields, parameters, intake);
   Future<void> future = box->future();
   dispatch(intake, std::move(box));
   return future;

@@ -39,6 +39,9 @@ void Storage::mark(const Layout& region, const std::shared_ptr<const Error>& cau
 }
 
 void Storage::unmark(const Layout& region) {
+  if (marks_.empty()) [[likely]] {
+    return;
+  }
   for (Mark& mark : marks_) {
     mark.elements.erase(region);
   }

@@ -104,6 +104,10 @@ class Storage {
   [[nodiscard]] const std::shared_ptr<const Error>& allocation_failure() const {
     return allocation_failure_;
   }
+  /// Whether it is of that generation, with no failure in it.
+  [[nodiscard]] bool is_sound_in(std::uint64_t generation) const {
+    return marks_.empty() && !allocation_failure_ && !is_from_before(generation);
+  }
   /// The cause of the oldest mark in `region`, if any.
   [[nodiscard]] std::shared_ptr<const Error> failure_in(const Layout& region) const;
   void mark(const Layout& region, const std::shared_ptr<const Error>& cause);

@@ -163,6 +163,10 @@ class TypedKernel {
     static_assert(sizeof...(Arguments) == sizeof...(Parameters),
                   "a kernel takes one argument for each parameter of its signature");
     KernelCall call(kernel_, config);
+    constexpr std::size_t tensors =
+        (0U + ... + (std::is_pointer_v<detail::ValueOf<Parameters>> ? 1U : 0U));
+    call.arguments_.tensors.reserve(tensors);
+    call.arguments_.scalars.reserve((sizeof config + ... + sizeof(detail::ValueOf<Parameters>)));
     (detail::ParameterTraits<Parameters>::append(call.arguments_, arguments), ...);
     return call;
   }

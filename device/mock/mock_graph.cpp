@@ -8,13 +8,16 @@ namespace cuactor::detail {
 
 Result<std::shared_ptr<DeviceGraph>> MockGraph::capture(const std::shared_ptr<MockFault>& fault,
                                                         std::span<const CaptureStep> steps) {
-  std::vector<MockStream::Kernels> kernels(steps.size());
+  auto graph = std::make_shared<MockGraph>();
   std::vector<std::vector<std::size_t>> followers(steps.size());
   std::vector<std::size_t> awaited(steps.size());
   std::priority_queue<std::size_t> free;
   for (std::size_t step = 0; step < steps.size(); ++step) {
-    MockStream stream(fault, kernels[step]);
+    auto kernels = std::make_shared<MockStream::Kernels>();
+    MockStream stream(fault, *kernels);
     CUACTOR_TRY(steps[step].enqueue(stream));
+    graph->steps_.push_back(std::move(kernels));
+    graph->can_patch_.push_back(steps[step].to_be_patched && !stream.has_zeroed());
     for (const std::size_t earlier : steps[step].after) {
       followers[earlier].push_back(step);
     }
@@ -24,11 +27,10 @@ Result<std::shared_ptr<DeviceGraph>> MockGraph::capture(const std::shared_ptr<Mo
     }
   }
 
-  auto graph = std::make_shared<MockGraph>();
   while (!free.empty()) {
     const std::size_t step = free.top();
     free.pop();
-    graph->kernels_->insert(graph->kernels_->end(), kernels[step].begin(), kernels[step].end());
+    graph->order_.push_back(step);
     for (const std::size_t follower : followers[step]) {
       if (--awaited[follower] == 0) {
         free.push(follower);
@@ -38,10 +40,24 @@ Result<std::shared_ptr<DeviceGraph>> MockGraph::capture(const std::shared_ptr<Mo
   return graph;
 }
 
+Result<void> MockGraph::patch(DeviceStream& stream, std::size_t step,
+                              const std::function<Result<void>(DeviceStream&)>& enqueue) {
+  auto kernels = std::make_shared<MockStream::Kernels>();
+  MockStream tapped(as_mock(stream).fault(), *kernels);
+  CUACTOR_TRY(enqueue(tapped));
+  if (tapped.has_zeroed() || kernels->size() != steps_[step]->size()) {
+    return Error{ErrorCode::unsupported, "the request takes another route than in the graph"};
+  }
+  steps_[step] = std::move(kernels);
+  return {};
+}
+
 std::function<void()> MockGraph::as_kernel() const {
-  return [kernels = kernels_] {
-    for (const auto& kernel : *kernels) {
-      kernel();
+  return [steps = steps_, order = order_] {
+    for (const std::size_t step : order) {
+      for (const auto& kernel : *steps[step]) {
+        kernel();
+      }
     }
   };
 }

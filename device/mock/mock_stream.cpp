@@ -120,6 +120,7 @@ Result<void> MockStream::copy(void* to, const void* from, std::size_t bytes) {
 }
 
 Result<void> MockStream::zero(void* to, std::size_t bytes) {
+  has_zeroed_ = true;
   return enqueue([=] { std::memset(to, 0, bytes); });
 }
 

@@ -52,6 +52,7 @@ class MockStream final : public DeviceStream {
   /// Enqueues the mock's form of a kernel. One that throws raises the fault.
   Result<void> enqueue(std::function<void()> kernel);
   [[nodiscard]] const std::shared_ptr<MockFault>& fault() const { return fault_; }
+  [[nodiscard]] bool has_zeroed() const { return has_zeroed_; }
 
   [[nodiscard]] Backend backend() const override { return Backend::mock; }
   Result<void> record(DeviceEvent& event) override;
@@ -76,6 +77,7 @@ class MockStream final : public DeviceStream {
   std::shared_ptr<MockFault> fault_;
   Kernels* captured_ = nullptr;
   bool hollow_ = false;
+  bool has_zeroed_ = false;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Work> queue_;

@@ -18,6 +18,8 @@
 namespace cuactor::detail {
 namespace {
 
+using Pointers = std::vector<void*, Recycling<void*>>;
+
 // The same on every GPU that CUDA supports.
 constexpr Dim3 largest_grid{std::numeric_limits<std::int32_t>::max(), 65535, 65535};
 constexpr Dim3 largest_block{1024, 1024, 64};
@@ -54,9 +56,9 @@ bool runs_nothing(const LaunchConfig& config) {
 }
 
 /// The address of each argument's bytes, in the order of the signature.
-std::vector<void*> values_of(const std::vector<KernelParameter>& signature,
-                             std::vector<void*>& addresses, std::vector<std::byte>& scalars) {
-  std::vector<void*> values;
+Pointers values_of(const std::vector<KernelParameter>& signature, Pointers& addresses,
+                   std::vector<std::byte>& scalars) {
+  Pointers values;
   values.reserve(signature.size());
   void** address = addresses.data();
   std::byte* scalar = scalars.data();
@@ -88,6 +90,7 @@ class KernelRoutine final : public Routine {
 
   [[nodiscard]] const char* name() const override { return kernel_->name.c_str(); }
   [[nodiscard]] std::string route() const override { return kernel_->module->code.architecture; }
+  [[nodiscard]] std::uint64_t identity() const override { return kernel_->identity; }
 
   [[nodiscard]] Result<void> check(const Arguments& arguments) const override {
     if (!is_at_home_) {
@@ -105,7 +108,7 @@ class KernelRoutine final : public Routine {
     if (runs_nothing(config_)) {
       return {};
     }
-    std::vector<void*> addresses;
+    Pointers addresses;
     addresses.reserve(arguments.tensors.size());
     Delegate* delegate = stream.delegate();
     for (const TensorView& tensor : arguments.tensors) {
@@ -195,7 +198,7 @@ Future<void> submit(Intake& intake, KernelCall& call) {
     return Futures::settled<void>(invalid("KernelCall: it was moved from"));
   }
   const BoundKernel& kernel = *call.kernel_;
-  std::vector<Field> fields;
+  std::vector<Field, Recycling<Field>> fields;
   fields.reserve(call.arguments_.tensors.size());
   for (std::size_t index = 0; index < kernel.signature.size(); ++index) {
     if (const KernelParameter& parameter = kernel.signature[index];
@@ -207,10 +210,15 @@ Future<void> submit(Intake& intake, KernelCall& call) {
            &call.arguments_.tensors[fields.size()]});
     }
   }
-  return submit_routine(intake,
-                        std::make_shared<KernelRoutine>(std::move(call.kernel_), call.config_,
-                                                        std::move(call.arguments_.scalars), intake),
-                        fields);
+  std::vector<std::byte>& scalars = call.arguments_.scalars;
+  const auto config = std::as_bytes(std::span(&call.config_, 1));
+  scalars.insert(scalars.end(), config.begin(), config.end());
+  const std::span<const std::byte> parameters(scalars);  // Outlives the move.
+  return submit_routine(
+      intake,
+      std::allocate_shared<KernelRoutine>(Recycling<KernelRoutine>{}, std::move(call.kernel_),
+                                          call.config_, std::move(scalars), intake),
+      fields, parameters);
 }
 
 }  // namespace cuactor::detail

@@ -35,6 +35,8 @@ struct BoundKernel {
   /// For messages, one for each parameter.
   std::vector<std::string> argument_names{};
   std::shared_ptr<const Twin> twin{};
+  /// Never used twice, unlike its address.
+  std::uint64_t identity = 0;
 };
 
 }  // namespace cuactor::detail

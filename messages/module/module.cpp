@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <optional>
 #include <utility>
 
@@ -14,6 +15,8 @@ namespace detail {
 namespace {
 
 using Kind = KernelParameter::Kind;
+
+constinit std::atomic<std::uint64_t> bound_kernels{0};
 
 std::string describe(const KernelParameter& parameter) {
   if (parameter.kind == Kind::tensor) {
@@ -160,6 +163,7 @@ Result<std::size_t> find_kernel(const Code& code, const BoundKernel& bound) {
 std::shared_ptr<const BoundKernel> with_twin(const BoundKernel& kernel, Twin twin) {
   auto copy = std::make_shared<BoundKernel>(kernel);
   copy->twin = std::make_shared<const Twin>(std::move(twin));
+  copy->identity = ++bound_kernels;
   return copy;
 }
 
@@ -167,8 +171,10 @@ std::shared_ptr<const BoundKernel> with_twin(const BoundKernel& kernel, Twin twi
 
 Result<std::shared_ptr<const detail::BoundKernel>> Module::bind(
     std::string_view name, std::vector<detail::KernelParameter> signature) const {
-  detail::BoundKernel bound{
-      .module = loaded_, .name = std::string(name), .signature = std::move(signature)};
+  detail::BoundKernel bound{.module = loaded_,
+                            .name = std::string(name),
+                            .signature = std::move(signature),
+                            .identity = ++detail::bound_kernels};
   if (detail::has_compiler) {
     const Result<std::size_t> index = detail::find_kernel(loaded_->code, bound);
     if (!index) {
