@@ -19,7 +19,7 @@ bool allocates(const Box* box) {
   return box->purpose() == Purpose::allocation;
 }
 
-std::size_t bytes_of(const Box* allocation) {
+std::size_t size_of_block(const Box* allocation) {
   return allocation->arguments().tensors[0].bytes();
 }
 
@@ -86,7 +86,7 @@ bool RunLauncher::allocate(RunForm& form) {
   for (Box* box : run_.boxes) {
     if (allocates(box)) {
       allocations.push_back(box);
-      bytes += std::min(bytes_of(box), context.memory_limit());
+      bytes += std::min(size_of_block(box), context.memory_limit());
     }
   }
   const std::shared_ptr<Budget> budget = record_->budget();
@@ -111,7 +111,7 @@ bool RunLauncher::allocate(RunForm& form) {
   for (std::size_t index = 0; index < allocations.size(); ++index) {
     Storage& storage = *allocations[index]->operands()[0].storage;
     Result<Memory> memory = context.allocate(
-        bytes_of(allocations[index]), resources_->stream(),
+        size_of_block(allocations[index]), resources_->stream(),
         storage.budget() ? storage.budget()->in(resources_->generation()) : nullptr, (*set)[index]);
     if (!memory) {
       return false;
