@@ -1,5 +1,4 @@
 #include <cuactor/device/cuda/check.hpp>
-#include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/kernels/convolution/own_kernels.hpp>
 #include <cuactor/kernels/convolution/problem.hpp>
 #include <cuactor/kernels/epilogue/epilogue.hpp>
@@ -87,8 +86,8 @@ __global__ void __launch_bounds__(max_block_threads)
 Result<void> convolve_directly(DeviceStream& stream, const Convolution& conv) {
   const TensorView& y = conv.y;
   visit_floating_or_int8(y.dtype, [&]<class T>() {
-    convolve<<<blocks_for(y.count()), block_threads, 0, as_cuda(stream).handle()>>>(
-        ConvProblem<T>(conv), y.shape[1], y.strides[1] < y.strides[y.rank() - 1]);
+    launch_kernel(stream, convolve<T>, {blocks_for(y.count())}, ConvProblem<T>(conv), y.shape[1],
+                  y.strides[1] < y.strides[y.rank() - 1]);
   });
   return check_launch("the convolution kernel");
 }
@@ -96,9 +95,8 @@ Result<void> convolve_directly(DeviceStream& stream, const Convolution& conv) {
 Result<void> data_gradient_directly(DeviceStream& stream, const Convolution& conv) {
   const TensorView& dx = conv.x;
   visit_floating(dx.dtype, [&]<class T>() {
-    data_gradient<<<blocks_for(dx.count()), block_threads, 0, as_cuda(stream).handle()>>>(
-        ConvProblem<T>(conv), dx.count() / dx.shape[1], dx.shape[1],
-        dx.strides[1] < dx.strides[dx.rank() - 1]);
+    launch_kernel(stream, data_gradient<T>, {blocks_for(dx.count())}, ConvProblem<T>(conv),
+                  dx.count() / dx.shape[1], dx.shape[1], dx.strides[1] < dx.strides[dx.rank() - 1]);
   });
   return check_launch("the convolution's data gradient kernel");
 }
@@ -110,8 +108,8 @@ Result<void> filter_gradient_directly(DeviceStream& stream, const Convolution& c
                                  .items = conv.y.count() / conv.y.shape[1],
                                  .item_distance = x.strides[x.rank() - 1]});
   visit_floating(x.dtype, [&]<class T>() {
-    filter_gradient<<<teams.blocks(), teams.threads(), 0, as_cuda(stream).handle()>>>(
-        ConvProblem<T>(conv), teams);
+    launch_kernel(stream, filter_gradient<T>, {teams.blocks(), teams.threads()},
+                  ConvProblem<T>(conv), teams);
   });
   return check_launch("the convolution's filter gradient kernel");
 }

@@ -1,5 +1,4 @@
 #include <cuactor/device/cuda/check.hpp>
-#include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/kernels/convolution/lowering.hpp>
 #include <cuactor/kernels/convolution/own_kernels.hpp>
 #include <cuactor/kernels/grid.cuh>
@@ -30,22 +29,22 @@ __global__ void finish(const __grid_constant__ Lowering lowering, const std::int
 }  // namespace
 
 Result<void> lower_weights(DeviceStream& stream, const Lowering& lowering, void* weights) {
-  pack_weights<<<blocks_for(lowering.weight_jobs()), block_threads, 0, as_cuda(stream).handle()>>>(
-      lowering, static_cast<Lowering::Pack*>(weights));
+  launch_kernel(stream, pack_weights, {blocks_for(lowering.weight_jobs())}, lowering,
+                static_cast<Lowering::Pack*>(weights));
   return check_launch("the kernel that packs i8 weights");
 }
 
 Result<void> lower_inputs(DeviceStream& stream, const Lowering& lowering, void* inputs,
                           std::int64_t start) {
-  pack_inputs<<<blocks_for(lowering.input_jobs()), block_threads, 0, as_cuda(stream).handle()>>>(
-      lowering, static_cast<Lowering::Pack*>(inputs), start);
+  launch_kernel(stream, pack_inputs, {blocks_for(lowering.input_jobs())}, lowering,
+                static_cast<Lowering::Pack*>(inputs), start);
   return check_launch("the kernel that packs i8 inputs");
 }
 
 Result<void> finish_lowered(DeviceStream& stream, const Lowering& lowering, const void* sums,
                             std::int64_t start) {
-  finish<<<blocks_for(lowering.output_jobs()), block_threads, 0, as_cuda(stream).handle()>>>(
-      lowering, static_cast<const std::int32_t*>(sums), start);
+  launch_kernel(stream, finish, {blocks_for(lowering.output_jobs())}, lowering,
+                static_cast<const std::int32_t*>(sums), start);
   return check_launch("the i8 convolution's epilogue kernel");
 }
 

@@ -1,5 +1,4 @@
 #include <cuactor/device/cuda/check.hpp>
-#include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/kernels/dropout/dropout.hpp>
 #include <cuactor/kernels/dropout/masking.hpp>
 #include <cuactor/kernels/grid.cuh>
@@ -36,24 +35,23 @@ bool comes_in_lanes(const Walk<4>& walk, const Arguments& arguments, std::int64_
 }
 
 template <class T>
-void launch(cudaStream_t stream, const Arguments& arguments) {
+void launch(DeviceStream& stream, const Arguments& arguments) {
   constexpr int width = full_width<T>;
   const auto masking = Masking<T>::of(arguments);
   const std::int64_t count = masking.walk.count();
   const std::int64_t groups = comes_in_lanes(masking.walk, arguments, width) ? count / width : 0;
   if (groups > 0) {
-    mask_elements<width><<<blocks_for(groups), block_threads, 0, stream>>>(masking, 0, groups);
+    launch_kernel(stream, mask_elements<width, T>, {blocks_for(groups)}, masking, 0, groups);
   }
   if (const std::int64_t rest = count - (groups * width); rest > 0) {
-    mask_elements<1><<<blocks_for(rest), block_threads, 0, stream>>>(masking, count - rest, rest);
+    launch_kernel(stream, mask_elements<1, T>, {blocks_for(rest)}, masking, count - rest, rest);
   }
 }
 
 }  // namespace
 
 Result<void> dropout_on_cuda(DeviceStream& stream, const Arguments& arguments) {
-  visit_floating(arguments.tensors[0].dtype,
-                 [&]<class T>() { launch<T>(as_cuda(stream).handle(), arguments); });
+  visit_floating(arguments.tensors[0].dtype, [&]<class T>() { launch<T>(stream, arguments); });
   return check_launch("the dropout kernel");
 }
 

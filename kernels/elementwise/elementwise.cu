@@ -93,20 +93,19 @@ class SumPlan final : public Plan {
   [[nodiscard]] std::size_t workspace_bytes() const override { return bytes_; }
 
   Result<void> run(DeviceStream& stream, const Arguments& arguments, void* workspace) override {
-    cudaStream_t handle = as_cuda(stream).handle();
     visit_floating(arguments.tensors[0].dtype, [&]<class T>() {
       const auto* x = static_cast<const T*>(arguments.tensors[0].data);
       auto* y = static_cast<T*>(arguments.tensors[1].data);
       auto* partials = static_cast<Accumulator<T>*>(workspace);
       const auto kernel = in_lanes_ ? sum_pieces<full_width<T>, T> : sum_pieces<1, T>;
-      kernel<<<teams_.blocks(), teams_.threads(), 0, handle>>>(y, partials, x, sums_, pieces_,
-                                                               teams_);
+      launch_kernel(stream, kernel, {teams_.blocks(), teams_.threads()}, y, partials, x, sums_,
+                    pieces_, teams_);
       if (pieces_.count > 1) {
         const std::int64_t sums = sums_.starts.count();
         const Teams teams = Teams::of(
             {.jobs = sums, .job_distance = 1, .items = pieces_.count, .item_distance = sums});
-        sum_partials<<<teams.blocks(), teams.threads(), 0, handle>>>(
-            y, partials, sums_.starts, sums_.blend, pieces_.count, teams);
+        launch_kernel(stream, sum_partials<T>, {teams.blocks(), teams.threads()}, y, partials,
+                      sums_.starts, sums_.blend, pieces_.count, teams);
       }
     });
     return check_launch("the sum kernel");

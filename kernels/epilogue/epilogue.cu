@@ -1,5 +1,4 @@
 #include <cuactor/device/cuda/check.hpp>
-#include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/kernels/activation/activation.hpp>
 #include <cuactor/kernels/epilogue/epilogue.hpp>
 #include <cuactor/kernels/epilogue/sums.hpp>
@@ -32,15 +31,16 @@ const T* elements(const TensorView& tensor) {
 }
 
 template <class T, class Sum>
-void finish(cudaStream_t stream, const Epilogue& work) {
+void finish(DeviceStream& stream, const Epilogue& work) {
   const Layout nowhere{.shape = work.y.shape, .strides = Dims::filled(work.y.rank(), 0)};
   Layout bias = nowhere;
   bias.strides[work.bias_axis] = work.bias.present ? work.bias.strides[0] : 0;
   const Walk<4> walk(
       {&work.y, &work.sums, &bias, work.residual.present ? &work.residual : &nowhere});
-  finish_elements<T, Sum><<<blocks_for(walk.count()), block_threads, 0, stream>>>(
-      static_cast<T*>(work.y.data), static_cast<const Sum*>(work.sums.data),
-      elements<Bias<T>>(work.bias), elements<T>(work.residual), work.activation, work.blend, walk);
+  launch_kernel(stream, finish_elements<T, Sum>, {blocks_for(walk.count())},
+                static_cast<T*>(work.y.data), static_cast<const Sum*>(work.sums.data),
+                elements<Bias<T>>(work.bias), elements<T>(work.residual), work.activation,
+                work.blend, walk);
 }
 
 }  // namespace
@@ -51,15 +51,14 @@ Result<void> enqueue_epilogue(DeviceStream& stream, const Epilogue& epilogue) {
       epilogue.blend.alpha == 1) {
     return activate_on_cuda(stream, y, epilogue.activation);
   }
-  cudaStream_t handle = as_cuda(stream).handle();
   if (y.dtype == DType::i8) {
-    finish<std::int8_t, std::int32_t>(handle, epilogue);
+    finish<std::int8_t, std::int32_t>(stream, epilogue);
   } else {
     visit_floating(y.dtype, [&]<class T>() {
       if (epilogue.sums.dtype == y.dtype) {
-        finish<T, T>(handle, epilogue);
+        finish<T, T>(stream, epilogue);
       } else {
-        finish<T, Accumulator<T>>(handle, epilogue);
+        finish<T, Accumulator<T>>(stream, epilogue);
       }
     });
   }

@@ -1,5 +1,4 @@
 #include <cuactor/device/cuda/check.hpp>
-#include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/kernels/grid.cuh>
 #include <cuactor/kernels/lrn/lrn.hpp>
 #include <cuactor/kernels/lrn/response.hpp>
@@ -26,8 +25,7 @@ Result<void> enqueue(DeviceStream& stream, LrnPass pass, const Arguments& argume
     const auto response = LocalResponse<T, Accumulator<T>>::of(arguments, ratios, wide ? axis : 0,
                                                                wide ? full_width<T> : 1);
     const auto kernel = wide ? respond<T, full_width<T>> : respond<T, 1>;
-    kernel<<<blocks_for(response.walk.count()), block_threads, 0, as_cuda(stream).handle()>>>(
-        response, pass);
+    launch_kernel(stream, kernel, {blocks_for(response.walk.count())}, response, pass);
   });
   return check_launch("the local response norm's kernel");
 }

@@ -1,5 +1,4 @@
 #include <cuactor/device/cuda/check.hpp>
-#include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/kernels/epilogue/sums.hpp>
 #include <cuactor/kernels/grid.cuh>
 #include <cuactor/kernels/matmul/matmul.hpp>
@@ -109,10 +108,10 @@ Result<void> multiply_on_cuda(DeviceStream& stream, const Product& product) {
                       .tiles = per_matrix * batches.count()};
   const unsigned blocks = blocks_for(tiling.tiles * block_threads);
   visit_floating_or_int8(product.y.dtype, [&]<class T>() {
-    multiply_tiles<T><<<blocks, block_threads, 0, as_cuda(stream).handle()>>>(
-        static_cast<T*>(product.y.data), static_cast<const T*>(product.a.data),
-        static_cast<const T*>(product.b.data),
-        static_cast<const Bias<T>*>(product.bias.present ? product.bias.data : nullptr), tiling);
+    launch_kernel(stream, multiply_tiles<T>, {blocks}, static_cast<T*>(product.y.data),
+                  static_cast<const T*>(product.a.data), static_cast<const T*>(product.b.data),
+                  static_cast<const Bias<T>*>(product.bias.present ? product.bias.data : nullptr),
+                  tiling);
   });
   return check_launch("the matmul kernel");
 }

@@ -1,5 +1,4 @@
 #include <cuactor/device/cuda/check.hpp>
-#include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/kernels/epilogue/sums.hpp>
 #include <cuactor/kernels/pooling/gradient.hpp>
 #include <cuactor/kernels/pooling/pooling.hpp>
@@ -127,7 +126,7 @@ Workload workload_of(const PoolGeometry& geometry) {
 }
 
 template <class T, int width>
-void launch(cudaStream_t stream, const Arguments& arguments) {
+void launch(DeviceStream& stream, const Arguments& arguments) {
   const TensorView& x = arguments.tensors[0];
   const TensorView& y = arguments.tensors[1];
   const auto geometry = PoolGeometry::of(in_packs(x, width), in_packs(y, width),
@@ -135,13 +134,13 @@ void launch(cudaStream_t stream, const Arguments& arguments) {
   const Teams teams = Teams::of(workload_of(geometry));
   const auto kernel = geometry.mode == PoolMode::max ? pool_windows<Maximum, T, width>
                                                      : pool_windows<Sum, T, width>;
-  kernel<<<teams.blocks(), teams.threads(), 0, stream>>>(
-      static_cast<Lanes<T, width>*>(y.data), static_cast<const Lanes<T, width>*>(x.data), geometry,
-      teams);
+  launch_kernel(stream, kernel, {teams.blocks(), teams.threads()},
+                static_cast<Lanes<T, width>*>(y.data), static_cast<const Lanes<T, width>*>(x.data),
+                geometry, teams);
 }
 
 template <class T, int width>
-Result<void> launch_backward(cudaStream_t stream, const Arguments& arguments,
+Result<void> launch_backward(DeviceStream& stream, const Arguments& arguments,
                              std::int64_t* winners) {
   const TensorView& x = arguments.tensors[0];
   const TensorView& dy = arguments.tensors[1];
@@ -151,11 +150,11 @@ Result<void> launch_backward(cudaStream_t stream, const Arguments& arguments,
                        in_packs(dx, width), arguments.parameters<PoolParameters>());
   if (gradient.geometry.mode == PoolMode::max) {
     const Teams teams = Teams::of(workload_of(gradient.geometry));
-    find_winners<T, width><<<teams.blocks(), teams.threads(), 0, stream>>>(
-        winners, static_cast<const Lanes<T, width>*>(x.data), gradient.geometry, teams);
+    launch_kernel(stream, find_winners<T, width>, {teams.blocks(), teams.threads()}, winners,
+                  static_cast<const Lanes<T, width>*>(x.data), gradient.geometry, teams);
   }
-  gather_gradients<T, width><<<blocks_for(gradient.inputs.count()), block_threads, 0, stream>>>(
-      static_cast<T*>(dx.data), static_cast<const T*>(dy.data), winners, gradient);
+  launch_kernel(stream, gather_gradients<T, width>, {blocks_for(gradient.inputs.count())},
+                static_cast<T*>(dx.data), static_cast<const T*>(dy.data), winners, gradient);
   return check_launch("pooling's backward kernels");
 }
 
@@ -171,7 +170,7 @@ class BackwardPlan final : public Plan {
     return visit_floating(arguments.tensors[2].dtype, [&]<class T>() {
       const auto enqueue =
           comes_in_packs(arguments) ? launch_backward<T, full_width<T>> : launch_backward<T, 1>;
-      return enqueue(as_cuda(stream).handle(), arguments, static_cast<std::int64_t*>(workspace));
+      return enqueue(stream, arguments, static_cast<std::int64_t*>(workspace));
     });
   }
 
@@ -191,9 +190,9 @@ Result<std::unique_ptr<Plan>> plan_pool_backward_on_cuda(Context& /*context*/,
 Result<void> pool_on_cuda(DeviceStream& stream, const Arguments& arguments) {
   visit_floating_or_int8(arguments.tensors[0].dtype, [&]<class T>() {
     if (comes_in_packs(arguments)) {
-      launch<T, full_width<T>>(as_cuda(stream).handle(), arguments);
+      launch<T, full_width<T>>(stream, arguments);
     } else {
-      launch<T, 1>(as_cuda(stream).handle(), arguments);
+      launch<T, 1>(stream, arguments);
     }
   });
   return check_launch("the pooling kernel");

@@ -1,5 +1,4 @@
 #include <cuactor/device/cuda/check.hpp>
-#include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/kernels/grid.cuh>
 #include <cuactor/kernels/rnn/jobs.hpp>
 
@@ -18,7 +17,7 @@ __global__ void run_items(const __grid_constant__ Job job) {
 template <class Job>
 Result<void> run_on_cuda(DeviceStream& stream, DType dtype, const Job& job) {
   visit_floating(dtype, [&]<class T>() {
-    run_items<T, Job><<<blocks_for(job.count()), block_threads, 0, as_cuda(stream).handle()>>>(job);
+    launch_kernel(stream, run_items<T, Job>, {blocks_for(job.count())}, job);
   });
   return check_launch("an RNN's kernel");
 }

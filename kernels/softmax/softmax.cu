@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include <cuactor/device/cuda/check.hpp>
-#include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/kernels/softmax/rows.hpp>
 #include <cuactor/kernels/softmax/softmax.hpp>
 #include <cuactor/kernels/team.cuh>
@@ -29,7 +28,7 @@ Result<void> softmax_on_cuda(DeviceStream& stream, const Arguments& arguments) {
                                    .items = rows.length / width,
                                    .item_distance = rows.strides[1] * width});
     const auto kernel = in_lanes ? softmax_rows<Pass, T, full_width<T>> : softmax_rows<Pass, T, 1>;
-    kernel<<<teams.blocks(), teams.threads(), 0, as_cuda(stream).handle()>>>(rows, teams);
+    launch_kernel(stream, kernel, {teams.blocks(), teams.threads()}, rows, teams);
   });
   return check_launch("the softmax kernel");
 }

@@ -1,5 +1,4 @@
 #include <cuactor/device/cuda/check.hpp>
-#include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/kernels/attention/cuda/backward.cuh>
 #include <cuactor/kernels/attention/cuda/forward.cuh>
 #include <cuactor/kernels/attention/cuda/own_kernels.hpp>
@@ -34,7 +33,7 @@ void launch(void (*kernel)(Problem, Values...), std::int64_t jobs, DeviceStream&
             const Problem& problem, Values... values) {
   if (jobs > 0) {
     const auto blocks = static_cast<unsigned>(std::min<std::int64_t>(jobs, 1 << 20));
-    kernel<<<blocks, block_threads, 0, as_cuda(stream).handle()>>>(problem, values...);
+    launch_kernel(stream, kernel, {blocks}, problem, values...);
   }
 }
 

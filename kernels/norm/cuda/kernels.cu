@@ -194,18 +194,19 @@ __global__ void __launch_bounds__(max_block_threads)
 }
 
 template <class T>
-void launch_passes(cudaStream_t stream, const NormPasses& passes, const NormAddresses& addresses) {
+void launch_passes(DeviceStream& stream, const NormPasses& passes, const NormAddresses& addresses) {
   const NormOperands<T> operands{passes.problem, passes.group_distance, addresses};
   const auto sweep = [&](void (*kernel)(NormOperands<T>, Sweep), const Sweep& shape) {
     const auto blocks = static_cast<unsigned>(((shape.threads() - 1) / block_threads) + 1);
-    kernel<<<blocks, block_threads, 0, stream>>>(operands, shape);
+    launch_kernel(stream, kernel, {blocks}, operands, shape);
   };
   const auto gather = [&](const Gather& walks, Totals totals) {
     const Teams teams = Teams::of({.jobs = walks.jobs.count(),
                                    .job_distance = walks.jobs.row_strides()[0],
                                    .items = walks.items.count(),
                                    .item_distance = walks.items.row_strides()[0]});
-    gather_sums<T><<<teams.blocks(), teams.threads(), 0, stream>>>(operands, walks, teams, totals);
+    launch_kernel(stream, gather_sums<T>, {teams.blocks(), teams.threads()}, operands, walks, teams,
+                  totals);
   };
   const bool measured = !passes.problem.frozen;
 
@@ -214,7 +215,7 @@ void launch_passes(cudaStream_t stream, const NormPasses& passes, const NormAddr
                       .size = passes.holders,
                       .per_block = std::max(128 / passes.holders, 1U),
                       .interleaved = false};
-    normalise_held<T><<<teams.blocks(), teams.threads(), 0, stream>>>(operands, teams);
+    launch_kernel(stream, normalise_held<T>, {teams.blocks(), teams.threads()}, operands, teams);
   } else if (!passes.backward) {
     if (measured) {
       sweep(sum_moments<T>, passes.sweep);
@@ -288,8 +289,7 @@ Result<void> launch_norm(DeviceStream& stream, DType dtype, const NormPasses& pa
     });
     return check(status, "the persistent batch norm kernel");
   }
-  visit_floating(dtype,
-                 [&]<class T>() { launch_passes<T>(as_cuda(stream).handle(), passes, addresses); });
+  visit_floating(dtype, [&]<class T>() { launch_passes<T>(stream, passes, addresses); });
   return check_launch("the norm kernels");
 }
 
