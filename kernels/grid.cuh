@@ -28,6 +28,10 @@ struct Grid {
   dim3 blocks;
   dim3 threads = block_threads;
   std::size_t shared_bytes = 0;
+  /// Only for a kernel that calls `follow_earlier_kernels`.
+  bool early = false;
+  /// Blocks that see each other's shared memory. See cluster.cuh.
+  unsigned cluster = 1;
 };
 
 /// Use this in place of `<<<...>>>`, so that an automatic graph can give the kernel new arguments.
@@ -37,7 +41,18 @@ void launch_kernel(DeviceStream& stream, void (*kernel)(Parameters...), const Gr
                    const std::type_identity_t<Parameters>&... arguments) {
   const void* addresses[]{&arguments...};
   as_cuda(stream).launch_kernel(reinterpret_cast<const void*>(kernel), grid.blocks, grid.threads,
-                                grid.shared_bytes, const_cast<void**>(addresses));
+                                grid.shared_bytes, const_cast<void**>(addresses),
+                                {grid.early, grid.cluster});
+}
+
+/// A kernel that is launched `early` hides its start behind the kernel before it. Every thread must
+/// call this before it touches global memory, and no pointer may be `__restrict__`, which lets the
+/// compiler move loads above the call.
+__device__ inline void follow_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
 }
 
 __device__ inline std::int64_t grid_index() {

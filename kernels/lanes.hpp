@@ -19,6 +19,10 @@ inline constexpr std::size_t lanes_bytes = 16;
 template <class T>
 inline constexpr int full_width = lanes_bytes / sizeof(T);
 
+CUACTOR_HOST_DEVICE constexpr std::int64_t divide_up(std::int64_t count, std::int64_t size) {
+  return (count + size - 1) / size;
+}
+
 template <class T, int width>
 struct alignas(sizeof(T) * width) Lanes {
   T values[width];

@@ -1,3 +1,5 @@
+#include <array>
+
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/cuda/cuda_graph.hpp>
 #include <cuactor/device/cuda/cuda_stream.hpp>
@@ -85,11 +87,25 @@ Result<std::unique_ptr<CudaStream>> CudaStream::make(Priority priority) {
 }
 
 void CudaStream::launch_kernel(const void* function, dim3 grid, dim3 block,
-                               std::size_t shared_bytes, void** arguments) {
+                               std::size_t shared_bytes, void** arguments,
+                               LaunchFeatures features) {
+  std::array<cudaLaunchAttribute, 2> attributes{};
+  unsigned count = 0;
+  if (features.early && launches_early_) {
+    attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attributes[count++].val.programmaticStreamSerializationAllowed = 1;
+  }
+  if (features.cluster > 1) {
+    leave_tap();
+    attributes[count].id = cudaLaunchAttributeClusterDimension;
+    attributes[count++].val.clusterDim = {features.cluster, 1, 1};
+  }
   static_cast<void>(emit(
       function,
       [&](cudaStream_t stream) {
-        return cudaLaunchKernel(function, grid, block, arguments, shared_bytes, stream);
+        const cudaLaunchConfig_t config{grid, block, shared_bytes, stream, attributes.data(),
+                                        count};
+        return cudaLaunchKernelExC(&config, function, arguments);
       },
       [&](cudaGraphExec_t graph, cudaGraphNode_t node) {
         const cudaKernelNodeParams parameters{

@@ -9,6 +9,7 @@
 #include <cuactor/device/context.hpp>
 #include <cuactor/device/cuda/kernel_tap.hpp>
 #include <cuactor/device/cuda/libraries.hpp>
+#include <cuactor/device/cuda/modules.hpp>
 #include <cuactor/device/cuda/owned.hpp>
 #include <cuactor/device/cuda/primary_context.hpp>
 
@@ -16,6 +17,14 @@ namespace cuactor::detail {
 
 Result<std::unique_ptr<DeviceEvent>> make_cuda_event();
 Result<std::unique_ptr<DeviceEvent>> make_timed_cuda_event(const PrimaryContext& primary);
+
+/// What a launch asks of compute capability 9.0.
+struct LaunchFeatures {
+  /// Lets the kernel start while the one before it runs. Ignored where the device cannot.
+  bool early = false;
+  /// The blocks of a cluster.
+  unsigned cluster = 1;
+};
 
 /// A non-blocking CUDA stream, with the library handles that launch on it.
 class CudaStream final : public DeviceStream {
@@ -35,7 +44,7 @@ class CudaStream final : public DeviceStream {
 
   /// As `cudaLaunchKernel`, which leaves its error for `check_launch`.
   void launch_kernel(const void* function, dim3 grid, dim3 block, std::size_t shared_bytes,
-                     void** arguments);
+                     void** arguments, LaunchFeatures features = {});
   /// Enqueues one node by `enqueue(stream)`, or replaces its arguments by `patch(graph, node)`.
   /// Both give a status for which zero is success.
   template <class Enqueue, class Patch>
@@ -74,6 +83,7 @@ class CudaStream final : public DeviceStream {
   void note_node(const void* function);
 
   KernelTap* tap_ = nullptr;
+  bool launches_early_ = loaded_architecture() >= 90;
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
   Libraries libraries_;
 };

@@ -48,4 +48,12 @@ Result<void> load_modules() {
   return {};
 }
 
+int loaded_architecture() {
+  const ModuleRegistration* file = latest;
+  cudaFuncAttributes attributes{};
+  const bool known = file != nullptr && check(cudaFuncGetAttributes(&attributes, file->kernel_),
+                                              "cudaFuncGetAttributes");
+  return known ? attributes.ptxVersion : 0;
+}
+
 }  // namespace cuactor::detail

@@ -11,6 +11,7 @@ class ModuleRegistration {
 
  private:
   friend Result<void> load_modules();
+  friend int loaded_architecture();
 
   const void* kernel_;
   const ModuleRegistration* earlier_;
@@ -19,5 +20,9 @@ class ModuleRegistration {
 /// Loads every kernel of the registered files into the current context. CUDA would load each at its
 /// first launch, which waits for all running kernels and blocks every other thread's launches.
 Result<void> load_modules();
+
+/// What the current device's kernels were compiled for, as a compute capability. It is lower than
+/// the device's own where the driver has compiled older PTX.
+int loaded_architecture();
 
 }  // namespace cuactor::detail

@@ -4,6 +4,7 @@
 // so that infinities and NaN come out as they do there.
 
 #include <cmath>
+#include <initializer_list>
 
 #include <cuactor/kernels/activation/parameters.hpp>
 #include <cuactor/kernels/element.hpp>
@@ -55,6 +56,20 @@ CUACTOR_HOST_DEVICE Real activate(Activation activation, Real x) {
       return x > Curve::softplus_threshold ? x : std::log1p(std::exp(x));
   }
   return x;
+}
+
+/// GELU for a result that is rounded to 16 bits, at a third of the cost. The polynomial is a
+/// minimax fit of log2 normal(-|x|) and falls without end. The result is off by under a hundredth
+/// of f16's spacing.
+CUACTOR_HOST_DEVICE inline float narrow_gelu(float x) {
+  const float size = std::abs(x);
+  float power = -1.28769625e-6F;
+  for (const float coefficient : {5.27856682e-5F, -8.75198515e-4F, 8.33670516e-3F, -5.36884591e-2F,
+                                  -0.458672464F, -1.15118718F, -1.0F}) {
+    power = (power * size) + coefficient;
+  }
+  const float tail = std::exp2(power);
+  return x * (x < 0 ? tail : 1 - tail);
 }
 
 /// `dy` times the derivative at `x`.

@@ -10,11 +10,12 @@ namespace {
 
 template <class Combine, class T, int width>
 __global__ void __launch_bounds__(max_block_threads)
-    pool_windows(Lanes<T, width>* __restrict__ y, const Lanes<T, width>* __restrict__ x,
+    pool_windows(Lanes<T, width>* y, const Lanes<T, width>* x,
                  const __grid_constant__ PoolGeometry geometry, Teams teams) {
   // A maximum starts from minus infinity, and f32 holds every i8.
   using Value = std::conditional_t<Floating<T> || std::is_same_v<Combine, Sum>, SumOf<T>, float>;
   using Real = RealOf<T>;
+  follow_earlier_kernels();
   Team::for_each_job(teams, [&](std::int64_t job, const Team& team) {
     const auto output = geometry.outputs.at(job);
     const PoolBox box = geometry.box(output);
@@ -134,7 +135,8 @@ void launch(DeviceStream& stream, const Arguments& arguments) {
   const Teams teams = Teams::of(workload_of(geometry));
   const auto kernel = geometry.mode == PoolMode::max ? pool_windows<Maximum, T, width>
                                                      : pool_windows<Sum, T, width>;
-  launch_kernel(stream, kernel, {teams.blocks(), teams.threads()},
+  launch_kernel(stream, kernel,
+                {.blocks = teams.blocks(), .threads = teams.threads(), .early = true},
                 static_cast<Lanes<T, width>*>(y.data), static_cast<const Lanes<T, width>*>(x.data),
                 geometry, teams);
 }

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <type_traits>
 
 #include <cuactor/device/cuda/check.hpp>
+#include <cuactor/kernels/held_run.cuh>
 #include <cuactor/kernels/softmax/rows.hpp>
 #include <cuactor/kernels/softmax/softmax.hpp>
 #include <cuactor/kernels/team.cuh>
@@ -16,6 +18,38 @@ __global__ void __launch_bounds__(max_block_threads)
   });
 }
 
+/// The forward pass for rows that fit in a team's registers: x is read once.
+template <class T>
+__global__ void __launch_bounds__(most_holding_threads, 2)
+    softmax_held(const __grid_constant__ SoftmaxRows rows, Teams teams) {
+  using Real = Accumulator<T>;
+  follow_earlier_kernels();
+  Team::for_each_job(teams, [&](std::int64_t row, const Team& team) {
+    const auto start = rows.starts.at(row);
+    HeldRun<T> x(team, static_cast<int>(rows.length));
+    x.take(x.fetch(static_cast<const T*>(rows.data[1]) + start[1]));
+
+    // A NaN that this passes over spoils the sum.
+    const auto larger = [](Real left, Real right) { return std::fmax(left, right); };
+    Real largest = Maximum::identity<Real>();
+    x.for_each([&](Real value) { largest = larger(largest, value); });
+    largest = team.reduce(largest, larger);
+
+    Real sum = 0;
+    if (rows.log) {
+      x.for_each([&](Real& value) { sum += std::exp(value -= largest); });
+    } else {
+      x.for_each([&](Real& value) { sum += value = std::exp(value - largest); });
+    }
+    sum = team.reduce(sum, Sum{});
+
+    const Real gain = rows.log ? 1 : 1 / sum;
+    const Real shift = rows.log ? -std::log(sum) : 0;
+    x.for_each([&](Real& value) { value = (value * gain) + shift; });
+    x.store(static_cast<T*>(rows.data[0]) + start[0]);
+  });
+}
+
 template <class Pass>
 Result<void> softmax_on_cuda(DeviceStream& stream, const Arguments& arguments) {
   const SoftmaxRows rows = SoftmaxRows::of(arguments);
@@ -23,6 +57,12 @@ Result<void> softmax_on_cuda(DeviceStream& stream, const Arguments& arguments) {
       arguments.tensors, [&](const TensorView& tensor) { return lanes_axis(tensor) == rows.axis; });
   visit_floating(arguments.tensors[0].dtype, [&]<class T>() {
     const int width = in_lanes ? full_width<T> : 1;
+    if (const unsigned holders = holders_for(rows.length / width);
+        std::is_same_v<Pass, ForwardSoftmax> && in_lanes && holders != 0 && rows.blend.alpha == 1 &&
+        rows.blend.beta == 0) {
+      launch_holders(stream, softmax_held<T>, rows, rows.starts.count(), holders);
+      return;
+    }
     const Teams teams = Teams::of({.jobs = rows.starts.count(),
                                    .job_distance = rows.starts.row_strides()[1],
                                    .items = rows.length / width,

@@ -2,79 +2,46 @@
 
 // The forward pass for sets that lie in one run and fit in a team's registers: x is read once.
 
+#include <cuactor/kernels/held_run.cuh>
 #include <cuactor/kernels/norm/cuda/operands.cuh>
 #include <cuactor/kernels/reduction.hpp>
-#include <cuactor/kernels/team.cuh>
 
 namespace cuactor::detail {
-
-/// One thread's packs of a set.
-template <class T>
-class HeldPacks {
- public:
-  using Pack = NormPack<T>;
-  using Widened = typename Pack::Widened;
-
-  __device__ HeldPacks(const Team& team, int packs)
-      : first_(packs), spacing_(static_cast<int>(team.size())), packs_(packs) {
-    team.share(team.size(), [&](std::int64_t member) { first_ = static_cast<int>(member); });
-  }
-
-  /// Calls `function(turn, index)` for each, with the index of its first element in the set.
-  template <class Function>
-  __device__ __forceinline__ void for_each(const Function& function) const {
-#pragma unroll
-    for (int turn = 0; turn < most_held_packs; ++turn) {
-      if (const int pack = first_ + (turn * spacing_); pack < packs_) {
-        function(turn, pack * Pack::width);
-      }
-    }
-  }
-
- private:
-  int first_;
-  int spacing_;
-  int packs_;
-};
 
 template <class T>
 __device__ __forceinline__ void normalise_held_set(const NormOperands<T>& operands,
                                                    std::int64_t set, const Team& team) {
   using Real = Accumulator<T>;
-  using Pack = NormPack<T>;
   const NormProblem& problem = operands.problem;
   const int size = static_cast<int>(problem.set_size());
   const std::int64_t start = set * size;
-  const HeldPacks<T> held(team, size / Pack::width);
 
-  Pack x[most_held_packs];
-  held.for_each(
-      [&](int turn, int at) { x[turn] = Pack::load(operands.tensor(NormSlot::x) + start + at); });
-  const Real pivot = operands.pivot_at(start);
-  typename Pack::Widened values[most_held_packs]{};
-  held.for_each([&](int turn, int at) {
-    const T* residual = operands.tensor(NormSlot::residual);
-    values[turn] =
-        operands.input(x[turn], residual != nullptr ? Pack::load(residual + start + at) : Pack{});
-  });
+  HeldRun<T> x(team, size);
+  const auto packs = x.fetch(operands.tensor(NormSlot::x) + start);
+  Real pivot = 0;
+  if (const T* residual = operands.tensor(NormSlot::residual)) {
+    const auto terms = x.fetch(residual + start);
+    pivot = operands.pivot_at(start);
+    x.take(packs);
+    x.combine(terms, [](Real value, Real term) { return NormOperands<T>::added(value, term); });
+  } else {
+    pivot = operands.pivot_at(start);
+    x.take(packs);
+  }
   if (T* sum = operands.tensor(NormSlot::sum)) {
     __syncthreads();  // The sum may overwrite the pivot.
-    held.for_each([&](int turn, int at) { Pack::store(sum + start + at, values[turn]); });
+    x.store(sum + start);
   }
 
   Real level = 0;
   if (problem.centred) {
-    held.for_each([&](int turn, int /*at*/) {
-      for_each_lane<full_width<T>>([&](int lane) { level += values[turn][lane] -= pivot; });
-    });
+    x.for_each([&](Real& value) { level += value -= pivot; });
     level = team.reduce(level, Sum{}) / static_cast<Real>(size);
   }
   Real squares = 0;
-  held.for_each([&](int turn, int /*at*/) {
-    for_each_lane<full_width<T>>([&](int lane) {
-      values[turn][lane] -= level;
-      squares += values[turn][lane] * values[turn][lane];
-    });
+  x.for_each([&](Real& value) {
+    value -= level;
+    squares += value * value;
   });
   const Real inverse =
       operands.inverse_deviation(team.reduce(squares, Sum{}) / static_cast<Real>(size));
@@ -83,25 +50,29 @@ __device__ __forceinline__ void normalise_held_set(const NormOperands<T>& operan
   }
 
   const std::int64_t first = problem.groups == 1 ? 0 : (set % problem.groups) * problem.depth;
-  held.for_each([&](int turn, int at) {
-    auto& y = values[turn];
-    if (problem.positions == 1) {
-      for_each_lane<full_width<T>>([&](int lane) { y[lane] *= inverse; });
-      operands.scale_across(y, first + at, true, Pack::width);
-      operands.bias_across(y, first + at, true, Pack::width);
-    } else {
+  if (problem.positions == 1) {
+    x.for_each([&](Real& value) { value *= inverse; });
+    if (const T* scales = operands.tensor(NormSlot::scale)) {
+      x.combine(x.fetch(scales + first), [](Real value, Real scale) { return value * scale; });
+    }
+    if (const T* biases = operands.tensor(NormSlot::bias)) {
+      x.combine(x.fetch(biases + first), Sum{});
+    }
+  } else {
+    x.for_each_pack([&](auto& values, int at) {
       const std::int64_t channel = first + (at / static_cast<int>(problem.positions));
       const Real gain = inverse * operands.scale(channel);
       const Real bias = operands.bias(channel);
-      for_each_lane<full_width<T>>([&](int lane) { y[lane] = (y[lane] * gain) + bias; });
-    }
-    Pack::store(operands.tensor(NormSlot::y) + start + at, y);
-  });
+      for_each_lane<full_width<T>>([&](int lane) { values[lane] = (values[lane] * gain) + bias; });
+    });
+  }
+  x.store(operands.tensor(NormSlot::y) + start);
 }
 
 template <class T>
 __global__ void __launch_bounds__(most_holding_threads, 2)
     normalise_held(const __grid_constant__ NormOperands<T> operands, Teams teams) {
+  follow_earlier_kernels();
   Team::for_each_job(
       teams, [&](std::int64_t set, const Team& team) { normalise_held_set(operands, set, team); });
 }

@@ -1,4 +1,4 @@
-// Unless its sets can be held in registers or it is persistent, a norm is a sweep that takes
+// Unless its sets can be kept on the chip, a norm is a sweep that takes
 // partial sums, a gather of those, and a sweep that writes the result.
 
 #include <cuactor/device/cuda/check.hpp>
@@ -17,12 +17,12 @@ __global__ void sum_moments(const __grid_constant__ NormOperands<T> operands,
                             const __grid_constant__ Sweep sweep) {
   using Real = Accumulator<T>;
   const Strand<T> strand(operands.problem, sweep);
-  typename NormPack<T>::Widened pivot, mean{}, squares{};
+  typename Pack<T>::Widened pivot, mean{}, squares{};
   strand.for_each_place([&](int lane, std::int64_t sample, std::int64_t group, std::int64_t) {
     pivot[lane] = operands.pivot(sample, group);
   });
   strand.for_each_step(operands.tensor(NormSlot::x), operands.tensor(NormSlot::residual),
-                       [&](const auto& step, const NormPack<T>& x, const NormPack<T>& residual) {
+                       [&](const auto& step, const Pack<T>& x, const Pack<T>& residual) {
                          const auto values = operands.input(x, residual);
                          const Real weight = 1 / static_cast<Real>(step.number + 1);
                          for_each_lane<full_width<T>>([&](int lane) {
@@ -43,10 +43,9 @@ __global__ void sum_moments(const __grid_constant__ NormOperands<T> operands,
 template <class T>
 __global__ void write_normalised(const __grid_constant__ NormOperands<T> operands,
                                  const __grid_constant__ Sweep sweep) {
-  using Pack = NormPack<T>;
   const NormProblem& problem = operands.problem;
   const Strand<T> strand(problem, sweep);
-  typename Pack::Widened centre, gain, shift;
+  typename Pack<T>::Widened centre, gain, shift;
   strand.for_each_place(
       [&](int lane, std::int64_t sample, std::int64_t group, std::int64_t channel) {
         const std::int64_t set = problem.set_of(sample, group);
@@ -59,40 +58,40 @@ __global__ void write_normalised(const __grid_constant__ NormOperands<T> operand
         shift[lane] = (problem.trailing ? 0 : operands.bias(channel)) -
                       (problem.frozen ? 0 : figures.level * gain[lane]);
       });
-  strand.for_each_step(
-      operands.tensor(NormSlot::x), operands.tensor(NormSlot::residual),
-      [&](const auto& step, const Pack& x, const Pack& residual) {
-        auto values = operands.input(x, residual);
-        if (T* sum = operands.tensor(NormSlot::sum)) {
-          Pack::store(sum + step.offset, values, sweep.vectors, step.lanes);
-        }
-        for_each_lane<full_width<T>>([&](int lane) {
-          values[lane] = ((values[lane] - centre[lane]) * gain[lane]) + shift[lane];
-        });
-        if (problem.trailing) {
-          const std::int64_t first = strand.index(step) * Pack::width;
-          operands.scale_across(values, first, sweep.vectors, step.lanes);
-          operands.bias_across(values, first, sweep.vectors, step.lanes);
-        }
-        Pack::store(operands.tensor(NormSlot::y) + step.offset, values, sweep.vectors, step.lanes);
-      });
+  strand.for_each_step(operands.tensor(NormSlot::x), operands.tensor(NormSlot::residual),
+                       [&](const auto& step, const Pack<T>& x, const Pack<T>& residual) {
+                         auto values = operands.input(x, residual);
+                         if (T* sum = operands.tensor(NormSlot::sum)) {
+                           Pack<T>::store(sum + step.offset, values, sweep.vectors, step.lanes);
+                         }
+                         for_each_lane<full_width<T>>([&](int lane) {
+                           values[lane] =
+                               ((values[lane] - centre[lane]) * gain[lane]) + shift[lane];
+                         });
+                         if (problem.trailing) {
+                           const std::int64_t first = strand.index(step) * Pack<T>::width;
+                           operands.scale_across(values, first, sweep.vectors, step.lanes);
+                           operands.bias_across(values, first, sweep.vectors, step.lanes);
+                         }
+                         Pack<T>::store(operands.tensor(NormSlot::y) + step.offset, values,
+                                        sweep.vectors, step.lanes);
+                       });
 }
 
 /// Along a layer norm's rows, dy is scaled here. Otherwise the gather scales each channel's sums.
 template <class T>
 __global__ void sum_gradients(const __grid_constant__ NormOperands<T> operands,
                               const __grid_constant__ Sweep sweep) {
-  using Pack = NormPack<T>;
   const NormProblem& problem = operands.problem;
   const Strand<T> strand(problem, sweep);
-  typename Pack::Widened mean, inverse, plain{}, weighted{};
+  typename Pack<T>::Widened mean, inverse, plain{}, weighted{};
   strand.for_each_place([&](int lane, std::int64_t sample, std::int64_t group, std::int64_t) {
     mean[lane] = operands.given_mean(problem.set_of(sample, group));
     inverse[lane] = operands.given_inverse_deviation(problem.set_of(sample, group));
   });
   strand.for_each_step(
       operands.tensor(NormSlot::x), operands.tensor(NormSlot::dy),
-      [&](const auto& step, const Pack& x, const Pack& dy) {
+      [&](const auto& step, const Pack<T>& x, const Pack<T>& dy) {
         const auto values = x.widened();
         auto gradient = dy.widened();
         if (problem.trailing && sweep.down) {
@@ -103,7 +102,7 @@ __global__ void sum_gradients(const __grid_constant__ NormOperands<T> operands,
             inverse[lane] = row_inverse;
           });
         } else if (problem.trailing) {
-          operands.scale_across(gradient, strand.index(step) * Pack::width, sweep.vectors,
+          operands.scale_across(gradient, strand.index(step) * Pack<T>::width, sweep.vectors,
                                 step.lanes);
         }
         for_each_lane<full_width<T>>([&](int lane) {
@@ -120,10 +119,9 @@ __global__ void sum_gradients(const __grid_constant__ NormOperands<T> operands,
 template <class T>
 __global__ void write_dx(const __grid_constant__ NormOperands<T> operands,
                          const __grid_constant__ Sweep sweep) {
-  using Pack = NormPack<T>;
   const NormProblem& problem = operands.problem;
   const Strand<T> strand(problem, sweep);
-  typename Pack::Widened mean, inverse, scale, level, slope;
+  typename Pack<T>::Widened mean, inverse, scale, level, slope;
   strand.for_each_place(
       [&](int lane, std::int64_t sample, std::int64_t group, std::int64_t channel) {
         const std::int64_t set = problem.set_of(sample, group);
@@ -135,11 +133,11 @@ __global__ void write_dx(const __grid_constant__ NormOperands<T> operands,
       });
   strand.for_each_step(
       operands.tensor(NormSlot::dy), problem.frozen ? nullptr : operands.tensor(NormSlot::x),
-      [&](const auto& step, const Pack& dy, const Pack& x) {
+      [&](const auto& step, const Pack<T>& dy, const Pack<T>& x) {
         const auto values = x.widened();
         auto gradient = dy.widened();
         if (problem.trailing) {
-          operands.scale_across(gradient, strand.index(step) * Pack::width, sweep.vectors,
+          operands.scale_across(gradient, strand.index(step) * Pack<T>::width, sweep.vectors,
                                 step.lanes);
         }
         for_each_lane<full_width<T>>([&](int lane) {
@@ -147,8 +145,8 @@ __global__ void write_dx(const __grid_constant__ NormOperands<T> operands,
           const auto absorbed = problem.frozen ? 0 : level[lane] + (normalised * slope[lane]);
           gradient[lane] = ((gradient[lane] * scale[lane]) - absorbed) * inverse[lane];
         });
-        Pack::store(operands.tensor(NormSlot::dx) + step.offset, gradient, sweep.vectors,
-                    step.lanes);
+        Pack<T>::store(operands.tensor(NormSlot::dx) + step.offset, gradient, sweep.vectors,
+                       step.lanes);
       });
 }
 
@@ -211,11 +209,7 @@ void launch_passes(DeviceStream& stream, const NormPasses& passes, const NormAdd
   const bool measured = !passes.problem.frozen;
 
   if (passes.holders != 0) {
-    const Teams teams{.jobs = passes.problem.sets(),
-                      .size = passes.holders,
-                      .per_block = std::max(128 / passes.holders, 1U),
-                      .interleaved = false};
-    launch_kernel(stream, normalise_held<T>, {teams.blocks(), teams.threads()}, operands, teams);
+    launch_holders(stream, normalise_held<T>, operands, passes.problem.sets(), passes.holders);
   } else if (!passes.backward) {
     if (measured) {
       sweep(sum_moments<T>, passes.sweep);
@@ -289,7 +283,11 @@ Result<void> launch_norm(DeviceStream& stream, DType dtype, const NormPasses& pa
     });
     return check(status, "the persistent batch norm kernel");
   }
-  visit_floating(dtype, [&]<class T>() { launch_passes<T>(stream, passes, addresses); });
+  if (passes.staging) {
+    launch_staged_norm(stream, dtype, passes, addresses);
+  } else {
+    visit_floating(dtype, [&]<class T>() { launch_passes<T>(stream, passes, addresses); });
+  }
   return check_launch("the norm kernels");
 }
 

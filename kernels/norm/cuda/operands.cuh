@@ -4,74 +4,16 @@
 
 #include <array>
 #include <cstdint>
-#include <cstring>
 
 #include <cuactor/kernels/norm/cuda/passes.hpp>
+#include <cuactor/kernels/pack.cuh>
 
 namespace cuactor::detail {
-
-/// Neighbouring elements, kept as loaded so that they take four registers.
-template <class T>
-class NormPack {
- public:
-  static constexpr int width = full_width<T>;
-  using Widened = std::array<Accumulator<T>, width>;
-
-  /// Without `vector`, it reads only `lanes` elements, and needs no alignment.
-  __device__ static NormPack load(const T* from, bool vector = true, int lanes = width) {
-    NormPack pack;
-    if (vector) {
-      pack.bits_ = *reinterpret_cast<const uint4*>(from);
-    } else {
-      T values[width];
-#pragma unroll
-      for (int lane = 0; lane < width; ++lane) {
-        values[lane] = from[lane < lanes ? lane : 0];
-      }
-      memcpy(&pack.bits_, values, lanes_bytes);
-    }
-    return pack;
-  }
-
-  __device__ static void store(T* to, const Widened& wide, bool vector = true, int lanes = width) {
-    T values[width];
-#pragma unroll
-    for (int lane = 0; lane < width; ++lane) {
-      values[lane] = convert<T>(wide[lane]);
-    }
-    if (vector) {
-      uint4 bits;
-      memcpy(&bits, values, lanes_bytes);
-      *reinterpret_cast<uint4*>(to) = bits;
-    } else {
-#pragma unroll
-      for (int lane = 0; lane < width; ++lane) {
-        if (lane < lanes) {
-          to[lane] = values[lane];
-        }
-      }
-    }
-  }
-
-  [[nodiscard]] __device__ Widened widened() const {
-    T values[width];
-    memcpy(static_cast<void*>(values), &bits_, lanes_bytes);
-    Widened wide;
-#pragma unroll
-    for (int lane = 0; lane < width; ++lane) {
-      wide[lane] = widen(values[lane]);
-    }
-    return wide;
-  }
-
- private:
-  uint4 bits_{};
-};
 
 template <class T>
 struct NormOperands {
   using Real = Accumulator<T>;
-  using Widened = typename NormPack<T>::Widened;
+  using Widened = typename Pack<T>::Widened;
 
   NormProblem problem;
   std::int64_t group_distance;
@@ -97,19 +39,19 @@ struct NormOperands {
   /// Multiplies the lanes by the scales of the channels from `first` on.
   __device__ void scale_across(Widened& values, std::int64_t first, bool vector, int lanes) const {
     if (const T* scales = tensor(NormSlot::scale)) {
-      const Widened factors = NormPack<T>::load(scales + first, vector, lanes).widened();
+      const Widened factors = Pack<T>::load(scales + first, vector, lanes).widened();
       for_each_lane<full_width<T>>([&](int lane) { values[lane] *= factors[lane]; });
     }
   }
   __device__ void bias_across(Widened& values, std::int64_t first, bool vector, int lanes) const {
     if (const T* biases = tensor(NormSlot::bias)) {
-      const Widened terms = NormPack<T>::load(biases + first, vector, lanes).widened();
+      const Widened terms = Pack<T>::load(biases + first, vector, lanes).widened();
       for_each_lane<full_width<T>>([&](int lane) { values[lane] += terms[lane]; });
     }
   }
 
   /// What the forward pass normalises.
-  [[nodiscard]] __device__ Widened input(const NormPack<T>& x, const NormPack<T>& residual) const {
+  [[nodiscard]] __device__ Widened input(const Pack<T>& x, const Pack<T>& residual) const {
     Widened values = x.widened();
     if (tensor(NormSlot::residual) != nullptr) {
       const Widened terms = residual.widened();
@@ -189,7 +131,6 @@ struct NormOperands {
     }
   }
 
- private:
   __device__ static Real added(Real x, Real residual) { return widen(convert<T>(x + residual)); }
 };
 

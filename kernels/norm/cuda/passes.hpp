@@ -9,20 +9,14 @@
 #include <cstdint>
 #include <optional>
 
+#include <cuactor/kernels/holders.hpp>
 #include <cuactor/kernels/lanes.hpp>
+#include <cuactor/kernels/norm/cuda/staging.hpp>
 #include <cuactor/kernels/norm/cuda/tiling.hpp>
 #include <cuactor/kernels/norm/problem.hpp>
 #include <cuactor/kernels/walk.hpp>
 
 namespace cuactor::detail {
-
-inline std::int64_t divide_up(std::int64_t count, std::int64_t size) {
-  return (count + size - 1) / size;
-}
-
-/// The limits of the kernel that holds a whole set in registers.
-inline constexpr int most_held_packs = 4;
-inline constexpr unsigned most_holding_threads = 512;
 
 /// One pass over the matrix, in which each thread takes evenly spaced packs: a *strand*.
 struct Sweep {
@@ -101,6 +95,8 @@ struct NormPasses {
   Gather by_channel;
   /// Set for persistent batch norm, whose one kernel takes the place of the sweeps and gathers.
   std::optional<Tiling> tiling{};
+  /// Likewise, for a group or instance norm that keeps x in shared memory.
+  std::optional<Staging> staging{};
 };
 
 /// Where a run's tensors and scratch memory are. Null for a tensor that is left out.
@@ -113,6 +109,11 @@ struct NormAddresses {
 /// Lets a persistent kernel have all of a block's shared memory. Gives `unsupported` if the device
 /// cannot launch it.
 Result<void> prepare_persistent_norm(const DeviceProperties& device, DType dtype, bool backward);
+
+/// Likewise for the kernel of a `Staging`.
+Result<void> prepare_staged_norm(DType dtype);
+void launch_staged_norm(DeviceStream& stream, DType dtype, const NormPasses& passes,
+                        const NormAddresses& addresses);
 
 Result<void> launch_norm(DeviceStream& stream, DType dtype, const NormPasses& passes,
                          const NormAddresses& addresses);

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <cuactor/device/cuda/modules.hpp>
 #include <cuactor/device/status.hpp>
 #include <cuactor/kernels/copy/copy.hpp>
 #include <cuactor/kernels/fill/fill.hpp>
@@ -69,27 +70,25 @@ Gather gather_of(const NormProblem& problem, const Sweep& sweep, std::array<bool
 }
 
 /// Holding a set takes one run of whole packs, each within a channel or across channels only.
-unsigned holders_for(const NormProblem& problem, bool channels_last, std::int64_t width) {
+unsigned holders_of_set(const NormProblem& problem, bool channels_last, std::int64_t width) {
   const bool flat = problem.positions == 1;
-  const std::int64_t packs = problem.set_size() / width;
   if (problem.spans_batch || (channels_last && !flat) ||
-      (flat ? problem.depth : problem.positions) % width != 0 ||
-      packs > most_held_packs * most_holding_threads) {
+      (flat ? problem.depth : problem.positions) % width != 0) {
     return 0;
   }
-  unsigned holders = 1;
-  while (holders * most_held_packs < packs || (holders < 4 && holders < packs)) {
-    holders *= 2;
-  }
-  return holders;
+  return holders_for(problem.set_size() / width);
 }
 
 constexpr const char* persistent_route = "own kernel, persistent";
+constexpr const char* staged_route = "own kernel, in shared memory";
 
 std::string route_of(const NormPasses& passes) {
   if (passes.tiling) {
     return fmt::format("{} {}", persistent_route,
                        passes.tiling->parts == 1 ? "within blocks" : "across blocks");
+  }
+  if (passes.staging) {
+    return staged_route;
   }
   const char* swept = passes.sweep.down ? "down columns" : "along rows";
   return fmt::format("own kernel, {}", passes.holders != 0 ? "in registers" : swept);
@@ -130,7 +129,8 @@ class NormPlan final : public Plan {
       if (tiling->parts > 1) {
         partials_ = reserve(sizeof(PartialSums) * tiling->blocks * most_tile_channels);
       }
-    } else if (passes_.holders == 0 && (passes_.backward || !passes_.problem.frozen)) {
+    } else if (passes_.holders == 0 && !passes_.staging &&
+               (passes_.backward || !passes_.problem.frozen)) {
       const std::int64_t partials = std::max(
           passes_.sweep.partials(), passes_.channel_sweep.value_or(passes_.sweep).partials());
       partials_ = reserve(static_cast<std::size_t>(partials) * sizeof(PartialSums));
@@ -226,7 +226,7 @@ NormPasses NormPasses::of(const NormProblem& problem, bool backward, bool channe
   return {.problem = problem,
           .backward = backward,
           .group_distance = problem.depth * (channels_last ? 1 : problem.positions),
-          .holders = backward ? 0 : holders_for(problem, channels_last, width),
+          .holders = backward ? 0 : holders_of_set(problem, channels_last, width),
           .sweep = sweep,
           .channel_sweep = channel_sweep,
           .by_set = gather_of(problem, sweep, {!problem.spans_batch, true, false}),
@@ -247,6 +247,19 @@ Result<std::unique_ptr<Plan>> build_norm_on_cuda(Context& context, const Argumen
     return std::unique_ptr<Plan>(std::make_unique<NormPlan>(
         arguments, passes, channels_last ? Format::channels_last : Format::row_major));
   };
+  const Route plain_route{route_of(plain), [&] { return plan(plain); }};
+  if (!plain.backward && plain.holders == 0 && !problem.spans_batch && problem.positions > 1) {
+    const auto staged = [&]() -> Result<std::unique_ptr<Plan>> {
+      const Result<Staging> staging =
+          Staging::of(problem, channels_last, x.dtype, context.properties(), loaded_architecture());
+      CUACTOR_TRY(staging);
+      CUACTOR_TRY(prepare_staged_norm(x.dtype));
+      NormPasses passes = plain;
+      passes.staging = *staging;
+      return plan(passes);
+    };
+    return first_route(context, {{staged_route, staged}, plain_route});
+  }
   if (parameters.persistent == 0) {
     return plan(plain);
   }
@@ -260,8 +273,7 @@ Result<std::unique_ptr<Plan>> build_norm_on_cuda(Context& context, const Argumen
     passes.tiling = *tiling;
     return plan(passes);
   };
-  return first_route(
-      context, {{persistent_route, persistent}, {route_of(plain), [&] { return plan(plain); }}});
+  return first_route(context, {{persistent_route, persistent}, plain_route});
 }
 
 }  // namespace cuactor::detail

@@ -12,8 +12,6 @@ namespace cuactor::detail {
 template <class T>
 class Strand {
  public:
-  using Pack = NormPack<T>;
-
   struct Step {
     std::int64_t offset;
     int number;
@@ -27,7 +25,7 @@ class Strand {
     std::int64_t last_column = 0;
     if (sweep.down) {
       const std::int64_t line = thread / sweep.packs;
-      channel_ = (thread - (line * sweep.packs)) * Pack::width;
+      channel_ = (thread - (line * sweep.packs)) * Pack<T>::width;
       sample_ = line / sweep.splits;
       split_ = line - (sample_ * sweep.splits);
       offset_ = (((sample_ * sweep.rows) + split_) * sweep.length) + channel_;
@@ -39,13 +37,13 @@ class Strand {
       split_ = thread - (row * sweep.splits);
       sample_ = problem.trailing ? row : row / problem.channels();
       channel_ = problem.trailing ? 0 : row - (sample_ * problem.channels());
-      offset_ = (row * sweep.length) + (split_ * Pack::width);
+      offset_ = (row * sweep.length) + (split_ * Pack<T>::width);
       steps_ = steps_in(sweep.packs);
       partial_ = thread / sweep.sharing();
-      last_column = (split_ + ((steps_ - 1) * sweep.splits)) * Pack::width;
+      last_column = (split_ + ((steps_ - 1) * sweep.splits)) * Pack<T>::width;
     }
     const std::int64_t rest = sweep.length - last_column;
-    last_lanes_ = rest < Pack::width ? static_cast<int>(rest) : Pack::width;
+    last_lanes_ = rest < Pack<T>::width ? static_cast<int>(rest) : Pack<T>::width;
     steps_ = working_ ? steps_ : 0;
   }
 
@@ -69,18 +67,18 @@ class Strand {
   template <class Function>
   __device__ __forceinline__ void for_each_step(const T* first, const T* second,
                                                 const Function& function) const {
-    const std::int64_t stride = sweep_.splits * (sweep_.down ? sweep_.length : Pack::width);
-    Pack next_first;
-    Pack next_second;
+    const std::int64_t stride = sweep_.splits * (sweep_.down ? sweep_.length : Pack<T>::width);
+    Pack<T> next_first;
+    Pack<T> next_second;
 #pragma unroll 1
     for (int number = -1; number < steps_; ++number) {
-      const Pack of_first = next_first;
-      const Pack of_second = next_second;
+      const Pack<T> of_first = next_first;
+      const Pack<T> of_second = next_second;
       const std::int64_t offset = offset_ + (number * stride);
       if (number + 1 < steps_) {
-        next_first = Pack::load(first + offset + stride, sweep_.vectors, lanes(number + 1));
+        next_first = Pack<T>::load(first + offset + stride, sweep_.vectors, lanes(number + 1));
         if (second != nullptr) {
-          next_second = Pack::load(second + offset + stride, sweep_.vectors, lanes(number + 1));
+          next_second = Pack<T>::load(second + offset + stride, sweep_.vectors, lanes(number + 1));
         }
       }
       if (number >= 0) {
@@ -123,7 +121,7 @@ class Strand {
     return static_cast<int>((count - split_ + sweep_.splits - 1) / sweep_.splits);
   }
   [[nodiscard]] __device__ int lanes(int number) const {
-    return sweep_.down || number + 1 == steps_ ? last_lanes_ : Pack::width;
+    return sweep_.down || number + 1 == steps_ ? last_lanes_ : Pack<T>::width;
   }
 
   const NormProblem& problem_;

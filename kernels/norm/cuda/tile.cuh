@@ -16,8 +16,6 @@ namespace cuactor::detail {
 template <class T, int tensors>
 class TileShare {
  public:
-  using Pack = NormPack<T>;
-
   __device__ TileShare(const NormProblem& problem, const Tiling& tiling)
       : tiling_(tiling),
         thread_(static_cast<int>(threadIdx.x)),
@@ -28,7 +26,7 @@ class TileShare {
         last_channel_(problem.channels() - 1) {}
 
   [[nodiscard]] __device__ int slot(int lane) const {
-    return tiling_.across ? ((thread_ & (tiling_.row_packs - 1)) * Pack::width) + lane : 0;
+    return tiling_.across ? ((thread_ & (tiling_.row_packs - 1)) * Pack<T>::width) + lane : 0;
   }
   /// Slots past the last channel repeat it.
   [[nodiscard]] __device__ std::int64_t channel(int slot) const {
@@ -41,7 +39,7 @@ class TileShare {
   }
   /// Whether the lane is in every pack, a row's short last one included.
   [[nodiscard]] __device__ bool in_short_packs(int lane) const {
-    return lane < length_ % Pack::width;
+    return lane < length_ % Pack<T>::width;
   }
 
   /// Loads and keeps the packs, and calls `function(lanes, pack of each tensor)` for each place.
@@ -56,7 +54,8 @@ class TileShare {
         lanes[turn] = at.lanes;
         for_each_lane<tensors>([&](int tensor) {
           if (at.lanes > 0) {
-            held_[turn][tensor] = Pack::load(from[tensor] + at.offset, tiling_.vectors, at.lanes);
+            held_[turn][tensor] =
+                Pack<T>::load(from[tensor] + at.offset, tiling_.vectors, at.lanes);
           }
         });
       });
@@ -79,7 +78,7 @@ class TileShare {
     for (int batch = tiling_.batches - 1; batch >= 0; --batch) {
       for_each_lane<batch_packs>([&](int turn) {
         if (const Place at = place(batch, turn); at.lanes > 0) {
-          Pack::store(to + at.offset, function(held_[turn]), tiling_.vectors, at.lanes);
+          Pack<T>::store(to + at.offset, function(held_[turn]), tiling_.vectors, at.lanes);
         }
         if (batch > 0) {
           for_each_lane<tensors>(
@@ -113,9 +112,9 @@ class TileShare {
 
     const int columns = tiling_.across ? tiling_.row_packs : 1;
     PartialSums own{0, 0};
-    for_each_lane<Pack::width>([&](int lane) {
+    for_each_lane<Pack<T>::width>([&](int lane) {
       own += sums(lane);
-      if (tiling_.across || lane + 1 == Pack::width) {
+      if (tiling_.across || lane + 1 == Pack<T>::width) {
 #pragma unroll 1
         for (int bit = columns; bit < warp_size; bit *= 2) {
           own += {__shfl_xor_sync(~0U, own.first, bit), __shfl_xor_sync(~0U, own.second, bit)};
@@ -159,16 +158,16 @@ class TileShare {
     const int step = (((part_ * tiling_.batches) + batch) * batch_packs) + turn;
     const int pack = (step * tiling_.threads) + thread_;
     const int row = pack / tiling_.row_packs;
-    const int column = (pack - (row * tiling_.row_packs)) * Pack::width;
+    const int column = (pack - (row * tiling_.row_packs)) * Pack<T>::width;
     return {(row * tiling_.row_distance) + (tile_ * tiling_.tile_distance) + column,
-            pack < tiling_.packs ? std::min(length_ - column, int{Pack::width}) : 0};
+            pack < tiling_.packs ? std::min(length_ - column, int{Pack<T>::width}) : 0};
   }
 
   /// No other thread touches it, so it needs no barrier.
-  [[nodiscard]] __device__ Pack& stashed(int batch, int turn, int tensor) const {
+  [[nodiscard]] __device__ Pack<T>& stashed(int batch, int turn, int tensor) const {
     extern __shared__ uint4 stash[];
     const int step = (((batch * batch_packs) + turn) * tensors) + tensor;
-    return reinterpret_cast<Pack*>(stash)[(step * tiling_.threads) + thread_];
+    return reinterpret_cast<Pack<T>*>(stash)[(step * tiling_.threads) + thread_];
   }
 
   const Tiling& tiling_;
@@ -177,7 +176,7 @@ class TileShare {
   int part_;
   int length_;
   std::int64_t last_channel_;
-  Pack held_[batch_packs][tensors];
+  Pack<T> held_[batch_packs][tensors];
 };
 
 }  // namespace cuactor::detail

@@ -1,0 +1,210 @@
+// The forward pass of a group or instance norm that keeps x in shared memory. See staging.hpp.
+
+#include <cuda_pipeline_primitives.h>
+
+#include <cuactor/device/cuda/check.hpp>
+#include <cuactor/kernels/cluster.cuh>
+#include <cuactor/kernels/norm/cuda/operands.cuh>
+#include <cuactor/kernels/team.cuh>
+
+namespace cuactor::detail {
+namespace {
+
+/// The calling thread's packs of a tile: one column of every `lines()`th row of its block's part.
+template <class T>
+class StagedShare {
+ public:
+  using Real = Accumulator<T>;
+  using Widened = typename Pack<T><T><T>::Widened;
+  static constexpr int width = full_width<T>;
+
+  __device__ StagedShare(const NormProblem& problem, const Staging& staging) : staging_(staging) {
+    const int thread = static_cast<int>(threadIdx.x);
+    const int block = static_cast<int>(blockIdx.x);
+    const int tile = block / staging.parts;
+    part = block % staging.parts;
+    sample = tile / staging.tiles;
+    first_group = (tile % staging.tiles) * staging.sets;
+    line_ = thread / staging.row_packs;
+    column = (thread % staging.row_packs) * width;
+    first_row_ = (part * staging.part_rows) + line_;
+    end_row_ = line_ < staging.lines() ? std::min(staging.rows, (part + 1) * staging.part_rows) : 0;
+    start_ = (sample * problem.channels() * problem.positions) + column +
+             (first_group * problem.depth * (staging.across ? 1 : problem.positions));
+  }
+
+  /// Calls `function(row, offset in x, the pack's place in shared memory)`. No other thread touches
+  /// that place.
+  template <class Function>
+  __device__ __forceinline__ void for_each_row(const Function& function) const {
+    extern __shared__ uint4 staged[];
+    auto* place = reinterpret_cast<Pack<T><T><T>*>(staged) + threadIdx.x;
+    const int lines = staging_.lines();
+#pragma unroll 2
+    for (int row = first_row_; row < end_row_; row += lines, place += staging_threads) {
+      function(row, start_ + (row * staging_.row_distance), *place);
+    }
+  }
+
+  /// Gives thread number `set` that set's total of `term(lane, x)`, with the same bits in every
+  /// part. The whole cluster must call it. `totals` is shared, and not used again.
+  template <class Term>
+  __device__ __forceinline__ double total(Real* by_channel, double* totals,
+                                          const Term& term) const {
+    Widened sums{};
+    for_each_row([&](int /*row*/, std::int64_t /*offset*/, const Pack<T><T><T>& pack) {
+      const Widened x = Pack<T><T><T>(pack).widened();
+      for_each_lane<width>([&](int lane) { sums[lane] += term(lane, x[lane]); });
+    });
+    const int lines = staging_.lines();
+    if (line_ < lines) {
+      for_each_lane<width>(
+          [&](int lane) { by_channel[((column + lane) * lines) + line_] = sums[lane]; });
+    }
+    __syncthreads();
+
+    constexpr int warp_size = warp_threads;
+    const int thread = static_cast<int>(threadIdx.x);
+    const int count = staging_.row_packs * width / staging_.sets * lines;
+    for (int set = thread / warp_size; set < staging_.sets; set += staging_threads / warp_size) {
+      double sum = 0;
+      for (int index = thread % warp_size; index < count; index += warp_size) {
+        sum += by_channel[(set * count) + index];
+      }
+      for (int bit = 1; bit < warp_size; bit *= 2) {
+        sum += __shfl_xor_sync(~0U, sum, bit);
+      }
+      if (thread % warp_size == 0) {
+        totals[set] = sum;
+      }
+    }
+    meet_cluster(staging_.parts);
+    double sum = 0;
+    for (int block = 0; thread < staging_.sets && block < staging_.parts; ++block) {
+      sum += *in_block(totals + thread, block);
+    }
+    return sum;
+  }
+
+  int part;
+  std::int64_t sample;
+  std::int64_t first_group;
+  /// Of the first lane, in the tile's rows.
+  int column;
+
+ private:
+  const Staging& staging_;
+  int line_;
+  int first_row_;
+  int end_row_;
+  std::int64_t start_;
+};
+
+template <class T>
+__global__ void __launch_bounds__(staging_threads, 3)
+    normalise_staged(const __grid_constant__ NormOperands<T> operands,
+                     const __grid_constant__ Staging staging) {
+  using Real = Accumulator<T>;
+  constexpr int width = full_width<T>;
+  __shared__ Real by_channel[staging_threads * width];
+  __shared__ double totals[2][most_staged_sets];
+  __shared__ SetFigures<Real> figures[most_staged_sets];
+  const NormProblem& problem = operands.problem;
+  const StagedShare<T> share(problem, staging);
+  const std::int64_t first_channel = share.first_group * problem.depth;
+  int sets[width];
+  for_each_lane<width>([&](int lane) {
+    sets[lane] = staging.across ? (share.column + lane) / static_cast<int>(problem.depth) : 0;
+  });
+
+  follow_earlier_kernels();
+  share.for_each_row([&](int /*row*/, std::int64_t offset, Pack<T><T><T>& pack) {
+    __pipeline_memcpy_async(&pack, operands.tensor(NormSlot::x) + offset, lanes_bytes);
+  });
+  __pipeline_commit();
+  // The first threads lead one set each. Its figures become known one after the other.
+  const bool leads = static_cast<int>(threadIdx.x) < staging.sets;
+  const std::int64_t group = share.first_group + threadIdx.x;
+  SetFigures<Real> led{leads ? operands.pivot(share.sample, group) : 0, 0, 0};
+  typename Pack<T><T><T>::Widened centre, level;
+  const auto publish = [&] {
+    if (leads) {
+      figures[threadIdx.x] = led;
+    }
+    __syncthreads();
+    for_each_lane<width>([&](int lane) {
+      centre[lane] = figures[sets[lane]].centre;
+      level[lane] = figures[sets[lane]].level;
+    });
+  };
+  publish();
+  __pipeline_wait_prior(0);
+
+  const auto size = static_cast<double>(problem.set_size());
+  const double pivot = led.centre;
+  const double remainder =
+      share.total(by_channel, totals[0], [&](int lane, Real x) { return x - centre[lane]; }) / size;
+  led.centre = static_cast<Real>(pivot + remainder);
+  led.level = static_cast<Real>((pivot - led.centre) + remainder);
+  publish();
+
+  const double squares = share.total(by_channel, totals[1], [&](int lane, Real x) {
+    const Real distance = (x - centre[lane]) - level[lane];
+    return distance * distance;
+  });
+  led.slope = operands.inverse_deviation(static_cast<Real>(squares / size));
+  if (leads && share.part == 0) {
+    operands.save(problem.set_of(share.sample, group), led.centre, led.slope);
+  }
+  publish();
+
+  typename Pack<T><T><T>::Widened gain, shift;
+  const auto weigh = [&](int lane, std::int64_t channel) {
+    gain[lane] = figures[sets[lane]].slope * operands.scale(channel);
+    shift[lane] = operands.bias(channel) - (level[lane] * gain[lane]);
+  };
+  if (staging.across) {
+    for_each_lane<width>([&](int lane) { weigh(lane, first_channel + share.column + lane); });
+  }
+  const int channel_rows = static_cast<int>(problem.positions / width);
+  share.for_each_row([&](int row, std::int64_t offset, const Pack<T><T><T>& pack) {
+    if (!staging.across) {
+      weigh(0, first_channel + (row / channel_rows));
+      gain.fill(gain[0]);
+      shift.fill(shift[0]);
+    }
+    auto y = Pack<T><T><T>(pack).widened();
+    for_each_lane<width>(
+        [&](int lane) { y[lane] = ((y[lane] - centre[lane]) * gain[lane]) + shift[lane]; });
+    Pack<T><T><T>::store(operands.tensor(NormSlot::y) + offset, y);
+  });
+  meet_cluster(staging.parts);
+}
+
+}  // namespace
+
+Result<void> prepare_staged_norm(DType dtype) {
+  return visit_floating(dtype, []<class T>() {
+    return check(
+        cudaFuncSetAttribute(normalise_staged<T>, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             most_staged_bytes),
+        "cudaFuncSetAttribute");
+  });
+}
+
+void launch_staged_norm(DeviceStream& stream, DType dtype, const NormPasses& passes,
+                        const NormAddresses& addresses) {
+  const Staging& staging = *passes.staging;
+  const Grid grid{
+      .blocks = static_cast<unsigned>(passes.problem.samples * staging.tiles * staging.parts),
+      .threads = staging_threads,
+      .shared_bytes = staging.shared_bytes,
+      .early = true,
+      .cluster = static_cast<unsigned>(staging.parts)};
+  visit_floating(dtype, [&]<class T>() {
+    launch_kernel(stream, normalise_staged<T>, grid,
+                  {passes.problem, passes.group_distance, addresses}, staging);
+  });
+}
+
+}  // namespace cuactor::detail
