@@ -58,6 +58,9 @@ Result<void> ContextActor::open() {
   device_->log().info(fmt::format("opened {} device {}, generation {}: {}",
                                   to_string(properties.backend), device_->options().ordinal,
                                   generation_->number(), properties.name));
+  if (const Result<void> file = (*context)->timings().check_file(); !file) {
+    device_->log().warn(file.error().message);
+  }
   device_->recovery().start(generation_);
   return {};
 }

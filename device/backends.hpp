@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include <cuactor/device/context.hpp>
 
@@ -12,6 +13,8 @@ Result<std::shared_ptr<Context>> open_mock(const ContextOptions& options);
 Result<std::shared_ptr<Context>> open_hollow_mock(const ContextOptions& options);
 /// Only in a build with CUDA.
 Result<std::shared_ptr<Context>> open_cuda(const ContextOptions& options);
+/// Likewise. Those of the loaded cuDNN and cuBLASLt, for which it needs no GPU.
+std::string library_versions();
 
 /// The error for device memory that cannot be had.
 Error shortage(std::size_t requested, std::size_t available);

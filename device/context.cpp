@@ -20,6 +20,16 @@ bool reserve(std::atomic<std::size_t>& live, std::size_t limit, std::size_t byte
   return true;
 }
 
+std::string card_of(const DeviceProperties& device) {
+  std::string card = fmt::format("{}, {} multiprocessors", device.name, device.multiprocessors);
+#if CUACTOR_WITH_CUDA
+  if (device.backend == Backend::cuda) {
+    card += ", " + library_versions();
+  }
+#endif
+  return card;
+}
+
 }  // namespace
 
 Error shortage(std::size_t requested, std::size_t available) {
@@ -53,6 +63,7 @@ Context::Context(DeviceProperties properties, const ContextOptions& options,
                  std::shared_ptr<BlockPool> pinned)
     : properties_(std::move(properties)),
       plan_options_(options.plans),
+      timings_(options.plans, card_of(properties_)),
       memory_limit_(options.memory_limit == 0
                         ? properties_.memory_bytes
                         : std::min(options.memory_limit, properties_.memory_bytes)),

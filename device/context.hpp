@@ -18,6 +18,7 @@
 #include <cuactor/device/properties.hpp>
 #include <cuactor/device/result.hpp>
 #include <cuactor/device/spare_blocks.hpp>
+#include <cuactor/device/timings.hpp>
 
 namespace cuactor::detail {
 
@@ -116,6 +117,7 @@ class Context : public std::enable_shared_from_this<Context> {
 
   [[nodiscard]] const DeviceProperties& properties() const { return properties_; }
   [[nodiscard]] const PlanOptions& plan_options() const { return plan_options_; }
+  Timings& timings() { return timings_; }
 
   /// Points the calling thread, which must be one of the runtime's own, at this device. Streams,
   /// events and plans are made and used on such threads only.
@@ -202,6 +204,7 @@ class Context : public std::enable_shared_from_this<Context> {
   Birth birth_;
   DeviceProperties properties_;
   PlanOptions plan_options_;
+  Timings timings_;
   std::size_t memory_limit_;
   /// Whether the limit is ours to keep, rather than the size of the device.
   bool has_own_limit_;

@@ -5,8 +5,6 @@
 #include <cuactor/kernels/routes.hpp>
 
 namespace cuactor::detail {
-namespace {
-
 Result<std::unique_ptr<Plan>> try_route(const Route& route, const PlanOptions& options) {
   const auto is_barred = [&](const std::string& name) {
     return std::ranges::any_of(options.barred, [&](const std::string& part) {
@@ -21,8 +19,6 @@ Result<std::unique_ptr<Plan>> try_route(const Route& route, const PlanOptions& o
   }
   return Error{ErrorCode::unsupported, "it is barred"};
 }
-
-}  // namespace
 
 Result<std::unique_ptr<Plan>> first_route(const Context& context,
                                           const std::vector<Route>& routes) {

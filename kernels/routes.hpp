@@ -16,6 +16,9 @@ struct Route {
   std::function<Result<std::unique_ptr<Plan>>()> build;
 };
 
+/// Gives `unsupported` if the route or its plan is barred.
+Result<std::unique_ptr<Plan>> try_route(const Route& route, const PlanOptions& options);
+
 /// The plan of the first route that is not barred and builds, with a note of those before it. Gives
 /// `unsupported` if there is none, unless the last ran out of memory or the device is lost.
 Result<std::unique_ptr<Plan>> first_route(const Context& context, const std::vector<Route>& routes);

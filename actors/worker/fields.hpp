@@ -29,10 +29,7 @@ void visit_fields(T& value, const Visit& visit) {
   } else if constexpr (OneOf<T, LaunchModule, RunRequest, Build, Ready, KernelDeclaration>) {
     auto& [a, b, c, d] = value;
     visit(a, b, c, d);
-  } else if constexpr (std::same_as<T, PlanOptions>) {
-    auto& [a, b, c, d, e] = value;
-    visit(a, b, c, d, e);
-  } else if constexpr (std::same_as<T, ContextOptions>) {
+  } else if constexpr (OneOf<T, PlanOptions, ContextOptions>) {
     auto& [a, b, c, d, e, f] = value;
     visit(a, b, c, d, e, f);
   } else if constexpr (std::same_as<T, DeviceProperties>) {

@@ -1,15 +1,13 @@
 // An entry is the format line, a line with the checksum of the rest, and then the key, PTX, CUBIN,
 // log and symbols, each as its size, a newline and its bytes.
 
-#include <cerrno>
 #include <charconv>
 #include <cstdint>
 #include <filesystem>
-#include <fstream>
-#include <random>
 #include <system_error>
 
 #include <cuactor/device/code/disk_cache.hpp>
+#include <cuactor/device/files.hpp>
 #include <cuactor/device/status.hpp>
 
 namespace cuactor::detail {
@@ -20,21 +18,13 @@ namespace fs = std::filesystem;
 constexpr std::string_view format_line = "cuactor module 1\n";
 constexpr std::uintmax_t largest_entry = std::uintmax_t{1} << 30U;
 
-/// FNV-1a. Two keys with one hash only displace each other, since an entry holds its whole key.
-std::string hash(std::string_view bytes) {
-  std::uint64_t state = 0xcbf29ce484222325;
-  for (const char byte : bytes) {
-    state = (state ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-  }
-  return fmt::format("{:016x}", state);
-}
-
 std::string header_for(std::string_view body) {
-  return fmt::format("{}{}\n", format_line, hash(body));
+  return fmt::format("{}{}\n", format_line, checksum(body));
 }
 
+/// Two keys with one checksum only displace each other, since an entry holds its whole key.
 fs::path entry_path(const std::string& folder, std::string_view key) {
-  return fs::path(folder) / (hash(key) + ".module");
+  return fs::path(folder) / (checksum(key) + ".module");
 }
 
 void put(std::string& body, std::string_view field) {
@@ -54,22 +44,10 @@ bool take(std::string_view& body, std::string& field) {
   return true;
 }
 
-/// Empty unless it is a plain file that can be read.
-std::string read_file(const fs::path& path) {
-  std::error_code error;
-  const std::uintmax_t size = fs::file_size(path, error);
-  if (error || size > largest_entry) {
-    return {};
-  }
-  std::string bytes(size, '\0');
-  std::ifstream file(path, std::ios::binary);
-  return file.read(bytes.data(), static_cast<std::streamsize>(size)) ? bytes : std::string();
-}
-
 }  // namespace
 
 std::optional<Compiled> read_cached(const std::string& folder, std::string_view key) {
-  const std::string entry = read_file(entry_path(folder, key));
+  const std::string entry = read_file(entry_path(folder, key), largest_entry).value_or("");
   const std::size_t header_bytes = header_for("").size();
   if (entry.size() < header_bytes) {
     return std::nullopt;
@@ -96,28 +74,7 @@ Result<void> write_cached(const std::string& folder, std::string_view key,
     put(body, symbol);
   }
 
-  const fs::path entry = entry_path(folder, key);
-  // Not the process ID, which containers that share the folder may have in common.
-  std::random_device random;
-  const fs::path draft = fmt::format("{}.{:x}{:x}.draft", entry.string(), random(), random());
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (!error) {
-    std::ofstream file(draft, std::ios::binary);
-    file << header_for(body) << body;
-    file.close();
-    if (file) {
-      fs::rename(draft, entry, error);
-    } else {
-      error.assign(errno == 0 ? EIO : errno, std::generic_category());
-    }
-  }
-  if (error) {
-    std::error_code ignored;
-    fs::remove(draft, ignored);
-    return invalid("{} cannot be written: {}", entry.string(), error.message());
-  }
-  return {};
+  return replace_file(entry_path(folder, key), header_for(body) + body);
 }
 
 }  // namespace cuactor::detail

@@ -1,10 +1,15 @@
 #include <utility>
 
+#include <cuactor/device/backends.hpp>
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/cuda/libraries.hpp>
 #include <cuactor/device/status.hpp>
 
 namespace cuactor::detail {
+
+std::string library_versions() {
+  return fmt::format("cuDNN {}, cuBLASLt {}", cudnnGetVersion(), cublasLtGetVersion());
+}
 
 Result<cudnnHandle_t> Libraries::cudnn() {
   if (!cudnn_) {

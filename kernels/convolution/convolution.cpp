@@ -55,6 +55,24 @@ void Convolution::raise_rank(std::size_t spatial_rank) {
   }
 }
 
+void Convolution::merge_patch_rows() {
+  constexpr std::int64_t multiple = 8;
+  const std::size_t last = window.size.size() - 1;
+  const std::int64_t size = window.size[last];
+  if (groups != 1 || x.shape[1] % multiple == 0 || x.shape[1] * size % multiple != 0 ||
+      window.stride[last] != size || window.dilation[last] != 1 || window.before[last] != 0 ||
+      window.after[last] != 0 || x.shape[last + 2] % size != 0 ||
+      !x.is_packed(Format::channels_last) || !w.is_packed(Format::channels_last)) {
+    return;
+  }
+  for (TensorView* tensor : {&x, &w}) {
+    tensor->shape[1] *= size;
+    tensor->shape[last + 2] /= size;
+    tensor->strides = Layout::packed(tensor->shape, Format::channels_last).strides;
+  }
+  window.size[last] = window.stride[last] = 1;
+}
+
 Convolution Convolution::evened() const {
   Convolution even = *this;
   for (std::size_t axis = 0; axis < window.size.size(); ++axis) {

@@ -27,6 +27,9 @@ struct Convolution : ConvParameters {
   [[nodiscard]] Arguments bias_sum() const;
   /// Puts spatial axes of size one before the others, until there are at least `spatial_rank`.
   void raise_rank(std::size_t spatial_rank);
+  /// Where windows lie side by side in an image of few channels, views each row of a window as one
+  /// pixel with enough channels for tensor cores.
+  void merge_patch_rows();
 
   /// Whether the padding differs between the two ends of an axis.
   [[nodiscard]] bool is_lopsided() const { return window.before != window.after; }

@@ -16,6 +16,11 @@ bool suits_cudnn(const Convolution& conv);
 bool suits_cudnn_evened(const Convolution& conv);
 /// The arguments with at least two spatial axes: cuDNN has no one-dimensional convolution.
 Convolution for_cudnn(const Arguments& arguments);
+/// The same for a forward pass, with `merge_patch_rows`.
+Convolution for_engines(const Arguments& arguments);
+/// Whether one fused product of f16 or bf16 does it, on the caller's tensors, which are channels
+/// last.
+bool is_plain_product(const Convolution& conv);
 /// `CudnnOperand::load` for an operand that has the shape of `conv.evened().x`.
 Result<void> load_evened_x(DeviceStream& stream, CudnnOperand& x, const Convolution& conv,
                            void* workspace);

@@ -1,14 +1,10 @@
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <limits>
 #include <utility>
 
-#include <cuactor/device/cuda/check.hpp>
-#include <cuactor/device/cuda/cuda_context.hpp>
 #include <cuactor/device/status.hpp>
-#include <cuactor/kernels/activation/activate.hpp>
 #include <cuactor/kernels/convolution/cudnn_plan.hpp>
+#include <cuactor/kernels/convolution/fused_trial.hpp>
 #include <cuactor/kernels/convolution/own_kernels.hpp>
 
 namespace cuactor::detail {
@@ -23,34 +19,17 @@ TensorView across_channels(TensorView bias, const TensorView& y) {
   return bias;
 }
 
-/// Copies between the device and the stack, and waits.
-Result<void> copy_now(CudaStream& stream, void* to, const void* from, std::size_t bytes) {
-  CUACTOR_TRY(stream.synchronize());
-  CUACTOR_TRY(check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream.handle()),
-                    "cudaMemcpyAsync"));
-  return stream.synchronize();
-}
-
-Result<void> store(CudaStream& stream, void* address, DType dtype, double value) {
-  return visit_floating(dtype, [&]<class T>() {
-    const T element = convert<T>(value);
-    return copy_now(stream, address, &element, sizeof element);
-  });
-}
-
-Result<double> load(CudaStream& stream, const void* address, DType dtype) {
-  return visit_floating(dtype, [&]<class T>() -> Result<double> {
-    T element{};
-    CUACTOR_TRY(copy_now(stream, &element, address, sizeof element));
-    return convert<double>(element);
-  });
-}
-
 }  // namespace
 
 Convolution for_cudnn(const Arguments& arguments) {
   Convolution conv(arguments);
   conv.raise_rank(2);
+  return conv;
+}
+
+Convolution for_engines(const Arguments& arguments) {
+  Convolution conv = for_cudnn(arguments);
+  conv.merge_patch_rows();
   return conv;
 }
 
@@ -72,7 +51,7 @@ const char* name_of(ConvRoute route) {
 
 CudnnConvPlan::CudnnConvPlan(const Arguments& arguments, ConvRoute route)
     : route_(route), graph_(Convolution(arguments).y.dtype) {
-  const Convolution conv = for_cudnn(arguments);
+  const Convolution conv = for_engines(arguments);
   const Format format = choose_format({&conv.x, &conv.w, &conv.y, &conv.residual});
   const DType dtype = conv.y.dtype;
   const Convolution even = conv.evened();
@@ -116,50 +95,25 @@ Result<void> CudnnConvPlan::build(Context& context,
   }
   graph_.output(value, y_);
   // Splitting the fusion is better than fusing slowly.
-  return graph_.build(context, {.last_resorts = !bias_.present, .barred = barred_engines});
+  CUACTOR_TRY(graph_.build(context, {.last_resorts = !bias_.present, .barred = barred_engines}));
+  passed_over = graph_.timing_notes();
+  return {};
 }
 
-// cuDNN promises to keep NaN only in its slowest engine, clips ReLU at the largest float, and does
-// not say which engines let the residual be y. With x and w zero, y's first element shows all
-// three.
 Result<void> CudnnConvPlan::verify(Context& context) {
-  if (!bias_.present) {
-    return {};
-  }
-  const Result<std::shared_ptr<CudaStream>> borrowed = as_cuda(context).borrow_build_stream();
-  CUACTOR_TRY(borrowed);
-  CudaStream& stream = **borrowed;
-  const std::size_t bias_place = aligned_size(std::max(x_.bytes(), w_.bytes()));
-  const std::size_t y_place = bias_place + aligned_size(bias_.bytes());
-  const std::size_t workspace_place = y_place + aligned_size(y_.bytes());
-  const Result<Memory> scratch =
-      context.allocate_spare(workspace_place + graph_.workspace_bytes(), stream);
-  CUACTOR_TRY(scratch);
-  void* zeros = scratch->get();
-  void* bias = after(zeros, bias_place);
-  void* y = after(zeros, y_place);
-
-  const auto try_values = [&]() -> Result<void> {
-    constexpr double infinity = std::numeric_limits<double>::infinity();
-    constexpr double residual = 2;
-    CUACTOR_TRY(stream.zero(zeros, workspace_place));
-    for (const double value : {1.0, std::nan(""), infinity, -infinity}) {
-      CUACTOR_TRY(store(stream, bias, y_.dtype, value));
-      CUACTOR_TRY(store(stream, y, y_.dtype, residual));
-      CUACTOR_TRY(run_graph(stream, zeros, zeros, y, bias, y, after(zeros, workspace_place)));
-      const Result<double> got = load(stream, y, y_.dtype);
-      CUACTOR_TRY(got);
-      const double wanted = activate(activation_, residual_.present ? value + residual : value);
-      if (std::isnan(wanted) ? !std::isnan(*got) : *got != wanted) {
-        return failure(ErrorCode::unsupported, "{} gives {} for {}", graph_.engine(), *got, wanted);
-      }
-    }
-    return {};
-  };
-  Result<void> verdict = try_values();
-  // The scratch memory may go only when the device is done with it.
-  CUACTOR_TRY(stream.synchronize());
-  return verdict;
+  const FusedTrial trial{
+      .engine = graph_.engine(),
+      .dtype = y_.dtype,
+      .activation = activation_,
+      .has_residual = residual_.present,
+      .input_bytes = std::max(x_.bytes(), w_.bytes()),
+      .bias_bytes = bias_.bytes(),
+      .y_bytes = y_.bytes(),
+      .workspace_bytes = graph_.workspace_bytes(),
+      .enqueue = [&](CudaStream& stream, void* zeros, void* bias, void* y, void* workspace) {
+        return run_graph(stream, zeros, zeros, y, bias, y, workspace);
+      }};
+  return bias_.present ? trial.run(context) : Result<void>{};
 }
 
 std::string CudnnConvPlan::route() const {
@@ -182,7 +136,7 @@ Result<void> CudnnConvPlan::run_graph(CudaStream& stream, void* x, void* w, void
 }
 
 Result<void> CudnnConvPlan::run(DeviceStream& stream, const Arguments& arguments, void* workspace) {
-  Convolution conv = for_cudnn(arguments);
+  Convolution conv = for_engines(arguments);
   CUACTOR_TRY(load_evened_x(stream, x_, conv, workspace));
   CUACTOR_TRY(w_.load(stream, conv.w, workspace));
   CUACTOR_TRY(residual_.load(stream, conv.residual, workspace));

@@ -11,7 +11,11 @@
 #include <cuactor/device/status.hpp>
 #include <cuactor/kernels/convolution/cudnn_plan.hpp>
 #include <cuactor/kernels/convolution/own_kernels.hpp>
+#include <cuactor/kernels/convolution/padded.hpp>
+#include <cuactor/kernels/convolution/pointwise_plan.hpp>
+#include <cuactor/kernels/convolution/tiled.hpp>
 #include <cuactor/kernels/routes.hpp>
+#include <cuactor/kernels/timing.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -62,7 +66,7 @@ Result<std::unique_ptr<Plan>> build_with_cudnn(ConvRoute route, Context& context
     CUACTOR_TRY(plan->build(context, barred));
     const Result<void> trial = plan->verify(context);
     if (trial) {
-      plan->passed_over = std::move(failed);
+      plan->passed_over.insert(plan->passed_over.begin(), failed.begin(), failed.end());
       return plan;
     }
     if (trial.error().code != ErrorCode::unsupported) {
@@ -72,6 +76,33 @@ Result<std::unique_ptr<Plan>> build_with_cudnn(ConvRoute route, Context& context
     barred.push_back(without_knobs(plan->engine()));
   }
   return failure(ErrorCode::unsupported, "{}", fmt::join(failed, ", "));
+}
+
+std::vector<Route> cudnn_routes(ConvRoute best, Context& context, const Arguments& arguments) {
+  const Convolution conv(arguments);
+  std::vector<Route> routes;
+  for (const ConvRoute route : {ConvRoute::fused, ConvRoute::own_activation,
+                                ConvRoute::wide_epilogue, ConvRoute::own_epilogue}) {
+    if (route >= best && suits_cudnn_evened(conv) && applies(route, conv)) {
+      routes.push_back(
+          {name_of(route), [&, route] { return build_with_cudnn(route, context, arguments); }});
+    }
+  }
+  return routes;
+}
+
+void append(std::vector<Route>& routes, const std::vector<Route>& more) {
+  routes.insert(routes.end(), more.begin(), more.end());
+}
+
+/// cuDNN's best route, and those that may beat it.
+std::vector<Route> rivals(Context& context, const Arguments& arguments) {
+  std::vector<Route> routes{
+      {"cuDNN",
+       [&] { return first_route(context, cudnn_routes(ConvRoute::fused, context, arguments)); }}};
+  append(routes, pointwise_routes(context, arguments));
+  append(routes, tiled_routes(context, arguments));
+  return routes;
 }
 
 }  // namespace
@@ -102,6 +133,16 @@ bool suits_cudnn_evened(const Convolution& conv) {
          suits_cudnn(even);
 }
 
+bool is_plain_product(const Convolution& conv) {
+  const auto fits = [](const TensorView& tensor, Format format = Format::channels_last) {
+    return !tensor.present || fits_engines(tensor, format);
+  };
+  return size_of(conv.y.dtype) == sizeof(Half) && conv.window.size.size() == 2 &&
+         conv.groups == 1 && suits_cudnn(conv) && applies(ConvRoute::fused, conv) &&
+         conv.y.shape[1] % 8 == 0 && fits(conv.x) && fits(conv.w) && fits(conv.y) &&
+         fits(conv.residual) && fits(conv.bias, Format::row_major);
+}
+
 Result<std::unique_ptr<Plan>> build_conv_from(ConvRoute best, Context& context,
                                               const Arguments& arguments) {
   const Convolution conv(arguments);
@@ -109,12 +150,9 @@ Result<std::unique_ptr<Plan>> build_conv_from(ConvRoute best, Context& context,
   if (conv.y.dtype == DType::i8) {
     routes.push_back({lowered_route, [&] { return build_lowered_conv(context, arguments); }});
   }
-  for (const ConvRoute route : {ConvRoute::fused, ConvRoute::own_activation,
-                                ConvRoute::wide_epilogue, ConvRoute::own_epilogue}) {
-    if (route >= best && suits_cudnn_evened(conv) && applies(route, conv)) {
-      routes.push_back(
-          {name_of(route), [&, route] { return build_with_cudnn(route, context, arguments); }});
-    }
+  append(routes, cudnn_routes(best, context, arguments));
+  if (best != ConvRoute::own_kernel) {
+    append(routes, tiled_routes(context, arguments));
   }
   routes.push_back({name_of(ConvRoute::own_kernel), []() -> Result<std::unique_ptr<Plan>> {
                       return std::make_unique<DirectPlan>();
@@ -123,6 +161,20 @@ Result<std::unique_ptr<Plan>> build_conv_from(ConvRoute best, Context& context,
 }
 
 Result<std::unique_ptr<Plan>> build_conv_on_cuda(Context& context, const Arguments& arguments) {
+  std::vector<Route> routes;
+  if (context.plan_options().time_engines) {
+    routes = rivals(context, arguments);
+    append(routes, padded_routes(arguments, [&](const Arguments& padded) {
+             return fastest_route(context, conv_forward_kernel, padded, rivals(context, padded));
+           }));
+  }
+  if (routes.size() > 1) {
+    Result<std::unique_ptr<Plan>> plan =
+        fastest_route(context, conv_forward_kernel, arguments, routes);
+    if (plan || plan.error().code == ErrorCode::device_lost) {
+      return plan;
+    }
+  }
   return build_conv_from(ConvRoute::fused, context, arguments);
 }
 

@@ -1,3 +1,4 @@
+#include <cuactor/device/status.hpp>
 #include <cuactor/kernels/cudnn/attention.hpp>
 #include <cuactor/kernels/cudnn/frontend.hpp>
 
@@ -5,8 +6,9 @@ namespace cuactor::detail {
 namespace {
 
 template <class Attributes>
-Attributes attention_attributes(const CudnnGraph::Frontend& frontend,
-                                const CudnnAttention& attention) {
+Attributes attention_attributes(CudnnGraph::Frontend& frontend, const CudnnAttention& attention) {
+  frontend.operations += fmt::format("attention {} {} {}", attention.bottom_right,
+                                     attention.before.value_or(-1), attention.after.value_or(-1));
   Attributes attributes;
   attributes.set_name("attention").set_attn_scale(attention.scale);
   if (attention.bias) {

@@ -1,7 +1,6 @@
 // Chooses, builds and runs a graph's engine.
 
 #include <algorithm>
-#include <limits>
 #include <string_view>
 
 #include <cuactor/device/cuda/cuda_context.hpp>
@@ -13,7 +12,9 @@
 namespace cuactor::detail {
 namespace {
 
-constexpr int most_engines_timed = 12;
+constexpr int most_engines_timed = 32;
+/// An engine that cuDNN compiles takes about a second, so it is timed only as one of the first few.
+constexpr int most_compiled_engines_timed = 3;
 
 std::vector<fe::NumericalNote_t> barred_notes(DType dtype, const PlanOptions& options) {
   using enum fe::NumericalNote_t;
@@ -48,54 +49,63 @@ std::int64_t engine_room(const std::vector<TensorView>& tensors, const PlanOptio
   return static_cast<std::int64_t>(std::min(bytes, options.workspace_limit));
 }
 
-/// Runs the engine that was built last on zeros.
-Result<float> time_engine(CudnnGraph& graph, Context& context, CudaStream& stream) {
+/// Runs the engine that was built last.
+Result<float> time_engine(CudnnGraph& graph, Context& context) {
   std::int64_t workspace_bytes = 0;
   CUACTOR_TRY(
       check_step(graph.frontend().graph.get_workspace_size(workspace_bytes), "size the workspace"));
-  std::vector<std::size_t> places{0};
-  for (const TensorView& tensor : graph.frontend().bound) {
-    places.push_back(places.back() + aligned_size(static_cast<std::size_t>(tensor.extent()) *
-                                                  size_of(tensor.dtype)));
-  }
-  const Result<Memory> scratch =
-      context.allocate_spare(places.back() + static_cast<std::size_t>(workspace_bytes), stream);
-  CUACTOR_TRY(scratch);
-  std::vector<void*> addresses(places.size());
-  std::ranges::transform(places, addresses.begin(),
-                         [&](std::size_t place) { return after(scratch->get(), place); });
-  CUACTOR_TRY(stream.zero(scratch->get(), places.back()));
-  return time_on_device(stream, [&] {
-    return graph.run(stream, std::span(addresses).first(places.size() - 1), addresses.back());
-  });
+  return time_on_scratch(context, graph.frontend().bound, static_cast<std::size_t>(workspace_bytes),
+                         [&](CudaStream& stream, auto& tensors, void* workspace) {
+                           std::vector<void*> addresses(tensors.size());
+                           std::ranges::transform(tensors, addresses.begin(), &TensorView::data);
+                           return graph.run(stream, addresses, workspace);
+                         });
+}
+
+bool is_compiled_when_built(const fe::graph::Graph& graph, std::int64_t index) {
+  std::vector<fe::BehaviorNote_t> notes;
+  return graph.get_behavior_notes_for_plan_at_index(index, notes).is_good() &&
+         std::ranges::count(notes, fe::BehaviorNote_t::RUNTIME_COMPILATION) > 0;
 }
 
 }  // namespace
 
-Result<void> CudnnGraph::build_fastest(Context& context, CudaStream& stream) {
+Result<void> CudnnGraph::build_fastest(Context& context) {
   fe::graph::Graph& graph = frontend_->graph;
-  std::int64_t fastest = -1;
-  float least = std::numeric_limits<float>::infinity();
-  int timed = 0;
-  for (std::int64_t index = 0;
-       index < graph.get_execution_plan_count() && timed < most_engines_timed; ++index) {
-    if (!graph.build_plan_at_index(index).is_good()) {
-      continue;
+  std::vector<std::string> names(static_cast<std::size_t>(graph.get_execution_plan_count()));
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    CUACTOR_TRY(
+        check_step(graph.get_plan_name_at_index(static_cast<std::int64_t>(index), names[index]),
+                   "name an engine"));
+  }
+  int built = 0;
+  const auto time = [&](std::size_t candidate) -> Result<float> {
+    const auto index = static_cast<std::int64_t>(candidate);
+    if (built >=
+        (is_compiled_when_built(graph, index) ? most_compiled_engines_timed : most_engines_timed)) {
+      return Error{ErrorCode::unsupported, "it is not timed"};
     }
-    ++timed;
-    const Result<float> time = time_engine(*this, context, stream);
-    if (!time && time.error().code == ErrorCode::device_lost) {
-      return time.error();
-    }
-    // Where there is no room to time any, cuDNN's order stands.
-    if (fastest < 0 || (time && *time < least)) {
-      fastest = index;
-      least = time ? *time : least;
+    CUACTOR_TRY(check_step(graph.build_plan_at_index(index), "build an engine"));
+    ++built;
+    return time_engine(*this, context);
+  };
+  const Result<Timings::Choice> choice = context.timings().choose(
+      fmt::format("cuDNN {} {} {}", frontend_->operations, describe_for_timing(frontend_->bound),
+                  fmt::join(names, " ")),
+      names, time);
+  CUACTOR_TRY(choice);
+  timing_notes_ = {"other engines, " + choice->report};
+  // Building an engine again only selects it. Where none was timed, cuDNN's order stands.
+  if (const auto fastest = choice->fastest;
+      fastest && graph.build_plan_at_index(static_cast<std::int64_t>(*fastest)).is_good()) {
+    return {};
+  }
+  for (std::int64_t index = 0; index < std::ssize(names); ++index) {
+    if (graph.build_plan_at_index(index).is_good()) {
+      return {};
     }
   }
-  // Building an engine again only selects it.
-  return fastest < 0 ? failure(ErrorCode::unsupported, "cuDNN could not build an engine")
-                     : check_step(graph.build_plan_at_index(fastest), "build an engine");
+  return failure(ErrorCode::unsupported, "cuDNN could not build an engine");
 }
 
 Result<void> CudnnGraph::build(Context& context, const EngineChoice& choice) {
@@ -106,10 +116,13 @@ Result<void> CudnnGraph::build(Context& context, const EngineChoice& choice) {
   const PlanOptions& options = context.plan_options();
   std::vector<std::string> barred = options.barred;
   barred.insert(barred.end(), choice.barred.begin(), choice.barred.end());
+  const bool timed = options.time_engines && choice.takes_zeros;
   std::vector modes{fe::HeurMode_t::A};
   if (choice.last_resorts) {
     modes.push_back(fe::HeurMode_t::FALLBACK);
   }
+
+  frontend_->operations += fmt::format("without {}", fmt::join(choice.barred, " "));
 
   fe::graph::Graph& graph = frontend_->graph;
   std::int64_t bytes = 0;
@@ -120,9 +133,8 @@ Result<void> CudnnGraph::build(Context& context, const EngineChoice& choice) {
     graph.deselect_numeric_notes(barred_notes(dtype_, options))
         .deselect_engines(barred)
         .deselect_workspace_greater_than(engine_room(frontend_->bound, options));
-    CUACTOR_TRY(options.time_engines && choice.takes_zeros
-                    ? build_fastest(context, **stream)
-                    : check_step(graph.build_plans(), "build an engine"));
+    CUACTOR_TRY(timed ? build_fastest(context)
+                      : check_step(graph.build_plans(), "build an engine"));
     CUACTOR_TRY(check_step(graph.get_workspace_size(bytes), "size the workspace"));
     CUACTOR_TRY(check_step(graph.get_plan_name(engine_), "name the engine"));
   } catch (const fe::cudnnException& thrown) {

@@ -5,6 +5,8 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -58,7 +60,8 @@ inline std::vector<std::int64_t> figures(const Dims& dims) {
 }
 
 struct CudnnGraph::Frontend {
-  Value keep(FrontendTensor tensor) {
+  Value keep(FrontendTensor tensor, std::string_view operation = {}) {
+    operations.append(operation).push_back(';');
     values.push_back(std::move(tensor));
     return Value{values.size() - 1};
   }
@@ -78,6 +81,8 @@ struct CudnnGraph::Frontend {
   fe::graph::Graph graph;
   std::vector<FrontendTensor> values;
   std::vector<TensorView> bound;
+  /// What tells graphs of the same tensors apart, for `Timings`.
+  std::string operations;
 };
 
 }  // namespace cuactor::detail

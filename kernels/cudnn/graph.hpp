@@ -65,17 +65,20 @@ class CudnnGraph {
   Result<void> build(Context& context, const EngineChoice& choice = {});
 
   [[nodiscard]] const std::string& engine() const { return engine_; }
+  /// For `Plan::passed_over`. Empty unless the engines were timed.
+  [[nodiscard]] const std::vector<std::string>& timing_notes() const { return timing_notes_; }
   [[nodiscard]] std::size_t workspace_bytes() const { return workspace_bytes_; }
   /// `addresses` has one entry for each call of `input` or `output`, in their order.
   Result<void> run(CudaStream& stream, std::span<void*> addresses, void* workspace);
 
  private:
   /// Builds the first few engines, and leaves the fastest as the one to run.
-  Result<void> build_fastest(Context& context, CudaStream& stream);
+  Result<void> build_fastest(Context& context);
 
   std::unique_ptr<Frontend> frontend_;
   DType dtype_;
   std::string engine_;
+  std::vector<std::string> timing_notes_;
   std::size_t workspace_bytes_ = 0;
 };
 

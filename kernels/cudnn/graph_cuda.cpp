@@ -1,4 +1,5 @@
 #include <cuactor/device/process.hpp>
+#include <cuactor/device/status.hpp>
 #include <cuactor/kernels/cudnn/frontend.hpp>
 
 namespace cuactor::detail {
@@ -23,6 +24,10 @@ Attributes sliding(const Window& window) {
       .set_stride(figures(window.stride))
       .set_dilation(figures(window.dilation));
   return attributes;
+}
+
+std::string describe(const char* pass, const Window& window) {
+  return fmt::format("{} {} {} {}", pass, window.before, window.stride, window.dilation);
 }
 
 }  // namespace
@@ -52,18 +57,24 @@ void CudnnGraph::output(Value value, const TensorView& tensor) {
 }
 
 CudnnGraph::Value CudnnGraph::convolve(Value x, Value w, const Window& window) {
-  return frontend_->keep(frontend_->graph.conv_fprop(
-      frontend_->at(x), frontend_->at(w), sliding<fe::graph::Conv_fprop_attributes>(window)));
+  return frontend_->keep(
+      frontend_->graph.conv_fprop(frontend_->at(x), frontend_->at(w),
+                                  sliding<fe::graph::Conv_fprop_attributes>(window)),
+      describe("forward", window));
 }
 
 CudnnGraph::Value CudnnGraph::data_gradient(Value dy, Value w, const Window& window) {
-  return frontend_->keep(frontend_->graph.conv_dgrad(
-      frontend_->at(dy), frontend_->at(w), sliding<fe::graph::Conv_dgrad_attributes>(window)));
+  return frontend_->keep(
+      frontend_->graph.conv_dgrad(frontend_->at(dy), frontend_->at(w),
+                                  sliding<fe::graph::Conv_dgrad_attributes>(window)),
+      describe("data", window));
 }
 
 CudnnGraph::Value CudnnGraph::filter_gradient(Value dy, Value x, const Window& window) {
-  return frontend_->keep(frontend_->graph.conv_wgrad(
-      frontend_->at(dy), frontend_->at(x), sliding<fe::graph::Conv_wgrad_attributes>(window)));
+  return frontend_->keep(
+      frontend_->graph.conv_wgrad(frontend_->at(dy), frontend_->at(x),
+                                  sliding<fe::graph::Conv_wgrad_attributes>(window)),
+      describe("filter", window));
 }
 
 CudnnGraph::Value CudnnGraph::add(Value a, Value b) {

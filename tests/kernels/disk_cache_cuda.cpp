@@ -5,31 +5,12 @@
 #include <string>
 
 #include "kernels/samples.hpp"
+#include "support/folder.hpp"
 
 namespace cuactor::test {
 namespace {
 
 namespace fs = std::filesystem;
-
-class Folder {
- public:
-  Folder() : path_(fs::temp_directory_path() / "cuactor cache XXXXXX") {
-    REQUIRE(mkdtemp(path_.data()) != nullptr);
-  }
-  Folder(const Folder&) = delete;
-  Folder& operator=(const Folder&) = delete;
-  ~Folder() { fs::remove_all(path_); }
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-  [[nodiscard]] std::vector<fs::path> files() const { return {fs::directory_iterator(path_), {}}; }
-
- private:
-  std::string path_;
-};
-
-void write(const fs::path& path, const std::string& bytes) {
-  std::ofstream(path, std::ios::binary) << bytes;
-}
 
 /// Whether a new device has to compile the source, whose `scale` must run either way.
 bool compiles(const std::string& folder, const KernelSource& source = {.source = scale_source}) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include <cuactor/kernels/activation/activate.hpp>
@@ -59,6 +60,40 @@ TEST_CASE("Activation gradients match finite differences", "[device][activation]
     given.outputs["y"] = {{3, 5}};
     check_gradients(family, given, "ActivationBackward", {"y"}, {"x"});
   }
+}
+
+/// The result must be the nearest `T`, but for a hundredth of a step. `precision` is in bits.
+template <class T>
+void check_every_gelu(const Device& gpu, int precision) {
+  std::vector<T> values;
+  for (int bits = 0; bits < (1 << 16) + 8; ++bits) {
+    values.push_back(T::from_bits(static_cast<std::uint16_t>(bits)));
+  }
+  const Tensor<T> x = gpu.upload({std::ssize(values)}, values);
+  gpu.send(ActivationForward<T>{x, x, Activation::gelu});
+  const std::vector<T> sent = read(gpu, x);
+  int wrong = 0;
+  for (std::size_t index = 0; index < values.size(); ++index) {
+    const float input = values[index];
+    const double exact = 0.5 * input * std::erfc(-input / std::numbers::sqrt2);
+    const double step = std::ldexp(1.0, std::clamp(std::ilogb(exact), -14, 127) - precision);
+    const auto is_near = [&](double got, double slack) {
+      return std::isnan(exact) ? std::isnan(got) : got == exact || std::abs(got - exact) <= slack;
+    };
+    // The mock's 1 + erf(x) cancels in f32.
+    const double cancelled = backend() == Backend::mock ? 4e-7 : 0;
+    wrong += is_near(detail::narrow_gelu(input), 0.01 * step) &&
+                     is_near(sent[index], (0.51 * step) + cancelled)
+                 ? 0
+                 : 1;
+  }
+  CHECK(wrong == 0);
+}
+
+TEST_CASE("The cheaper GELU of f16 and bf16 is exact to their rounding", "[device][activation]") {
+  const TestDevice device;
+  check_every_gelu<Half>(device.gpu, 10);
+  check_every_gelu<BFloat16>(device.gpu, 7);
 }
 
 template <class T>

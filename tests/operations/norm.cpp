@@ -269,6 +269,32 @@ TEST_CASE("Norms take sets of any size, few or many", "[device][norm]") {
   check_against_mock(norms, cases);
 }
 
+TEST_CASE("Group norms take sets that fill one block's shared memory, or several",
+          "[device][norm]") {
+  // On CUDA, with the channels last: bands of one set and of many, packs that span two sets, and
+  // threads left over.
+  std::vector<std::pair<Dims, std::int64_t>> sizes{
+      {{2, 8, 5}, 8}, {{2, 80, 3, 5}, 8}, {{1, 192, 37}, 2}, {{2, 6, 5464}, 2}};
+  if (backend() == Backend::cuda) {
+    // Two, four and eight parts with a short last one, and too many.
+    sizes.insert(sizes.end(), {{{2, 32, 2056}, 2}, {{1, 40, 3001}, 4}, {{1, 24, 12008}, 1}});
+  }
+  Draws draws(10);
+  std::vector<OperationCase> cases;
+  for (const auto& [x, groups] : sizes) {
+    OperationCase& made = cases.emplace_back(full_case(draws, Norm::group, false, x, groups));
+    made.in_place["y"] = "x";
+  }
+  check_against_mock(norms, cases);
+  check_fixtures({norms.name, norms.send, norms.wide, {.barred = {"in shared memory"}}});
+
+  const TestDevice device;
+  const auto x = device.gpu.zeros<Half>({2, 64, 8, 8}, Format::channels_last);
+  const PlanInfo plan = device.gpu.prepare(GroupNormForward<Half>{.x = x, .y = x}).get().value();
+  CHECK((plan.route == "own kernel, in shared memory") ==
+        (device.gpu.properties().compute_capability >= 80 && backend() == Backend::cuda));
+}
+
 TEST_CASE("Norms' backward passes agree with finite differences", "[device][norm]") {
   Draws draws(4);
   for (const Norm norm : all_norms) {

@@ -140,6 +140,11 @@ TEST_CASE("Softmax takes rows of any length, side by side or interleaved", "[dev
       check_case(device.gpu, dtype, {.shape = {3, length}, .axis = 1});
       check_case(device.gpu, dtype, {.shape = {length, 11}, .axis = 0, .in_place = true});
     }
+    // Held in registers, and just too long for that.
+    for (const std::int64_t length : {8, 40, 1000, 8192, 8200, 16384, 16392}) {
+      check_case(device.gpu, dtype,
+                 {.shape = {3, length}, .log = length % 16 == 0, .in_place = true});
+    }
     check_case(device.gpu, dtype, {.shape = {1, 50257}, .log = true, .in_place = true});
     check_case(device.gpu, dtype, {.shape = {700, 37}});
   }
@@ -179,14 +184,20 @@ TEST_CASE("Softmax treats large, infinite and NaN inputs as PyTorch does", "[dev
       {{1, 2, nan}, poisoned, poisoned},
       {{nan, 1, 2}, poisoned, poisoned},
   };
+  // A GPU holds rows of eight in registers.
+  const std::size_t length = GENERATE(3, 8);
   Row all;
   for (const Row& row : rows) {
     for (const auto member : {&Row::x, &Row::y, &Row::log_y}) {
       std::ranges::copy(row.*member, std::back_inserter(all.*member));
+      const double masked = member == &Row::y ? 0 : -infinity;
+      (all.*member)
+          .insert((all.*member).end(), length - 3,
+                  member != &Row::x && std::isnan(row.y[0]) ? nan : masked);
     }
   }
   const TestDevice device;
-  const Dims shape{std::ssize(rows), 3};
+  const Dims shape{std::ssize(rows), static_cast<std::int64_t>(length)};
   for (const DType dtype : floating_dtypes) {
     const Operand x = make_operand(device.gpu, dtype, detail::Layout::packed(shape), all.x);
     const Operand y = random_operand(device.gpu, dtype, shape, Placement::row_major, 1);

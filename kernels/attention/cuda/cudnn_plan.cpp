@@ -72,7 +72,9 @@ class CudnnPlan final : public Plan {
       }
       add_attention(graph_, nodes, y, saved);
     }
-    return graph_.build(context, {.takes_zeros = !terms_.lengths});
+    CUACTOR_TRY(graph_.build(context, {.takes_zeros = !terms_.lengths}));
+    passed_over = graph_.timing_notes();
+    return {};
   }
 
   [[nodiscard]] std::string route() const override {

@@ -1,12 +1,11 @@
 // Which of cuBLASLt's algorithms an `LtProduct` runs.
 
 #include <algorithm>
-#include <limits>
+#include <string>
 #include <utility>
 
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/status.hpp>
-#include <cuactor/kernels/cudnn/repacking.hpp>
 #include <cuactor/kernels/matmul/cuda/lt_product.hpp>
 #include <cuactor/kernels/timing.hpp>
 
@@ -15,18 +14,13 @@ namespace {
 
 /// What NVIDIA recommends for Hopper, and more than older GPUs need.
 constexpr std::uint64_t max_workspace_bytes = std::uint64_t{32} << 20U;
-constexpr std::size_t algorithms_to_time = 8;
+constexpr std::size_t algorithms_to_time = 16;
 
 template <class Value>
 Result<void> set(cublasLtMatmulPreference_t preference, cublasLtMatmulPreferenceAttributes_t name,
                  Value value) {
   return check(cublasLtMatmulPreferenceSetAttribute(preference, name, &value, sizeof(Value)),
                "cublasLtMatmulPreferenceSetAttribute");
-}
-
-std::size_t span_bytes(const TensorView& view) {
-  return view.present ? aligned_size(static_cast<std::size_t>(view.extent()) * size_of(view.dtype))
-                      : 0;
 }
 
 }  // namespace
@@ -68,39 +62,26 @@ Result<LtProduct::Algorithms> LtProduct::find_algorithms(CudaStream& stream, con
   return algorithms;
 }
 
-Result<void> LtProduct::choose_fastest(Context& context, CudaStream& stream, const Product& product,
+Result<void> LtProduct::choose_fastest(Context& context, const Product& product, bool relu,
                                        const Algorithms& algorithms) {
-  Product trial = product;
-  const auto tensors = {&trial.a, &trial.b, &trial.y, &trial.bias};
-  std::size_t bytes =
-      aligned_size(std::ranges::max(algorithms, {}, &cublasLtMatmulHeuristicResult_t::workspaceSize)
-                       .workspaceSize);
-  for (const TensorView* tensor : tensors) {
-    bytes += span_bytes(*tensor);
+  std::vector<std::string> names(algorithms.size());
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    names[index] = fmt::format("algorithm {}", index);
   }
-  const Result<Memory> scratch = context.allocate_spare(bytes, stream);
-  if (!scratch) {
-    return scratch.error().code == ErrorCode::out_of_memory ? Result<void>{} : scratch.error();
-  }
-  void* rest = scratch->get();
-  for (TensorView* tensor : tensors) {
-    tensor->data = std::exchange(rest, after(rest, span_bytes(*tensor)));
-  }
-  CUACTOR_TRY(stream.zero(scratch->get(), bytes));
-
-  auto fastest = choice_;
-  float least = std::numeric_limits<float>::infinity();
-  for (const auto& algorithm : algorithms) {
-    choice_ = algorithm;
-    const Result<float> time = time_on_device(stream, [&] { return run(stream, trial, rest); });
-    if (time && *time < least) {
-      least = *time;
-      fastest = algorithm;
-    } else if (!time && time.error().code == ErrorCode::device_lost) {
-      return time.error();
-    }
-  }
-  choice_ = fastest;
+  const std::vector tensors{product.a, product.b, product.y, product.bias};
+  const auto trial = [&](CudaStream& stream, std::vector<TensorView>& scratch, void* workspace) {
+    return run(stream, {scratch[0], scratch[1], scratch[2], scratch[3], {}, product.blend},
+               workspace);
+  };
+  const Result<Timings::Choice> choice = context.timings().choose(
+      fmt::format("cuBLASLt {} {} {}", describe_for_timing(tensors), product.blend.beta != 0, relu),
+      names, [&](std::size_t index) {
+        choice_ = algorithms[index];
+        return time_on_scratch(context, tensors, workspace_bytes(), trial);
+      });
+  CUACTOR_TRY(choice);
+  choice_ = algorithms[choice->fastest.value_or(0)];
+  timing_notes_ = {"other algorithms, " + choice->report};
   return {};
 }
 

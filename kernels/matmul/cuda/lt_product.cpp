@@ -122,7 +122,7 @@ std::uint32_t batch_alignment(const TensorView& view) {
   return static_cast<std::uint32_t>(alignment);
 }
 
-Result<LtProduct> LtProduct::make(Context& context, const Product& product) {
+Result<LtProduct> LtProduct::make(Context& context, const Product& product, bool relu) {
   const std::int64_t depth = MatrixLayout::of(product.a).columns;
   if (product.y.dtype == DType::i32 && depth > max_i32_products) {
     return failure(ErrorCode::unsupported, "a sum of {} products may overflow i32", depth);
@@ -140,19 +140,19 @@ Result<LtProduct> LtProduct::make(Context& context, const Product& product) {
   CUACTOR_TRY(describe_matrix(result.b_, product.b, batch_axis));
   CUACTOR_TRY(describe_matrix(result.y_, product.y, batch_axis));
   const PlanOptions& options = context.plan_options();
-  CUACTOR_TRY(result.describe_operation(product, options.allow_tf32));
+  CUACTOR_TRY(result.describe_operation(product, relu, options.allow_tf32));
   const Result<std::shared_ptr<CudaStream>> stream = as_cuda(context).borrow_build_stream();
   CUACTOR_TRY(stream);
   const Result<Algorithms> algorithms = result.find_algorithms(**stream, product, options);
   CUACTOR_TRY(algorithms);
   result.choice_ = algorithms->front();
   if (algorithms->size() > 1) {
-    CUACTOR_TRY(result.choose_fastest(context, **stream, product, *algorithms));
+    CUACTOR_TRY(result.choose_fastest(context, product, relu, *algorithms));
   }
   return result;
 }
 
-Result<void> LtProduct::describe_operation(const Product& product, bool allow_tf32) {
+Result<void> LtProduct::describe_operation(const Product& product, bool relu, bool allow_tf32) {
   cublasLtMatmulDesc_t operation = nullptr;
   CUACTOR_TRY(check(cublasLtMatmulDescCreate(&operation, compute_type(product.a.dtype, allow_tf32),
                                              data_type(scale_dtype(product))),
@@ -166,7 +166,8 @@ Result<void> LtProduct::describe_operation(const Product& product, bool allow_tf
   if (!product.bias.present) {
     return {};
   }
-  CUACTOR_TRY(set(operation, CUBLASLT_MATMUL_DESC_EPILOGUE, std::uint32_t{CUBLASLT_EPILOGUE_BIAS}));
+  CUACTOR_TRY(set(operation, CUBLASLT_MATMUL_DESC_EPILOGUE,
+                  std::uint32_t{relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS}));
   // The heuristic sees an address with no better alignment than later ones are sure to have.
   return set_bias(reinterpret_cast<const void*>(bias_alignment));  // NOLINT(*-no-int-to-ptr)
 }
@@ -175,7 +176,8 @@ Result<void> LtProduct::set_bias(const void* bias) {
   return set(operation_.get(), CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
 }
 
-Result<void> LtProduct::run(CudaStream& stream, const Product& product, void* workspace) {
+Result<void> LtProduct::run(CudaStream& stream, const Product& product, void* workspace,
+                            void* addend) {
   const Result<cublasLtHandle_t> handle = stream.libraries().cublas_lt();
   CUACTOR_TRY(handle);
   if (product.bias.present) {
@@ -187,9 +189,10 @@ Result<void> LtProduct::run(CudaStream& stream, const Product& product, void* wo
     for (std::int64_t call = 0; call < calls(); ++call) {
       const auto at = calls_.at(call);
       void* y = element(product.y, at[0]);
+      const void* old = addend == nullptr ? y : element({{}, addend, product.y.dtype}, at[0]);
       CUACTOR_TRY(check(
           cublasLtMatmul(*handle, operation_.get(), &alpha, element(product.b, at[2]), b_.get(),
-                         element(product.a, at[1]), a_.get(), &beta, y, y_.get(), y, y_.get(),
+                         element(product.a, at[1]), a_.get(), &beta, old, y_.get(), y, y_.get(),
                          &choice_.algo, workspace, workspace_bytes(), stream.handle()),
           "cublasLtMatmul"));
     }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include <cublasLt.h>
@@ -29,15 +30,18 @@ class LtProduct {
 
   /// y must be row-major to BLAS, and the bias aligned and without gaps. Gives `unsupported` if
   /// cuBLASLt cannot address a or b, has no algorithm, would need too many calls, or may overflow
-  /// i32.
-  static Result<LtProduct> make(Context& context, const Product& product);
+  /// i32. `relu` needs a bias, and the caller must try what it makes of NaN.
+  static Result<LtProduct> make(Context& context, const Product& product, bool relu = false);
 
   [[nodiscard]] std::size_t workspace_bytes() const { return choice_.workspaceSize; }
   [[nodiscard]] std::int64_t calls() const { return calls_.count(); }
+  /// For `Plan::passed_over`. Empty unless the algorithms were timed.
+  [[nodiscard]] const std::vector<std::string>& timing_notes() const { return timing_notes_; }
 
   /// `product` is the one that this was made for, at addresses that are aligned alike. It need
-  /// not be `simplified`.
-  Result<void> run(CudaStream& stream, const Product& product, void* workspace);
+  /// not be `simplified`. `addend` is laid out as y, and is what beta scales in its place.
+  Result<void> run(CudaStream& stream, const Product& product, void* workspace,
+                   void* addend = nullptr);
 
  private:
   using Matrix = Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
@@ -45,12 +49,12 @@ class LtProduct {
 
   explicit LtProduct(const Walk<3>& calls) : calls_(calls) {}
 
-  Result<void> describe_operation(const Product& product, bool allow_tf32);
+  Result<void> describe_operation(const Product& product, bool relu, bool allow_tf32);
   /// Those that cuBLASLt recommends, best first. There is at least one.
   Result<Algorithms> find_algorithms(CudaStream& stream, const Product& product,
                                      const PlanOptions& options);
-  /// Runs each on scratch memory. If there is no room for that, `choice_` stays.
-  Result<void> choose_fastest(Context& context, CudaStream& stream, const Product& product,
+  /// Runs each on scratch memory. If there is no room for that, the first is chosen.
+  Result<void> choose_fastest(Context& context, const Product& product, bool relu,
                               const Algorithms& algorithms);
   Result<void> set_bias(const void* bias);
 
@@ -61,6 +65,7 @@ class LtProduct {
   Matrix b_;
   Matrix y_;
   cublasLtMatmulHeuristicResult_t choice_{};
+  std::vector<std::string> timing_notes_;
 };
 
 }  // namespace cuactor::detail

@@ -21,7 +21,9 @@ namespace {
 class LtPlan final : public Plan {
  public:
   LtPlan(StandIns stand_ins, LtProduct product, bool repacks_all)
-      : stand_ins_(std::move(stand_ins)), product_(std::move(product)), repacks_all_(repacks_all) {}
+      : stand_ins_(std::move(stand_ins)), product_(std::move(product)), repacks_all_(repacks_all) {
+    passed_over = product_.timing_notes();
+  }
 
   [[nodiscard]] std::string route() const override {
     std::string route = "cuBLASLt";

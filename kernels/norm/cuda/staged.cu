@@ -15,7 +15,7 @@ template <class T>
 class StagedShare {
  public:
   using Real = Accumulator<T>;
-  using Widened = typename Pack<T><T><T>::Widened;
+  using Widened = typename Pack<T>::Widened;
   static constexpr int width = full_width<T>;
 
   __device__ StagedShare(const NormProblem& problem, const Staging& staging) : staging_(staging) {
@@ -38,7 +38,7 @@ class StagedShare {
   template <class Function>
   __device__ __forceinline__ void for_each_row(const Function& function) const {
     extern __shared__ uint4 staged[];
-    auto* place = reinterpret_cast<Pack<T><T><T>*>(staged) + threadIdx.x;
+    auto* place = reinterpret_cast<Pack<T>*>(staged) + threadIdx.x;
     const int lines = staging_.lines();
 #pragma unroll 2
     for (int row = first_row_; row < end_row_; row += lines, place += staging_threads) {
@@ -52,8 +52,8 @@ class StagedShare {
   __device__ __forceinline__ double total(Real* by_channel, double* totals,
                                           const Term& term) const {
     Widened sums{};
-    for_each_row([&](int /*row*/, std::int64_t /*offset*/, const Pack<T><T><T>& pack) {
-      const Widened x = Pack<T><T><T>(pack).widened();
+    for_each_row([&](int /*row*/, std::int64_t /*offset*/, const Pack<T>& pack) {
+      const Widened x = Pack<T>(pack).widened();
       for_each_lane<width>([&](int lane) { sums[lane] += term(lane, x[lane]); });
     });
     const int lines = staging_.lines();
@@ -118,7 +118,7 @@ __global__ void __launch_bounds__(staging_threads, 3)
   });
 
   follow_earlier_kernels();
-  share.for_each_row([&](int /*row*/, std::int64_t offset, Pack<T><T><T>& pack) {
+  share.for_each_row([&](int /*row*/, std::int64_t offset, Pack<T>& pack) {
     __pipeline_memcpy_async(&pack, operands.tensor(NormSlot::x) + offset, lanes_bytes);
   });
   __pipeline_commit();
@@ -126,7 +126,7 @@ __global__ void __launch_bounds__(staging_threads, 3)
   const bool leads = static_cast<int>(threadIdx.x) < staging.sets;
   const std::int64_t group = share.first_group + threadIdx.x;
   SetFigures<Real> led{leads ? operands.pivot(share.sample, group) : 0, 0, 0};
-  typename Pack<T><T><T>::Widened centre, level;
+  typename Pack<T>::Widened centre, level;
   const auto publish = [&] {
     if (leads) {
       figures[threadIdx.x] = led;
@@ -158,7 +158,7 @@ __global__ void __launch_bounds__(staging_threads, 3)
   }
   publish();
 
-  typename Pack<T><T><T>::Widened gain, shift;
+  typename Pack<T>::Widened gain, shift;
   const auto weigh = [&](int lane, std::int64_t channel) {
     gain[lane] = figures[sets[lane]].slope * operands.scale(channel);
     shift[lane] = operands.bias(channel) - (level[lane] * gain[lane]);
@@ -167,16 +167,16 @@ __global__ void __launch_bounds__(staging_threads, 3)
     for_each_lane<width>([&](int lane) { weigh(lane, first_channel + share.column + lane); });
   }
   const int channel_rows = static_cast<int>(problem.positions / width);
-  share.for_each_row([&](int row, std::int64_t offset, const Pack<T><T><T>& pack) {
+  share.for_each_row([&](int row, std::int64_t offset, const Pack<T>& pack) {
     if (!staging.across) {
       weigh(0, first_channel + (row / channel_rows));
       gain.fill(gain[0]);
       shift.fill(shift[0]);
     }
-    auto y = Pack<T><T><T>(pack).widened();
+    auto y = Pack<T>(pack).widened();
     for_each_lane<width>(
         [&](int lane) { y[lane] = ((y[lane] - centre[lane]) * gain[lane]) + shift[lane]; });
-    Pack<T><T><T>::store(operands.tensor(NormSlot::y) + offset, y);
+    Pack<T>::store(operands.tensor(NormSlot::y) + offset, y);
   });
   meet_cluster(staging.parts);
 }
@@ -184,7 +184,7 @@ __global__ void __launch_bounds__(staging_threads, 3)
 }  // namespace
 
 Result<void> prepare_staged_norm(DType dtype) {
-  return visit_floating(dtype, []<class T>() {
+  return visit_floating(dtype, [&]<class T>() {
     return check(
         cudaFuncSetAttribute(normalise_staged<T>, cudaFuncAttributeMaxDynamicSharedMemorySize,
                              most_staged_bytes),
