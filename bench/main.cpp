@@ -1,70 +1,239 @@
-// Times cuactor beside hand-written CUDA. docs/performance.md gives the method.
+// Times cuactor beside hand-written CUDA and PyTorch. docs/performance.md gives the method.
 
 #include <algorithm>
+#include <cmath>
+#include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <fstream>
+#include <set>
+#include <span>
 #include <string>
 #include <vector>
 
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
+#include <unistd.h>
 
 #include <cuactor/actors/runtime.hpp>
 
+#include "child.hpp"
+#include "pytorch.hpp"
+#include "raw.hpp"
 #include "row.hpp"
+#include "timing.hpp"
 
 namespace {
 
 using namespace cuactor;
+using bench::Row;
+using Json = nlohmann::ordered_json;
 
-double quantile(std::vector<double> samples, double fraction) {
+/// Null if a sample is missing.
+Json quantile(std::vector<double> samples, double fraction) {
+  if (std::ranges::any_of(samples, [](double sample) { return std::isnan(sample); })) {
+    return nullptr;
+  }
   std::ranges::sort(samples);
   return samples[static_cast<std::size_t>(fraction * static_cast<double>(samples.size()))];
 }
 
-nlohmann::json run(const std::vector<bench::Row>& rows) {
+Json measure(const Row& row) try {
+  const bench::Clock::time_point start = bench::Clock::now();
+  Runtime runtime;
+  const Device gpu = runtime.open(row.options).value();
+  const auto [ours, baseline] = row.measure(gpu);
+  return {{"ours_us", quantile(ours, 0.5)},
+          {"baseline_us", quantile(baseline, 0.5)},
+          {"ours_p99_us", quantile(ours, 0.99)},
+          {"baseline_p99_us", quantile(baseline, 0.99)},
+          {"requests_launched", gpu.statistics().requests_launched},
+          {"requests_replayed", gpu.statistics().requests_replayed},
+          {"seconds", bench::microseconds_since(start) / 1e6}};
+} catch (const std::exception& error) {
+  return {{"error", error.what()}};
+}
+
+/// The word of the kernel module's banner that begins with a digit and has a dot.
+std::string driver_version() {
+  std::ifstream banner("/proc/driver/nvidia/version");
+  for (std::string word; banner >> word;) {
+    if (word[0] >= '0' && word[0] <= '9' && word.find('.') != std::string::npos) {
+      return word;
+    }
+  }
+  return "unknown";
+}
+
+std::string dotted_cudnn(std::size_t version) {
+  return fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
+}
+
+/// Runs in a child process: says what the machine is, and then measures rows until one fails.
+void measure_rows(std::span<const Row> rows, unsigned row_limit, const bench::Line& line) try {
+  // It keeps CUDA's context from being made again for each row.
   Runtime runtime;
   const Device gpu = runtime.open().value();
-  fmt::print("{}\n{:<24}{:>10}{:>13}{:>8}{:>12}{:>14}\n", gpu.properties().name,
-             "row (times in us)", "ours", "baseline", "ratio", "ours p99", "baseline p99");
-  nlohmann::json report{{"version", 1}, {"card", gpu.properties().name}};
-  for (const bench::Row& row : rows) {
-    const auto [ours, baseline] = row.measure(gpu);
-    const double our_median = quantile(ours, 0.5);
-    const double baseline_median = quantile(baseline, 0.5);
-    fmt::print("{:<24}{:>10.2f}{:>13.2f}{:>8.2f}", row.name, our_median, baseline_median,
-               our_median / baseline_median);
-    fmt::print("{:>12.2f}{:>14.2f}\n", quantile(ours, 0.99), quantile(baseline, 0.99));
-    report["rows"].push_back(
-        {{"name", row.name}, {"ours_us", our_median}, {"baseline_us", baseline_median}});
+  const auto [cuda, cudnn] = bench::loaded_versions();
+  line.write(Json{{"card", gpu.properties().name},
+                  {"driver", driver_version()},
+                  {"cuda", fmt::format("{}.{}", cuda / 1000, cuda / 10 % 100)},
+                  {"cudnn", dotted_cudnn(cudnn)}}
+                 .dump());
+  for (const Row& row : rows) {
+    alarm(row_limit);
+    const Json result = measure(row);
+    line.write(result.dump());
+    if (result.contains("error")) {
+      return;
+    }
   }
-  return report;
+} catch (const std::exception& error) {
+  line.write(Json{{"error", error.what()}}.dump());
+}
+
+std::string figure(const Json& value, int decimals = 2) {
+  return value.is_null() ? "-" : fmt::format("{:.{}f}", value.get<double>(), decimals);
+}
+
+void print_line(const auto&... cells) {
+  fmt::print("{:<25}{:>11}{:>11}{:>8}{:>8} {:<7}{:>11}{:>14}\n", cells...);
+  static_cast<void>(std::fflush(stdout));
+}
+
+void print_heading(const Json& report) {
+  const auto text = [&](const char* key) { return report.value(key, ""); };
+  fmt::print("{}, driver {}, CUDA {}, cuDNN {}\n", text("card"), text("driver"), text("cuda"),
+             text("cudnn"));
+  if (report.contains("pytorch")) {
+    fmt::print("PyTorch {}, with cuDNN {}\n", text("pytorch"), text("pytorch_cudnn"));
+  }
+  print_line("row (times in us)", "ours", "baseline", "ratio", "target", "", "ours p99",
+             "baseline p99");
+}
+
+/// Prints a row, and gives its entry in the report.
+Json judge(const Row& row, const Json& result) {
+  Json entry{{"name", row.name}, {"ours_us", nullptr}, {"baseline_us", nullptr}};
+  entry.update(result);
+  entry["target"] = row.target ? Json(*row.target) : Json();
+  if (result.contains("error")) {
+    fmt::print("{:<25}FAILED: {}\n", row.name, result.value("error", ""));
+    return entry;
+  }
+  Json ratio;
+  const char* verdict = "";
+  if (!result["baseline_us"].is_null()) {
+    ratio = result["ours_us"].get<double>() / result["baseline_us"].get<double>();
+    if (row.target) {
+      entry["met"] = ratio <= *row.target;
+      verdict = entry["met"] ? "met" : "MISSED";
+    }
+  }
+  print_line(row.name, figure(result["ours_us"]), figure(result["baseline_us"]), figure(ratio, 3),
+             figure(entry["target"], 3), verdict, figure(result["ours_p99_us"]),
+             figure(result["baseline_p99_us"]));
+  return entry;
+}
+
+/// The rows run in a child process, and after a fault, a crash or a hang the rest in a new one.
+void run(std::span<const Row> rows, unsigned row_limit, const std::function<void(Json)>& add,
+         Json& report) {
+  while (!rows.empty()) {
+    bench::Child child([&](bench::Line line) { measure_rows(rows, row_limit, line); });
+    const auto next = [&]() -> Json {
+      if (const std::optional<std::string> answer = child.line().read()) {
+        return Json::parse(*answer);
+      }
+      const int signal = child.finish();
+      return {{"error", signal == SIGALRM ? fmt::format("it took more than {} s", row_limit)
+                                          : fmt::format("its process ended by signal {}", signal)}};
+    };
+    const Json machine = next();
+    if (machine.contains("error")) {
+      throw std::runtime_error(machine.value("error", ""));
+    }
+    if (!report.contains("card")) {
+      report.update(machine);
+      print_heading(report);
+    }
+    for (bool failed = false; !failed && !rows.empty(); rows = rows.subspan(1)) {
+      const Json result = next();
+      failed = result.contains("error");
+      add(judge(rows.front(), result));
+    }
+  }
+}
+
+std::vector<Row> all_rows(const bench::PyTorch& pytorch) {
+  std::vector<Row> rows;
+  for (const std::vector<Row>& more :
+       {bench::request_rows(), bench::chain_rows(), bench::waiting_rows(), bench::copy_rows(),
+        bench::operation_rows(pytorch), bench::network_rows(pytorch), bench::isolation_rows()}) {
+    rows.insert(rows.end(), more.begin(), more.end());
+  }
+  return rows;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) try {
-  std::vector<bench::Row> rows = bench::request_rows();
-  std::ranges::move(bench::isolation_rows(), std::back_inserter(rows));
+  bench::PyTorch pytorch;
+  std::vector<Row> rows = all_rows(pytorch);
   std::vector<std::string> names(rows.size());
-  std::ranges::transform(rows, names.begin(), &bench::Row::name);
+  std::ranges::transform(rows, names.begin(), &Row::name);
 
-  CLI::App app("Times cuactor beside hand-written CUDA, on the first GPU.");
+  CLI::App app("Times cuactor beside hand-written CUDA and PyTorch, on the first GPU.");
   std::vector<std::string> chosen;
   std::string json_path;
+  unsigned row_limit = 120;
   app.add_option("rows", chosen, "The rows to run; all by default")->check(CLI::IsMember(names));
-  app.add_option("--json", json_path, "Also write the medians to this file");
+  app.add_option("--json", json_path, "Also write the results to this file");
+  app.add_option("--row-limit", row_limit, "The seconds after which a row fails")
+      ->capture_default_str();
+  app.add_option("--python", pytorch.python, "The Python that has PyTorch")->capture_default_str();
+  app.add_option("--cache", pytorch.cache, "The folder in which torch.compile keeps its results");
+  auto* alone = app.add_flag("--no-pytorch", "Time cuactor alone where PyTorch is the baseline");
+  const auto* compile_only =
+      app.add_flag("--compile-only", "Fill torch.compile's cache, and time nothing")
+          ->excludes(alone);
+  const auto* own_cudnn = app.add_flag("--own-cudnn", "Do not switch to PyTorch's cuDNN");
   CLI11_PARSE(app, argc, argv);
 
-  std::erase_if(rows, [&](const bench::Row& row) {
+  std::erase_if(rows, [&](const Row& row) {
     return !chosen.empty() && std::ranges::count(chosen, row.name) == 0;
   });
-  const nlohmann::json report = run(rows);
-  if (!json_path.empty() && !(std::ofstream(json_path) << report.dump(2) << '\n' << std::flush)) {
-    throw std::runtime_error(json_path + " could not be written");
+  std::set<std::string> workloads;
+  for (const Row& row : rows) {
+    if (!row.workload.empty() && !*alone) {
+      workloads.insert(row.workload);
+    }
   }
-  return EXIT_SUCCESS;
+  if (!workloads.empty() && !*own_cudnn) {
+    pytorch.adopt_cudnn(argv);
+  }
+  pytorch.start(workloads);
+  if (*compile_only) {
+    return workloads.empty() || !pytorch.version().empty() ? EXIT_SUCCESS : EXIT_FAILURE;
+  }
+
+  Json report{{"version", 1}};
+  if (!pytorch.version().empty()) {
+    report["pytorch"] = pytorch.version();
+    report["pytorch_cudnn"] = dotted_cudnn(std::stoul(pytorch.cudnn_version()));
+  }
+  bool failed = false;
+  // The file is written after each row, so that a run which is cut short leaves what it has.
+  const auto add = [&](Json entry) {
+    failed = failed || entry.contains("error");
+    report["rows"].push_back(std::move(entry));
+    if (!json_path.empty() && !(std::ofstream(json_path) << report.dump(2) << '\n' << std::flush)) {
+      throw std::runtime_error(json_path + " could not be written");
+    }
+  };
+  run(rows, row_limit, add, report);
+  return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 } catch (const std::exception& error) {
   fmt::print(stderr, "cuactor-bench: {}\n", error.what());
   return EXIT_FAILURE;

@@ -49,4 +49,27 @@ classify::Model random_resnet50() {
   return {.network = std::move(network)};
 }
 
+classify::Model random_vit() {
+  classify::VitModel network;
+  const std::int64_t width = network.width;
+  std::uint32_t seed = 0;
+  const auto linear = [&](std::int64_t outputs, std::int64_t inputs) {
+    return classify::Affine{
+        random_floats(outputs * inputs, std::sqrt(3.0F / static_cast<float>(inputs)), ++seed),
+        random_floats(outputs, 0.1F, ++seed)};
+  };
+  const auto norm = [&] {
+    return classify::Affine{random_floats(width, 1.7F, ++seed), random_floats(width, 0.1F, ++seed)};
+  };
+  network.patch_weights = linear(width, 3 * network.patch_size * network.patch_size).weights;
+  network.positions = random_floats(network.tokens() * width, 1, ++seed);
+  for (int layer = 0; layer < 12; ++layer) {
+    network.layers.push_back({norm(), linear(3 * width, width), linear(width, width), norm(),
+                              linear(4 * width, width), linear(width, 4 * width)});
+  }
+  network.final_norm = norm();
+  network.head = linear(1000, width);
+  return {.network = std::move(network)};
+}
+
 }  // namespace cuactor::bench

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -13,5 +12,7 @@ std::vector<float> random_floats(std::int64_t count, float scale, std::uint32_t 
 
 /// ResNet-50's architecture, with seeded weights that keep its activations near 1.
 classify::Model random_resnet50();
+/// The same for ViT-B/16.
+classify::Model random_vit();
 
 }  // namespace cuactor::bench

@@ -1,14 +1,34 @@
 #include <stdexcept>
 
 #include <cuda_runtime.h>
+#include <cudnn.h>
 
 #include "raw.hpp"
+
+#define COMPILED_AND_QUOTED(...) \
+  __VA_ARGS__                    \
+  constexpr const char* kernel_source = #__VA_ARGS__;
 
 namespace cuactor::bench {
 namespace {
 
-__global__ void fill_block(float* values, float value) {
-  values[threadIdx.x] = value;
+// clang-format off
+COMPILED_AND_QUOTED(
+  __global__ void add_block(const float* a, const float* b, float* y) {
+    y[threadIdx.x] = a[threadIdx.x] + b[threadIdx.x];
+  }
+  __global__ void multiply_block(const float* a, const float* b, float* y) {
+    y[threadIdx.x] = a[threadIdx.x] * b[threadIdx.x];
+  }
+)
+// clang-format on
+
+/// The kernel that runs a `Fill`.
+__global__ void fill_flat(float* to, float value, std::int64_t count) {
+  for (std::int64_t index = (std::int64_t{blockIdx.x} * blockDim.x) + threadIdx.x; index < count;
+       index += std::int64_t{gridDim.x} * blockDim.x) {
+    to[index] = value;
+  }
 }
 
 void check(cudaError_t status) {
@@ -23,33 +43,59 @@ cudaStream_t handle(const std::shared_ptr<void>& stream) {
 
 }  // namespace
 
-RawStream::RawStream(std::size_t count) : count_(count) {
+const char* raw_kernel_source() {
+  return kernel_source;
+}
+
+std::shared_ptr<float> raw_device_floats(std::size_t count) {
+  float* memory = nullptr;
+  check(cudaMalloc(&memory, count * sizeof(float)));
+  return {memory, cudaFree};
+}
+
+std::shared_ptr<float> raw_pinned_floats(std::size_t count) {
+  float* memory = nullptr;
+  check(cudaMallocHost(&memory, count * sizeof(float)));
+  return {memory, cudaFreeHost};
+}
+
+RawStream::RawStream() {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   stream_.reset(stream, cudaStreamDestroy);
-  float* memory = nullptr;
-  check(cudaMalloc(&memory, count * sizeof(float)));
-  device_.reset(memory, cudaFree);
-  check(cudaMallocHost(&memory, count * sizeof(float)));
-  host_.reset(memory, cudaFreeHost);
 }
 
-void RawStream::fill(float value) {
-  fill_block<<<1, static_cast<unsigned>(count_), 0, handle(stream_)>>>(device_.get(), value);
+void RawStream::fill(float* to, float value) const {
+  fill_flat<<<1, tiny, 0, handle(stream_)>>>(to, value, tiny);
 }
 
-void RawStream::upload() {
-  check(cudaMemcpyAsync(device_.get(), host_.get(), count_ * sizeof(float), cudaMemcpyHostToDevice,
-                        handle(stream_)));
+void RawStream::add(const float* a, const float* b, float* y) const {
+  add_block<<<1, tiny, 0, handle(stream_)>>>(a, b, y);
 }
 
-void RawStream::download() {
-  check(cudaMemcpyAsync(host_.get(), device_.get(), count_ * sizeof(float), cudaMemcpyDeviceToHost,
-                        handle(stream_)));
+void RawStream::multiply(const float* a, const float* b, float* y) const {
+  multiply_block<<<1, tiny, 0, handle(stream_)>>>(a, b, y);
 }
 
-void RawStream::synchronize() {
+void RawStream::copy(void* to, const void* from, std::size_t bytes) const {
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, handle(stream_)));
+}
+
+void RawStream::synchronize() const {
   check(cudaStreamSynchronize(handle(stream_)));
+}
+
+std::vector<float> RawStream::read(const float* from, std::size_t count) const {
+  std::vector<float> values(count);
+  copy(values.data(), from, count * sizeof(float));
+  synchronize();
+  return values;
+}
+
+Versions loaded_versions() {
+  Versions versions{.cudnn = cudnnGetVersion()};
+  check(cudaRuntimeGetVersion(&versions.cuda));
+  return versions;
 }
 
 }  // namespace cuactor::bench

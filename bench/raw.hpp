@@ -1,28 +1,45 @@
 #pragma once
 
+// The baseline: hand-written CUDA. A failed call throws.
+
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <vector>
 
 namespace cuactor::bench {
 
-/// The baseline: a stream, a device buffer and a pinned buffer in hand-written CUDA.
-/// A failed call throws.
+/// What a tiny kernel works on: one block, with a thread for each float.
+inline constexpr int tiny = 256;
+
+/// The text of the kernels that `RawStream` launches, for `Device::compile`.
+const char* raw_kernel_source();
+
+std::shared_ptr<float> raw_device_floats(std::size_t count);
+std::shared_ptr<float> raw_pinned_floats(std::size_t count);
+
 class RawStream {
  public:
-  explicit RawStream(std::size_t count);
+  RawStream();
 
-  /// Launches one block that sets every element.
-  void fill(float value);
-  void upload();
-  void download();
-  void synchronize();
-  [[nodiscard]] float* host() { return host_.get(); }
+  void fill(float* to, float value) const;
+  void add(const float* a, const float* b, float* y) const;
+  void multiply(const float* a, const float* b, float* y) const;
+  void copy(void* to, const void* from, std::size_t bytes) const;
+  void synchronize() const;
+  [[nodiscard]] std::vector<float> read(const float* from, std::size_t count) const;
 
  private:
-  std::size_t count_;
   std::shared_ptr<void> stream_;
-  std::shared_ptr<float> device_;
-  std::shared_ptr<float> host_;
 };
+
+/// As the libraries count them, such as 13000 and 91400.
+struct Versions {
+  int cuda = 0;
+  std::size_t cudnn = 0;
+};
+
+/// Those that this process has loaded.
+Versions loaded_versions();
 
 }  // namespace cuactor::bench

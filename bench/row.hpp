@@ -1,12 +1,15 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include <cuactor/actors/device.hpp>
 
 namespace cuactor::bench {
+
+class PyTorch;
 
 /// Times in microseconds, one per repetition, of cuactor and of its baseline.
 struct Samples {
@@ -18,10 +21,31 @@ struct Samples {
 struct Row {
   std::string name;
   std::function<Samples(const Device&)> measure;
+  /// The most that our time over the baseline's should be.
+  std::optional<double> target{};
+  /// Those of the device that `measure` is given.
+  DeviceOptions options{};
+  /// The workload of pytorch.py that is its baseline, if any.
+  std::string workload{};
 };
+
+/// For rows against PyTorch, which has `cudnn.benchmark` on.
+inline DeviceOptions timed_engines() {
+  return {.plans = {.time_engines = true}};
+}
 
 /// The cost of one tiny request.
 std::vector<Row> request_rows();
+/// The same in a chain that recurs.
+std::vector<Row> chain_rows();
+/// The processor time that waiting takes.
+std::vector<Row> waiting_rows();
+/// Large copies between the host and the device.
+std::vector<Row> copy_rows();
+/// Single large operations.
+std::vector<Row> operation_rows(const PyTorch& pytorch);
+/// Whole models.
+std::vector<Row> network_rows(const PyTorch& pytorch);
 /// The cost of a worker process, and the time to replace one.
 std::vector<Row> isolation_rows();
 

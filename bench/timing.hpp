@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 #include <iterator>
+#include <stdexcept>
+#include <string>
 #include <thread>
 
 #include "row.hpp"
@@ -20,9 +22,10 @@ inline double microseconds_since(Clock::time_point start) {
 
 /// Gathers `per_turn` samples of each side in each turn.
 template <class Ours, class Baseline>
-Samples alternate(int per_turn, const Ours& ours, const Baseline& baseline) {
+Samples alternate(int per_turn, const Ours& ours, const Baseline& baseline,
+                  int turn_count = turns) {
   Samples samples;
-  for (int turn = 0; turn < turns; ++turn) {
+  for (int turn = 0; turn < turn_count; ++turn) {
     if (turn == 1) {
       samples = {};
     }
@@ -44,6 +47,38 @@ auto timed(Clock::duration pause, Work work) {
     work();
     return microseconds_since(start);
   };
+}
+
+/// A function that gives the time per call of `calls` calls of `enqueue` and then one of `finish`.
+template <class Enqueue, class Finish>
+auto pipelined(int calls, Enqueue enqueue, Finish finish) {
+  return [=] {
+    const Clock::time_point start = Clock::now();
+    for (int call = 0; call < calls; ++call) {
+      enqueue();
+    }
+    finish();
+    return microseconds_since(start) / calls;
+  };
+}
+
+/// The same after five calls that are not timed, as pytorch.py does it.
+template <class Enqueue, class Finish>
+auto warm_pipelined(int calls, Enqueue enqueue, Finish finish) {
+  return [=] {
+    pipelined(5, enqueue, finish)();
+    return pipelined(calls, enqueue, finish)();
+  };
+}
+
+inline auto synchronizing(const Device& gpu) {
+  return [stream = gpu.default_stream()] { stream.synchronize().get().value(); };
+}
+
+inline void require_right(bool is_right, const std::string& what) {
+  if (!is_right) {
+    throw std::runtime_error(what + " gave the wrong result");
+  }
 }
 
 }  // namespace cuactor::bench

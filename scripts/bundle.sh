@@ -42,7 +42,7 @@ command_bundle() {
   link_shared
 
   rm -rf "$bundle"
-  mkdir -p "$bundle"/{bin,lib,data}
+  mkdir -p "$bundle"/{bench,bin,lib,data}
   cp "$tree"/bin/* "$bundle/bin"
   copy_libraries "$bundle"
   for file in "$bundle"/{bin,lib}/*; do
@@ -55,6 +55,7 @@ command_bundle() {
   cp -R "$root"/tests/classify/data/* "$root/examples/classify/cat.png" "$bundle/data"
   cp -R "$root/tests/fixtures/data" "$bundle/data/fixtures"
   cp -R "$root/tests/train/data" "$bundle/data/train"
+  cp "$root/bench/pytorch.py" "$bundle/bench"
   cp "$root/scripts/run-tests" "$tree/suites.txt" "$bundle"
   tar --create --gzip --file "$bundle.tar.gz" --directory "$root/build" bundle
   say "made $bundle ($(size_of "$bundle")) and its archive, bundle.tar.gz ($(size_of "$bundle.tar.gz"))"

@@ -1,0 +1,65 @@
+#include <cstdlib>
+#include <limits>
+#include <sstream>
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "pytorch.hpp"
+
+namespace cuactor::bench {
+
+// The build tree and a bundle both have the script there.
+std::filesystem::path PyTorch::folder() {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "bench";
+}
+
+std::unique_ptr<Child> PyTorch::run_script(const std::string& command) const {
+  const std::filesystem::path script = folder() / "pytorch.py";
+  return std::make_unique<Child>([&](Line line) {
+    dup2(line.socket, STDIN_FILENO);
+    dup2(line.socket, STDOUT_FILENO);
+    setenv("TORCHINDUCTOR_CACHE_DIR", std::filesystem::absolute(cache).c_str(), 1);
+    execlp(python.c_str(), python.c_str(), script.c_str(), command.c_str(), nullptr);
+    line.write(python + " could not be started");
+  });
+}
+
+void PyTorch::adopt_cudnn(char** arguments) const {
+  const std::string libraries = run_script("cudnn-folder")->line().read().value_or("");
+  const char* variable = std::getenv("LD_LIBRARY_PATH");
+  const std::string path = variable == nullptr ? "" : variable;
+  if (!path.starts_with(libraries) && std::filesystem::is_directory(libraries)) {
+    setenv("LD_LIBRARY_PATH", (path.empty() ? libraries : libraries + ":" + path).c_str(), 1);
+    execv(std::filesystem::read_symlink("/proc/self/exe").c_str(), arguments);
+  }
+}
+
+void PyTorch::start(const std::set<std::string>& workloads) {
+  for (const std::string& workload : workloads) {
+    processes_[workload] = run_script(workload);
+  }
+  for (const std::string& workload : workloads) {
+    const std::string answer = processes_[workload]->line().read().value_or("pytorch.py failed");
+    if (answer.starts_with("ready ")) {
+      std::istringstream(answer.substr(answer.find(' '))) >> version_ >> cudnn_version_;
+    } else {
+      fmt::print(stderr, "{} has no PyTorch baseline, so cuactor is timed alone: {}\n", workload,
+                 answer);
+      processes_.erase(workload);
+    }
+  }
+}
+
+double PyTorch::time(const std::string& workload, int calls) const {
+  if (const auto found = processes_.find(workload); found != processes_.end()) {
+    const Line& line = found->second->line();
+    line.write(std::to_string(calls));
+    if (const std::optional<std::string> answer = line.read()) {
+      return std::stod(*answer);
+    }
+  }
+  return std::numeric_limits<double>::quiet_NaN();
+}
+
+}  // namespace cuactor::bench

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "child.hpp"
+
+namespace cuactor::bench {
+
+/// PyTorch's baselines. Each workload has a process that runs pytorch.py, and is idle until asked.
+class PyTorch {
+ public:
+  std::string python = "python3";
+  /// Where `torch.compile` keeps its results.
+  std::filesystem::path cache = folder() / "torch-cache";
+
+  /// Starts this program again with PyTorch's cuDNN, unless that is done or there is none.
+  void adopt_cudnn(char** arguments) const;
+  /// Compiles the workloads side by side, and waits for all. Says why if one cannot be had.
+  void start(const std::set<std::string>& workloads);
+  /// The microseconds per call of so many pipelined calls, or NaN if the workload cannot be had.
+  [[nodiscard]] double time(const std::string& workload, int calls) const;
+
+  /// Both are empty unless a workload has started.
+  [[nodiscard]] const std::string& version() const { return version_; }
+  [[nodiscard]] const std::string& cudnn_version() const { return cudnn_version_; }
+
+ private:
+  static std::filesystem::path folder();
+  [[nodiscard]] std::unique_ptr<Child> run_script(const std::string& command) const;
+
+  std::map<std::string, std::unique_ptr<Child>> processes_;
+  std::string version_;
+  std::string cudnn_version_;
+};
+
+}  // namespace cuactor::bench
