@@ -2,12 +2,11 @@
 if(CUACTOR_WITH_CUDA)
   find_package(CLI11 REQUIRED)
   find_package(nlohmann_json REQUIRED)
-  set(rows chains.cpp copies.cpp isolation.cpp models.cpp networks.cpp operations.cpp requests.cpp
-    waiting.cpp child.cpp pytorch.cpp)
-  add_executable(cuactor-bench main.cpp raw.cu ${rows})
+  set(one_unit chains.cpp child.cpp copies.cpp operations.cpp pytorch.cpp requests.cpp waiting.cpp)
+  add_executable(cuactor-bench main.cpp isolation.cpp models.cpp networks.cpp raw.cu ${one_unit})
   target_link_libraries(cuactor-bench PRIVATE
     classify_networks CUDA::cudart CUDNN::cudnn CLI11::CLI11 nlohmann_json::nlohmann_json fmt::fmt)
-  set_source_files_properties(${rows} PROPERTIES UNITY_GROUP rows)
+  set_source_files_properties(${one_unit} PROPERTIES UNITY_GROUP rows)
   set_target_properties(cuactor-bench PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   # Nothing in it is timed, and CLI11 is slow to optimise.
   set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

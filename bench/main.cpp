@@ -188,17 +188,19 @@ int main(int argc, char** argv) try {
   std::vector<std::string> chosen;
   std::string json_path;
   unsigned row_limit = 120;
+  bool alone = false;
+  bool compile_only = false;
+  bool own_cudnn = false;
   app.add_option("rows", chosen, "The rows to run; all by default")->check(CLI::IsMember(names));
   app.add_option("--json", json_path, "Also write the results to this file");
   app.add_option("--row-limit", row_limit, "The seconds after which a row fails")
       ->capture_default_str();
   app.add_option("--python", pytorch.python, "The Python that has PyTorch")->capture_default_str();
   app.add_option("--cache", pytorch.cache, "The folder in which torch.compile keeps its results");
-  auto* alone = app.add_flag("--no-pytorch", "Time cuactor alone where PyTorch is the baseline");
-  const auto* compile_only =
-      app.add_flag("--compile-only", "Fill torch.compile's cache, and time nothing")
-          ->excludes(alone);
-  const auto* own_cudnn = app.add_flag("--own-cudnn", "Do not switch to PyTorch's cuDNN");
+  auto* skip = app.add_flag("--no-pytorch", alone, "Time cuactor alone in PyTorch's rows");
+  app.add_flag("--compile-only", compile_only, "Fill that folder, and time nothing")
+      ->excludes(skip);
+  app.add_flag("--own-cudnn", own_cudnn, "Do not switch to PyTorch's cuDNN");
   CLI11_PARSE(app, argc, argv);
 
   std::erase_if(rows, [&](const Row& row) {
@@ -206,15 +208,15 @@ int main(int argc, char** argv) try {
   });
   std::set<std::string> workloads;
   for (const Row& row : rows) {
-    if (!row.workload.empty() && !*alone) {
+    if (!row.workload.empty() && !alone) {
       workloads.insert(row.workload);
     }
   }
-  if (!workloads.empty() && !*own_cudnn) {
+  if (!workloads.empty() && !own_cudnn) {
     pytorch.adopt_cudnn(argv);
   }
   pytorch.start(workloads);
-  if (*compile_only) {
+  if (compile_only) {
     return workloads.empty() || !pytorch.version().empty() ? EXIT_SUCCESS : EXIT_FAILURE;
   }
 
