@@ -1,80 +1,43 @@
-#include <algorithm>
 #include <cstring>
 #include <utility>
 
 #include <cuactor/device/status.hpp>
+#include <cuactor/messages/chunked_copy.hpp>
 #include <cuactor/messages/staging.hpp>
+#include <cuactor/messages/transfer.hpp>
 
 namespace cuactor::detail {
-namespace {
 
-constexpr std::size_t chunk_bytes = std::size_t{2} << 20U;
-constexpr std::size_t most_chunks = 3;
+StagedCopy::StagedCopy(const Crossing& crossing)
+    : crossing_(crossing),
+      chunked_(crossing.bytes > ChunkedCopy::chunk_bytes ? std::make_unique<ChunkedCopy>(crossing)
+                                                         : nullptr) {}
 
-}  // namespace
-
-Result<bool> StagedCopy::find_chunk(Launcher& launcher) {
-  if (!chunks_.empty()) {
-    const Result<bool> copied = chunks_.front().copied->query();
-    CUACTOR_TRY(copied);
-    if (*copied) {
-      unload(chunks_.front());
-      std::ranges::rotate(chunks_, chunks_.begin() + 1);
-      return true;
-    }
-  }
-  if (chunks_.size() == most_chunks) {
-    return false;
-  }
-  Result<Memory> pinned = launcher.staging(std::min(bytes_, chunk_bytes));
-  if (chunks_.empty()) {  // With one chunk, the copy can go on however short memory is.
-    CUACTOR_TRY(pinned);
-  }
-  if (!pinned || *pinned == nullptr) {
-    return false;
-  }
-  chunks_.push_back({.pinned = std::move(*pinned)});
-  return true;
-}
+StagedCopy::~StagedCopy() = default;
 
 Result<Progress> StagedCopy::advance(Launcher& launcher) {
-  const Result<bool> found = find_chunk(launcher);
-  CUACTOR_TRY(found);
-  if (!*found) {
+  if (chunked_) {
+    return chunked_->advance(launcher);
+  }
+  Result<Memory> pinned = launcher.staging(crossing_.bytes);
+  CUACTOR_TRY(pinned);
+  pinned_ = std::move(*pinned);
+  if (!pinned_) {
     return Progress::polling;
   }
-  Chunk& chunk = chunks_.back();
-  chunk.offset = enqueued_;
-  chunk.bytes = std::min(bytes_ - enqueued_, chunk_bytes);
-  DeviceStream& stream = launcher.stream();
-  if (direction_ == Direction::to_device) {
-    std::memcpy(chunk.pinned.get(), host_ + chunk.offset, chunk.bytes);
-    CUACTOR_TRY(stream.copy(device_ + chunk.offset, chunk.pinned.get(), chunk.bytes));
+  if (crossing_.direction == Direction::to_device) {
+    std::memcpy(pinned_.get(), crossing_.host, crossing_.bytes);
+    CUACTOR_TRY(launcher.stream().copy(crossing_.device, pinned_.get(), crossing_.bytes));
   } else {
-    CUACTOR_TRY(stream.copy(chunk.pinned.get(), device_ + chunk.offset, chunk.bytes));
+    CUACTOR_TRY(launcher.stream().copy(pinned_.get(), crossing_.device, crossing_.bytes));
   }
-  enqueued_ += chunk.bytes;
-  if (enqueued_ == bytes_) {
-    return Progress::launched;
-  }
-  if (!chunk.copied) {
-    Result<std::unique_ptr<DeviceEvent>> event = launcher.context().make_event();
-    CUACTOR_TRY(event);
-    chunk.copied = std::move(*event);
-  }
-  CUACTOR_TRY(stream.record(*chunk.copied));
-  return Progress::advanced;
+  return Progress::launched;
 }
 
 void StagedCopy::complete() {
-  for (Chunk& chunk : chunks_) {
-    unload(chunk);
-  }
-}
-
-void StagedCopy::unload(Chunk& chunk) {
-  if (direction_ == Direction::to_host) {
-    std::memcpy(host_ + chunk.offset, chunk.pinned.get(), chunk.bytes);
+  if (pinned_ && crossing_.direction == Direction::to_host) {
+    crossing_.side->extend(crossing_.bytes);
+    std::memcpy(crossing_.host, pinned_.get(), crossing_.bytes);
   }
 }
 

@@ -11,12 +11,16 @@
 #include <cuactor/messages/staging.hpp>
 #include <cuactor/messages/storage.hpp>
 #include <cuactor/messages/transfer.hpp>
+#include <cuactor/messages/workers.hpp>
 
 namespace cuactor::detail {
 namespace {
 
 constexpr RequestKind recorded_upload{"CopyFromHost", nullptr, &copy_kernel};
 constexpr RequestKind recorded_download{"CopyToHost", nullptr, &copy_kernel};
+
+/// Giving more than this back to the system would take the owner a millisecond and more.
+constexpr std::size_t most_freed_in_place = std::size_t{16} << 20U;
 
 Result<void> repack(DeviceStream& stream, const TensorView& source, const TensorView& destination) {
   return copy_kernel.launch(stream, {{source, destination}, {}});
@@ -44,6 +48,13 @@ class TransferBox final : public Box {
       : Box(direction == Direction::to_device ? "CopyFromHost" : "CopyToHost", {&field, 1}),
         direction_(direction),
         host_(std::move(host)) {}
+
+  ~TransferBox() override {
+    staged_.reset();
+    if (host_ && host_->size() * size_of(tensor().dtype) > most_freed_in_place) {
+      Workers::for_devices().post([host = std::move(host_)] {});
+    }
+  }
 
   [[nodiscard]] Result<void> check() const override {
     if (host_->size() == count() || (!is_upload() && host_->size() == 0)) {
@@ -110,10 +121,11 @@ class TransferBox final : public Box {
     const Result<void*> data =
         is_repacked() ? launcher.workspace(tensor().bytes()) : Result<void*>(tensor().data);
     CUACTOR_TRY(data);
-    void* host = host_->data(count());
+    auto* host = static_cast<std::byte*>(host_->data(count()));
     packed_data_ = *data;
     if (!launcher.context().shares_pinned_with(host_->pinning_context())) {
-      staged_.emplace(direction_, host, packed_data_, tensor().bytes());
+      staged_.emplace(Crossing{direction_, host_.get(), host, static_cast<std::byte*>(packed_data_),
+                               tensor().bytes()});
     }
     return is_repacked() && !is_upload() ? repack(launcher.stream(), tensor(), packed())
                                          : Result<void>{};

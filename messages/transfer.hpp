@@ -35,8 +35,10 @@ class HostSide {
   virtual ~HostSide() = default;
   [[nodiscard]] virtual std::size_t size() const = 0;
   [[nodiscard]] virtual const Context* pinning_context() const = 0;
-  /// The memory, which is first made with `count` elements if it is empty.
+  /// The memory. If it is empty, this only sets room for `count` elements aside.
   virtual void* data(std::size_t count) = 0;
+  /// Makes elements of the first `bytes` of such room, which is slow for many. Any one thread.
+  virtual void extend(std::size_t /*bytes*/) {}
   /// Settles the future. With `hand_back`, the device is done with the memory.
   virtual void settle(const Result<void>& outcome, bool hand_back) = 0;
 };
@@ -52,13 +54,23 @@ class TypedHostSide final : public HostSide {
   [[nodiscard]] const Context* pinning_context() const override { return pinned_by(buffer_); }
 
   void* data(std::size_t count) override {
-    if (buffer_.empty()) {
-      buffer_ = std::vector<T>(count);
+    if (!buffer_.empty()) {
+      return buffer_.data();
     }
-    return buffer_.data();
+    made_.reserve(count);
+    return made_.data();
+  }
+
+  void extend(std::size_t bytes) override {
+    if (buffer_.empty()) {
+      made_.resize(bytes / sizeof(T));
+    }
   }
 
   void settle(const Result<void>& outcome, bool hand_back) override {
+    if (outcome && buffer_.empty()) {
+      buffer_ = std::move(made_);
+    }
     if (!outcome) {
       Error error = outcome.error();
       if (hand_back && std::is_same_v<Reply, HostBuffer<T>>) {
@@ -66,7 +78,6 @@ class TypedHostSide final : public HostSide {
       }
       promise_.settle(std::move(error));
     } else if constexpr (std::is_void_v<Reply>) {
-      buffer_ = {};
       promise_.settle({});
     } else if constexpr (std::is_same_v<Reply, HostBuffer<T>>) {
       promise_.settle(std::move(buffer_));
@@ -77,6 +88,7 @@ class TypedHostSide final : public HostSide {
 
  private:
   HostBuffer<T> buffer_;
+  std::vector<T> made_;
   Promise<Reply> promise_;
 };
 
