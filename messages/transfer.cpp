@@ -123,7 +123,7 @@ class TransferBox final : public Box {
     CUACTOR_TRY(data);
     auto* host = static_cast<std::byte*>(host_->data(count()));
     packed_data_ = *data;
-    if (!launcher.context().shares_pinned_with(host_->pinning_context())) {
+    if (host_->size() == 0 || !launcher.context().shares_pinned_with(host_->pinning_context())) {
       staged_.emplace(Crossing{direction_, host_.get(), host, static_cast<std::byte*>(packed_data_),
                                tensor().bytes()});
     }
