@@ -100,7 +100,7 @@ std::vector<Row> network_rows(const PyTorch& pytorch) {
   };
   return {row("resnet50_b1", random_resnet50, 1, Sending::graph, 0.8),
           row("resnet50_b32", random_resnet50, largest_batch, Sending::graph, 0.9),
-          row("resnet50_b1_plain", random_resnet50, 1, Sending::plain, 1.0),
+          row("resnet50_b1", random_resnet50, 1, Sending::plain, 1.0),
           row("vit_b1", random_vit, 1, Sending::graph, 0.95),
           row("vit_b32", random_vit, largest_batch, Sending::graph, 0.98)};
 }
