@@ -8,7 +8,5 @@ if(CUACTOR_WITH_CUDA)
     classify_networks CUDA::cudart CUDNN::cudnn CLI11::CLI11 nlohmann_json::nlohmann_json fmt::fmt)
   set_source_files_properties(${one_unit} PROPERTIES UNITY_GROUP rows)
   set_target_properties(cuactor-bench PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  # Nothing in it is timed, and CLI11 is slow to optimise.
-  set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
   configure_file(pytorch.py pytorch.py COPYONLY)
 endif()
