@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <string_view>
 #include <thread>
+#include <vector>
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -38,10 +39,13 @@ bool use_inherited(Runtime& runtime, const Device& gpu, Tensor<float> x, const F
   return refused;
 }
 
+/// Enough floats for the copy threads, which a child must start anew.
+constexpr int many = 300000;
+
 bool use_own_runtime() {
   Runtime runtime;
   const Device gpu = runtime.open({.backend = Backend::mock}).value();
-  return gpu.download(gpu.upload<float>({1}, {3}))
+  return gpu.download(gpu.upload<float>({many}, std::vector<float>(many, 3)))
       .then([](const auto& values) { return values.value()[0] == 3; })
       .get()
       .value();
@@ -59,7 +63,7 @@ int main(int argc, char** argv) {
           .open({.backend = std::string_view(argv[1]) == "cuda" ? Backend::cuda : Backend::mock,
                  .isolated = std::string_view(argv[2]) == "isolated"})
           .value();
-  const Tensor<float> x = gpu.zeros<float>({1 << 16});
+  const Tensor<float> x = gpu.upload<float>({many}, std::vector<float>(many));
   const std::jthread busy([&](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       static_cast<void>(gpu.stream().download(gpu.zeros<float>({4})).get());
