@@ -7,8 +7,7 @@
 
 namespace cuactor::detail {
 
-/// A barrier for all threads of the cluster. A block may end only after one that follows the last
-/// read of its memory.
+/// A barrier for all threads of the cluster.
 __device__ inline void meet_cluster([[maybe_unused]] int blocks) {
 #if __CUDA_ARCH__ >= 900
   if (blocks > 1) {
@@ -17,6 +16,16 @@ __device__ inline void meet_cluster([[maybe_unused]] int blocks) {
   }
 #endif
   __syncthreads();
+}
+
+/// Keeps the block from ending while others still read its memory. Unlike `meet_cluster`, it does
+/// not wait for stores to land.
+__device__ inline void leave_cluster([[maybe_unused]] int blocks) {
+#if __CUDA_ARCH__ >= 900
+  if (blocks > 1) {
+    asm volatile("barrier.cluster.arrive.relaxed;\nbarrier.cluster.wait;" ::: "memory");
+  }
+#endif
 }
 
 /// The same place in the shared memory of the cluster's block number `block`.

@@ -115,9 +115,7 @@ class ConvTile {
     share_sums();
     meet_cluster(static_cast<int>(p_.parts.value()));
     finish();
-    if (p_.parts.value() > 1) {
-      meet_cluster(static_cast<int>(p_.parts.value()));
-    }
+    leave_cluster(static_cast<int>(p_.parts.value()));
   }
 
  private:

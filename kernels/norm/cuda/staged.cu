@@ -178,7 +178,7 @@ __global__ void __launch_bounds__(staging_threads, 3)
         [&](int lane) { y[lane] = ((y[lane] - centre[lane]) * gain[lane]) + shift[lane]; });
     Pack<T>::store(operands.tensor(NormSlot::y) + offset, y);
   });
-  meet_cluster(staging.parts);
+  leave_cluster(staging.parts);
 }
 
 }  // namespace
