@@ -11,6 +11,7 @@
 #include "network.hpp"
 #include "samples.hpp"
 #include "support/streams.hpp"
+#include "support/worker.hpp"
 
 namespace classify::test {
 namespace {

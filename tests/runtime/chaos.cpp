@@ -20,6 +20,7 @@
 #include "support/graphs.hpp"
 #include "support/restarts.hpp"
 #include "support/streams.hpp"
+#include "support/worker.hpp"
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
