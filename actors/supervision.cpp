@@ -219,6 +219,7 @@ Error Supervision::too_many_restarts(Error cause) const {
 
 void Supervision::restart(Lock& lock, Error cause) {
   const Error reason = device_lost("the device failed, and is restarted", std::move(cause));
+  current_->serving_ = false;  // First, so that whoever sees the failure is held.
   ++number_;
   restored_ = false;
   restarting_since_ = Clock::now();
@@ -255,7 +256,13 @@ void Supervision::close(Phase phase, Error reason) {
 
 void Supervision::close(Lock& lock, Phase phase, Error reason) {
   const bool is_lost = reason.code == ErrorCode::device_lost;
-  if (reason_.code != ErrorCode::device_lost && (is_lost || phase_ == Phase::open)) {
+  const bool was_open = phase_ == Phase::open;
+  // First, so that whoever sees the new health is refused.
+  phase_ = std::max(phase_.load(), phase);
+  if (current_) {
+    current_->serving_ = false;
+  }
+  if (reason_.code != ErrorCode::device_lost && (is_lost || was_open)) {
     reason_ = std::move(reason);
     device_->health().update([&, requests = in_flight()](Health& health) {
       health.state = is_lost ? DeviceState::lost : DeviceState::shut_down;
@@ -266,7 +273,6 @@ void Supervision::close(Lock& lock, Phase phase, Error reason) {
       }
     });
   }
-  phase_ = std::max(phase_.load(), phase);
   restarting_since_.reset();
   changed_.notify_all();
   reason = reason_;

@@ -27,7 +27,9 @@ class Budget {
     const std::scoped_lock lock(mutex_);
     if (generation > generation_) {
       generation_ = generation;
-      allowance_.reset(new Allowance{owner_, limit_});
+      allowance_ = std::make_shared<Allowance>();
+      allowance_->owner = owner_;
+      allowance_->limit = limit_;
     }
     return allowance_;
   }

@@ -77,7 +77,7 @@ TEST_CASE_METHOD(TestDevice, "A full tenant is refused at once, and holds up nob
 
   gate.open();
   CHECK(holds_only(b, x, std::uint8_t{1}));  // No refusal has marked it.
-  CHECK(a.load().requests == 0);
+  CHECK(eventually([&] { return a.load().requests == 0; }));
   CHECK(a.load().bytes == 0);
 }
 

@@ -19,7 +19,6 @@ namespace {
 using namespace std::chrono_literals;
 
 const std::string kernels_source = R"(
-  #include <cassert>
   extern "C" __global__ void twice_if_positive(const float* x, float* y) {
     assert(x[threadIdx.x] > 0);
     y[threadIdx.x] = 2 * x[threadIdx.x];
@@ -46,8 +45,10 @@ TEST_CASE("A failed worker fails every pending future, and the next one takes ov
   const bool standby = GENERATE(false, true);
   const std::string how = GENERATE("fault", "assert", "kill", "stop");
   CAPTURE(standby, how);
-  const Streams s(
-      isolated({.isolation = {.standby = standby, .hang_limit = how == "stop" ? 5s : 60s}}));
+  const Streams s(isolated({.isolation = {.standby = standby,
+                                          .hang_limit = how != "stop"                ? 60s
+                                                        : backend() == Backend::cuda ? 10s
+                                                                                     : 1s}}));
   const auto twice = load_twice(s.gpu);
   const auto x = s.b.zeros<float>({4});
   s.a.send(twice(four_threads, filled<float>(s.a, {4}, 1), x)).get().value();

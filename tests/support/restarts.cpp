@@ -40,7 +40,8 @@ void call_in_actor(const std::function<void()>& function) {
   std::async(std::launch::async, [&] {
     caf::actor_system_config config;
     caf::actor_system system(config);
-    system.spawn([&] { function(); });
+    // With an argument, since CAF 0.17 dereferences a null pointer to none.
+    system.spawn([&](int /*unused*/) { function(); }, 0);
   }).get();
 }
 
