@@ -16,19 +16,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Clock::duration longest_turn = 500us;
-/// While long work runs, the owner naps for this part of the time that it has waited so far.
-constexpr int nap_divisor = 16;
-constexpr Clock::duration longest_nap = 1ms;
 /// The most requests that share one event.
 constexpr std::size_t longest_burst = 32;
-
-/// How long the owner keeps looking after its last progress. Waking it costs tens of microseconds.
-Clock::duration time_awake(Waiting waiting) {
-  if (waiting == Waiting::adaptive) {
-    return 200us;
-  }
-  return waiting == Waiting::always_awake ? Clock::duration::max() : 0us;
-}
 
 }  // namespace
 
@@ -36,7 +25,8 @@ StreamDriver::StreamDriver(StreamRecord& record, std::shared_ptr<Generation> gen
     : record_(&record),
       device_(&record.device()),
       hooks_(device_->hooks()),
-      generation_(std::move(generation)) {}
+      generation_(std::move(generation)),
+      rest_(device_->options().waiting) {}
 
 void StreamDriver::take_over() {
   const Result<void> started = guarded([this]() -> Result<void> {
@@ -79,9 +69,9 @@ bool StreamDriver::is_following() const {
 }
 
 StreamDriver::Next StreamDriver::turn() {
-  const Clock::duration stay_awake = time_awake(device_->options().waiting);
   const Clock::time_point start = Clock::now();
   for (Clock::time_point now = start; now - start < longest_turn;) {
+    const bool was_busy = !window_.empty();
     const bool progressed = step();
     if (ended_) {
       return Next::end;
@@ -89,21 +79,23 @@ StreamDriver::Next StreamDriver::turn() {
     now = Clock::now();
     const Clock::duration waited = now - last_progress_;
     if (progressed) {
+      rest_.note_progress(waited, was_busy);
       last_progress_ = now;
       record_->set_following(false);
       continue;
     }
     const bool is_busy = !window_.empty() || next_is_polling_;
-    if (waited >= std::min(stay_awake, time_awake(Waiting::adaptive))) {
+    const Clock::duration nap = is_busy ? rest_.nap(waited) : 0us;
+    if (waited >= Rest::a_while || rest_.may_sleep(waited)) {
       record_->set_following(is_following());
       if (!is_busy && resources_) {
         resources_->drop_workspace();
       }
     }
-    if (waited < stay_awake) {
+    if (nap > 0us) {
+      record_->nap(nap);
+    } else if (is_busy || !rest_.may_sleep(waited)) {
       relax(waited);
-    } else if (is_busy) {
-      record_->nap(std::clamp<Clock::duration>(waited / nap_divisor, 1us, longest_nap));
     } else if (record_->try_to_sleep()) {
       return Next::sleep;
     }
@@ -158,7 +150,25 @@ bool StreamDriver::run_may_start() const {
          runs_->is_due(backlog_.front().sequence);
 }
 
+// Another core wrote these last. Each pass follows the pointers that the one before has fetched.
+void StreamDriver::prefetch_backlog() {
+  const std::uint64_t first = backlog_.front().sequence;
+  const auto begin =
+      backlog_.begin() + static_cast<std::ptrdiff_t>(std::max(prefetched_, first) - first);
+  const auto end =
+      backlog_.begin() + static_cast<std::ptrdiff_t>(std::min(backlog_.size(), longest_run));
+  for (int depth = 0; depth < 3; ++depth) {
+    for (auto next = begin; next < end; ++next) {
+      Box::prefetch(*next->box, depth);
+    }
+  }
+  prefetched_ = first + static_cast<std::uint64_t>(end - backlog_.begin());
+}
+
 bool StreamDriver::launch() {
+  if (backlog_.size() > 1) {
+    prefetch_backlog();
+  }
   if (!run_may_start()) {
     return launch_burst();
   }

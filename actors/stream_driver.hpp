@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <cuactor/actors/memory_wait.hpp>
+#include <cuactor/actors/rest.hpp>
 #include <cuactor/actors/runs/run_launcher.hpp>
 #include <cuactor/actors/stream_record.hpp>
 #include <cuactor/actors/stream_resources.hpp>
@@ -47,6 +48,7 @@ class StreamDriver {
   bool settle_finished();
 
   void take_requests();
+  void prefetch_backlog();
   [[nodiscard]] bool run_may_start() const;
   void move_run_to_window(RunLauncher::Verdict run);
   /// Whether the next request is now ordered after all that it depends on.
@@ -89,6 +91,9 @@ class StreamDriver {
   bool next_is_polling_ = false;
   std::optional<MemoryWait> memory_wait_;
 
+  /// The first request that is not yet on its way to this core.
+  std::uint64_t prefetched_ = 0;
+  Rest rest_;
   Clock::time_point last_progress_;
   bool ended_ = false;
 };

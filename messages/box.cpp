@@ -37,6 +37,27 @@ Box::~Box() {
   FreeList<Parts>::give(parts_);
 }
 
+void Box::prefetch(const Box& box, int depth) {
+  const auto fetch = [](const void* start, std::size_t bytes) {
+    for (std::size_t line = 0; start != nullptr && line < std::min<std::size_t>(bytes, 512);
+         line += 64) {
+      __builtin_prefetch(static_cast<const char*>(start) + line, 1);
+    }
+  };
+  if (depth == 0) {
+    fetch(&box, sizeof box + 63);
+  } else if (depth == 1) {
+    fetch(box.parts_, sizeof(Parts) + 63);
+    fetch(box.answer_, sizeof(FutureState<void>));
+  } else {
+    const std::vector<TensorView>& tensors = box.arguments().tensors;
+    const std::vector<std::byte>& parameters = box.arguments().parameter_bytes;
+    fetch(box.operands().data(), std::span(box.operands()).size_bytes());
+    fetch(tensors.data(), std::span(tensors).size_bytes());
+    fetch(parameters.data(), parameters.size());
+  }
+}
+
 bool Box::is_small() const {
   return std::ranges::all_of(parts_->arguments.tensors, [](const TensorView& tensor) {
     return tensor.bytes() <= 256U << 10U;

@@ -68,6 +68,9 @@ class Box {
   [[nodiscard]] const std::vector<Operand>& operands() const { return parts_->operands; }
   [[nodiscard]] const Arguments& arguments() const { return parts_->arguments; }
 
+  /// Starts to fetch the box (0), its parts (1), or what those point to (2) into the cache.
+  static void prefetch(const Box& box, int depth);
+
   /// Null unless the request is a call of a `Kernel`.
   [[nodiscard]] virtual const RequestKind* kind() const { return nullptr; }
   /// Whether it calls a kernel, and has no outputs or some with elements.
@@ -125,6 +128,8 @@ class Box {
 
  protected:
   virtual Result<Progress> enqueue(Launcher& launcher) = 0;
+  /// Says what `settle` writes, for `prefetch`.
+  void set_answer(const FutureCore* answer) { answer_ = answer; }
   /// Whether a call of `enqueue` that did not finish may have enqueued something.
   [[nodiscard]] virtual bool has_begun() const { return false; }
   /// Must ignore every call after the first.
@@ -150,6 +155,7 @@ class Box {
     Parts* next = nullptr;
   };
   Parts* parts_;
+  const FutureCore* answer_ = nullptr;
   std::shared_ptr<Ticket> ticket_;
   bool resolved_ = false;
   bool committed_ = false;
@@ -159,7 +165,9 @@ class Box {
 class VoidBox : public Box {
  public:
   VoidBox(const char* name, std::span<const Field> fields, const Intake& intake)
-      : Box(name, fields), promise_(intake.lane()) {}
+      : Box(name, fields), promise_(intake.lane()) {
+    set_answer(promise_.state().get());
+  }
   /// Once, before the box is sent.
   Future<void> future() { return Futures::of(promise_); }
 

@@ -105,13 +105,13 @@ void CudaStream::launch_kernel(const void* function, dim3 grid, dim3 block,
       [&](cudaStream_t stream) {
         const cudaLaunchConfig_t config{grid, block, shared_bytes, stream, attributes.data(),
                                         count};
-        return cudaLaunchKernelExC(&config, function, arguments);
+        return kernels_.launch(config, function, arguments);
       },
       [&](cudaGraphExec_t graph, cudaGraphNode_t node) {
         const cudaKernelNodeParams parameters{
             const_cast<void*>(function),         grid,      block,
             static_cast<unsigned>(shared_bytes), arguments, nullptr};
-        return cudaGraphExecKernelNodeSetParams(graph, node, &parameters);
+        return kernels_.patch(graph, node, parameters);
       }));
 }
 

@@ -7,6 +7,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cuactor/device/context.hpp>
+#include <cuactor/device/cuda/kernel_calls.hpp>
 #include <cuactor/device/cuda/kernel_tap.hpp>
 #include <cuactor/device/cuda/libraries.hpp>
 #include <cuactor/device/cuda/modules.hpp>
@@ -86,6 +87,7 @@ class CudaStream final : public DeviceStream {
   bool launches_early_ = loaded_architecture() >= 90;
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
   Libraries libraries_;
+  KernelCalls kernels_;
 };
 
 /// For a kernel's CUDA version, which only ever gets CUDA streams.

@@ -47,7 +47,7 @@ TEST_CASE("A failed worker fails every pending future, and the next one takes ov
   CAPTURE(standby, how);
   const Streams s(isolated({.isolation = {.standby = standby,
                                           .hang_limit = how != "stop"                ? 60s
-                                                        : backend() == Backend::cuda ? 10s
+                                                        : backend() == Backend::cuda ? 6s
                                                                                      : 1s}}));
   const auto twice = load_twice(s.gpu);
   const auto x = s.b.zeros<float>({4});

@@ -10,6 +10,10 @@
 #include <thread>
 #include <vector>
 
+#if CUACTOR_WITH_CUDA
+#include <cudnn.h>
+#endif
+
 #include <cuactor/actors/handles.hpp>
 #include <cuactor/messages/custom.hpp>
 
@@ -35,29 +39,33 @@ struct SlowRestart {
   std::promise<void> release;
 };
 
-struct AskHandle {
-  static constexpr const char* name = "AskHandle";
-  const void** handle;
+/// Fails unless the cuDNN handle launches on its stream. With `spoil`, it then no longer does.
+struct UseHandle {
+  static constexpr const char* name = "UseHandle";
+  bool spoil = false;
   static void describe(Description& /*description*/) {}
-  void run_on_cuda(CudaLaunch& launch) const { *handle = launch.cudnn(); }
-  void run_on_mock(MockLaunch& /*launch*/) const { *handle = nullptr; }
+  void run_on_mock(MockLaunch& /*launch*/) const {}
+#if CUACTOR_WITH_CUDA
+  Result<void> run_on_cuda(CudaLaunch& launch) const {
+    cudaStream_t bound = nullptr;
+    cudnnGetStream(launch.cudnn(), &bound);
+    if (spoil) {
+      cudnnSetStream(launch.cudnn(), nullptr);
+    }
+    return bound == launch.stream() ? Result<void>{} : Error{};
+  }
+#endif
 };
 
 TEST_CASE_METHOD(Streams, "A stream's new actor has a new handle, and buffers stay valid",
                  "[device][in-process]") {
   const auto x = filled<float>(a, {4}, 2);
-  const void* before = nullptr;
-  const void* after = nullptr;
-  a.send(AskHandle{&before}).get().value();
-  {
-    const Gate gate(gpu, b);  // Or the old handle's address might be used again.
-    const Gate queued(gpu, a, Gate::Queued{});
-    Handles::record(a).owner().kill();
-    REQUIRE(eventually([&] { return gpu.health().restarts == 1; }));
-    a.send(AskHandle{&after});
-  }
+  CHECK(succeeds(a.send(UseHandle{.spoil = true})));
+  CHECK(succeeds(a.send(UseHandle{})) == (backend() == Backend::mock));
+  Handles::record(a).owner().kill();
+  REQUIRE(eventually([&] { return gpu.health().restarts == 1; }));
+  CHECK(succeeds(a.send(UseHandle{})));
   CHECK(holds_only(a, x, 2.0F));
-  CHECK((before != after) == (backend() == Backend::cuda));
   CHECK(gpu.health().generation == 1);
   CHECK(gpu.health().state == DeviceState::ready);
 }
@@ -346,7 +354,8 @@ TEST_CASE("A stream that makes no progress shows in health, but not one that wai
 }
 
 TEST_CASE("A launch that blocks shows in health, also after a wait", "[device][in-process]") {
-  struct Blocks : AskHandle {
+  struct Blocks {
+    const char* name = "Blocks";
     Tensor<float> x;
     std::shared_future<void> released;
     void describe(Description& description) const { description.reads("x", x); }
@@ -357,10 +366,11 @@ TEST_CASE("A launch that blocks shows in health, also after a wait", "[device][i
   std::promise<void> release;
   {
     const Gate gate(s.gpu, s.a);
-    CHECK(stays_pending(s.b.send(Blocks{{}, s.a.zeros<float>({1}), release.get_future()})));
+    CHECK(stays_pending(
+        s.b.send(Blocks{.x = s.a.zeros<float>({1}), .released = release.get_future()})));
   }
   CHECK(eventually([&] {
-    return s.gpu.health().stalled == std::vector<RequestInFlight>{{s.b.id(), "", "AskHandle"}};
+    return s.gpu.health().stalled == std::vector<RequestInFlight>{{s.b.id(), "", "Blocks"}};
   }));
 }
 
