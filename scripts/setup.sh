@@ -90,6 +90,44 @@ set_up_cudnn_frontend() {
   echo "$cudnn_frontend_version" >"$folder/stamp"
 }
 
+# download_source_package PACKAGE FOLDER: unpacks the distribution's source of an installed package
+# as FOLDER/source. It leaves the system's package lists alone.
+download_source_package() {
+  local folder=$2 source
+  source=$(dpkg-query --show --showformat '${source:Package}=${source:Version}' -- "$1") ||
+    fail "$1 is not a package of this system"
+  mkdir -p "$folder"/{lists/partial,parts}
+  cat /etc/apt/sources.list /etc/apt/sources.list.d/*.list 2>/dev/null |
+    sed -n 's/^deb /deb-src /p' >"$folder/sources.list" || true
+  awk 'FNR == 1 { print "" } /^Types:/ { $0 = "Types: deb-src" } 1' \
+    /etc/apt/sources.list.d/*.sources >"$folder/parts/all.sources" 2>/dev/null || true
+  local apt=(apt-get -qq -o "Dir::Etc::SourceList=$folder/sources.list"
+    -o "Dir::Etc::SourceParts=$folder/parts" -o "Dir::State::Lists=$folder/lists"
+    -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=)
+  "${apt[@]}" update >/dev/null 2>&1 || true # Not every source has source packages.
+  (cd "$folder" && "${apt[@]}" source --download-only "$source" >&2 &&
+    dpkg-source --extract ./*.dsc source >/dev/null 2>&1) || fail "apt could not get $source"
+}
+
+# ThreadSanitizer must see CAF's own locks and atomics, or it reports races that are none.
+set_up_instrumented_caf() {
+  local folder=$root/build/caf-tsan
+  local library=$folder/build/lib/libcaf_core.so
+  if [[ ! -f $library ]]; then
+    install_packages dpkg-source:dpkg-dev
+    say "building the source package of libcaf-dev with ThreadSanitizer, in build/caf-tsan"
+    rm -rf "$folder"
+    download_source_package libcaf-dev "$folder"
+    {
+      cmake -S "$folder/source" -B "$folder/build" -G Ninja -DCMAKE_BUILD_TYPE=Debug \
+        -DCMAKE_CXX_FLAGS="-std=c++11 -pthread -fsanitize=thread" -DCMAKE_CXX_FLAGS_DEBUG=-g1 \
+        -DCAF_NO_{EXAMPLES,IO,OPENCL,OPENSSL,PYTHON,TOOLS,UNIT_TESTS}=ON &&
+        cmake --build "$folder/build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
+    } >"$folder/log" 2>&1 || fail "CAF did not build; see build/caf-tsan/log"
+  fi
+  definitions+=("-DCAF_CORE_LIBRARY=$library")
+}
+
 choose_preset() {
   local probe=$root/build/probe
   preset=release
@@ -114,5 +152,7 @@ set_up_build() {
   tree=$root/build/$preset
   if [[ $preset == release && ${definitions[*]} != *-DCUDNN_FRONTEND_INCLUDE_DIR* ]]; then
     set_up_cudnn_frontend
+  elif [[ $preset == tsan && ${definitions[*]} != *-DCAF_* ]]; then
+    set_up_instrumented_caf
   fi
 }
