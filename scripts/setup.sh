@@ -90,13 +90,13 @@ set_up_cudnn_frontend() {
   echo "$cudnn_frontend_version" >"$folder/stamp"
 }
 
-# download_source_package PACKAGE FOLDER: unpacks the distribution's source of an installed package
+# download_source_package PACKAGE FOLDER: unpacks the upstream source of an installed package
 # as FOLDER/source. It leaves the system's package lists alone.
 download_source_package() {
   local folder=$2 source
   source=$(dpkg-query --show --showformat '${source:Package}=${source:Version}' -- "$1") ||
     fail "$1 is not a package of this system"
-  mkdir -p "$folder"/{lists/partial,parts}
+  mkdir -p "$folder"/{lists/partial,parts,source}
   cat /etc/apt/sources.list /etc/apt/sources.list.d/*.list 2>/dev/null |
     sed -n 's/^deb /deb-src /p' >"$folder/sources.list" || true
   awk 'FNR == 1 { print "" } /^Types:/ { $0 = "Types: deb-src" } 1' \
@@ -105,8 +105,9 @@ download_source_package() {
     -o "Dir::Etc::SourceParts=$folder/parts" -o "Dir::State::Lists=$folder/lists"
     -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=)
   "${apt[@]}" update >/dev/null 2>&1 || true # Not every source has source packages.
-  (cd "$folder" && "${apt[@]}" source --download-only "$source" >&2 &&
-    dpkg-source --extract ./*.dsc source >/dev/null 2>&1) || fail "apt could not get $source"
+  (cd "$folder" && "${apt[@]}" source --download-only --tar-only "$source" >&2) || true
+  tar --extract --file "$folder"/*.orig.tar.* --directory "$folder/source" --strip-components 1 ||
+    fail "apt could not get the source of $source"
 }
 
 # ThreadSanitizer must see CAF's own locks and atomics, or it reports races that are none.
@@ -114,7 +115,6 @@ set_up_instrumented_caf() {
   local folder=$root/build/caf-tsan
   local library=$folder/build/lib/libcaf_core.so
   if [[ ! -f $library ]]; then
-    install_packages dpkg-source:dpkg-dev
     say "building the source package of libcaf-dev with ThreadSanitizer, in build/caf-tsan"
     rm -rf "$folder"
     download_source_package libcaf-dev "$folder"
