@@ -88,4 +88,14 @@ inline std::optional<std::size_t> lanes_axis(const TensorView& tensor) {
   return tensor.alignment() == lanes_bytes ? found : std::nullopt;
 }
 
+/// The layout, counted in `Lanes` of `width` along that axis.
+inline Layout in_packs(const Layout& elements, std::size_t along, std::int64_t width) {
+  Layout layout = elements;
+  layout.shape[along] /= width;
+  for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
+    layout.strides[axis] /= axis == along ? 1 : width;
+  }
+  return layout;
+}
+
 }  // namespace cuactor::detail

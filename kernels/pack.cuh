@@ -7,6 +7,16 @@
 
 namespace cuactor::detail {
 
+/// Asks for whole packs to be brought to the L2 cache, where one instruction can. That is safe
+/// while they may still change.
+template <class T>
+__device__ void prefetch_packs([[maybe_unused]] const T* from, [[maybe_unused]] unsigned elements) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from),
+               "r"(elements * static_cast<unsigned>(sizeof(T))));
+#endif
+}
+
 /// Neighbouring elements, kept as loaded so that they take four registers.
 template <class T>
 class Pack {

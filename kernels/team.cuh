@@ -75,7 +75,7 @@ class Team {
   [[nodiscard]] __device__ unsigned size() const { return size_; }
   /// This thread's number in the team, or one past any count if the team is left over.
   [[nodiscard]] __device__ int first() const {
-    return working_ ? static_cast<int>(member_) : INT32_MAX / 32;
+    return working_ ? static_cast<int>(member_) : INT32_MAX / 64;
   }
   /// True for one thread per job.
   [[nodiscard]] __device__ bool leads() const { return working_ && member_ == 0; }

@@ -27,24 +27,11 @@ class Network {
 
   /// Sends the whole network for images [N, 3, H, W], best channels last, and gives the logits
   /// [N, classes] without waiting. A request that fails passes its error on to whatever reads them.
-  [[nodiscard]] cuactor::Tensor<T> forward(const cuactor::Sender& gpu,
-                                           const cuactor::Tensor<T>& images) const {
-    return send_layers(gpu, gpu, images);
-  }
-  /// The same in a graph, where independent layers run side by side.
-  [[nodiscard]] cuactor::Tensor<T> forward(const cuactor::Recorder& graph,
-                                           const cuactor::Tensor<T>& images) const {
-    return send_layers(graph, graph.stream(), images);
-  }
+  [[nodiscard]] virtual cuactor::Tensor<T> forward(const cuactor::Sender& gpu,
+                                                   const cuactor::Tensor<T>& images) const = 0;
 
   /// Takes one `Preprocessor::normalize`d square there and back. Throws `cuactor::Exception`.
   [[nodiscard]] Scores classify(const cuactor::Sender& gpu, std::vector<float> input) const;
-
- private:
-  /// `side` takes the layers that the next ones do not wait for.
-  [[nodiscard]] virtual cuactor::Tensor<T> send_layers(const cuactor::Sender& gpu,
-                                                       const cuactor::Sender& side,
-                                                       const cuactor::Tensor<T>& images) const = 0;
 };
 
 }  // namespace classify

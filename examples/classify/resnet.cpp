@@ -65,15 +65,14 @@ ResNet<T>::ResNet(const Sender& gpu, const ResNetModel& model)
 }
 
 template <cuactor::Floating T>
-Tensor<T> ResNet<T>::send_layers(const Sender& gpu, const Sender& side,
-                                 const Tensor<T>& images) const {
+Tensor<T> ResNet<T>::forward(const Sender& gpu, const Tensor<T>& images) const {
   Tensor<T> x = stem_(gpu, images, Activation::relu);
   x = compute(
       gpu,
       cuactor::PoolForward<T>{
           .x = x, .mode = PoolMode::max, .window = {3, 3}, .padding = {1, 1}, .stride = {2, 2}});
   for (const auto& [layers, shortcut] : blocks_) {
-    const Tensor<T> residual = shortcut ? (*shortcut)(side, x, Activation::identity) : x;
+    const Tensor<T> residual = shortcut ? (*shortcut)(gpu, x, Activation::identity) : x;
     for (std::size_t layer = 0; layer + 1 < layers.size(); ++layer) {
       x = layers[layer](gpu, x, Activation::relu);
     }

@@ -17,11 +17,10 @@ class ResNet final : public Network<T> {
   /// Uploads the weights and waits for them. Throws `cuactor::Exception` if that fails.
   ResNet(const cuactor::Sender& gpu, const ResNetModel& model);
 
- private:
-  [[nodiscard]] cuactor::Tensor<T> send_layers(const cuactor::Sender& gpu,
-                                               const cuactor::Sender& side,
-                                               const cuactor::Tensor<T>& images) const override;
+  [[nodiscard]] cuactor::Tensor<T> forward(const cuactor::Sender& gpu,
+                                           const cuactor::Tensor<T>& images) const override;
 
+ private:
   struct Convolution {
     Convolution(const cuactor::Sender& gpu, const FoldedConvolution& folded);
 

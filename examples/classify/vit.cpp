@@ -70,8 +70,7 @@ Tensor<T> Vit<T>::embed(const Sender& gpu, const Tensor<T>& images) const {
 }
 
 template <cuactor::Floating T>
-Tensor<T> Vit<T>::send_layers(const Sender& gpu, const Sender& /*side*/,
-                              const Tensor<T>& images) const {
+Tensor<T> Vit<T>::forward(const Sender& gpu, const Tensor<T>& images) const {
   // Every layer reuses these. `x` is what the last branch gave, until a norm adds it to the running
   // `sum` and puts the next branch's input in its place.
   const Tensor<T> x = embed(gpu, images);

@@ -18,11 +18,10 @@ class Vit final : public Network<T> {
   /// Uploads the weights and waits for them. Throws `cuactor::Exception` if that fails.
   Vit(const cuactor::Sender& gpu, const VitModel& model);
 
- private:
-  [[nodiscard]] cuactor::Tensor<T> send_layers(const cuactor::Sender& gpu,
-                                               const cuactor::Sender& side,
-                                               const cuactor::Tensor<T>& images) const override;
+  [[nodiscard]] cuactor::Tensor<T> forward(const cuactor::Sender& gpu,
+                                           const cuactor::Tensor<T>& images) const override;
 
+ private:
   /// An `Affine` on the device. A linear layer's weights are viewed as [inputs, outputs].
   struct Layer {
     cuactor::Tensor<T> weights{};

@@ -84,15 +84,12 @@ class ConvTile {
     __syncthreads();
   }
 
-  /// Asks for the weights to be brought to the L2 cache, which is safe while they may still change.
+  /// Hides the weights' way from memory behind the kernel before.
   __device__ void prefetch_weights() const {
-    const unsigned filter = first_filter_ + (threadIdx.x / 2);
-    if (first_site_ == 0 && filter < p_.filters) {
-      const T* row = static_cast<const T*>(p_.w) + (filter * p_.depth);
-      for (unsigned at = begin_ + ((threadIdx.x % 2) * slice_depth); at < end_;
-           at += 2 * slice_depth) {
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(row + at));
-      }
+    const unsigned filter = first_filter_ + threadIdx.x;
+    if (run == width && first_site_ == 0 && threadIdx.x < tile_filters && filter < p_.filters &&
+        begin_ < end_) {
+      prefetch_packs(static_cast<const T*>(p_.w) + (filter * p_.depth) + begin_, end_ - begin_);
     }
   }
 

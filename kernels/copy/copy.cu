@@ -3,6 +3,7 @@
 #include <cuactor/kernels/copy/copy.hpp>
 #include <cuactor/kernels/element.hpp>
 #include <cuactor/kernels/grid.cuh>
+#include <cuactor/kernels/lanes.hpp>
 #include <cuactor/kernels/walk.hpp>
 
 namespace cuactor::detail {
@@ -16,10 +17,27 @@ __global__ void copy_elements(To* to, const From* from, const __grid_constant__ 
   }
 }
 
+__global__ void copy_packs(uint4* to, const uint4* from, const __grid_constant__ Walk<2> walk) {
+  for (std::int64_t index = grid_index(); index < walk.count(); index += grid_step()) {
+    const auto at = walk.at(index);
+    to[at[0]] = from[at[1]];
+  }
+}
+
 }  // namespace
 
 Result<void> copy_on_cuda(DeviceStream& stream, const TensorView& source,
                           const TensorView& destination) {
+  if (const auto axis = lanes_axis(destination);
+      axis && axis == lanes_axis(source) && source.dtype == destination.dtype) {
+    const auto width = static_cast<std::int64_t>(lanes_bytes / size_of(source.dtype));
+    const Layout to = in_packs(destination, *axis, width);
+    const Layout from = in_packs(source, *axis, width);
+    launch_kernel(stream, copy_packs, {blocks_for(to.count())},
+                  static_cast<uint4*>(destination.data), static_cast<const uint4*>(source.data),
+                  Walk<2>({&to, &from}));
+    return check_launch("the copy kernel");
+  }
   const Walk<2> walk({&destination, &source});
   visit_element(source.dtype, [&]<class From>() {
     visit_element(destination.dtype, [&]<class To>() {

@@ -1,5 +1,6 @@
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/kernels/activation/activation.hpp>
+#include <cuactor/kernels/copy/copy.hpp>
 #include <cuactor/kernels/epilogue/epilogue.hpp>
 #include <cuactor/kernels/epilogue/sums.hpp>
 #include <cuactor/kernels/grid.cuh>
@@ -47,9 +48,14 @@ void finish(DeviceStream& stream, const Epilogue& work) {
 
 Result<void> enqueue_epilogue(DeviceStream& stream, const Epilogue& epilogue) {
   const TensorView& y = epilogue.y;
-  if (epilogue.sums.data == y.data && !epilogue.bias.present && !epilogue.residual.present &&
-      epilogue.blend.alpha == 1) {
-    return activate_on_cuda(stream, y, epilogue.activation);
+  if (!epilogue.bias.present && !epilogue.residual.present && epilogue.blend.alpha == 1) {
+    if (epilogue.sums.data == y.data) {
+      return activate_on_cuda(stream, y, epilogue.activation);
+    }
+    if (epilogue.sums.dtype == y.dtype && epilogue.activation == Activation::identity &&
+        epilogue.blend.beta == 0) {
+      return copy_on_cuda(stream, epilogue.sums, y);
+    }
   }
   if (y.dtype == DType::i8) {
     finish<std::int8_t, std::int32_t>(stream, epilogue);

@@ -1,8 +1,12 @@
+#include <array>
+#include <bit>
+
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/kernels/element.hpp>
 #include <cuactor/kernels/fill/fill.hpp>
 #include <cuactor/kernels/grid.cuh>
+#include <cuactor/kernels/lanes.hpp>
 #include <cuactor/kernels/walk.hpp>
 
 namespace cuactor::detail {
@@ -30,7 +34,14 @@ Result<void> fill_on_cuda(DeviceStream& stream, const Arguments& arguments) {
   const unsigned blocks = blocks_for(walk.count());
   visit_element(destination.dtype, [&]<class T>() {
     auto* to = static_cast<T*>(destination.data);
-    if (walk.is_flat()) {
+    if (walk.is_flat() && destination.alignment() == lanes_bytes &&
+        walk.count() % full_width<T> == 0) {
+      std::array<T, full_width<T>> values;
+      values.fill(fill_value<T>(arguments));
+      const std::int64_t packs = walk.count() / full_width<T>;
+      launch_kernel(stream, fill_flat<uint4>, {blocks_for(packs)},
+                    static_cast<uint4*>(destination.data), std::bit_cast<uint4>(values), packs);
+    } else if (walk.is_flat()) {
       launch_kernel(stream, fill_flat<T>, {blocks}, to, fill_value<T>(arguments), walk.count());
     } else {
       launch_kernel(stream, fill_strided<T>, {blocks}, to, fill_value<T>(arguments), walk);

@@ -101,16 +101,6 @@ bool comes_in_packs(const Arguments& arguments) {
   });
 }
 
-/// The layout, counted in packs of `width` channels.
-Layout in_packs(const Layout& elements, std::int64_t width) {
-  Layout layout = elements;
-  layout.shape[1] /= width;
-  for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
-    layout.strides[axis] /= axis == 1 ? 1 : width;
-  }
-  return layout;
-}
-
 Workload workload_of(const PoolGeometry& geometry) {
   const auto step = geometry.outputs.row_strides();
   Workload work{
@@ -130,7 +120,7 @@ template <class T, int width>
 void launch(DeviceStream& stream, const Arguments& arguments) {
   const TensorView& x = arguments.tensors[0];
   const TensorView& y = arguments.tensors[1];
-  const auto geometry = PoolGeometry::of(in_packs(x, width), in_packs(y, width),
+  const auto geometry = PoolGeometry::of(in_packs(x, 1, width), in_packs(y, 1, width),
                                          arguments.parameters<PoolParameters>());
   const Teams teams = Teams::of(workload_of(geometry));
   const auto kernel = geometry.mode == PoolMode::max ? pool_windows<Maximum, T, width>
@@ -148,8 +138,8 @@ Result<void> launch_backward(DeviceStream& stream, const Arguments& arguments,
   const TensorView& dy = arguments.tensors[1];
   const TensorView& dx = arguments.tensors[2];
   const auto gradient =
-      PoolGradient::of(in_packs(x.present ? x : dx, width), in_packs(dy, width),
-                       in_packs(dx, width), arguments.parameters<PoolParameters>());
+      PoolGradient::of(in_packs(x.present ? x : dx, 1, width), in_packs(dy, 1, width),
+                       in_packs(dx, 1, width), arguments.parameters<PoolParameters>());
   if (gradient.geometry.mode == PoolMode::max) {
     const Teams teams = Teams::of(workload_of(gradient.geometry));
     launch_kernel(stream, find_winners<T, width>, {teams.blocks(), teams.threads()}, winners,
@@ -190,6 +180,9 @@ Result<std::unique_ptr<Plan>> plan_pool_backward_on_cuda(Context& /*context*/,
 }
 
 Result<void> pool_on_cuda(DeviceStream& stream, const Arguments& arguments) {
+  if (launch_small_maxima(stream, arguments)) {
+    return check_launch("the max pooling kernel");
+  }
   visit_floating_or_int8(arguments.tensors[0].dtype, [&]<class T>() {
     if (comes_in_packs(arguments)) {
       launch<T, full_width<T>>(stream, arguments);

@@ -13,5 +13,8 @@ extern const Kernel pool_backward_kernel;
 Result<void> pool_on_cuda(DeviceStream& stream, const Arguments& arguments);
 Result<std::unique_ptr<Plan>> plan_pool_backward_on_cuda(Context& context,
                                                          const Arguments& arguments);
+/// Launches a max pool of f16 or bf16 images, channels last, with windows of up to 3 by 3. Gives
+/// false for any other.
+bool launch_small_maxima(DeviceStream& stream, const Arguments& arguments);
 
 }  // namespace cuactor::detail

@@ -18,30 +18,45 @@ __global__ void __launch_bounds__(max_block_threads)
   });
 }
 
+/// The hardware's own is exact to the rounding of f16 and bf16.
+template <class T>
+__device__ Accumulator<T> exp_for(Accumulator<T> x) {
+  if constexpr (sizeof(T) == sizeof(Half)) {
+    return __expf(x);
+  } else {
+    return std::exp(x);
+  }
+}
+
 /// The forward pass for rows that fit in a team's registers: x is read once.
 template <class T>
 __global__ void __launch_bounds__(most_holding_threads, 2)
-    softmax_held(const __grid_constant__ SoftmaxRows rows, Teams teams) {
+    softmax_held(const __grid_constant__ SoftmaxRows rows, Teams teams, int ahead) {
   using Real = Accumulator<T>;
   follow_earlier_kernels();
   Team::for_each_job(teams, [&](std::int64_t row, const Team& team) {
     const auto start = rows.starts.at(row);
     HeldRun<T> x(team, static_cast<int>(rows.length));
-    x.take(x.fetch(static_cast<const T*>(rows.data[1]) + start[1]));
+    const T* from = static_cast<const T*>(rows.data[1]) + start[1];
+    const auto packs = x.fetch(from);
+    if (ahead > 0 && rows.starts.row_length() - row > ahead) {
+      x.prefetch(from + (ahead * rows.starts.row_strides()[1]));
+    }
+    x.take(packs);
 
     // A NaN that this passes over spoils the sum.
     const auto larger = [](Real left, Real right) { return std::fmax(left, right); };
     Real largest = Maximum::identity<Real>();
     x.for_each([&](Real value) { largest = larger(largest, value); });
-    largest = team.reduce(largest, larger);
+    largest = x.reduce(largest, larger);
 
     Real sum = 0;
     if (rows.log) {
-      x.for_each([&](Real& value) { sum += std::exp(value -= largest); });
+      x.for_each([&](Real& value) { sum += exp_for<T>(value -= largest); });
     } else {
-      x.for_each([&](Real& value) { sum += value = std::exp(value - largest); });
+      x.for_each([&](Real& value) { sum += value = exp_for<T>(value - largest); });
     }
-    sum = team.reduce(sum, Sum{});
+    sum = x.reduce(sum, Sum{});
 
     const Real gain = rows.log ? 1 : 1 / sum;
     const Real shift = rows.log ? -std::log(sum) : 0;

@@ -65,10 +65,9 @@ TEST_CASE("Activation gradients match finite differences", "[device][activation]
 /// The result must be the nearest `T`, but for a hundredth of a step. `precision` is in bits.
 template <class T>
 void check_every_gelu(const Device& gpu, int precision) {
-  std::vector<T> values;
-  for (int bits = 0; bits < (1 << 16) + 8; ++bits) {
-    values.push_back(T::from_bits(static_cast<std::uint16_t>(bits)));
-  }
+  std::vector<T> values((1 << 16) + 8);
+  std::ranges::generate(values,
+                        [bits = std::uint16_t{0}]() mutable { return T::from_bits(bits++); });
   const Tensor<T> x = gpu.upload({std::ssize(values)}, values);
   gpu.send(ActivationForward<T>{x, x, Activation::gelu});
   const std::vector<T> sent = read(gpu, x);

@@ -90,7 +90,8 @@ TEST_CASE("A timed convolution is right on whichever route is left, and spreads 
                       .fusion = {.bias = true, .activation = Activation::relu},
                       .placements = channels_last};
   ConvCase planar = stem;
-  planar.placements = {Placement::strided, Placement::row_major, Placement::channels_last};
+  planar.placements = {
+      .x = Placement::strided, .y = Placement::channels_last, .bias = Placement::row_major};
   const ConvCase pointwise{.x = {2, 72, 9, 7},
                            .w = {40, 72, 1, 1},
                            .fusion = {true, Residual::separate},

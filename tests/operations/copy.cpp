@@ -192,6 +192,16 @@ TEST_CASE("Copy repeats a source whose stride is zero", "[device][copy]") {
   CHECK(read(device.gpu, destination) == rows);
 }
 
+TEST_CASE("Copy moves runs of 16 bytes that lie apart, and nothing between them",
+          "[device][copy]") {
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  const Tensor<float> row = gpu.upload<float>({4}, {1, 2, 3, 4});
+  const Tensor<float> whole = filled<float>(gpu, {2, 8}, 9);
+  gpu.send(Copy<float>{row.buffer().view({2, 4}, {0, 1}, 0), whole.slice(1, 4, 8)});
+  CHECK(read(gpu, whole) == std::vector<float>{9, 9, 9, 9, 1, 2, 3, 4, 9, 9, 9, 9, 1, 2, 3, 4});
+}
+
 TEST_CASE("Copy works within one buffer unless its two views overlap", "[device][copy]") {
   const TestDevice device;
   const Device& gpu = device.gpu;

@@ -207,7 +207,7 @@ TEST_CASE("Norms match PyTorch", "[device][norm]") {
 }
 
 TEST_CASE("Persistent batch norm matches PyTorch", "[device][norm][persistent]") {
-  check_fixtures(persistent_norms);
+  check_fixtures(persistent_norms, "BatchNorm");
 }
 
 TEST_CASE("Norms match the mock on random cases", "[device][norm]") {
@@ -262,6 +262,12 @@ TEST_CASE("Norms take sets of any size, few or many", "[device][norm]") {
   };
   Draws draws(3);
   std::vector<OperationCase> cases;
+  if (backend() == Backend::cuda) {
+    // So many that each thread holds several packs.
+    cases = {full_case(draws, Norm::layer, false, {4200, 72}),
+             full_case(draws, Norm::group, false, {1100, 12, 24}, 4),
+             full_case(draws, Norm::instance, false, {3, 1400, 72})};
+  }
   for (const auto& [norm, x, figure] : sizes) {
     cases.push_back(full_case(draws, norm, false, x, figure));
     cases.push_back(full_case(draws, norm, true, x, figure));

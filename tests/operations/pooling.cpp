@@ -115,6 +115,8 @@ TEST_CASE("Pooling works in one to three dimensions, in every layout", "[device]
   const TestDevice device;
   check_variants(device.gpu, {{2, 8, 13}, {4}, Padding::ends({0}, {2}), {3}}, placements);
   check_variants(device.gpu, {{2, 16, 9, 8}, {3, 3}, {1, 1}, {2, 2}}, placements);
+  check_variants(device.gpu, {{3, 24, 5, 4}, {1, 2}, Padding::ends({0, 1}, {0, 0}), {3, 1}},
+                 placements);
   check_variants(device.gpu,
                  {{1, 8, 4, 5, 6}, {2, 3, 4}, Padding::ends({1, 0, 2}, {0, 1, 1}), {1, 2, 3}},
                  placements);
@@ -167,6 +169,15 @@ TEST_CASE("Pooling treats NaN and infinity as PyTorch does", "[device][pooling]"
                    dtype);
     given.mode = PoolMode::average;
     check_elements(pool(device.gpu, given, x), {-infinity, nan, nan, nan, infinity, -infinity},
+                   dtype);
+
+    std::vector<double> channels(16, -infinity);
+    channels[1] = channels[2] = nan;
+    const Dims image{1, 8, 1, 2};
+    const Placement last = Placement::channels_last;
+    check_elements(pool(device.gpu, {image, {1, 2}, {0, 0}, {1, 1}, PoolMode::max, last, last},
+                        make_operand(device.gpu, dtype, layout_of(image, last), channels)),
+                   {nan, nan, -infinity, -infinity, -infinity, -infinity, -infinity, -infinity},
                    dtype);
 
     std::vector<double> values(2000, 1);

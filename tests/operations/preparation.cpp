@@ -155,7 +155,7 @@ TEST_CASE("Every plan option keeps a convolution's result", "[device][plans]") {
     INFO(outcome.plan.route << "; " << outcome.plan.passed_over);
     CHECK(relative_error(outcome.y, expected) < tolerance(DType::f16));
     CHECK((options.workspace_limit > 0 || outcome.plan.workspace_bytes == 0));
-    if (backend() == Backend::cuda && options.workspace_limit > 0) {
+    if (backend() == Backend::cuda && options.workspace_limit > 0 && !options.time_engines) {
       CHECK(outcome.plan.route.starts_with(options.barred.empty() ? "cuDNN" : "own kernel"));
       CHECK(holds(outcome.plan.passed_over, "cuDNN, fused: it is barred") !=
             options.barred.empty());

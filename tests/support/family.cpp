@@ -192,9 +192,10 @@ Arrays run_case(const Sender& sender, const Family& family, const OperationCase&
   return run(sender, family, given, dtype, all_in(placement));
 }
 
-void check_fixtures(const Family& family) {
+void check_fixtures(const Family& family, const std::string& only) {
   const TestDevice device({.plans = family.plans});
-  const std::vector<OperationCase> cases = read_fixtures(family.name);
+  std::vector<OperationCase> cases = read_fixtures(family.name);
+  std::erase_if(cases, [&](const OperationCase& one) { return !one.operation.starts_with(only); });
   CHECK(!cases.empty());
   for (std::size_t number = 0; number < cases.size(); ++number) {
     INFO("fixture " << number << " of " << family.name);

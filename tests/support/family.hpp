@@ -59,8 +59,9 @@ Dims random_shape(Draws& draws, std::int64_t least, std::int64_t most);
 Arrays run_case(const Sender& sender, const Family& family, const OperationCase& given, DType dtype,
                 Placement placement = Placement::row_major);
 
-/// Runs each of the family's fixtures in every dtype and placement.
-void check_fixtures(const Family& family);
+/// Runs each of the family's fixtures in every dtype and placement: all, or those whose
+/// operation starts with `only`.
+void check_fixtures(const Family& family, const std::string& only = {});
 
 /// Compares the backend under test with the mock in f64 on the same rounded inputs. Each case runs
 /// in every dtype and placement, and its outputs need only their shapes.

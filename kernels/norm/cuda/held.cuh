@@ -8,16 +8,31 @@
 
 namespace cuactor::detail {
 
-template <class T>
+template <class T, int turns>
 __device__ __forceinline__ void normalise_held_set(const NormOperands<T>& operands,
-                                                   std::int64_t set, const Team& team) {
+                                                   std::int64_t set, const Team& team, int ahead) {
   using Real = Accumulator<T>;
   const NormProblem& problem = operands.problem;
   const int size = static_cast<int>(problem.set_size());
   const std::int64_t start = set * size;
 
-  HeldRun<T> x(team, size);
+  HeldRun<T, turns> x(team, size);
   const auto packs = x.fetch(operands.tensor(NormSlot::x) + start);
+  const std::int64_t first = problem.groups == 1 ? 0 : (set % problem.groups) * problem.depth;
+  const T* scales = operands.tensor(NormSlot::scale);
+  const T* biases = operands.tensor(NormSlot::bias);
+  // With one turn there are registers to spare, and the latency of each load counts.
+  typename HeldRun<T, turns>::Packs factors, shifts;
+  const auto fetch = [&](auto& to, const T* from, bool now) {
+    if (now && from != nullptr && problem.positions == 1) {
+      to = x.fetch(from + first);
+    }
+  };
+  fetch(factors, scales, turns == 1);
+  fetch(shifts, biases, turns == 1);
+  if (turns > 1 && ahead > 0 && set + ahead < problem.sets()) {
+    x.prefetch(operands.tensor(NormSlot::x) + start + (ahead * size));
+  }
   Real pivot = 0;
   if (const T* residual = operands.tensor(NormSlot::residual)) {
     const auto terms = x.fetch(residual + start);
@@ -36,7 +51,7 @@ __device__ __forceinline__ void normalise_held_set(const NormOperands<T>& operan
   Real level = 0;
   if (problem.centred) {
     x.for_each([&](Real& value) { level += value -= pivot; });
-    level = team.reduce(level, Sum{}) / static_cast<Real>(size);
+    level = x.reduce(level, Sum{}) / static_cast<Real>(size);
   }
   Real squares = 0;
   x.for_each([&](Real& value) {
@@ -44,20 +59,25 @@ __device__ __forceinline__ void normalise_held_set(const NormOperands<T>& operan
     squares += value * value;
   });
   const Real inverse =
-      operands.inverse_deviation(team.reduce(squares, Sum{}) / static_cast<Real>(size));
+      operands.inverse_deviation(x.reduce(squares, Sum{}) / static_cast<Real>(size));
   if (team.leads()) {
     operands.save(set, pivot + level, inverse);
   }
 
-  const std::int64_t first = problem.groups == 1 ? 0 : (set % problem.groups) * problem.depth;
   if (problem.positions == 1) {
     x.for_each([&](Real& value) { value *= inverse; });
-    if (const T* scales = operands.tensor(NormSlot::scale)) {
-      x.combine(x.fetch(scales + first), [](Real value, Real scale) { return value * scale; });
+    if (scales != nullptr) {
+      fetch(factors, scales, turns > 1);
+      x.combine(factors, [](Real value, Real scale) { return value * scale; });
     }
-    if (const T* biases = operands.tensor(NormSlot::bias)) {
-      x.combine(x.fetch(biases + first), Sum{});
+    if (biases != nullptr) {
+      fetch(shifts, biases, turns > 1);
+      x.combine(shifts, Sum{});
     }
+  } else if (problem.depth == 1) {
+    const Real gain = inverse * operands.scale(first);
+    const Real bias = operands.bias(first);
+    x.for_each([&](Real& value) { value = (value * gain) + bias; });
   } else {
     x.for_each_pack([&](auto& values, int at) {
       const std::int64_t channel = first + (at / static_cast<int>(problem.positions));
@@ -69,12 +89,13 @@ __device__ __forceinline__ void normalise_held_set(const NormOperands<T>& operan
   x.store(operands.tensor(NormSlot::y) + start);
 }
 
-template <class T>
+template <class T, int turns>
 __global__ void __launch_bounds__(most_holding_threads, 2)
-    normalise_held(const __grid_constant__ NormOperands<T> operands, Teams teams) {
+    normalise_held(const __grid_constant__ NormOperands<T> operands, Teams teams, int ahead) {
   follow_earlier_kernels();
-  Team::for_each_job(
-      teams, [&](std::int64_t set, const Team& team) { normalise_held_set(operands, set, team); });
+  Team::for_each_job(teams, [&](std::int64_t set, const Team& team) {
+    normalise_held_set<T, turns>(operands, set, team, ahead);
+  });
 }
 
 }  // namespace cuactor::detail

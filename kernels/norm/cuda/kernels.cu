@@ -209,7 +209,15 @@ void launch_passes(DeviceStream& stream, const NormPasses& passes, const NormAdd
   const bool measured = !passes.problem.frozen;
 
   if (passes.holders != 0) {
-    launch_holders(stream, normalise_held<T>, operands, passes.problem.sets(), passes.holders);
+    // Where there are threads to spare, each takes one pack, which halves the latency.
+    constexpr std::int64_t threads_to_spare = 1 << 16;
+    const std::int64_t sets = passes.problem.sets();
+    const unsigned many = holders_for(passes.problem.set_size() / full_width<T>, 1);
+    if (many != 0 && sets <= threads_to_spare / many) {
+      launch_holders(stream, normalise_held<T, 1>, operands, sets, many);
+    } else {
+      launch_holders(stream, normalise_held<T, most_held_packs>, operands, sets, passes.holders);
+    }
   } else if (!passes.backward) {
     if (measured) {
       sweep(sum_moments<T>, passes.sweep);
