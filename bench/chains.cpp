@@ -63,7 +63,9 @@ Samples chains(const Device& gpu, const AddRequest& add, const MultiplyRequest& 
         [&](auto from, auto to) { raw.multiply(at(from), at(ring_size + 1), at(to)); });
   };
 
-  const auto per_kernel = [](auto per_chain) { return [=] { return per_chain() / chain_length; }; };
+  const auto per_kernel = [](const auto& per_chain) {
+    return [=] { return per_chain() / chain_length; };
+  };
   Samples samples =
       alternate(1, per_kernel(pipelined(chains_per_turn, send_chain, synchronizing(gpu))),
                 per_kernel(pipelined(chains_per_turn, launch_chain, [&] { raw.synchronize(); })));

@@ -16,7 +16,7 @@ struct Line {
   [[nodiscard]] std::optional<std::string> read() const;
 };
 
-/// A forked process. The parent must have no other threads, and must not have used CUDA.
+/// A forked process. The parent must not have used CUDA.
 class Child {
  public:
   /// The child ends when `body` returns.

@@ -97,7 +97,7 @@ Samples downloads_to_new_vectors(const Device& gpu) {
     copies.raw_pageable = copies.raw.read(copies.raw_device.get(), Copies::count);
     copies.raw_host = copies.raw_pageable.data();
   };
-  Samples samples = alternate(1, timed({}, ours), timed({}, baseline), 4);
+  Samples samples = alternate(1, timed({}, ours), timed({}, baseline), 3);
   copies.verify_host();
   return samples;
 }

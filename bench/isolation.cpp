@@ -26,7 +26,7 @@ void small_request(const Device& gpu) {
 
 /// From a bad kernel's error to the next result, over that from the kernel's sending to its error.
 Samples recovery(bool standby) {
-  constexpr std::size_t faults = 10;
+  constexpr std::size_t faults = 5;
   Runtime runtime;
   const Device gpu = runtime
                          .open({.isolated = true,

@@ -190,6 +190,7 @@ int main(int argc, char** argv) try {
   unsigned row_limit = 120;
   bool alone = false;
   bool compile_only = false;
+  bool pause = false;
   bool own_cudnn = false;
   app.add_option("rows", chosen, "The rows to run; all by default")->check(CLI::IsMember(names));
   app.add_option("--json", json_path, "Also write the results to this file");
@@ -200,6 +201,7 @@ int main(int argc, char** argv) try {
   auto* skip = app.add_flag("--no-pytorch", alone, "Time cuactor alone in PyTorch's rows");
   app.add_flag("--compile-only", compile_only, "Fill that folder, and time nothing")
       ->excludes(skip);
+  app.add_flag("--pause", pause, "Compile, and then wait for Enter before timing");
   app.add_flag("--own-cudnn", own_cudnn, "Do not switch to PyTorch's cuDNN");
   CLI11_PARSE(app, argc, argv);
 
@@ -216,8 +218,18 @@ int main(int argc, char** argv) try {
     pytorch.adopt_cudnn(argv);
   }
   pytorch.start(workloads);
+  for (const Row& row : rows) {
+    if (row.prepare && !compile_only) {
+      row.prepare();
+    }
+  }
+  pytorch.await_start();
   if (compile_only) {
     return workloads.empty() || !pytorch.version().empty() ? EXIT_SUCCESS : EXIT_FAILURE;
+  }
+  if (pause) {
+    fmt::print(stderr, "Ready. Press Enter when the GPU is idle.\n");
+    static_cast<void>(std::getchar());
   }
 
   Json report{{"version", 1}};

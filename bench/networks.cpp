@@ -95,8 +95,12 @@ std::vector<Row> network_rows(const PyTorch& pytorch) {
       return passes(gpu, Subject::of(make), batch, sending, calls,
                     [&] { return pytorch.time(workload, calls); });
     };
-    return Row{workload + (sending == Sending::plain ? "_plain" : ""), measure, target,
-               timed_engines(), workload};
+    return Row{workload + (sending == Sending::plain ? "_plain" : ""),
+               measure,
+               target,
+               timed_engines(),
+               workload,
+               [make] { Subject::of(make); }};
   };
   return {row("resnet50_b1", random_resnet50, 1, Sending::graph, 0.8),
           row("resnet50_b32", random_resnet50, largest_batch, Sending::graph, 0.9),

@@ -141,7 +141,8 @@ double mean_around(Index place, Index length, const Term& term) {
 
 /// A norm over runs of `length` elements. The second axis has a scale, and if `centred` a bias.
 template <template <class> class Norm>
-auto norms(Norm<Half> settings, const Dims& shape, Format format, Index length, bool centred) {
+auto norms(const Norm<Half>& settings, const Dims& shape, Format format, Index length,
+           bool centred) {
   return [=](const Device& gpu) {
     const Noise<Half> x(1);
     const Noise<Half> scale(2);

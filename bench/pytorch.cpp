@@ -1,6 +1,7 @@
 #include <cstdlib>
 #include <limits>
 #include <sstream>
+#include <utility>
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -39,14 +40,17 @@ void PyTorch::start(const std::set<std::string>& workloads) {
   for (const std::string& workload : workloads) {
     processes_[workload] = run_script(workload);
   }
-  for (const std::string& workload : workloads) {
-    const std::string answer = processes_[workload]->line().read().value_or("pytorch.py failed");
+}
+
+void PyTorch::await_start() {
+  for (auto& [workload, process] : std::exchange(processes_, {})) {
+    const std::string answer = process->line().read().value_or("pytorch.py failed");
     if (answer.starts_with("ready ")) {
       std::istringstream(answer.substr(answer.find(' '))) >> version_ >> cudnn_version_;
+      processes_[workload] = std::move(process);
     } else {
       fmt::print(stderr, "{} has no PyTorch baseline, so cuactor is timed alone: {}\n", workload,
                  answer);
-      processes_.erase(workload);
     }
   }
 }

@@ -19,8 +19,10 @@ class PyTorch {
 
   /// Starts this program again with PyTorch's cuDNN, unless that is done or there is none.
   void adopt_cudnn(char** arguments) const;
-  /// Compiles the workloads side by side, and waits for all. Says why if one cannot be had.
+  /// Compiles the workloads side by side.
   void start(const std::set<std::string>& workloads);
+  /// Waits for that, and says why if one cannot be had.
+  void await_start();
   /// The microseconds per call of so many pipelined calls, or NaN if the workload cannot be had.
   [[nodiscard]] double time(const std::string& workload, int calls) const;
 

@@ -80,7 +80,7 @@ struct Fills {
 
 /// A function that gives the time per request of `work`, which makes `requests` of them.
 template <class Work>
-auto per_request(int requests, Work work) {
+auto per_request(int requests, const Work& work) {
   return [=] { return timed(0s, work)() / requests; };
 }
 
@@ -234,11 +234,14 @@ std::vector<Row> request_rows() {
       {"beside_plan_build", beside_plan_builds},
   };
   for (const int count : {10, 1000, 100000}) {
-    rows.push_back({"in_flight_" + std::to_string(count), fill_pipelines(count, 1, 4), {}, plain});
+    rows.push_back({"in_flight_" + std::to_string(count),
+                    fill_pipelines(count, 1, count > pipeline_length ? 3 : 5),
+                    {},
+                    plain});
   }
   for (const std::size_t count : {10, 1000, 100000}) {
     rows.push_back({"live_buffers_" + std::to_string(count),
-                    fill_pipelines(pipeline_length, count, 4),
+                    fill_pipelines(pipeline_length / 2, count, 5),
                     {},
                     plain});
   }

@@ -27,6 +27,8 @@ struct Row {
   DeviceOptions options{};
   /// The workload of pytorch.py that is its baseline, if any.
   std::string workload{};
+  /// Work on the host alone that `measure` would do otherwise. It runs while PyTorch compiles.
+  std::function<void()> prepare{};
 };
 
 /// For rows against PyTorch, which has `cudnn.benchmark` on.

@@ -39,7 +39,7 @@ Samples alternate(int per_turn, const Ours& ours, const Baseline& baseline,
 
 /// A function that waits for `pause`, then gives the time that `work` takes.
 template <class Work>
-auto timed(Clock::duration pause, Work work) {
+auto timed(Clock::duration pause, const Work& work) {
   return [=] {
     for (const Clock::time_point end = Clock::now() + pause; Clock::now() < end;) {
     }
@@ -51,7 +51,7 @@ auto timed(Clock::duration pause, Work work) {
 
 /// A function that gives the time per call of `calls` calls of `enqueue` and then one of `finish`.
 template <class Enqueue, class Finish>
-auto pipelined(int calls, Enqueue enqueue, Finish finish) {
+auto pipelined(int calls, const Enqueue& enqueue, const Finish& finish) {
   return [=] {
     const Clock::time_point start = Clock::now();
     for (int call = 0; call < calls; ++call) {
@@ -64,7 +64,7 @@ auto pipelined(int calls, Enqueue enqueue, Finish finish) {
 
 /// The same after five calls that are not timed, as pytorch.py does it.
 template <class Enqueue, class Finish>
-auto warm_pipelined(int calls, Enqueue enqueue, Finish finish) {
+auto warm_pipelined(int calls, const Enqueue& enqueue, const Finish& finish) {
   return [=] {
     pipelined(5, enqueue, finish)();
     return pipelined(calls, enqueue, finish)();
