@@ -39,7 +39,7 @@ struct Grid {
 template <class... Parameters>
 void launch_kernel(DeviceStream& stream, void (*kernel)(Parameters...), const Grid& grid,
                    const std::type_identity_t<Parameters>&... arguments) {
-  const void* addresses[]{&arguments...};
+  const void* addresses[]{static_cast<const void*>(&arguments)...};
   as_cuda(stream).launch_kernel(reinterpret_cast<const void*>(kernel), grid.blocks, grid.threads,
                                 grid.shared_bytes, const_cast<void**>(addresses),
                                 {grid.early, grid.cluster});

@@ -8,7 +8,7 @@
 
 #include <cuactor/kernels/element.hpp>
 
-#if __CUDA_ARCH__ >= 800
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
 #define CUACTOR_AMPERE_ASM(...) asm volatile(__VA_ARGS__)
 #else
 #define CUACTOR_AMPERE_ASM(...)
@@ -19,6 +19,7 @@ namespace cuactor::detail {
 /// Starts a copy of 8 or 16 bytes to an address in shared memory, or of zeros if not `wanted`.
 template <int bytes>
 __device__ void start_copy(unsigned to, const void* from, bool wanted) {
+  // NOLINTNEXTLINE(bugprone-branch-clone): it does not compare instructions.
   if constexpr (bytes == 16) {
     CUACTOR_AMPERE_ASM("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
                        "r"(wanted ? bytes : 0));
@@ -56,6 +57,7 @@ __device__ void multiply_matrices(float4& sums, const uint4& a, const uint2& b) 
       ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" : "+f"(sums.x),       \
       "+f"(sums.y), "+f"(sums.z), "+f"(sums.w) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), \
       "r"(b.y))
+  // NOLINTNEXTLINE(bugprone-branch-clone)
   if constexpr (std::is_same_v<T, Half>) {
     CUACTOR_MMA("f16");
   } else {

@@ -11,8 +11,8 @@ using Quad = Lanes<std::uint16_t, 4>;
 
 struct Padded {
   static Padded of(const TensorView& source, const TensorView& copy) {
-    Layout from = source;
-    Layout to = copy;
+    Layout from = source.layout();
+    Layout to = copy.layout();
     from.shape[1] = to.shape[1] = 1;
     return {Walk<2>({&to, &from}), static_cast<std::uint16_t*>(copy.data),
             static_cast<const std::uint16_t*>(source.data), source.strides[1]};
