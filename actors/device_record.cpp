@@ -71,6 +71,12 @@ void DeviceRecord::offload(std::function<void(const Result<BoundContext>&)> work
   Pacer::post_in_turn(Workers::for_devices(), std::move(task), Pacer::for_caller());
 }
 
+void DeviceRecord::report_loss(std::uint64_t generation, const Error& cause) {
+  if (const auto current = supervision_.current(); current->number() == generation) {
+    supervision_.fail(*current, cause, Failure::device);
+  }
+}
+
 Result<std::shared_ptr<Context>> DeviceRecord::open_context(
     const std::shared_ptr<Generation>& generation) {
   const auto on_loss = [device = weak_from_this(),

@@ -36,6 +36,7 @@ class DeviceRecord final : public Site, public std::enable_shared_from_this<Devi
   [[nodiscard]] std::shared_ptr<Context> context() const override;
   KeptTensors& kept() override { return recovery_.kept(); }
   void offload(std::function<void(const Result<BoundContext>&)> work) override;
+  void report_loss(std::uint64_t generation, const Error& cause) override;
 
   [[nodiscard]] const DeviceOptions& options() const { return options_; }
   [[nodiscard]] const Log& log() const { return log_; }

@@ -146,7 +146,7 @@ Result<Memory> Context::allocate_spare(std::size_t bytes, DeviceStream& stream) 
 
 std::size_t Context::available_bytes() {
   const std::size_t used = std::min(memory_limit_, live_bytes_ + parents_bytes_);
-  return std::min(memory_limit_ - used, free_bytes());
+  return std::min(memory_limit_ - used, free_bytes() + spare_.bytes());
 }
 
 Error Context::out_of_memory(std::size_t bytes) {

@@ -74,8 +74,6 @@ class DeviceStream {
   /// Makes later work use new library handles. The old ones, which may be null, are to be dropped
   /// once the stream has finished its earlier work.
   virtual std::shared_ptr<void> renew_handles() { return nullptr; }
-  /// Says that device memory starts a new life, without having been back in the device's pool.
-  virtual Result<void> note_reuse(void* /*block*/, std::size_t /*bytes*/) { return {}; }
   /// Set if the work runs in another process.
   virtual Delegate* delegate() { return nullptr; }
 };
@@ -132,6 +130,11 @@ class Context : public std::enable_shared_from_this<Context> {
   /// which is cheaper and leaves its earlier launches alone. `spare` may be null.
   virtual Result<std::shared_ptr<DeviceGraph>> capture(std::span<const CaptureStep> steps,
                                                        std::shared_ptr<DeviceGraph> spare) = 0;
+  /// The same for a stream's owner, with the library handles that its stream has made already.
+  virtual Result<std::shared_ptr<DeviceGraph>> capture_on(DeviceStream& /*stream*/,
+                                                          std::span<const CaptureStep> steps) {
+    return capture(steps, nullptr);
+  }
   /// Loads every kernel of checked code, and corrects their limits. Null on a device that runs
   /// host twins instead.
   virtual Result<std::unique_ptr<DeviceModule>> load(Code& code) = 0;
@@ -191,7 +194,7 @@ class Context : public std::enable_shared_from_this<Context> {
  protected:
   Context(DeviceProperties properties, const ContextOptions& options,
           std::shared_ptr<BlockPool> pinned);
-  /// For the destructor of a context whose memory would not go with it.
+  /// Before a trim, and in a destructor.
   void return_spares() { return_all(spare_.take_all()); }
 
  private:

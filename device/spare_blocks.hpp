@@ -46,6 +46,10 @@ class SpareBlocks {
     bytes_ -= bytes;
     return true;
   }
+  [[nodiscard]] std::size_t bytes() const {
+    const std::scoped_lock lock(mutex_);
+    return bytes_;
+  }
   Blocks take_all() {
     const std::scoped_lock lock(mutex_);
     bytes_ = 0;

@@ -33,12 +33,10 @@ class AllocBox final : public VoidBox {
  private:
   Result<Progress> enqueue(Launcher& launcher) override {
     const std::size_t bytes = arguments().tensors[0].bytes();
-    // It has its memory if it was to go in an automatic graph.
-    if (Storage& storage = *operands()[0].storage; !storage.is_allocated()) {
-      Result<Memory> memory = launcher.allocate(bytes, storage.budget());
-      CUACTOR_TRY(memory);
-      storage.set_memory(std::move(*memory));
-    }
+    Storage& storage = *operands()[0].storage;
+    Result<Memory> memory = launcher.allocate(bytes, storage.budget());
+    CUACTOR_TRY(memory);
+    storage.set_memory(std::move(*memory));
     if (bytes == 0) {
       return Progress::skipped;
     }

@@ -15,15 +15,19 @@ template <class T, class Work>
 Future<T> in_background(Intake& intake, Work work) {
   auto promise = std::make_shared<Promise<T>>(intake.lane());
   Future<T> future = Futures::of(*promise);
-  intake.site().offload([promise, work = std::make_shared<Work>(std::move(work))](
-                            const Result<BoundContext>& bound) mutable {
-    Result<T> result = guarded([&]() -> Result<T> {
-      CUACTOR_TRY(bound);
-      return (*work)(*bound);
-    });
-    work.reset();  // First, so that whoever sees the future settle finds its memory free.
-    promise->settle(std::move(result));
-  });
+  intake.site().offload(
+      [promise, site = &intake.site(),
+       work = std::make_shared<Work>(std::move(work))](const Result<BoundContext>& bound) mutable {
+        Result<T> result = guarded([&]() -> Result<T> {
+          CUACTOR_TRY(bound);
+          return (*work)(*bound);
+        });
+        if (bound && !result && result.error().code == ErrorCode::device_lost) {
+          site->report_loss(bound->generation, result.error());
+        }
+        work.reset();  // First, so that whoever sees the future settle finds its memory free.
+        promise->settle(std::move(result));
+      });
   return future;
 }
 

@@ -15,7 +15,6 @@ template <class Node>
 class FreeList {
  public:
   static Node* take() {
-    Local& local = local_;
     if (local.head == nullptr && !refill()) {
       return new Node;
     }
@@ -29,7 +28,6 @@ class FreeList {
   }
 
   static void give(Node* node) noexcept {  // NOLINT(bugprone-exception-escape)
-    Local& local = local_;
     if (local.count == 0 && !is_in_use()) {
       delete node;
       return;
@@ -56,17 +54,17 @@ class FreeList {
     std::vector<Node*> batches;
   };
   struct Sweeper {
-    ~Sweeper() { destroy(std::exchange(local_, {.thread_has_ended = true}).head); }
+    ~Sweeper() { destroy(std::exchange(local, {.thread_has_ended = true}).head); }
   };
 
   static bool is_in_use() {
 #ifdef __SANITIZE_ADDRESS__
     return false;  // It would hide a use after free.
 #else
-    if (!local_.thread_has_ended) {
+    if (!local.thread_has_ended) {
       thread_local const Sweeper sweeper;
     }
-    return !local_.thread_has_ended;
+    return !local.thread_has_ended;
 #endif
   }
 
@@ -79,13 +77,13 @@ class FreeList {
     if (depot.batches.empty()) {
       return false;
     }
-    local_ = {depot.batches.back(), batch_size};
+    local = {depot.batches.back(), batch_size};
     depot.batches.pop_back();
     return true;
   }
 
   static void spill() {
-    Node* batch = std::exchange(local_, {}).head;
+    Node* batch = std::exchange(local, {}).head;
     Depot& depot = per_process<Depot>();
     if (const std::scoped_lock lock(depot.mutex); depot.batches.size() < most_batches) {
       depot.batches.push_back(std::exchange(batch, nullptr));
@@ -99,10 +97,10 @@ class FreeList {
     }
   }
 
-  static constinit thread_local Local local_;
+  static constinit thread_local Local local;
 };
 
 template <class Node>
-constinit thread_local typename FreeList<Node>::Local FreeList<Node>::local_{};
+constinit thread_local typename FreeList<Node>::Local FreeList<Node>::local{};
 
 }  // namespace cuactor::detail

@@ -37,6 +37,8 @@ class Site {
   /// Calls `work` on a background thread, after the restart if there is one. Shutdown waits for it,
   /// and for its destruction. If the device has closed, it is called here and now with the reason.
   virtual void offload(std::function<void(const Result<BoundContext>&)> work) = 0;
+  /// For such work that got `device_lost`, before it tells anyone.
+  virtual void report_loss(std::uint64_t generation, const Error& cause) = 0;
 
   /// Whether a module or graph of that generation is stale. An isolated device rebuilds them.
   [[nodiscard]] bool has_outlived(std::uint64_t made_in) const {

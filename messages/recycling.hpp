@@ -32,7 +32,7 @@ struct Recycling {
     if constexpr (alignof(T) > alignof(std::max_align_t)) {
       std::allocator<T>().deallocate(block, count);
     } else {
-      recycle_block(block, count * sizeof(T));
+      recycle_block(static_cast<void*>(block), count * sizeof(T));
     }
   }
 };

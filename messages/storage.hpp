@@ -97,6 +97,10 @@ class Storage {
     address_.store(static_cast<std::byte*>(memory_.get()), std::memory_order_relaxed);
     allocated_.store(true, std::memory_order_release);
   }
+  /// Gives it an address that may become its own. It does not count as allocated.
+  void propose(void* address) {
+    address_.store(static_cast<std::byte*>(address), std::memory_order_relaxed);
+  }
   /// Leaves it as it was before its allocation.
   void forget_memory();
   [[nodiscard]] std::byte* address() const { return address_.load(std::memory_order_relaxed); }

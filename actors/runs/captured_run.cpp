@@ -26,11 +26,13 @@ bool is_alike(const Arguments& left, const Arguments& right) {
 
 }  // namespace
 
-Result<std::shared_ptr<CapturedRun>> CapturedRun::capture(Context& context, Boxes boxes,
-                                                          const Plans& plans, void* workspace) {
+Result<std::shared_ptr<CapturedRun>> CapturedRun::capture(Context& context, DeviceStream& own,
+                                                          Boxes boxes, const Plans& plans,
+                                                          void* workspace) {
   std::vector<std::size_t> numbers(boxes.size());
   std::iota(numbers.begin(), numbers.end(), 0);
   std::vector<CaptureStep> steps;
+  steps.reserve(boxes.size());
   for (const std::size_t index : numbers) {
     steps.push_back({.after = std::span(numbers).first(index).last(std::min<std::size_t>(index, 1)),
                      .enqueue =
@@ -39,7 +41,7 @@ Result<std::shared_ptr<CapturedRun>> CapturedRun::capture(Context& context, Boxe
                          },
                      .to_be_patched = true});
   }
-  Result<std::shared_ptr<DeviceGraph>> graph = context.capture(steps, nullptr);
+  Result<std::shared_ptr<DeviceGraph>> graph = context.capture_on(own, steps);
   CUACTOR_TRY(graph);
 
   auto run = std::make_shared<CapturedRun>();

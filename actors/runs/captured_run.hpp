@@ -16,8 +16,9 @@ class CapturedRun {
   using Plans = std::vector<std::shared_ptr<Plan>>;
 
   /// The boxes have their addresses. `plans` has one entry each, which is null for most.
-  static Result<std::shared_ptr<CapturedRun>> capture(Context& context, Boxes boxes,
-                                                      const Plans& plans, void* workspace);
+  static Result<std::shared_ptr<CapturedRun>> capture(Context& context, DeviceStream& own,
+                                                      Boxes boxes, const Plans& plans,
+                                                      void* workspace);
 
   /// Whether the boxes differ from those of its last launch only in what it can replace.
   [[nodiscard]] bool suits(Boxes boxes, void* workspace) const;

@@ -2,7 +2,6 @@
 #include <utility>
 
 #include <cuactor/actors/device_record.hpp>
-#include <cuactor/actors/ordering.hpp>
 #include <cuactor/actors/runs/run_launcher.hpp>
 #include <cuactor/actors/stream_resources.hpp>
 #include <cuactor/device/status.hpp>
@@ -47,7 +46,7 @@ RunLauncher::Verdict RunLauncher::launch(const std::deque<Queued>& backlog, std:
   }
   next_look_ = first + (length == 0 ? run_.skip : length);
   history_.earn(length);
-  if (form != nullptr && have_finished(backlog.front().dependencies)) {
+  if (form != nullptr) {
     history_.watch(run_.form, first, first + length - 1);
   }
   if (!is_replayed) {
@@ -75,6 +74,14 @@ std::shared_ptr<RunLauncher::Held> RunLauncher::replay(RunForm& form) {
     }
     return resources_->stream().launch(held->graph->graph());
   });
+  // Only now, so that requests that are launched alone after all find nothing changed.
+  for (auto& [storage, memory] : std::exchange(allocated_, {})) {
+    if (launched) {
+      storage->set_memory(std::move(memory));
+    } else {
+      storage->propose(nullptr);
+    }
+  }
   return launched ? held : nullptr;
 }
 
@@ -117,7 +124,8 @@ bool RunLauncher::allocate(RunForm& form) {
       return false;
     }
     (*set)[index] = memory->get();
-    storage.set_memory(std::move(*memory));
+    storage.propose(memory->get());
+    allocated_.emplace_back(&storage, std::move(*memory));
   }
   return true;
 }
@@ -160,8 +168,8 @@ bool RunLauncher::capture(RunForm& form, Held& held) {
   if (!workspace || !history_.afford_capture(run_.boxes.size())) {
     return false;
   }
-  Result<std::shared_ptr<CapturedRun>> graph =
-      CapturedRun::capture(resources_->context(), run_.boxes, held.plans, *workspace);
+  Result<std::shared_ptr<CapturedRun>> graph = CapturedRun::capture(
+      resources_->context(), resources_->stream(), run_.boxes, held.plans, *workspace);
   if (!graph) {
     record_->device().log().debug(within("a run was not captured", graph.error()).message);
     return false;

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <utility>
+#include <vector>
 
 #include <cuactor/actors/runs/run.hpp>
 #include <cuactor/actors/runs/run_history.hpp>
@@ -52,6 +54,8 @@ class RunLauncher {
   StreamResources* resources_;
   RunHistory history_;
   Run run_;
+  /// What its allocations get if its graph is launched.
+  std::vector<std::pair<Storage*, Memory>> allocated_;
   /// The first request of `run_`, while that waits for room.
   std::uint64_t waiting_ = 0;
   std::uint64_t next_look_ = 0;

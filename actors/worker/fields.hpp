@@ -17,7 +17,7 @@ void visit_fields(T& value, const Visit& visit) {
   } else if constexpr (OneOf<T, LaunchGraph, Allocate, Unpin, Free, Drop, Fault>) {
     auto& [a] = value;
     visit(a);
-  } else if constexpr (OneOf<T, Zero, Reuse, LaunchKernel, Record, Wait, Open, Batch, StartStream,
+  } else if constexpr (OneOf<T, Zero, Spoil, LaunchKernel, Record, Wait, Open, Batch, StartStream,
                              Step, Capture, Load, Pin, Elapsed, Order, Hello, Loaded, Answer,
                              Passed>) {
     auto& [a, b] = value;

@@ -207,6 +207,9 @@ void Link::post(wire::Order::Body body) {
 
 Result<wire::Value> Link::exchange(const char* what, wire::Order::Body body) {
   CUACTOR_TRY(status());
+  if (ending_) {  // What was posted before it may have been dropped.
+    return wait_until_gone();
+  }
   const wire::Id id = next_id();
   wire::Bytes frame = wire::encode(wire::Order{id, std::move(body)});
   std::unique_lock lock(mutex_);

@@ -36,10 +36,6 @@ struct Zero {
   void* to = nullptr;
   std::size_t bytes = 0;
 };
-struct Reuse {
-  void* block = nullptr;
-  std::size_t bytes = 0;
-};
 struct LaunchKernel {
   /// In `Ready::kernels`.
   std::size_t kernel = 0;
@@ -70,8 +66,8 @@ struct RunRequest {
   Arguments arguments{};
   void* workspace = nullptr;
 };
-using Work = std::variant<Copy, Zero, Reuse, LaunchKernel, RunPlan, LaunchGraph, LaunchModule,
-                          RunTwin, RunRequest>;
+using Work =
+    std::variant<Copy, Zero, LaunchKernel, RunPlan, LaunchGraph, LaunchModule, RunTwin, RunRequest>;
 
 // A stream's other commands.
 
@@ -146,6 +142,11 @@ struct Elapsed {
 struct Free {
   void* address = nullptr;
 };
+/// Fills a block of the mock that the parent has cached with garbage, as a freed one is.
+struct Spoil {
+  void* block = nullptr;
+  std::size_t bytes = 0;
+};
 /// A plan, graph, module or clock that no command still needs.
 struct Drop {
   Id object = 0;
@@ -157,7 +158,7 @@ struct CountFree {};
 
 struct Order {
   using Body = std::variant<Open, Batch, StartStream, Build, Capture, Load, Pin, Unpin, Elapsed,
-                            Free, Drop, TrimMemory, CountFree>;
+                            Free, Spoil, Drop, TrimMemory, CountFree>;
 
   /// Zero if no answer is wanted.
   Id call = 0;

@@ -26,6 +26,7 @@ class RemoteContext final : public Context {
   Result<std::unique_ptr<DeviceStream>> make_stream(Priority priority) override {
     Result<std::unique_ptr<DeviceStream>> stream = RemoteStream::start(remote_, priority);
     if (!stream && stream.error().code == ErrorCode::out_of_memory) {
+      return_spares();
       trim_memory();
       return RemoteStream::start(remote_, priority);
     }
@@ -80,8 +81,15 @@ class RemoteContext final : public Context {
   void return_memory(void* address, std::size_t bytes) noexcept override {
     if (bytes > largest_cached_block) {
       release(address);
-    } else {
-      cache_.give_back(address, bytes);
+      return;
+    }
+    if (properties().backend == Backend::mock) {
+      link().post(wire::Spoil{*remote_->address_there(address), bytes});
+    }
+    cache_.give_back(address, bytes);
+    // The worker counts them as used, and its plan builds need room.
+    if (cached_bytes() > 2 * most_cached_bytes) {
+      cache_.trim();
     }
   }
 
@@ -116,10 +124,6 @@ class RemoteContext final : public Context {
     };
     void* block = bytes > largest_cached_block ? fresh(bytes) : cache_.take(bytes, fresh);
     CUACTOR_TRY(taken);
-    if (block != *taken) {
-      // It fails only once the worker is gone, which the next command shows as well.
-      static_cast<void>(stream.enqueue(wire::Reuse{*remote_->address_there(block), bytes}));
-    }
     return block;
   }
 

@@ -3,6 +3,7 @@
 #include <iterator>
 #include <utility>
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -26,6 +27,40 @@ std::size_t room_for_limit(std::size_t pinned_limit) {
   return bytes / page_bytes() * page_bytes();
 }
 
+/// Gives a forked child a private view of each open file, so that it cannot write to the parent's
+/// copies.
+class ForkGuard {
+ public:
+  static ForkGuard& of_process() {
+    static auto* const guard = new ForkGuard;
+    return *guard;
+  }
+  void add(int descriptor, std::span<std::byte> range) {
+    const std::scoped_lock lock(mutex_);
+    ranges_[descriptor] = range;
+  }
+  void remove(int descriptor) {
+    const std::scoped_lock lock(mutex_);
+    ranges_.erase(descriptor);
+  }
+
+ private:
+  ForkGuard() {
+    pthread_atfork([] { of_process().mutex_.lock(); }, [] { of_process().mutex_.unlock(); },
+                   [] { of_process().unshare(); });
+  }
+  void unshare() {
+    for (const auto& [descriptor, range] : std::exchange(ranges_, {})) {
+      static_cast<void>(mmap(range.data(), range.size(), PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, descriptor, 0));
+    }
+    mutex_.unlock();
+  }
+
+  std::mutex mutex_;
+  std::map<int, std::span<std::byte>> ranges_;
+};
+
 }  // namespace
 
 Result<std::shared_ptr<SharedMemory>> SharedMemory::make(std::size_t pinned_limit) {
@@ -48,14 +83,18 @@ Result<std::shared_ptr<SharedMemory>> SharedMemory::make(std::size_t pinned_limi
 }
 
 SharedMemory::SharedMemory(Descriptor file, std::span<std::byte> range)
-    : range_(range), file_(std::move(file)), gaps_{{0, range.size()}} {}
+    : range_(range), file_(std::move(file)), gaps_{{0, range.size()}} {
+  ForkGuard::of_process().add(file_.get(), range);
+}
 
-SharedMemory::~SharedMemory() {
+SharedMemory::~SharedMemory() {  // NOLINT(bugprone-exception-escape)
+  ForkGuard::of_process().remove(file_.get());
   munmap(range_.data(), range_.size());
 }
 
 void SharedMemory::close_descriptor() {
   const std::scoped_lock lock(mutex_);
+  ForkGuard::of_process().remove(file_.get());
   file_ = {};
 }
 

@@ -152,6 +152,7 @@ Result<void> CudaContext::bind_thread() {
 Result<std::unique_ptr<DeviceStream>> CudaContext::make_stream(Priority priority) {
   Result<std::unique_ptr<CudaStream>> stream = CudaStream::make(priority);
   if (!stream && stream.error().code == ErrorCode::out_of_memory) {
+    return_spares();
     trim_memory();
     stream = CudaStream::make(priority);
   }
@@ -178,6 +179,11 @@ Result<std::shared_ptr<DeviceGraph>> CudaContext::capture(std::span<const Captur
   const Result<std::shared_ptr<CudaStream>> stream = borrow_build_stream();
   CUACTOR_TRY(stream);
   return CudaGraph::capture(primary_, **stream, steps, std::move(spare));
+}
+
+Result<std::shared_ptr<DeviceGraph>> CudaContext::capture_on(DeviceStream& stream,
+                                                             std::span<const CaptureStep> steps) {
+  return CudaGraph::capture(primary_, as_cuda(stream), steps, nullptr);
 }
 
 Result<std::unique_ptr<DeviceModule>> CudaContext::load(Code& code) {

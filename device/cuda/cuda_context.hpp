@@ -30,6 +30,8 @@ class CudaContext final : public Context {
   Result<std::unique_ptr<DeviceEvent>> make_timed_event() override;
   Result<std::shared_ptr<DeviceGraph>> capture(std::span<const CaptureStep> steps,
                                                std::shared_ptr<DeviceGraph> spare) override;
+  Result<std::shared_ptr<DeviceGraph>> capture_on(DeviceStream& stream,
+                                                  std::span<const CaptureStep> steps) override;
   Result<std::unique_ptr<DeviceModule>> load(Code& code) override;
   Result<void> pin(void* pages, std::size_t bytes) override;
   Result<void> unpin(void* pages) override;

@@ -79,6 +79,8 @@ class MockContext final : public Context {
                                                        std::size_t{1} << 60U)),
         hollow_(hollow) {}
 
+  ~MockContext() override { return_spares(); }  // NOLINT(bugprone-exception-escape)
+
   Result<void> bind_thread() override { return {}; }
   Result<std::unique_ptr<DeviceStream>> make_stream(Priority /*priority*/) override {
     return std::make_unique<MockStream>(fault_, hollow_);

@@ -124,10 +124,6 @@ Result<void> MockStream::zero(void* to, std::size_t bytes) {
   return enqueue([=] { std::memset(to, 0, bytes); });
 }
 
-Result<void> MockStream::note_reuse(void* block, std::size_t bytes) {
-  return enqueue([=] { std::memset(block, garbage, bytes); });
-}
-
 Result<void> MockStream::launch(DeviceGraph& graph) {
   return enqueue(static_cast<MockGraph&>(graph).as_kernel());
 }

@@ -61,7 +61,6 @@ class MockStream final : public DeviceStream {
   Result<void> zero(void* to, std::size_t bytes) override;
   Result<void> launch(DeviceGraph& graph) override;
   Result<void> synchronize() override;
-  Result<void> note_reuse(void* block, std::size_t bytes) override;
 
  private:
   struct Work {

@@ -80,6 +80,7 @@ TEST_CASE("Four threads get right answers or errors, and go on, through ten bad 
   REQUIRE(relative_error(callers[0].expected, callers[1].expected) > 1e-3);
 
   std::vector<std::jthread> threads;
+  threads.reserve(callers.size());
   for (Caller& caller : callers) {
     threads.emplace_back([&, stream = gpu.dedicated_stream()](const std::stop_token& stop) {
       while (!stop.stop_requested()) {

@@ -64,6 +64,8 @@ int main(int argc, char** argv) {
                  .isolated = std::string_view(argv[2]) == "isolated"})
           .value();
   const Tensor<float> x = gpu.upload<float>({many}, std::vector<float>(many));
+  HostBuffer<float> host = gpu.pinned<float>(1).value();
+  host[0] = 1;
   const std::jthread busy([&](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       static_cast<void>(gpu.stream().download(gpu.zeros<float>({4})).get());
@@ -75,6 +77,7 @@ int main(int argc, char** argv) {
     const pid_t child = fork();
     if (child == 0) {
       alarm(10);
+      host[0] = 5;
       _exit(use_inherited(runtime, gpu, x, sent) && use_own_runtime() ? 0 : EXIT_FAILURE);
     }
     if (int status = 0; waitpid(child, &status, 0) != child || status != 0) {
@@ -82,5 +85,7 @@ int main(int argc, char** argv) {
       return EXIT_FAILURE;
     }
   }
-  return gpu.download(x).get().value()[0] == 2 && gpu.health().generation == 1 ? 0 : EXIT_FAILURE;
+  return host[0] == 1 && gpu.download(x).get().value()[0] == 2 && gpu.health().generation == 1
+             ? 0
+             : EXIT_FAILURE;
 }

@@ -87,7 +87,7 @@ TEST_CASE("The user's kernels are too, and their module can still go", "[device]
     {
       const Scale scale = make_scale(s.gpu);
       std::size_t calls = 0;
-      CHECK(s.learns([&] {
+      const auto batch = [&] {
         for (int request = 0; request < 200; ++request, ++calls) {
           const std::size_t from = calls % 3 % 2;
           const int count = 1 + static_cast<int>(calls * 7 % 512);
@@ -96,7 +96,8 @@ TEST_CASE("The user's kernels are too, and their module can still go", "[device]
           std::transform(expected[from].begin(), expected[from].begin() + count,
                          expected[1 - from].begin(), [&](float x) { return (x * alpha) + 1; });
         }
-      }));
+      };
+      CHECK(s.learns(batch));
     }
     CHECK(read(s.a, rows[0]) == expected[0]);
     CHECK(read(s.a, rows[1]) == expected[1]);
@@ -126,6 +127,18 @@ TEST_CASE_METHOD(Backlog, "Library calls on new tensors are replayed, and pin no
   }
   w = bias = {};
   CHECK(eventually([&] { return gpu.statistics().live_bytes == 0; }));
+}
+
+TEST_CASE_METHOD(Backlog, "A run's tensors can outlive the runtime", "[device][in-process]") {
+  std::vector<Tensor<float>> tensors(200);
+  const auto batch = [&] { std::ranges::generate(tensors, [&] { return a.zeros<float>({4}); }); };
+  CHECK(learns([&] {
+    tensors.assign(200, {});
+    batch();
+  }));
+  runtime.shutdown();
+  tensors.clear();
+  CHECK(gpu.statistics().live_bytes == 0);
 }
 
 TEST_CASE_METHOD(Backlog, "A failure inside a known run fails what it would have",
@@ -161,7 +174,7 @@ TEST_CASE_METHOD(Backlog, "A replay keeps the order with other streams", "[devic
   std::uint32_t expected_x = 1;
   std::uint32_t expected_y = 0;
   const auto z = a.zeros<float>({4});
-  CHECK(learns([&] {
+  const auto batch = [&] {
     for (int request = 1; request <= 400; ++request) {
       a.send(Fill<float>{z, 1});
       if (request % 50 == 0) {
@@ -171,7 +184,8 @@ TEST_CASE_METHOD(Backlog, "A replay keeps the order with other streams", "[devic
         expected_x = (expected_x * 3) + expected_y;
       }
     }
-  }));
+  };
+  CHECK(learns(batch));
   CHECK(holds_only(a, x, expected_x));
   CHECK(holds_only(a, y, expected_y));
 }

@@ -117,7 +117,7 @@ class Caller {
   };
 
   std::size_t draw(std::size_t count) { return random_() % count; }
-  Stream stream() { return draw(4) == 0 ? gpu_.stream() : own_; }
+  Stream stream() { return draw(4) == 0 ? gpu_.stream() : static_cast<const Stream&>(own_); }
 
   /// Whether it was accepted.
   template <class Request, class Check>
@@ -228,6 +228,7 @@ void run_chaos(std::size_t requests, std::size_t failure_period) {
     const Subscription hook = gpu.on_restart(
         [&](const Stream& stream) { return stream.send(Fill<float>{weights, weight}).get(); });
     std::vector<std::jthread> threads;
+    threads.reserve(8);
     for (std::uint32_t thread = 0; thread < 8; ++thread) {
       threads.emplace_back(
           [&, thread] { Caller(gpu, weights, ledger, (8 * seed) + thread).run(failure_period); });

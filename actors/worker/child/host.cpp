@@ -40,9 +40,6 @@ struct Host::Enqueuer {
   Result<void> operator()(const wire::Zero& work) const {
     return stream->zero(here(work.to), work.bytes);
   }
-  Result<void> operator()(const wire::Reuse& work) const {
-    return stream->note_reuse(work.block, work.bytes);
-  }
   Result<void> operator()(const wire::LaunchKernel& work) const {
     return host->repertoire_.kernel(work.kernel).launch(*stream, here(work.arguments));
   }

@@ -3,12 +3,14 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <utility>
 
 #include <caf/actor_system_config.hpp>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <cuactor/actors/caf.hpp>
@@ -16,6 +18,7 @@
 #include <cuactor/actors/worker/child/stream_runner.hpp>
 #include <cuactor/actors/worker/codec.hpp>
 #include <cuactor/actors/worker/descriptor.hpp>
+#include <cuactor/device/mock/mock_stream.hpp>
 #include <cuactor/device/process.hpp>
 #include <cuactor/messages/workers.hpp>
 
@@ -125,7 +128,7 @@ class HostActor final : public caf::event_based_actor {
 
   template <class Body>
   void take(wire::Id call, Body& order) {
-    if constexpr (!std::same_as<Body, wire::Batch>) {
+    if constexpr (!std::same_as<Body, wire::Batch> && !std::same_as<Body, wire::Spoil>) {
       Workers::for_devices().post([host = host_.get(), call, body = std::move(order)]() mutable {
         answer(call, guarded([&]() -> Result<wire::Value> {
                  CUACTOR_TRY(host->context().bind_thread());
@@ -141,6 +144,13 @@ class HostActor final : public caf::event_based_actor {
 
 void prepare_process() {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // That is too late if the application has ended, and a fork of it may keep the socket open.
+  ucred parent{};
+  if (socklen_t size = sizeof parent;
+      getsockopt(wire::socket_descriptor, SOL_SOCKET, SO_PEERCRED, &parent, &size) == 0 &&
+      parent.pid > 0 && kill(parent.pid, 0) != 0 && errno == ESRCH) {
+    _exit(EXIT_FAILURE);
+  }
   prctl(PR_SET_TIMERSLACK, 1000);  // The default makes each nap 50 µs longer.
   fcntl(wire::socket_descriptor, F_SETFD, FD_CLOEXEC);
   // A worker ends by SIGKILL, which would lose what kernels have printed.
@@ -167,6 +177,8 @@ void prepare_process() {
           host.load()
               ->get<StreamRunner>(batch->stream)
               ->post(order->call, std::move(batch->commands));
+        } else if (const auto* freed = std::get_if<wire::Spoil>(&order->body)) {
+          std::memset(freed->block, garbage, freed->bytes);  // Here, before its next use.
         } else {
           caf::anon_send(owner, Serve{std::make_shared<wire::Order>(std::move(*order))});
         }
