@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 
 constexpr Clock::duration longest_turn = 500us;
 /// The most requests that share one event.
-constexpr std::size_t longest_burst = 32;
+constexpr std::size_t longest_burst = 64;
 
 }  // namespace
 

@@ -26,6 +26,12 @@ list(FILTER sources EXCLUDE REGEX "^kernels/embedded/")
 add_executable(cuactor-tests ${sources})
 cuactor_add_suite(cuactor-tests)
 
+if(CUACTOR_SANITIZE STREQUAL "thread")
+  add_test(NAME chaos COMMAND cuactor-tests "[chaos]~[long]")
+  # Also what a worker reports, whose exit status nobody sees.
+  set_tests_properties(chaos PROPERTIES FAIL_REGULAR_EXPRESSION ThreadSanitizer TIMEOUT 900)
+endif()
+
 set(report kernels/embedded/report.cu)
 cuactor_embed_kernels(cuactor-tests NAME with_cubins SOURCES ${report} kernels/embedded/shapes.cu
   ARCHITECTURES 80 90 PTX 75)

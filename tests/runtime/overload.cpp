@@ -353,7 +353,7 @@ TEST_CASE("Cancels that race with launches settle each request once, one way or 
   CHECK(values == expected);
 }
 
-TEST_CASE("Finished requests leave no timers, and do not delay the shutdown", "[device]") {
+TEST_CASE("Finished requests leave no timers, and do not delay the shutdown") {
   auto device = std::make_unique<TestDevice>();
   const auto x = device->gpu.zeros<float>({1});
   const std::size_t timers = detail::Timers::of_process().size();

@@ -172,6 +172,7 @@ void prepare_process() {
       }));
   or_fault([&] {
     for (wire::Decoder decoder; decoder.receive(wire::socket_descriptor);) {
+      follow_reports();
       while (std::optional<wire::Order> order = decoder.next_order().value()) {
         if (auto* batch = std::get_if<wire::Batch>(&order->body)) {
           host.load()

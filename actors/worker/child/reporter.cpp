@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
+#include <cstdint>
 #include <cstdlib>
 #include <mutex>
 #include <utility>
@@ -16,6 +18,7 @@ namespace {
 constexpr std::size_t longest_message = std::size_t{64} << 10U;
 
 constinit std::mutex reporting;
+constinit std::atomic<std::uint64_t> reports{0};
 
 void send_whole(std::span<const char> bytes) {
   while (!bytes.empty()) {
@@ -36,8 +39,13 @@ Error shortened(Error error) {
 
 void report(const wire::Report& message) {
   const wire::Bytes frame = wire::encode(message);
+  reports.fetch_add(1, std::memory_order_release);
   const std::scoped_lock lock(reporting);
   send_whole(frame);
+}
+
+void follow_reports() {
+  static_cast<void>(reports.load(std::memory_order_acquire));
 }
 
 void answer(wire::Id call, Result<wire::Value> outcome) {

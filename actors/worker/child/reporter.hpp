@@ -7,6 +7,9 @@
 namespace cuactor::detail::isolation {
 
 void report(const wire::Report& message);
+/// For whoever has read an order, which may rest on any report so far. It puts this thread after
+/// the work that those reported, as the language knows nothing of the way through the parent.
+void follow_reports();
 /// Without a call to answer, an error is a fault.
 void answer(wire::Id call, Result<wire::Value> outcome);
 /// Makes this the last report, and waits to be killed.
