@@ -5,6 +5,7 @@
 #include <atomic>
 #include <chrono>
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <thread>
 #include <vector>
@@ -108,8 +109,12 @@ TEST_CASE("A device whose actors are gone settles all, and frees nothing early",
   CHECK(eventually([&] { return gpu.statistics().live_bytes == 0; }));
 }
 
-TEST_CASE_METHOD(Streams, "A kernel fault fails every pending future, unprompted",
-                 "[.fault][in-process]") {
+/// `culprit` is the bad kernel's name, and `cause` a part of its error.
+void check_fault(Streams& streams, const std::function<Future<void>()>& send_bad_kernel,
+                 const std::string& culprit, std::string_view cause) {
+  const Device& gpu = streams.gpu;
+  const Stream& a = streams.a;
+  const Stream& b = streams.b;
   std::atomic<int> losses{0};
   gpu.watch_health([&](const Health& now) { losses += now.state == DeviceState::lost ? 1 : 0; });
   const auto x = b.zeros<float>({16});
@@ -117,7 +122,7 @@ TEST_CASE_METHOD(Streams, "A kernel fault fails every pending future, unprompted
   const Gate held(gpu, b);
   const Batch batch(b, x, 200);
   Gate gate(gpu, a);
-  const auto faulted = fault(a);
+  const auto faulted = send_bad_kernel();
   const auto values = a.download(y);
   REQUIRE(eventually([&] { return Handles::record(a).in_flight().size() == 3; }));
   gate.open();
@@ -125,26 +130,49 @@ TEST_CASE_METHOD(Streams, "A kernel fault fails every pending future, unprompted
   REQUIRE(values.wait_for(2s));
   REQUIRE(batch.futures.back().wait_for(2s));
   check_error(values.get(), ErrorCode::device_lost);
-  check_error(faulted.get(), ErrorCode::device_lost, "Fault: the device is lost");
+  check_error(faulted.get(), ErrorCode::device_lost, culprit + ": the device is lost");
   CHECK(count_errors(batch.futures, ErrorCode::device_lost) == 200);
   CHECK(batch.each_continued_once());
-  check_error(add_one(c, x).get(), ErrorCode::device_lost);
-  check_error(gpu.status(), ErrorCode::device_lost,
-              backend() == Backend::cuda ? "illegal" : "null pointer");
+  check_error(add_one(streams.c, x).get(), ErrorCode::device_lost);
+  check_error(gpu.status(), ErrorCode::device_lost, cause);
   CHECK(gpu.statistics().restarts == 0);
 
   const Health health = gpu.health();
   CHECK(health.state == DeviceState::lost);
   check_error(&health.error.value(), ErrorCode::device_lost, "DeviceOptions::isolated");
-  CHECK(std::ranges::count(health.in_flight, RequestInFlight{a.id(), "", "Fault"}) == 1);
+  CHECK(std::ranges::count(health.in_flight, RequestInFlight{a.id(), "", culprit}) == 1);
   CHECK(std::ranges::count(health.in_flight, RequestInFlight{b.id(), "", "Gate"}) == 1);
-  runtime.shutdown();
+  streams.runtime.shutdown();
   CHECK(losses == 1);
 }
 
-TEST_CASE("The kernel fault test passes in a process of its own", "[device][process]") {
+TEST_CASE_METHOD(Streams, "A kernel fault fails every pending future, unprompted",
+                 "[.fault][in-process]") {
+  check_fault(
+      *this, [&] { return fault(a); }, "Fault",
+      backend() == Backend::cuda ? "illegal" : "null pointer");
+}
+
+TEST_CASE_METHOD(Streams, "A device assert does too", "[.assert][in-process]") {
+  const Module module =
+      gpu.compile({.source = "__global__ void insist(int value) { assert(value > 0); }"})
+          .get()
+          .value();
+  const auto insist =
+      module.kernel<int>("insist").value().with_twin([](const LaunchConfig&, int value) {
+        if (value <= 0) {
+          throw std::runtime_error("an assert failed");
+        }
+      });
+  a.send(insist(LaunchConfig::linear(1), 1)).get().value();
+  check_fault(
+      *this, [&] { return a.send(insist(LaunchConfig::linear(1), 0)); }, "insist", "assert");
+}
+
+TEST_CASE("The kernel fault tests pass, each in a process of its own", "[device][process]") {
   const ChildOutcome child = run_sibling(
-      "cuactor-tests", {"--backend", std::string(to_string(backend())), "[fault]"}, 90s);
+      "cuactor-tests",
+      {"--backend", std::string(to_string(backend())), GENERATE("[fault]", "[assert]")}, 90s);
   INFO(child.output);
   CHECK(child.status == 0);
   CHECK(child.output.find("All tests passed") != std::string::npos);
