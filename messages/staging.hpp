@@ -13,7 +13,7 @@ class HostSide;
 
 enum class Direction : std::uint8_t { to_device, to_host };
 
-/// What is copied between pageable and device memory.
+/// What is copied between host and device memory.
 struct Crossing {
   Direction direction;
   /// It must outlive the copy.

@@ -7,6 +7,7 @@
 #include <cuactor/messages/box.hpp>
 #include <cuactor/messages/graph/recording.hpp>
 #include <cuactor/messages/kept_tensors.hpp>
+#include <cuactor/messages/pinned_copy.hpp>
 #include <cuactor/messages/request_kind.hpp>
 #include <cuactor/messages/staging.hpp>
 #include <cuactor/messages/storage.hpp>
@@ -123,9 +124,12 @@ class TransferBox final : public Box {
     CUACTOR_TRY(data);
     auto* host = static_cast<std::byte*>(host_->data(count()));
     packed_data_ = *data;
+    const Crossing crossing{direction_, host_.get(), host, static_cast<std::byte*>(packed_data_),
+                            tensor().bytes()};
     if (host_->size() == 0 || !launcher.context().shares_pinned_with(host_->pinning_context())) {
-      staged_.emplace(Crossing{direction_, host_.get(), host, static_cast<std::byte*>(packed_data_),
-                               tensor().bytes()});
+      staged_.emplace(crossing);
+    } else if (crossing.bytes >= PinnedCopy::fewest_bytes) {
+      pinned_ = std::make_unique<PinnedCopy>(crossing);
     }
     return is_repacked() && !is_upload() ? repack(launcher.stream(), tensor(), packed())
                                          : Result<void>{};
@@ -134,6 +138,9 @@ class TransferBox final : public Box {
   Result<Progress> cross_bus(Launcher& launcher) {
     if (staged_) {
       return staged_->advance(launcher);
+    }
+    if (pinned_) {
+      return pinned_->advance(launcher);
     }
     void* host = host_->data(count());
     CUACTOR_TRY(launcher.stream().copy(is_upload() ? packed_data_ : host,
@@ -169,6 +176,7 @@ class TransferBox final : public Box {
   std::unique_ptr<HostSide> host_;
   void* packed_data_ = nullptr;
   std::optional<StagedCopy> staged_;
+  std::unique_ptr<PinnedCopy> pinned_;
 };
 
 }  // namespace

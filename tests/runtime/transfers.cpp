@@ -147,6 +147,25 @@ TEST_CASE_METHOD(Streams,
   CHECK(same);
 }
 
+TEST_CASE_METHOD(TestDevice, "A long pinned copy is whole, and is launched also behind slow work",
+                 "[device]") {
+  constexpr std::int64_t count = (9 << 20) + 5;
+  const std::vector<std::uint32_t> values = counting(count);
+  HostBuffer<std::uint32_t> host = gpu.pinned<std::uint32_t>(count).value();
+  std::ranges::copy(values, host.begin());
+  const auto tensor = gpu.zeros<std::uint32_t>({count});
+  Gate gate(gpu, gpu);
+  auto upload = gpu.send(CopyFromHost<std::uint32_t>{std::move(host), tensor});
+  // The allocation, the gate and the copy.
+  CHECK(eventually([&] { return gpu.statistics().requests_launched == 3; }));
+  gate.open();
+
+  host = std::move(upload).get().value();
+  std::ranges::fill(host, 0);
+  host = gpu.send(CopyToHost<std::uint32_t>{tensor, std::move(host)}).get().value();
+  CHECK(std::equal(values.begin(), values.end(), host.begin()));
+}
+
 TEST_CASE_METHOD(TestDevice, "The copies of many streams share a few threads", "[device]") {
   const std::vector<std::uint32_t> values = counting(1 << 20);
   std::vector<Future<std::vector<std::uint32_t>>> downloads;
