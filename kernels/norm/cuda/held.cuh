@@ -10,7 +10,7 @@ namespace cuactor::detail {
 
 template <class T, int turns>
 __device__ __forceinline__ void normalise_held_set(const NormOperands<T>& operands,
-                                                   std::int64_t set, const Team& team, int ahead) {
+                                                   std::int64_t set, const Team& team) {
   using Real = Accumulator<T>;
   const NormProblem& problem = operands.problem;
   const int size = static_cast<int>(problem.set_size());
@@ -30,9 +30,6 @@ __device__ __forceinline__ void normalise_held_set(const NormOperands<T>& operan
   };
   fetch(factors, scales, turns == 1);
   fetch(shifts, biases, turns == 1);
-  if (turns > 1 && ahead > 0 && set + ahead < problem.sets()) {
-    x.prefetch(operands.tensor(NormSlot::x) + start + (ahead * size));
-  }
   Real pivot = 0;
   if (const T* residual = operands.tensor(NormSlot::residual)) {
     const auto terms = x.fetch(residual + start);
@@ -89,12 +86,13 @@ __device__ __forceinline__ void normalise_held_set(const NormOperands<T>& operan
   x.store(operands.tensor(NormSlot::y) + start);
 }
 
+/// It does not prefetch: unlike softmax, it was slower for it.
 template <class T, int turns>
 __global__ void __launch_bounds__(most_holding_threads, 2)
-    normalise_held(const __grid_constant__ NormOperands<T> operands, Teams teams, int ahead) {
+    normalise_held(const __grid_constant__ NormOperands<T> operands, Teams teams, int /*ahead*/) {
   follow_earlier_kernels();
   Team::for_each_job(teams, [&](std::int64_t set, const Team& team) {
-    normalise_held_set<T, turns>(operands, set, team, ahead);
+    normalise_held_set<T, turns>(operands, set, team);
   });
 }
 
