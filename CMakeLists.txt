@@ -18,8 +18,11 @@ find_package(CAFCore REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(fmt REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
-set(libraries CAF::core spdlog::spdlog fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
-set(header_libraries Eigen3::Eigen)
+find_package(PrometheusCore REQUIRED)
+find_package(dlpack REQUIRED)
+set(libraries
+  CAF::core spdlog::spdlog fmt::fmt prometheus-cpp::core Threads::Threads ${CMAKE_DL_LIBS})
+set(header_libraries Eigen3::Eigen dlpack::dlpack)
 
 if(CUACTOR_WITH_CUDA)
   include(cmake/cuda.cmake)
@@ -34,7 +37,7 @@ target_compile_definitions(cuactor_internal INTERFACE
   CUACTOR_WITH_CUDA=$<BOOL:${CUACTOR_WITH_CUDA}>)
 target_link_libraries(cuactor_internal INTERFACE ${libraries} ${header_libraries})
 
-set(layers device kernels messages actors testing)
+set(layers device kernels messages actors service testing)
 cuactor_link_headers(${PROJECT_BINARY_DIR}/include cuactor.hpp testing.hpp worker.hpp ${layers})
 cuactor_sources(sources ${layers})
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from includes import Include, includes_of, is_cuda_header, needs_cuda, reached_from
 
-LAYERS = ("device", "kernels", "messages", "actors", "testing")  # from the bottom up
+LAYERS = ("device", "kernels", "messages", "actors", "service", "testing")  # from the bottom up
 
 
 def brings_cuda(include: Include) -> bool:

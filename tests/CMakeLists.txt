@@ -26,6 +26,10 @@ list(FILTER sources EXCLUDE REGEX "^kernels/embedded/")
 add_executable(cuactor-tests ${sources})
 cuactor_add_suite(cuactor-tests)
 
+cuactor_sources(sources service)
+add_executable(service-tests ${sources})
+cuactor_add_suite(service-tests)
+
 if(CUACTOR_SANITIZE STREQUAL "thread")
   add_test(NAME chaos COMMAND cuactor-tests "[chaos]~[long]")
   # Also what a worker reports, whose exit status nobody sees.

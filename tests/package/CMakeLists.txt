@@ -11,6 +11,7 @@ if(CUACTOR_WITH_CUDA)
   cmake_path(GET CUDAToolkit_BIN_DIR PARENT_PATH CUDAToolkit_ROOT)
 endif()
 foreach(name CAF_DIR CAF_INCLUDE_DIR CAF_CORE_LIBRARY spdlog_DIR fmt_DIR Eigen3_DIR
+    dlpack_DIR PROMETHEUS_INCLUDE_DIR PROMETHEUS_CORE_LIBRARY
     CUDAToolkit_ROOT CUDNN_INCLUDE_DIR CUDNN_LIBRARY CUDNN_FRONTEND_INCLUDE_DIR)
   if(${name})
     list(APPEND outside_options -D${name}=${${name}})
