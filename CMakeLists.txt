@@ -6,6 +6,7 @@ option(CUACTOR_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CUACTOR_BUILD_PROGRAMS "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(CUACTOR_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(CUACTOR_WERROR "Treat compiler warnings as errors" OFF)
+set(CUACTOR_CAF_FIRST_TYPE_ID 10000 CACHE STRING "The first of cuactor's 100 type IDs in CAF 1.x")
 set(CUACTOR_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
 list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake/modules)
@@ -37,8 +38,9 @@ target_compile_definitions(cuactor_internal INTERFACE
   CUACTOR_WITH_CUDA=$<BOOL:${CUACTOR_WITH_CUDA}>)
 target_link_libraries(cuactor_internal INTERFACE ${libraries} ${header_libraries})
 
+set(entry_headers cuactor.hpp caf.hpp testing.hpp worker.hpp)
 set(layers device kernels messages actors service testing)
-cuactor_link_headers(${PROJECT_BINARY_DIR}/include cuactor.hpp testing.hpp worker.hpp ${layers})
+cuactor_link_headers(${PROJECT_BINARY_DIR}/include ${entry_headers} ${layers})
 cuactor_sources(sources ${layers})
 
 add_library(cuactor ${sources})
@@ -63,6 +65,16 @@ if(CUACTOR_WITH_CUDA)
     COMPILE_DEFINITIONS CUACTOR_TOOLKIT_HEADERS="${toolkit_headers}")
 endif()
 
+# For applications that include <cuactor/caf.hpp>.
+add_library(cuactor_caf INTERFACE)
+add_library(cuactor::caf ALIAS cuactor_caf)
+target_link_libraries(cuactor_caf INTERFACE cuactor CAF::core)
+set_target_properties(cuactor_caf PROPERTIES EXPORT_NAME caf)
+foreach(target cuactor_internal cuactor_caf)
+  target_compile_definitions(${target} INTERFACE
+    CUACTOR_CAF_FIRST_TYPE_ID=${CUACTOR_CAF_FIRST_TYPE_ID})
+endforeach()
+
 cuactor_precompile_headers(cuactor "<fmt/format.h$<ANGLE-R>")
 # In a Debug build, fmt's optimisation pragma would break Eigen's intrinsics.
 set_source_files_properties(kernels/gemm/gemm.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
@@ -70,6 +82,10 @@ set_source_files_properties(kernels/gemm/gemm.cpp PROPERTIES SKIP_PRECOMPILE_HEA
 set(frontend_sources ${sources})
 list(FILTER frontend_sources INCLUDE REGEX "^kernels/cudnn/")
 set_source_files_properties(${frontend_sources} PROPERTIES UNITY_GROUP frontend)
+# So do those that define actors, for CAF's.
+set(caf_sources ${sources})
+list(FILTER caf_sources INCLUDE REGEX "_actor\\.cpp$|^actors/(caf.*|mail|runtime_state)\\.cpp$")
+set_source_files_properties(${caf_sources} PROPERTIES UNITY_GROUP caf)
 set_target_properties(cuactor PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 
 if(CUACTOR_SANITIZE)

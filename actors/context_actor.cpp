@@ -72,7 +72,7 @@ void ContextActor::start_owner(const std::shared_ptr<StreamCharge>& charge) {
       alive->context_actor().send(StreamDown{stream});
     }
   });
-  caf::anon_send(owner, StartStream{charge});
+  post(owner, StartStream{charge});
 }
 
 void ContextActor::owner_ended(std::size_t stream) {

@@ -25,7 +25,7 @@ caf::behavior CudnnActor::make_behavior() {
 void CudnnActor::take_turn() {
   switch (charge_->driver().turn()) {
     case StreamDriver::Next::turn_again:
-      caf::anon_send(this, Turn{});
+      post(this, Turn{});
       break;
     case StreamDriver::Next::sleep:
       break;

@@ -1,15 +1,20 @@
+#include <algorithm>
 #include <utility>
 
+#include <cuactor/actors/caf_message.hpp>
 #include <cuactor/actors/context_actor.hpp>
 #include <cuactor/actors/device_actor.hpp>
 #include <cuactor/actors/device_record.hpp>
+#include <cuactor/actors/handles.hpp>
 #include <cuactor/device/process.hpp>
+#include <cuactor/device/status.hpp>
+#include <cuactor/messages/thread_role.hpp>
 
 namespace cuactor::detail {
 
 DeviceActor::DeviceActor(caf::actor_config& config, std::shared_ptr<DeviceRecord> device,
                          std::shared_ptr<Promise<void>> opened)
-    : caf::event_based_actor(config), device_(std::move(device)), opened_(std::move(opened)) {
+    : caf::event_based_actor(config), record_(device->weak_from_this()), device_(std::move(device)), opened_(std::move(opened)) {
   device_->device_actor().set(this);
 }
 
@@ -26,6 +31,7 @@ caf::behavior DeviceActor::make_behavior() {
       [this](GenerationOver) {
         clear_generation();
         start_generation();
+        stopping_ = stopping_ || !has_generation_;  // Its monitors hear of a loss.
         quit_if_done();
       },
       [this](Stop) {
@@ -37,6 +43,62 @@ caf::behavior DeviceActor::make_behavior() {
         quit_if_done();
       },
   };
+}
+
+// A request takes its dependencies here, so that messages and direct sends keep one order.
+bool DeviceActor::intercept(const caf::mailbox_element& mail) const {
+  const auto& content = mail.content();
+  if (content.match_elements<ContextDown>() || content.match_elements<GenerationOver>() ||
+      content.match_elements<Stop>()) {
+    return false;
+  }
+  if (content.match_elements<caf::exit_msg>()) {
+    // One caller's death must not end the device for all, though it was linked.
+    const auto& exit = content.get_as<caf::exit_msg>(0);
+    return exit.reason != caf::exit_reason::kill || (exit.source && exit.source != address());
+  }
+  Future<caf::message> answer =
+      content.match_elements<Message>()
+          ? submit(content.get_as<Message>(0))
+          : Futures::settled<caf::message>(invalid("a device's actor takes a cuactor::Message"));
+  if (!mail.sender || !mail.mid.is_request()) {
+    return true;
+  }
+  // CAF's `response_promise` is not safe on another thread.
+  auto reply = [sender = mail.sender, id = mail.mid.response_id()](Result<caf::message> result) {
+    post(sender, result ? std::move(*result) : caf::make_message(to_caf_error(result.error())), id);
+  };
+  if (Futures::is_ready(answer)) {
+    reply(std::move(answer).get());
+  } else {
+    // Not on the stream's thread, since the last handle to an actor destroys its state.
+    std::move(answer).then(std::move(reply));
+  }
+  return true;
+}
+
+Future<caf::message> DeviceActor::submit(const Message& message) const {
+  // The sender may be CAF's clock, or another thread that is no actor's and must not wait either.
+  const ThreadRole role = std::exchange(thread_role, std::max(thread_role, ThreadRole::borrowed));
+  Result<Future<caf::message>> sent = guarded([&]() -> Result<Future<caf::message>> {
+    Parcel* parcel = message.parcel_.get();
+    const std::shared_ptr<DeviceRecord> device = record_.lock();
+    if (!device) {
+      return Error{ErrorCode::shut_down, "Message: the runtime has shut down"};
+    }
+    if (parcel == nullptr) {
+      return invalid("Message: it holds no request");
+    }
+    if (parcel->stream && &Handles::record(*parcel->stream).site() != device.get()) {
+      return invalid("Message: its stream is another device's");
+    }
+    if (parcel->sent.exchange(true)) {
+      return invalid("Message: it was sent before, and its request is gone");
+    }
+    return parcel->stream ? parcel->send(*parcel->stream) : parcel->send(Handles::device(*device));
+  });
+  thread_role = role;
+  return sent ? std::move(*sent) : Futures::settled<caf::message>(sent.error());
 }
 
 void DeviceActor::start_generation() {
@@ -85,7 +147,7 @@ void DeviceActor::clear_generation() {
 
 void DeviceActor::quit_if_done() {
   if (stopping_ && !has_generation_) {
-    quit();
+    quit(to_caf_error(device_->supervision().reason()));
   }
 }
 

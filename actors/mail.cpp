@@ -3,11 +3,6 @@
 
 namespace cuactor::detail {
 
-bool is_in_actor() {
-  caf::logger* logger = caf::logger::current_logger();
-  return logger != nullptr && logger->thread_local_aid() != 0;
-}
-
 void Address::set(caf::abstract_actor* actor) {
   auto handle = std::make_shared<caf::actor>(caf::actor_cast<caf::actor>(actor));
   const std::scoped_lock lock(mutex_);
@@ -27,7 +22,7 @@ std::shared_ptr<caf::actor> Address::handle() const {
 
 void Address::send(Mail mail) const {
   if (const auto actor = handle()) {
-    std::visit([&](auto& message) { caf::anon_send(*actor, std::move(message)); }, mail);
+    std::visit([&](auto& message) { post(*actor, std::move(message)); }, mail);
   }
 }
 

@@ -18,6 +18,9 @@ namespace cuactor::detail {
 
 class Generation;
 class StreamCharge;
+namespace wire {
+struct Order;
+}
 
 /// To a `CudnnActor`: look at the stream's requests and at the device.
 struct Turn {};
@@ -37,6 +40,10 @@ struct ContextDown {
 struct GenerationOver {};
 /// To the `DeviceActor` or a `ContextActor`: end once all that it supervises has.
 struct Stop {};
+/// To the actor that owns a worker's context.
+struct Serve {
+  std::shared_ptr<wire::Order> order;
+};
 
 using Mail = std::variant<Turn, StartStream, StreamDown, ContextDown, GenerationOver, Stop>;
 
@@ -54,10 +61,10 @@ class Address {
   void send(Mail mail) const;
   /// Ends the actor as `exit_reason::kill` does.
   void kill() const;
-
- private:
+  /// Null once revoked.
   [[nodiscard]] std::shared_ptr<caf::actor> handle() const;
 
+ private:
   mutable std::mutex mutex_;
   std::shared_ptr<caf::actor> actor_;
 };

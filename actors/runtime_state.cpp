@@ -3,7 +3,6 @@
 #include <future>
 #include <utility>
 
-#include <caf/actor_system_config.hpp>
 #include <unistd.h>
 
 #include <cuactor/actors/device_actor.hpp>
@@ -35,15 +34,7 @@ void on_passing_thread(Function function) {
 }
 
 struct OwnSystem {
-  // Our actors have threads of their own, and this scheduler uses no CPU while idle.
-  struct Config : caf::actor_system_config {
-    Config() {
-      set("scheduler.policy", caf::atom("sharing"));
-      set("scheduler.max-threads", 1);
-    }
-  };
-
-  Config config;
+  OwnConfig config;
   caf::actor_system system{config};
 };
 

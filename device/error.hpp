@@ -11,7 +11,8 @@ namespace cuactor {
 
 /// Why something failed. New codes are appended.
 enum class ErrorCode : std::uint8_t {
-  invalid_argument,   ///< The request or option is wrong. It never reached the device.
+  // Not from 0, which to CAF is no error.
+  invalid_argument = 1,  ///< The request or option is wrong. It never reached the device.
   out_of_memory,      ///< Device, pinned or host memory ran out. Only this request failed.
   dependency_failed,  ///< An input holds no valid data. `Error::cause` is the first failure.
   unsupported,        ///< The request is valid, but this build or device cannot run it.

@@ -5,15 +5,24 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from includes import Include, includes_of, is_cuda_header, needs_cuda, reached_from
 
 LAYERS = ("device", "kernels", "messages", "actors", "service", "testing")  # from the bottom up
+ENTRY_HEADERS = ("cuactor.hpp", "caf.hpp", "testing.hpp", "worker.hpp")
 
 
 def brings_cuda(include: Include) -> bool:
     return needs_cuda(include.target) if include.target else is_cuda_header(include.name)
+
+
+@cache
+def headers_for_caf() -> set[Path]:
+    """The public headers that only those who include caf.hpp compile."""
+    others = [reached_from(Path(entry)) for entry in ENTRY_HEADERS if entry != "caf.hpp"]
+    return reached_from(Path("caf.hpp")).difference(*others)
 
 
 def broken_rules(include: Include, public: set[Path]) -> Iterator[str]:
@@ -27,14 +36,15 @@ def broken_rules(include: Include, public: set[Path]) -> Iterator[str]:
             yield f"{folder}/ knows nothing of CAF"
         if level >= LAYERS.index("messages") and brings_cuda(include):
             yield f"{folder}/ knows nothing of CUDA"
-    if include.source in public and not target and not re.fullmatch("[a-z_]+", include.name):
+    allowed = "[a-z_]+|caf/.*" if include.source in headers_for_caf() else "[a-z_]+"
+    if include.source in public and not target and not re.fullmatch(allowed, include.name):
         yield "a public header includes only the standard library and other public headers"
     if folder == "examples" and target and target.parts[0] in LAYERS and target not in public:
         yield "examples use only the public API"
 
 
 def check_sources(sources: list[Path]) -> list[str]:
-    public = reached_from(Path("worker.hpp")) | reached_from(Path("testing.hpp"))
+    public = {header for entry in ENTRY_HEADERS for header in reached_from(Path(entry))}
     return [
         f"{source}:{include.line}: {include.name}: {rule}"
         for source in sources

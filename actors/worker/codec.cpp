@@ -10,6 +10,7 @@
 
 #include <caf/binary_deserializer.hpp>
 #include <caf/binary_serializer.hpp>
+#include <caf/config.hpp>
 #include <sys/socket.h>
 
 #include <cuactor/actors/worker/codec.hpp>
@@ -56,9 +57,40 @@ concept Sequence = requires(T& items) { items.resize(0); };
 template <class T>
 concept ByteSequence = Sequence<T> && sizeof(typename T::value_type) == 1;
 
+#if CAF_MAJOR_VERSION >= 1
+
+using Buffer = caf::byte_buffer;
+
+Bytes to_bytes(const Buffer& buffer) {
+  const auto* first = reinterpret_cast<const char*>(buffer.data());
+  return {first, first + buffer.size()};
+}
+bool transfer(auto& archive, auto& number) {
+  return archive.value(number);
+}
+bool transfer(auto& archive, void* bytes, std::size_t size) {
+  return archive.value(caf::span(static_cast<std::byte*>(bytes), size));
+}
+
+#else
+
+using Buffer = Bytes;
+
+Bytes to_bytes(Buffer& buffer) {
+  return std::move(buffer);
+}
+bool transfer(auto& archive, auto& number) {
+  return !archive.apply(number);
+}
+bool transfer(auto& archive, void* bytes, std::size_t size) {
+  return !archive.apply_raw(size, bytes);
+}
+
+#endif
+
 class Writer {
  public:
-  explicit Writer(Bytes& frame) : out_(nullptr, frame) {}
+  explicit Writer(Buffer& frame) : out_(nullptr, frame) {}
 
   template <class T>
   void put(const T& value) {
@@ -69,7 +101,7 @@ class Writer {
       put_bytes(&value, 1);
     } else if constexpr (std::is_integral_v<T>) {
       T number = value;
-      static_cast<void>(out_.apply(number));  // Appending to a vector does not fail.
+      transfer(out_, number);  // Appending to a vector does not fail.
     } else if constexpr (Variant<T>) {
       put(static_cast<std::uint8_t>(value.index()));
       std::visit([this](const auto& held) { this->put(held); }, value);
@@ -90,7 +122,7 @@ class Writer {
   // Inlined for one byte, it makes g++ 12 warn of a copy that never happens.
   [[gnu::noinline]] void put_bytes(const void* bytes, std::size_t size) {
     if (size > 0) {
-      static_cast<void>(out_.apply_raw(size, const_cast<void*>(bytes)));
+      transfer(out_, const_cast<void*>(bytes), size);
     }
   }
 
@@ -127,7 +159,7 @@ class Reader {
         require(to_string(value) != to_string(ErrorCode{0xFF}), "has an unknown error code");
       }
     } else if constexpr (std::is_integral_v<T>) {
-      require(!in_.apply(value), "ends too early");
+      require(transfer(in_, value), "ends too early");
     } else if constexpr (Variant<T>) {
       fill_variant(value, std::make_index_sequence<std::variant_size_v<T>>{});
     } else if constexpr (Sequence<T> || std::same_as<T, Dims>) {
@@ -150,7 +182,7 @@ class Reader {
     require(size <= in_.remaining(), "counts more items than it holds");
     if constexpr (ByteSequence<T>) {
       items.resize(size);
-      require(size == 0 || !in_.apply_raw(size, items.data()), "ends too early");
+      require(size == 0 || transfer(in_, items.data(), size), "ends too early");
     } else {
       for (std::size_t index = 0; index < size; ++index) {
         items.push_back(get<std::remove_cvref_t<decltype(*items.begin())>>());
@@ -163,10 +195,11 @@ class Reader {
 
 template <class Message>
 Bytes frame_of(const Message& message) {
-  Bytes frame;
-  frame.reserve(512);
-  frame.resize(header_bytes);
-  Writer(frame).put(message);
+  Buffer buffer;
+  buffer.reserve(512);
+  buffer.resize(header_bytes);
+  Writer(buffer).put(message);
+  Bytes frame = to_bytes(buffer);
   seal(frame);
   return frame;
 }

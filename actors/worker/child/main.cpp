@@ -8,7 +8,6 @@
 #include <memory>
 #include <utility>
 
-#include <caf/actor_system_config.hpp>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -22,26 +21,9 @@
 #include <cuactor/device/process.hpp>
 #include <cuactor/messages/workers.hpp>
 
-namespace cuactor::detail::isolation {
-/// To the `HostActor`.
-struct Serve {
-  std::shared_ptr<wire::Order> order;
-};
-}  // namespace cuactor::detail::isolation
-
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(cuactor::detail::isolation::Serve)
-
 namespace cuactor {
 namespace detail::isolation {
 namespace {
-
-/// The actors have threads of their own, and this scheduler uses no CPU while idle.
-struct SparingConfig : caf::actor_system_config {
-  SparingConfig() {
-    set("scheduler.policy", caf::atom("sharing"));
-    set("scheduler.max-threads", 1);
-  }
-};
 
 /// Nothing restarts an actor here. The parent replaces the whole process.
 template <class Function>
@@ -75,7 +57,7 @@ class RunnerActor final : public caf::event_based_actor {
     CUACTOR_TRY(stream);
     runner_ = std::make_shared<StreamRunner>(
         *host_, order_.stream, std::move(*stream),
-        [self = caf::actor_cast<caf::actor>(this)] { caf::anon_send(self, Turn{}); });
+        [self = caf::actor_cast<caf::actor>(this)] { post(self, Turn{}); });
     host_->put(order_.stream, runner_);
     return wire::Done{};
   }
@@ -83,7 +65,7 @@ class RunnerActor final : public caf::event_based_actor {
   void take_turn() {
     const StreamRunner::Next next = runner_->turn();
     if (next == StreamRunner::Next::turn_again) {
-      caf::anon_send(this, Turn{});
+      post(this, Turn{});
     } else if (next == StreamRunner::Next::end) {
       runner_.reset();
       quit();
@@ -162,7 +144,7 @@ void prepare_process() {
   prepare_process();
   report(wire::own_hello());
   std::atomic<Host*> host{nullptr};
-  SparingConfig config;
+  OwnConfig config;
   caf::actor_system system{config};
   const caf::actor owner = spawn_on_own_thread<HostActor>(
       system, HostActor::Opener([&](const wire::Open& order) {
@@ -181,7 +163,7 @@ void prepare_process() {
         } else if (const auto* freed = std::get_if<wire::Spoil>(&order->body)) {
           std::memset(freed->block, garbage, freed->bytes);  // Here, before its next use.
         } else {
-          caf::anon_send(owner, Serve{std::make_shared<wire::Order>(std::move(*order))});
+          post(owner, Serve{std::make_shared<wire::Order>(std::move(*order))});
         }
       }
     }
