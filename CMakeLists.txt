@@ -98,6 +98,9 @@ include(cmake/worker.cmake)
 
 if(CUACTOR_INSTALL)
   include(cmake/install.cmake)
+  if(PROJECT_IS_TOP_LEVEL)
+    include(cmake/package.cmake)
+  endif()
 endif()
 
 # The tests run the examples.
@@ -114,6 +117,9 @@ if(CUACTOR_BUILD_TESTS)
   include(cmake/manual.cmake)
   cuactor_extract_code(${PROJECT_SOURCE_DIR}/docs/testing.md
     ${PROJECT_BINARY_DIR}/include/testing_manual.inc)
+  file(GLOB pages CONFIGURE_DEPENDS *.md docs/*.md)
+  list(FILTER pages EXCLUDE REGEX "/testing\\.md$")
+  cuactor_add_manual_test(${pages})
   add_subdirectory(tests)
 endif()
 

@@ -9,6 +9,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/cuactor)
 # A shared cuactor then finds the CUDA libraries where its build did.
 set_target_properties(cuactor PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS cuactor EXPORT cuactor-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS cuactor_caf EXPORT cuactor-targets)
 install(EXPORT cuactor-targets NAMESPACE cuactor:: DESTINATION ${package_dir})
 
 file(RELATIVE_PATH library_from_worker ${full_worker_dir} ${CMAKE_INSTALL_FULL_LIBDIR})
@@ -16,7 +17,7 @@ set_target_properties(cuactor-worker PROPERTIES
   INSTALL_RPATH $ORIGIN/${library_from_worker} INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS cuactor-worker DESTINATION ${worker_dir})
 
-cuactor_included_headers(public_headers "worker.hpp;testing.hpp")
+cuactor_included_headers(public_headers "${entry_headers}")
 foreach(header IN LISTS public_headers)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/cuactor/${folder})

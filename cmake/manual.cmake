@@ -13,3 +13,16 @@ function(cuactor_extract_code page file)
   string(REGEX REPLACE "#include <catch2/[^>]*>" "" code "${code}")
   file(CONFIGURE OUTPUT ${file} CONTENT "@code@" @ONLY)
 endfunction()
+
+# cuactor_add_manual_test(<page>...)
+#
+# Adds the test `manual`, which compiles the pages' C++. scripts/check_manual.py has the rules.
+function(cuactor_add_manual_test)
+  find_package(Python3 REQUIRED)
+  set(folders "$<TARGET_PROPERTY:cuactor_caf,INTERFACE_INCLUDE_DIRECTORIES>")
+  set(definitions "$<TARGET_PROPERTY:cuactor_caf,INTERFACE_COMPILE_DEFINITIONS>")
+  add_test(NAME manual COMMAND_EXPAND_LISTS COMMAND
+    Python3::Interpreter ${PROJECT_SOURCE_DIR}/scripts/check_manual.py --pages ${ARGN}
+    --compile ${CMAKE_CXX_COMPILER} "-I$<JOIN:${folders},;-I>" "-D$<JOIN:${definitions},;-D>")
+  set_tests_properties(manual PROPERTIES LABELS build TIMEOUT 300)
+endfunction()

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The part of ./dev that makes a folder for another machine to run.
+# The part of ./dev that makes a folder or a package for another machine.
 # shellcheck disable=SC2154  # The parts of ./dev share its variables.
 
 # The other machine brings its own C and C++ runtimes, and everything of NVIDIA's.
@@ -16,7 +16,7 @@ link_shared() {
   trap "configure -DBUILD_SHARED_LIBS=${before:-OFF}" EXIT
   configure -DBUILD_SHARED_LIBS=ON
   rm -f "$tree"/bin/* # programs that no longer exist
-  compile
+  compile "$@"
 }
 
 # copy_libraries BUNDLE: copies the shared libraries that the bundle's programs load.
@@ -39,7 +39,7 @@ command_bundle() {
   local bundle=$root/build/bundle file
   set_up_build
   install_packages patchelf:patchelf
-  link_shared
+  link_shared all
 
   rm -rf "$bundle"
   mkdir -p "$bundle"/{bench,bin,lib,data}
@@ -59,4 +59,11 @@ command_bundle() {
   cp "$root/scripts/run-tests" "$tree/suites.txt" "$bundle"
   tar --create --gzip --file "$bundle.tar.gz" --directory "$root/build" bundle
   say "made $bundle ($(size_of "$bundle")) and its archive, bundle.tar.gz ($(size_of "$bundle.tar.gz"))"
+}
+
+command_package() {
+  set_up_build
+  install_packages dpkg-shlibdeps:dpkg-dev file:file
+  link_shared cuactor-worker cuactor-info
+  cpack --config "$tree/CPackConfig.cmake" -B "$root/build/package"
 }

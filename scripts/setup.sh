@@ -6,7 +6,7 @@ cudnn_frontend_version=1.23.0
 
 # PROGRAM:PACKAGE is also satisfied by such a program on PATH, wherever it came from.
 build_packages=(
-  c++:g++ cmake:cmake ninja:ninja-build ccache:ccache
+  c++:g++ cmake:cmake ninja:ninja-build ccache:ccache git:git python3:python3
   libcaf-dev libspdlog-dev libfmt-dev libeigen3-dev prometheus-cpp-dev libdlpack-dev catch2
   nlohmann-json3-dev libcli11-dev libjpeg-dev libpng-dev libexif-dev libcpp-httplib-dev pkg-config:pkg-config
 )

@@ -27,11 +27,12 @@ function(add_outside_project name)
     -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/${name}
     "-DOPTIONS=${options}"
     -P ${CMAKE_CURRENT_SOURCE_DIR}/${name}/run.cmake)
-  set_tests_properties(package.${name} PROPERTIES LABELS build TIMEOUT 300)
+  set_tests_properties(package.${name} PROPERTIES LABELS build TIMEOUT 900)
 endfunction()
 
 if(CUACTOR_INSTALL)
   add_outside_project(installed)
 endif()
+add_outside_project(fetched)
 add_outside_project(subproject
   -DCUACTOR_WITH_CUDA=${CUACTOR_WITH_CUDA} -DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER})

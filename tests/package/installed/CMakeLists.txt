@@ -14,6 +14,9 @@ set_target_properties(first PROPERTIES NO_SYSTEM_FROM_IMPORTED ON)
 add_executable(isolated isolated.cpp)
 target_link_libraries(isolated PRIVATE cuactor::cuactor)
 
+add_executable(actor actor.cpp)
+target_link_libraries(actor PRIVATE cuactor::caf)
+
 # A service may keep cuactor inside a shared library of its own.
 add_library(plugin SHARED plugin.cpp)
 target_link_libraries(plugin PRIVATE cuactor::cuactor)

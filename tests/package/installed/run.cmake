@@ -1,4 +1,5 @@
-# Installs cuactor, moves the prefix, and builds and runs programs against it.
+# Installs cuactor, moves the prefix, and builds and runs programs against it. Where there are
+# Debian's tools, the prefix is the content of the package.
 cmake_minimum_required(VERSION 3.22)
 
 function(run)
@@ -7,8 +8,20 @@ endfunction()
 
 set(prefix "${SCRATCH}/moved prefix")
 file(REMOVE_RECURSE ${SCRATCH})
-run(--install ${CUACTOR_BINARY_DIR} --config "${CONFIG}" --prefix ${SCRATCH}/prefix)
-file(RENAME ${SCRATCH}/prefix ${prefix})
+find_program(shlibdeps dpkg-shlibdeps)
+if(shlibdeps AND EXISTS ${CUACTOR_BINARY_DIR}/CPackConfig.cmake)
+  run(-E chdir ${CUACTOR_BINARY_DIR} ${CMAKE_CPACK_COMMAND} -C "${CONFIG}" -B ${SCRATCH}
+    -D CPACK_DEBIAN_COMPRESSION_TYPE=none)
+  file(GLOB package ${SCRATCH}/*.deb)
+  execute_process(COMMAND dpkg-deb --field ${package} Depends OUTPUT_VARIABLE depends)
+  if(NOT depends MATCHES "libspdlog[0-9]" OR (WITH_CUDA AND NOT depends MATCHES "libcudnn9"))
+    message(FATAL_ERROR "The package does not declare its dependencies: ${depends}")
+  endif()
+  run(-E chdir ${SCRATCH} dpkg-deb --extract ${package} .)
+else()
+  run(--install ${CUACTOR_BINARY_DIR} --config "${CONFIG}" --prefix ${SCRATCH}/usr)
+endif()
+file(RENAME ${SCRATCH}/usr ${prefix})
 
 if(EXISTS ${prefix}/include/cuactor/device/context.hpp)
   message(FATAL_ERROR "The backend interface was installed: a public header includes it")
@@ -33,6 +46,7 @@ function(expect program line)
 endfunction()
 
 expect(first 13.5)
+expect(actor invalid_argument)
 
 # The wrapper shows that the worker came from the moved prefix, and not from the build tree.
 file(GLOB_RECURSE worker ${prefix}/*cuactor-worker)
