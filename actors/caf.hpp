@@ -17,8 +17,9 @@
 #if CAF_MAJOR_VERSION >= 1
 // The IDs before these are for the public types.
 CAF_BEGIN_TYPE_ID_BLOCK(cuactor_mail, CUACTOR_CAF_FIRST_TYPE_ID + 80)
-#define CUACTOR_MAIL_TYPE(name) \
-  CAF_ALLOW_UNSAFE_MESSAGE_TYPE(cuactor::detail::name) CAF_ADD_TYPE_ID(cuactor_mail, (cuactor::detail::name))
+#define CUACTOR_MAIL_TYPE(name)                        \
+  CAF_ALLOW_UNSAFE_MESSAGE_TYPE(cuactor::detail::name) \
+  CAF_ADD_TYPE_ID(cuactor_mail, (cuactor::detail::name))
 #else
 #define CUACTOR_MAIL_TYPE(name) CAF_ALLOW_UNSAFE_MESSAGE_TYPE(cuactor::detail::name)
 #endif

@@ -14,7 +14,10 @@ namespace cuactor::detail {
 
 DeviceActor::DeviceActor(caf::actor_config& config, std::shared_ptr<DeviceRecord> device,
                          std::shared_ptr<Promise<void>> opened)
-    : caf::event_based_actor(config), record_(device->weak_from_this()), device_(std::move(device)), opened_(std::move(opened)) {
+    : caf::event_based_actor(config),
+      record_(device->weak_from_this()),
+      device_(std::move(device)),
+      opened_(std::move(opened)) {
   device_->device_actor().set(this);
 }
 

@@ -13,10 +13,10 @@ namespace cuactor {
 enum class ErrorCode : std::uint8_t {
   // Not from 0, which to CAF is no error.
   invalid_argument = 1,  ///< The request or option is wrong. It never reached the device.
-  out_of_memory,      ///< Device, pinned or host memory ran out. Only this request failed.
-  dependency_failed,  ///< An input holds no valid data. `Error::cause` is the first failure.
-  unsupported,        ///< The request is valid, but this build or device cannot run it.
-  no_device,          ///< There is no driver, no GPU, or no CUDA in this build.
+  out_of_memory,         ///< Device, pinned or host memory ran out. Only this request failed.
+  dependency_failed,     ///< An input holds no valid data. `Error::cause` is the first failure.
+  unsupported,           ///< The request is valid, but this build or device cannot run it.
+  no_device,             ///< There is no driver, no GPU, or no CUDA in this build.
   device_error,       ///< CUDA or one of its libraries refused a call. The device is still usable.
   device_lost,        ///< The device failed under the request, as after a kernel fault.
   shut_down,          ///< The runtime stopped before the request finished.

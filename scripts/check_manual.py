@@ -49,7 +49,9 @@ def main() -> int:
     parser.add_argument("--compile", nargs=argparse.REMAINDER, required=True, help="and its flags")
     arguments = parser.parse_args()
     command = [*arguments.compile, "-std=c++20", "-fsyntax-only", "-w", "-x", "c++", "-"]
-    return subprocess.run(command, input=unit_of(arguments.pages), text=True, check=False).returncode
+    return subprocess.run(
+        command, input=unit_of(arguments.pages), text=True, check=False
+    ).returncode
 
 
 if __name__ == "__main__":
