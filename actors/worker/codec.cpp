@@ -61,6 +61,12 @@ concept ByteSequence = Sequence<T> && sizeof(typename T::value_type) == 1;
 
 using Buffer = caf::byte_buffer;
 
+caf::binary_serializer serializer_to(Buffer& buffer) {
+  return caf::binary_serializer(buffer);
+}
+caf::binary_deserializer deserializer_of(std::span<const char> bytes) {
+  return {bytes.data(), bytes.size()};
+}
 Bytes to_bytes(const Buffer& buffer) {
   const auto* first = reinterpret_cast<const char*>(buffer.data());
   return {first, first + buffer.size()};
@@ -76,6 +82,12 @@ bool transfer(auto& archive, void* bytes, std::size_t size) {
 
 using Buffer = Bytes;
 
+caf::binary_serializer serializer_to(Buffer& buffer) {
+  return {nullptr, buffer};
+}
+caf::binary_deserializer deserializer_of(std::span<const char> bytes) {
+  return {nullptr, bytes.data(), bytes.size()};
+}
 Bytes to_bytes(Buffer& buffer) {
   return std::move(buffer);
 }
@@ -90,7 +102,7 @@ bool transfer(auto& archive, void* bytes, std::size_t size) {
 
 class Writer {
  public:
-  explicit Writer(Buffer& frame) : out_(nullptr, frame) {}
+  explicit Writer(Buffer& frame) : out_(serializer_to(frame)) {}
 
   template <class T>
   void put(const T& value) {
@@ -132,7 +144,7 @@ class Writer {
 /// Throws `Exception` at the first thing that is wrong.
 class Reader {
  public:
-  explicit Reader(std::span<const char> bytes) : in_(nullptr, bytes.data(), bytes.size()) {}
+  explicit Reader(std::span<const char> bytes) : in_(deserializer_of(bytes)) {}
 
   template <class T>
   T get() {
