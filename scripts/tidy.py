@@ -38,14 +38,22 @@ def preprocessor_flags(command: str) -> list[str]:
     return flags
 
 
+def sources_in(unit: Path) -> list[Path]:
+    """The file, or those that CMake has joined in it."""
+    if unit.parent.name != "Unity":
+        return [unit.resolve()]
+    return [Path(name).resolve() for name in re.findall(r'#include "(.+)"', unit.read_text())]
+
+
 class Build:
     """A configured build folder, which knows how each file is compiled."""
 
     def __init__(self, tree: Path) -> None:
         self.tree = tree
         self.flags = {
-            Path(entry["file"]).resolve(): preprocessor_flags(entry["command"])
+            source: preprocessor_flags(entry["command"])
             for entry in json.loads((tree / "compile_commands.json").read_text())
+            for source in sources_in(Path(entry["file"]))
         }
         # Headers, and sources that tests compile by themselves, have no command.
         self.default_flags = self.flags.get(ROOT / "tests/support/main.cpp", [])

@@ -51,8 +51,10 @@ class ForkGuard {
   }
   void unshare() {
     for (const auto& [descriptor, range] : std::exchange(ranges_, {})) {
-      static_cast<void>(mmap(range.data(), range.size(), PROT_READ | PROT_WRITE,
-                             MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, descriptor, 0));
+      if (mmap(range.data(), range.size(), PROT_READ | PROT_WRITE,
+               MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, descriptor, 0) == MAP_FAILED) {
+        mprotect(range.data(), range.size(), PROT_READ);  // The parent's data comes first.
+      }
     }
     mutex_.unlock();
   }

@@ -23,6 +23,7 @@
 
 #include "support/restarts.hpp"
 #include "support/streams.hpp"
+#include "support/worker.hpp"
 
 // The forms that both versions of CAF have.
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -61,8 +62,7 @@ struct Application {
 
   Device open(DeviceOptions options) {
     options.backend = backend();
-    options.isolated = is_isolated();
-    return runtime.open(options).value();
+    return runtime.open(is_isolated() ? isolated(options) : options).value();
   }
 
   /// Has an actor of its own request this, and returns once it has. `Reply` is empty or one type.
