@@ -244,6 +244,9 @@ Result<bool> StreamDriver::follow_dependencies() {
   const std::vector<Position>& dependencies = backlog_.front().dependencies;
   for (; followed_ < dependencies.size(); ++followed_) {
     const auto [stream, sequence] = dependencies[followed_];
+    if (&stream->site() != device_) {
+      continue;  // A request waits for another device by itself, on the host.
+    }
     const auto event = StreamRecord::of(*stream).checkpoints().event_after(sequence, *record_);
     if (!event) {
       return false;
