@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include <cuactor/device/context.hpp>
 
@@ -15,6 +16,11 @@ Result<std::shared_ptr<Context>> open_hollow_mock(const ContextOptions& options)
 Result<std::shared_ptr<Context>> open_cuda(const ContextOptions& options);
 /// Likewise. Those of the loaded cuDNN and cuBLASLt, for which it needs no GPU.
 std::string library_versions();
+
+/// What `open_mock` would open.
+DeviceProperties describe_mock(const ContextOptions& options);
+/// It makes no context. Fails with `no_device` if there is no GPU, also in a build without CUDA.
+Result<std::vector<DeviceProperties>> describe_gpus();
 
 /// The error for device memory that cannot be had.
 Error shortage(std::size_t requested, std::size_t available);

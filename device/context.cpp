@@ -3,6 +3,7 @@
 
 #include <cuactor/device/backends.hpp>
 #include <cuactor/device/context.hpp>
+#include <cuactor/device/foreign.hpp>
 #include <cuactor/device/status.hpp>
 
 namespace cuactor::detail {
@@ -30,6 +31,13 @@ std::string card_of(const DeviceProperties& device) {
   return card;
 }
 
+#if !CUACTOR_WITH_CUDA
+Error no_cuda() {
+  return {ErrorCode::no_device,
+          "this build of cuactor has no CUDA backend; Backend::mock needs none"};
+}
+#endif
+
 }  // namespace
 
 Error shortage(std::size_t requested, std::size_t available) {
@@ -54,9 +62,23 @@ Result<std::shared_ptr<Context>> Context::open(const ContextOptions& options) {
 #if CUACTOR_WITH_CUDA
   return open_cuda(options);
 #else
-  return Error{ErrorCode::no_device,
-               "this build of cuactor has no CUDA backend; Backend::mock needs none"};
+  return no_cuda();
 #endif
+}
+
+#if !CUACTOR_WITH_CUDA
+Result<std::vector<DeviceProperties>> describe_gpus() {
+  return no_cuda();
+}
+#endif
+
+std::shared_ptr<Foreign> Foreign::of([[maybe_unused]] const std::shared_ptr<Context>& context) {
+#if CUACTOR_WITH_CUDA
+  if (context->properties().backend == Backend::cuda) {
+    return make_cuda_foreign(context);
+  }
+#endif
+  return std::make_shared<Foreign>();
 }
 
 Context::Context(DeviceProperties properties, const ContextOptions& options,

@@ -15,6 +15,9 @@ Result<void> KeptTensors::add(Intake& home, const TensorRef& tensor) {
   CUACTOR_TRY(check_usable("the tensor", tensor));
   const std::scoped_lock lock(mutex_);
   CUACTOR_TRY(check_storage("the tensor", *tensor.storage, home));
+  if (tensor.storage->is_borrowed()) {
+    return invalid("the tensor is borrowed, so borrow its memory again after a restart instead");
+  }
   if (tensor.storage->keep()) {
     if (entries_.size() == entries_.capacity()) {
       std::erase_if(entries_, [](const Entry& entry) { return entry.storage.expired(); });

@@ -7,6 +7,7 @@
 #include <cuactor/messages/box.hpp>
 #include <cuactor/messages/prepare.hpp>
 #include <cuactor/messages/request_kind.hpp>
+#include <cuactor/messages/storage.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -31,6 +32,7 @@ class PrepareBox final : public Box {
         kind_(request.has_work() ? request.kind() : nullptr),
         trial_(request.arguments()),
         promise_(intake.lane()) {
+    count_offsets_from_aligned_addresses(request);
     // The inputs share one region of zeros, and the outputs follow it.
     for (std::size_t index = 0; index < trial_.tensors.size(); ++index) {
       if (!request.operands()[index].is_written()) {
@@ -50,6 +52,17 @@ class PrepareBox final : public Box {
   [[nodiscard]] bool is_brief() const override { return false; }
 
  private:
+  void count_offsets_from_aligned_addresses(const Box& request) {
+    for (std::size_t index = 0; index < trial_.tensors.size(); ++index) {
+      if (const Storage* storage = request.operands()[index].storage.get();
+          storage != nullptr && storage->is_borrowed()) {
+        TensorView& tensor = trial_.tensors[index];
+        const auto start = reinterpret_cast<std::uintptr_t>(storage->address());
+        tensor.offset += static_cast<std::int64_t>(start % block_alignment / size_of(tensor.dtype));
+      }
+    }
+  }
+
   void locate(std::uintptr_t base) {
     for (std::size_t index = 0; index < places_.size(); ++index) {
       TensorView& tensor = trial_.tensors[index];

@@ -63,6 +63,14 @@ class Storage {
   /// What a restart puts into it, if anything. Set only before the buffer is kept.
   [[nodiscard]] const Contents& contents() const { return contents_; }
   void set_contents(Contents contents) { contents_ = std::move(contents); }
+  /// Whether its memory is the application's, and so has any alignment that suits its elements.
+  [[nodiscard]] bool is_borrowed() const { return borrowed_; }
+  /// Only before the buffer is shared.
+  void borrow(Memory memory, std::uint64_t generation) {
+    borrowed_ = true;
+    set_generation(generation);
+    set_memory(std::move(memory));
+  }
   /// Whether its allocation never entered the order.
   [[nodiscard]] bool was_refused() const { return refused_; }
   /// Only before the buffer is shared.
@@ -97,6 +105,7 @@ class Storage {
     address_.store(static_cast<std::byte*>(memory_.get()), std::memory_order_relaxed);
     allocated_.store(true, std::memory_order_release);
   }
+  [[nodiscard]] const Memory& memory() const { return memory_; }
   /// Gives it an address that may become its own. It does not count as allocated.
   void propose(void* address) {
     address_.store(static_cast<std::byte*>(address), std::memory_order_relaxed);
@@ -135,6 +144,7 @@ class Storage {
   std::atomic<bool> allocated_{false};
   std::atomic<bool> kept_{false};
   std::atomic<bool> refused_{false};
+  bool borrowed_ = false;
   std::atomic<std::uint64_t> generation_{0};
   std::atomic<std::byte*> address_{nullptr};
   Memory memory_;

@@ -12,6 +12,7 @@
 #include <cuactor/messages/staging.hpp>
 #include <cuactor/messages/storage.hpp>
 #include <cuactor/messages/transfer.hpp>
+#include <cuactor/messages/transfer_box.hpp>
 #include <cuactor/messages/workers.hpp>
 
 namespace cuactor::detail {
@@ -45,10 +46,13 @@ class ContentsSide final : public HostSide {
 
 class TransferBox final : public Box {
  public:
-  TransferBox(Direction direction, const Field& field, std::unique_ptr<HostSide> host)
-      : Box(direction == Direction::to_device ? "CopyFromHost" : "CopyToHost", {&field, 1}),
-        direction_(direction),
-        host_(std::move(host)) {}
+  TransferBox(const char* name, std::span<const Field> fields, std::unique_ptr<HostSide> host,
+              Future<void> filled)
+      : Box(name, fields),
+        direction_(fields[0].role.access == Access::read ? Direction::to_host
+                                                         : Direction::to_device),
+        host_(std::move(host)),
+        filled_(std::move(filled)) {}
 
   ~TransferBox() override {
     staged_.reset();
@@ -149,6 +153,12 @@ class TransferBox final : public Box {
   }
 
   Result<Progress> enqueue(Launcher& launcher) override {
+    if (filled_.valid()) {
+      if (!Futures::is_ready(filled_)) {
+        return Progress::waiting;
+      }
+      CUACTOR_TRY(filled_.get());
+    }
     if (count() == 0) {
       return Progress::skipped;
     }
@@ -174,6 +184,7 @@ class TransferBox final : public Box {
 
   Direction direction_;
   std::unique_ptr<HostSide> host_;
+  Future<void> filled_;
   void* packed_data_ = nullptr;
   std::optional<StagedCopy> staged_;
   std::unique_ptr<PinnedCopy> pinned_;
@@ -191,9 +202,13 @@ void upload_contents(Intake& intake, TensorRef whole) {
 }
 
 void submit_transfer(Intake& intake, const Field& field, std::unique_ptr<HostSide> host) {
-  const Direction direction =
-      field.role.access == Access::read ? Direction::to_host : Direction::to_device;
-  dispatch(intake, std::make_unique<TransferBox>(direction, field, std::move(host)));
+  const char* name = field.role.access == Access::read ? "CopyToHost" : "CopyFromHost";
+  dispatch(intake, make_transfer_box(name, {&field, 1}, std::move(host)));
+}
+
+std::unique_ptr<Box> make_transfer_box(const char* name, std::span<const Field> fields,
+                                       std::unique_ptr<HostSide> host, Future<void> filled) {
+  return std::make_unique<TransferBox>(name, fields, std::move(host), std::move(filled));
 }
 
 }  // namespace cuactor::detail

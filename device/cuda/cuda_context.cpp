@@ -57,9 +57,6 @@ Result<int> count_devices() {
 Result<DeviceProperties> describe(int ordinal) {
   cudaDeviceProp device{};
   CUACTOR_TRY(check(cudaGetDeviceProperties(&device, ordinal), "cudaGetDeviceProperties"));
-  if (device.memoryPoolsSupported == 0) {
-    return failure(ErrorCode::unsupported, "{} does not support CUDA memory pools", device.name);
-  }
   return DeviceProperties{.backend = Backend::cuda,
                           .ordinal = ordinal,
                           .name = device.name,
@@ -69,11 +66,18 @@ Result<DeviceProperties> describe(int ordinal) {
                           .shared_memory_per_block = device.sharedMemPerBlockOptin};
 }
 
-Result<CudaContext::Pool> make_pool(int ordinal) {
+Result<CudaContext::Pool> make_pool(const DeviceProperties& device) {
+  int has_pools = 0;
+  CUACTOR_TRY(
+      check(cudaDeviceGetAttribute(&has_pools, cudaDevAttrMemoryPoolsSupported, device.ordinal),
+            "cudaDeviceGetAttribute"));
+  if (has_pools == 0) {
+    return failure(ErrorCode::unsupported, "{} does not support CUDA memory pools", device.name);
+  }
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location.type = cudaMemLocationTypeDevice;
-  properties.location.id = ordinal;
+  properties.location.id = device.ordinal;
   cudaMemPool_t handle = nullptr;
   CUACTOR_TRY(check(cudaMemPoolCreate(&handle, &properties), "cudaMemPoolCreate"));
   CudaContext::Pool pool(handle);
@@ -90,6 +94,18 @@ Result<CudaContext::Pool> make_pool(int ordinal) {
 
 }  // namespace
 
+Result<std::vector<DeviceProperties>> describe_gpus() {
+  const Result<int> count = count_devices();
+  CUACTOR_TRY(count);
+  std::vector<DeviceProperties> devices;
+  for (int ordinal = 0; ordinal < *count; ++ordinal) {
+    Result<DeviceProperties> device = describe(ordinal);
+    CUACTOR_TRY(device);
+    devices.push_back(std::move(*device));
+  }
+  return devices;
+}
+
 Result<std::shared_ptr<Context>> open_cuda(const ContextOptions& options) {
   const Result<int> count = count_devices();
   CUACTOR_TRY(count);
@@ -99,9 +115,9 @@ Result<std::shared_ptr<Context>> open_cuda(const ContextOptions& options) {
   CUACTOR_TRY(properties);
   const Result<PrimaryContext> primary = PrimaryContext::current();
   CUACTOR_TRY(primary);
-  CUACTOR_TRY(load_modules());
-  Result<CudaContext::Pool> pool = make_pool(options.ordinal);
+  Result<CudaContext::Pool> pool = make_pool(*properties);
   CUACTOR_TRY(pool);
+  CUACTOR_TRY(load_modules());
   Result<std::unique_ptr<CudaStream>> release_stream = CudaStream::make();
   CUACTOR_TRY(release_stream);
   return std::make_shared<CudaContext>(*properties, options, *primary, std::move(*pool),
@@ -122,6 +138,7 @@ CudaContext::~CudaContext() {
     const PrimaryContext::Scope scope(primary_);
     return_spares();
     build_streams_.clear();
+    relay_streams_.clear();
     cudaStreamSynchronize(release_stream_->handle());
     release_stream_.reset();
     pool_.reset();
@@ -143,6 +160,17 @@ Result<std::shared_ptr<CudaStream>> CudaContext::borrow_build_stream() {
     const std::scoped_lock lock(mutex_);
     build_streams_.emplace_back(borrowed);
   });
+}
+
+Result<cudaStream_t> CudaContext::relay_stream(std::size_t number) {
+  const std::scoped_lock lock(relay_mutex_);
+  auto& relay = relay_streams_[number];
+  if (!relay) {
+    cudaStream_t made = nullptr;
+    CUACTOR_TRY(check(cudaStreamCreateWithFlags(&made, cudaStreamNonBlocking), "cudaStreamCreate"));
+    relay.reset(made);
+  }
+  return relay.get();
 }
 
 Result<void> CudaContext::bind_thread() {

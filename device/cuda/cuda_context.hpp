@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -22,6 +24,9 @@ class CudaContext final : public Context {
   /// A stream and library handles for one plan build. They go back when dropped, and live as long
   /// as the context, since a plan may refer to the handle that built it.
   Result<std::shared_ptr<CudaStream>> borrow_build_stream();
+  /// A stream that only passes events on, made on first use. The context must be current.
+  Result<cudaStream_t> relay_stream(std::size_t number);
+  [[nodiscard]] const PrimaryContext& primary() const { return primary_; }
 
   Result<void> bind_thread() override;
   Result<std::unique_ptr<DeviceStream>> make_stream(Priority priority) override;
@@ -48,6 +53,8 @@ class CudaContext final : public Context {
   std::unique_ptr<CudaStream> release_stream_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<CudaStream>> build_streams_;
+  std::mutex relay_mutex_;
+  std::map<std::size_t, Owned<cudaStream_t, cudaStreamDestroy>> relay_streams_;
 };
 
 /// For a kernel's CUDA version, which only ever gets CUDA contexts.

@@ -53,19 +53,9 @@ std::size_t shared_kibibytes(int compute_capability) {
   return compute_capability >= 90 && compute_capability < 120 ? 227 : 99;
 }
 
-DeviceProperties describe(const ContextOptions& options) {
-  return {.backend = Backend::mock,
-          .ordinal = options.ordinal,
-          .name = "cuactor mock device",
-          .memory_bytes = options.memory_limit == 0 ? default_memory : options.memory_limit,
-          .compute_capability = options.mock_compute_capability,
-          .multiprocessors = 1,
-          .shared_memory_per_block = shared_kibibytes(options.mock_compute_capability) << 10U};
-}
-
 /// Only a limit keeps the mock to its size.
 ContextOptions with_limit(ContextOptions options) {
-  options.memory_limit = describe(options).memory_bytes;
+  options.memory_limit = describe_mock(options).memory_bytes;
   return options;
 }
 
@@ -73,7 +63,7 @@ class MockContext final : public Context {
  public:
   // The pool's own limit only bounds its cache, and leaves room for rounding to size classes.
   MockContext(const ContextOptions& options, bool hollow)
-      : Context(describe(options), with_limit(options),
+      : Context(describe_mock(options), with_limit(options),
                 std::make_unique<BlockPool>(heap(true), options.pinned_limit)),
         pool_(heap(false), 2 * std::clamp<std::size_t>(properties().memory_bytes, 1U << 28U,
                                                        std::size_t{1} << 60U)),
@@ -129,6 +119,16 @@ class MockContext final : public Context {
 };
 
 }  // namespace
+
+DeviceProperties describe_mock(const ContextOptions& options) {
+  return {.backend = Backend::mock,
+          .ordinal = options.ordinal,
+          .name = "cuactor mock device",
+          .memory_bytes = options.memory_limit == 0 ? default_memory : options.memory_limit,
+          .compute_capability = options.mock_compute_capability,
+          .multiprocessors = 1,
+          .shared_memory_per_block = shared_kibibytes(options.mock_compute_capability) << 10U};
+}
 
 Result<std::shared_ptr<Context>> open_mock(const ContextOptions& options) {
   return std::make_shared<MockContext>(options, false);

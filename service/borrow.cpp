@@ -1,0 +1,168 @@
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include <cuactor/device/process.hpp>
+#include <cuactor/device/status.hpp>
+#include <cuactor/messages/lane.hpp>
+#include <cuactor/messages/overlap.hpp>
+#include <cuactor/messages/per_process.hpp>
+#include <cuactor/messages/shapes.hpp>
+#include <cuactor/service/borrow.hpp>
+#include <cuactor/service/handover.hpp>
+#include <cuactor/service/intake_of.hpp>
+#include <cuactor/service/loans.hpp>
+
+namespace cuactor::detail {
+namespace {
+
+/// The duty to call a deleter. Its last owner may be a stream's actor, so the call goes to a lane.
+struct Loan {
+  Loan(std::function<void()> given, std::shared_ptr<Lane> continuations)
+      : deleter(std::move(given)), lane(std::move(continuations)) {}
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan() {  // NOLINT(bugprone-exception-escape): only when out of host memory
+    if (deleter && !lane->is_inherited() && !process_is_exiting()) {
+      lane->post([call = std::move(deleter)] {
+        static_cast<void>(guarded([&] {
+          call();
+          return Result<void>{};
+        }));
+      });
+    }
+  }
+
+  std::function<void()> deleter;
+  std::shared_ptr<Lane> lane;
+  /// The earlier buffer that the memory lies in, if any.
+  std::shared_ptr<Storage> enclosing;
+};
+
+std::size_t bytes_spanned(const Layout& layout, DType dtype) {
+  return static_cast<std::size_t>(layout.extent()) * size_of(dtype);
+}
+
+Result<Layout> layout_of(const Dims& shape, const Dims& strides, DType dtype) {
+  if (strides.empty()) {
+    return packed_layout(shape, Format::row_major, dtype);
+  }
+  constexpr std::int64_t most_elements = std::numeric_limits<std::int64_t>::max() / 64;
+  return bounded_layout({.shape = shape, .strides = strides}, most_elements, dtype);
+}
+
+Result<void> check_data(Foreign& foreign, const void* data, const Layout& layout, DType dtype) {
+  if (layout.count() == 0) {
+    return {};
+  }
+  if (data == nullptr) {
+    return invalid("data is null, but shape {} has elements", layout.shape);
+  }
+  if (reinterpret_cast<std::uintptr_t>(data) % size_of(dtype) != 0) {
+    return invalid("data is at {}, but {} needs a multiple of {} bytes", data, to_string(dtype),
+                   size_of(dtype));
+  }
+  return foreign.check_memory(data, bytes_spanned(layout, dtype));
+}
+
+/// Gives `wanted`, which has no buffer yet, the memory at `data`.
+Result<TensorRef> take_over(Intake& intake, const char* name, void* data, TensorRef wanted,
+                            const std::shared_ptr<Loan>& loan, std::unique_ptr<Fence> fence) {
+  Loans& loans = Loans::of_process();
+  std::unique_lock lock = loans.lock();
+  const Result<TensorRef> known = loans.find(intake.site(), data, wanted.layout, wanted.dtype);
+  CUACTOR_TRY(known);
+  std::unique_ptr<VoidBox> box;
+  if (known->storage) {
+    // The same buffer, by a pointer that counts this loan's handles and requests apart.
+    loan->enclosing = known->storage;
+    wanted.storage = std::shared_ptr<Storage>(loan, known->storage.get());
+    wanted.layout = known->layout;
+    box = make_takeover(intake, name, nothing_of(wanted), std::move(fence));
+    loans.add(*known, loan);
+  } else {
+    wanted.storage = std::make_shared<Storage>(intake.home().share(), wanted.layout.extent());
+    wanted.storage->borrow(Memory(loan, data), intake.site().generation());
+    box = make_takeover(intake, name, wanted.whole(), std::move(fence));
+    wanted.storage->set_allocation(box->future());
+    wanted.storage->set_ready(wanted.storage->allocation());
+    loans.add(wanted, wanted.storage);
+  }
+  lock.unlock();
+  intake.enqueue(std::move(box));
+  return wanted;
+}
+
+}  // namespace
+
+Loans& Loans::of_process() {
+  return per_process<Loans>();
+}
+
+Result<TensorRef> Loans::find(const Site& device, const void* data, const Layout& layout,
+                              DType dtype) {
+  const auto begin = reinterpret_cast<std::uintptr_t>(data);
+  const std::uintptr_t end = begin + bytes_spanned(layout, dtype);
+  TensorRef found{.layout = layout, .dtype = dtype};
+  for (const Entry& entry : entries_) {
+    if (entry.device != &device || std::max(begin, entry.begin) >= std::min(end, entry.end) ||
+        entry.generation != device.generation() || entry.loan.expired()) {
+      continue;
+    }
+    // Negative if it begins before the buffer.
+    const std::int64_t offset =
+        static_cast<std::int64_t>(begin - entry.base) / static_cast<std::int64_t>(size_of(dtype));
+    const Layout placed{layout.shape, layout.strides, offset};
+    std::shared_ptr<Storage> storage = entry.storage.lock();
+    if (!storage || storage == found.storage ||
+        (dtype == entry.dtype && !may_overlap(placed, entry.layout))) {
+      continue;
+    }
+    if (found.storage || dtype != entry.dtype || offset < 0 ||
+        offset + layout.extent() > storage->size()) {
+      return invalid(
+          "its {} bytes of {} at {} overlap {} bytes of {} at {:#x}, which a tensor or an "
+          "unfinished request still uses; borrow all of the memory first, as one type",
+          end - begin, to_string(dtype), data, entry.end - entry.begin, to_string(entry.dtype),
+          entry.begin);
+    }
+    found.storage = std::move(storage);
+    found.layout = placed;
+  }
+  return found;
+}
+
+void Loans::add(const TensorRef& tensor, std::weak_ptr<void> loan) {
+  std::erase_if(entries_, [](const Entry& entry) { return entry.loan.expired(); });
+  const Storage& storage = *tensor.storage;
+  const auto base = reinterpret_cast<std::uintptr_t>(storage.address());
+  const std::uintptr_t begin =
+      base + (static_cast<std::size_t>(tensor.layout.offset) * size_of(tensor.dtype));
+  entries_.push_back({&storage.home().site(), storage.generation(), base, begin,
+                      begin + bytes_spanned(tensor.layout, tensor.dtype), tensor.layout,
+                      tensor.dtype, tensor.storage, std::move(loan)});
+}
+
+Result<TensorRef> borrow(const Sender& sender, const char* name, void* data, DType dtype,
+                         const Dims& shape, BorrowOptions options) {
+  Intake& intake = intake_of(sender);
+  const auto loan = std::make_shared<Loan>(std::exchange(options.deleter, nullptr), intake.lane());
+  const Result<std::shared_ptr<Foreign>> foreign = foreign_of(intake, name);
+  CUACTOR_TRY(foreign);
+  const auto make = [&]() -> Result<TensorRef> {
+    const Result<Layout> layout = layout_of(shape, options.strides, dtype);
+    CUACTOR_TRY(layout);
+    CUACTOR_TRY(check_data(**foreign, data, *layout, dtype));
+    Result<std::unique_ptr<Fence>> fence = nullptr;
+    if (options.producer) {
+      fence = (*foreign)->fence_after(*options.producer);
+    }
+    CUACTOR_TRY(fence);
+    return take_over(intake, name, data, {.layout = *layout, .dtype = dtype}, loan,
+                     std::move(*fence));
+  };
+  Result<TensorRef> tensor = make();
+  return tensor ? std::move(tensor) : within(name, tensor.error());
+}
+
+}  // namespace cuactor::detail

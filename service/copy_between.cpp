@@ -1,0 +1,180 @@
+// A copy between devices is a download on one and an upload on the other. The download writes a
+// token that the upload reads, and has its place in the order first. So, as within a device, every
+// request waits only for earlier ones, and no cycle can form.
+
+#include <array>
+#include <new>
+#include <utility>
+
+#include <cuactor/device/status.hpp>
+#include <cuactor/messages/copy.hpp>
+#include <cuactor/messages/graph/recording.hpp>
+#include <cuactor/messages/request_kind.hpp>
+#include <cuactor/messages/storage.hpp>
+#include <cuactor/messages/transfer_box.hpp>
+#include <cuactor/messages/workers.hpp>
+#include <cuactor/service/copy_between.hpp>
+#include <cuactor/service/intake_of.hpp>
+
+namespace cuactor::detail {
+namespace {
+
+constexpr const char* copy_name = "copy_between";
+/// Pinning more would hold the stream up for longer than staging it in chunks does.
+constexpr std::size_t most_pinned_bytes = std::size_t{64} << 20U;
+
+/// The host memory between the two devices. It is taken when the download is launched.
+struct Relay {
+  std::size_t bytes = 0;
+  Memory memory{};
+  bool is_pinned = false;
+
+  // Copies that wait for a slow destination must leave pinned memory for other requests.
+  void allocate(const DeviceRecord& device) {
+    const std::shared_ptr<Context> context = device.context();
+    if (bytes <= most_pinned_bytes &&
+        context->live_pinned_bytes() + bytes <= device.options().pinned_limit / 4) {
+      if (Result<Memory> pinned = context->allocate_pinned(bytes)) {
+        memory = std::move(*pinned);
+        is_pinned = true;
+        return;
+      }
+    }
+    memory = Memory(::operator new(bytes), [](void* block) { ::operator delete(block); });
+  }
+};
+
+class RelaySide final : public HostSide {
+ public:
+  /// `is_direct` says whether the source's pinned memory serves as this device's.
+  RelaySide(std::shared_ptr<Relay> relay, std::size_t count, Intake& intake, bool is_direct)
+      : relay_(std::move(relay)),
+        count_(count),
+        device_(&device_of(intake)),
+        is_direct_(is_direct),
+        promise_(intake.lane()) {}
+
+  Future<void> future() { return Futures::of(promise_); }
+  [[nodiscard]] std::size_t size() const override { return count_; }
+  [[nodiscard]] const Context* pinning_context() const override {
+    return is_direct_ && relay_->is_pinned ? device_->context().get() : nullptr;
+  }
+  void* data(std::size_t /*count*/) override {
+    if (!relay_->memory) {
+      relay_->allocate(*device_);
+    }
+    return relay_->memory.get();
+  }
+  void settle(const Result<void>& outcome, bool /*hand_back*/) override {
+    if (outcome && relay_->is_pinned) {
+      relay_.reset();  // First, so that whoever sees the future settle finds the memory free.
+    }
+    promise_.settle(outcome);
+  }
+
+ private:
+  std::shared_ptr<Relay> relay_;
+  std::size_t count_;
+  DeviceRecord* device_;
+  bool is_direct_;
+  Promise<void> promise_;
+};
+
+/// CUDA's pinned memory is portable, and a mock can read any. A worker reaches only its own.
+bool shares_pinned_memory(const Site& source, const Site& destination) {
+  return !destination.is_isolated() &&
+         (destination.properties().backend == Backend::mock ||
+          (!source.is_isolated() && source.properties().backend == Backend::cuda));
+}
+
+Result<void> check_tensor(const char* name, const TensorRef& tensor, Intake& intake) {
+  CUACTOR_TRY(check_usable(name, tensor));
+  return check_storage(name, *tensor.storage, intake);
+}
+
+Result<void> check_copy(Intake& from, const TensorRef& source, Intake& to,
+                        const TensorRef& destination) {
+  if (from.recording() != nullptr || to.recording() != nullptr) {
+    return Error{ErrorCode::unsupported, "a graph cannot hold a copy between two devices"};
+  }
+  CUACTOR_TRY(check_tensor("source", source, from));
+  CUACTOR_TRY(check_tensor("destination", destination, to));
+  if (source.layout.shape != destination.layout.shape) {
+    return invalid("source has shape {}, but destination has {}", source.layout.shape,
+                   destination.layout.shape);
+  }
+  const Result<void> open = device_of(from).status();
+  return open ? open : within("on the source's side", open.error());
+}
+
+// A restart's hooks overtake the requests that it holds. So if the download were held, a hook that
+// reloads from the other device could wait behind the upload for ever.
+Result<void> send_download(Intake& from, std::unique_ptr<Box> box, const SendOptions& options) {
+  DeviceRecord& device = device_of(from);
+  const std::uint64_t generation = device.generation();
+  if (!device.supervision().restarting_since() || device.recovery().lets_pass(from)) {
+    dispatch(Terms(from, options, WhenFull::wait).intake(), std::move(box));
+    if (device.generation() == generation) {
+      return {};
+    }
+  }
+  return Error{ErrorCode::device_lost, "the source's device has failed, and is restarted"};
+}
+
+void wake_after(Future<void> downloaded, std::shared_ptr<Intake> stream) {
+  Futures::observe(std::move(downloaded), [stream = std::move(stream)](const Result<void>& done) {
+    if (done) {
+      stream->wake();
+    } else {  // Elsewhere, since a request that is withdrawn settles under a lock.
+      Workers::for_devices().post([stream] { stream->wake(); });
+    }
+  });
+}
+
+}  // namespace
+
+Future<void> copy_between(const Sender& from, TensorRef source, const Sender& to,
+                          TensorRef destination, const SendOptions& options) {
+  Intake& reader = intake_of(from);
+  Intake& writer = intake_of(to);
+  const Terms terms(writer, options, WhenFull::wait);
+  const Field read{{"source", Access::read}, &source};
+  const Field written{{"destination", Access::write}, &destination};
+  if (&reader.site() == &writer.site()) {
+    return submit_call(terms.intake(), copy_kind, {read.in_place(), written});
+  }
+
+  Result<void> status = check_copy(reader, source, writer, destination);
+  const auto count = static_cast<std::size_t>(destination.layout.count());
+  auto relay = std::make_shared<Relay>(Relay{count * size_of(destination.dtype)});
+  auto filling = std::make_unique<RelaySide>(relay, count, reader, true);
+  auto emptying = std::make_unique<RelaySide>(std::move(relay), count, writer,
+                                              shares_pinned_memory(reader.site(), writer.site()));
+  const Future<void> downloaded = filling->future();
+  Future<void> uploaded = emptying->future();
+
+  TensorRef token{.storage = Storage::make_token(reader)};
+  TensorRef same_token = token;
+  std::unique_ptr<Box> upload =
+      make_transfer_box(copy_name, std::array{written, Field{{"the download"}, &same_token}},
+                        std::move(emptying), downloaded);
+  status = status ? check_aliasing(upload->operands(), upload->arguments()) : status;
+  if (status) {
+    const std::array fields{read, Field{{"the download", Access::write}, &token}};
+    status =
+        send_download(reader, make_transfer_box("CopyToHost", fields, std::move(filling)), options);
+  }
+  if (!status) {
+    if (Recording* recording = reader.recording()) {
+      recording->fail(within(copy_name, status.error()));
+    }
+    refuse(terms.intake(), *upload, status.error());
+    return uploaded;
+  }
+  wake_after(downloaded, writer.share());
+  // Not `dispatch`, which would refuse the other device's token.
+  terms.intake().enqueue(std::move(upload));
+  return uploaded;
+}
+
+}  // namespace cuactor::detail

@@ -1,0 +1,200 @@
+#include <array>
+#include <utility>
+
+#include <cuactor/device/status.hpp>
+#include <cuactor/messages/graph/recording.hpp>
+#include <cuactor/messages/thread_role.hpp>
+#include <cuactor/service/cuda_streams.hpp>
+#include <cuactor/service/handover.hpp>
+#include <cuactor/service/intake_of.hpp>
+
+namespace cuactor {
+namespace detail {
+namespace {
+
+Result<CUstream_st*> handle_of(Launcher& launcher) {
+  const Result<void*> handle = launcher.stream().native(Native::stream);
+  CUACTOR_TRY(handle);
+  return static_cast<CUstream_st*>(*handle);
+}
+
+class TakeoverBox final : public VoidBox {
+ public:
+  TakeoverBox(const char* name, const Field& region, std::unique_ptr<Fence> fence,
+              const Intake& intake)
+      : VoidBox(name, {&region, 1}, intake), fence_(std::move(fence)) {}
+
+  [[nodiscard]] bool is_brief() const override { return fence_ == nullptr; }
+  [[nodiscard]] bool touches_values() const override { return false; }
+  [[nodiscard]] Purpose purpose() const override { return Purpose::wait; }
+
+ private:
+  Result<Progress> enqueue(Launcher& launcher) override {
+    if (fence_) {
+      const Result<CUstream_st*> stream = handle_of(launcher);
+      CUACTOR_TRY(stream);
+      CUACTOR_TRY(fence_->hold_back(*stream));
+    }
+    return Progress::skipped;
+  }
+
+  std::unique_ptr<Fence> fence_;
+};
+
+class HandoverBox final : public Box {
+ public:
+  HandoverBox(const char* name, std::span<const Field> fields, AtLaunch at_launch,
+              bool settles_at_launch, const Intake& intake)
+      : Box(name, fields),
+        at_launch_(std::move(at_launch)),
+        settles_at_launch_(settles_at_launch),
+        promise_(intake.lane()) {}
+
+  Future<void> future() { return Futures::of(promise_); }
+  [[nodiscard]] bool is_brief() const override { return true; }
+
+ private:
+  Result<Progress> enqueue(Launcher& launcher) override {
+    const Result<CUstream_st*> stream = handle_of(launcher);
+    CUACTOR_TRY(stream);
+    CUACTOR_TRY(at_launch_(*this, *stream));
+    if (settles_at_launch_) {
+      settle({}, false);
+    }
+    return Progress::skipped;
+  }
+
+  void settle(const Result<void>& outcome, bool /*device_is_done*/) override {
+    at_launch_ = nullptr;
+    promise_.settle(outcome);
+  }
+
+  AtLaunch at_launch_;
+  bool settles_at_launch_;
+  Promise<void> promise_;
+};
+
+// The other code may write the tensor, so this follows its readers too.
+Future<void> send(Intake& intake, const char* name, TensorRef tensor, AtLaunch at_launch,
+                  bool settles_at_launch) {
+  TensorRef order = nothing_of(tensor);
+  const std::array fields{Field{{"the tensor", Access::read}, &tensor}.optional(),
+                          Field{{"the tensor", Access::write}, &order}.optional()};
+  auto box =
+      std::make_unique<HandoverBox>(name, fields, std::move(at_launch), settles_at_launch, intake);
+  Future<void> future = box->future();
+  dispatch(intake, std::move(box));
+  return future;
+}
+
+// The fence is made here and now, since the request is launched when the handle may mean something
+// else, or nothing.
+Result<void> follow(Intake& intake, const char* name, Result<std::unique_ptr<Fence>> fence) {
+  if (!fence) {
+    return within(name, fence.error());
+  }
+  intake.enqueue(make_takeover(intake, name, {}, std::move(*fence)));
+  return {};
+}
+
+Result<void> check_event(const char* name, const CUevent_st* event) {
+  return event == nullptr ? invalid("{}: event is null", name) : Result<void>{};
+}
+
+}  // namespace
+
+Result<std::shared_ptr<Foreign>> foreign_of(Intake& intake, const char* name) {
+  if (Recording* recording = intake.recording()) {
+    const Error error = failure(ErrorCode::unsupported, "{}: a graph cannot hold it", name);
+    recording->fail(error);
+    return error;
+  }
+  if (intake.site().is_isolated()) {
+    return failure(ErrorCode::unsupported,
+                   "{}: the device is isolated, so its memory and streams are in another process; "
+                   "copy instead, or open it with isolated = false",
+                   name);
+  }
+  if (const Result<void> open = device_of(intake).status(); !open) {
+    return within(name, open.error());
+  }
+  return Foreign::of(intake.site().context());
+}
+
+std::unique_ptr<VoidBox> make_takeover(const Intake& intake, const char* name, TensorRef region,
+                                       std::unique_ptr<Fence> fence) {
+  return std::make_unique<TakeoverBox>(
+      name, Field{{"the tensor", Access::write}, &region}.optional(), std::move(fence), intake);
+}
+
+Future<void> send_handover(Intake& intake, const char* name, TensorRef tensor, AtLaunch at_launch) {
+  return send(intake, name, std::move(tensor), std::move(at_launch), false);
+}
+
+// The caller waits, instead of its stream waiting for a value that ours writes later. That would
+// deadlock with any CUDA call that waits for the whole device, such as the loading of a kernel.
+Result<void> hand_over(Intake& intake, const char* name, TensorRef tensor, AtLaunch at_launch,
+                       const Foreign& foreign) {
+  if (thread_role == ThreadRole::owner) {
+    return invalid("{}: it is called while a request is launched, which could hang its stream",
+                   name);
+  }
+  return send(intake, name, std::move(tensor), std::move(at_launch), foreign.has_streams()).get();
+}
+
+Result<void> hand_over_to(CUstream_st* consumer, Intake& intake, const char* name, TensorRef tensor,
+                          const AtLaunch& at_launch, Foreign& foreign) {
+  std::unique_ptr<Fence> fence;
+  const auto make_fence = [&](const Box& box, CUstream_st* own) -> Result<void> {
+    Result<std::unique_ptr<Fence>> made = foreign.fence_after(own);
+    CUACTOR_TRY(made);
+    fence = std::move(*made);
+    return at_launch ? at_launch(box, own) : Result<void>{};
+  };
+  CUACTOR_TRY(hand_over(intake, name, std::move(tensor), make_fence, foreign));
+  // On this thread, since `consumer` may be its own default stream.
+  const Result<void> held = fence ? fence->hold_back(consumer) : Result<void>{};
+  return held ? held : within(name, held.error());
+}
+
+}  // namespace detail
+
+Result<void> wait_for_cuda_stream(const Sender& sender, CUstream_st* stream) {
+  const char* name = "wait_for_cuda_stream";
+  detail::Intake& intake = detail::intake_of(sender);
+  const auto foreign = detail::foreign_of(intake, name);
+  CUACTOR_TRY(foreign);
+  return detail::follow(intake, name, (*foreign)->fence_after(stream));
+}
+
+Result<void> wait_for_cuda_event(const Sender& sender, CUevent_st* event) {
+  const char* name = "wait_for_cuda_event";
+  detail::Intake& intake = detail::intake_of(sender);
+  const auto foreign = detail::foreign_of(intake, name);
+  CUACTOR_TRY(foreign);
+  CUACTOR_TRY(detail::check_event(name, event));
+  return detail::follow(intake, name,
+                        (*foreign)->fence_at(event, detail::StreamRecord::of(intake).id()));
+}
+
+Result<void> signal_cuda_stream(const Sender& sender, CUstream_st* stream) {
+  const char* name = "signal_cuda_stream";
+  detail::Intake& intake = detail::intake_of(sender);
+  const auto foreign = detail::foreign_of(intake, name);
+  CUACTOR_TRY(foreign);
+  return detail::hand_over_to(stream, intake, name, {}, nullptr, **foreign);
+}
+
+Result<void> signal_cuda_event(const Sender& sender, CUevent_st* event) {
+  const char* name = "signal_cuda_event";
+  detail::Intake& intake = detail::intake_of(sender);
+  const auto foreign = detail::foreign_of(intake, name);
+  CUACTOR_TRY(foreign);
+  CUACTOR_TRY(detail::check_event(name, event));
+  const auto record = [&](const detail::Box& /*box*/, CUstream_st* own) {
+    return (*foreign)->record(event, own);
+  };
+  return detail::hand_over(intake, name, {}, record, **foreign);
+}
+
+}  // namespace cuactor

@@ -1,0 +1,232 @@
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include <dlpack/dlpack.h>
+
+#include <cuactor/device/mock/mock_stream.hpp>
+#include <cuactor/device/process.hpp>
+#include <cuactor/device/status.hpp>
+#include <cuactor/messages/request_kind.hpp>
+#include <cuactor/messages/timers.hpp>
+#include <cuactor/messages/workers.hpp>
+#include <cuactor/service/dlpack.hpp>
+#include <cuactor/service/handover.hpp>
+#include <cuactor/service/intake_of.hpp>
+#include <cuactor/service/loans.hpp>
+
+namespace cuactor {
+
+void DLPackDeleter::operator()(DLManagedTensor* tensor) const noexcept {
+  if (tensor != nullptr && tensor->deleter != nullptr) {
+    tensor->deleter(tensor);
+  }
+}
+
+namespace detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr const char* import_name = "from_dlpack";
+constexpr const char* export_name = "to_dlpack";
+
+DLDataType type_of(DType dtype) {
+  DLDataTypeCode code = kDLInt;
+  if (dtype == DType::f32 || dtype == DType::f64 || dtype == DType::f16) {
+    code = kDLFloat;
+  } else if (dtype == DType::bf16) {
+    code = kDLBfloat;
+  } else if (dtype == DType::u8 || dtype == DType::u32) {
+    code = kDLUInt;
+  }
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+}
+
+DLDevice place_of(const DeviceProperties& device) {
+  return device.backend == Backend::cuda ? DLDevice{kDLCUDA, device.ordinal} : DLDevice{kDLCPU, 0};
+}
+
+Result<void> check_description(const DLTensor& tensor, DType dtype,
+                               const DeviceProperties& device) {
+  const DLDevice place = place_of(device);
+  const bool is_managed = tensor.device.device_type == kDLCUDAManaged;
+  if (is_managed ? place.device_type != kDLCUDA
+                 : tensor.device.device_type != place.device_type ||
+                       tensor.device.device_id != place.device_id) {
+    return invalid("its device has type {} and ID {}, but this {} device has type {} and ID {}",
+                   static_cast<int>(tensor.device.device_type), tensor.device.device_id,
+                   to_string(device.backend), static_cast<int>(place.device_type), place.device_id);
+  }
+  if (const DLDataType wanted = type_of(dtype); tensor.dtype.code != wanted.code ||
+                                                tensor.dtype.bits != wanted.bits ||
+                                                tensor.dtype.lanes != 1) {
+    return invalid("its dtype has code {}, bits {} and lanes {}, but {} has {}, {} and 1",
+                   tensor.dtype.code, tensor.dtype.bits, tensor.dtype.lanes, to_string(dtype),
+                   wanted.code, wanted.bits);
+  }
+  if (tensor.ndim < 0 || std::cmp_greater(tensor.ndim, max_rank)) {
+    return invalid("ndim is {}, but must be from 0 to {}", tensor.ndim, max_rank);
+  }
+  if (tensor.ndim > 0 && tensor.shape == nullptr) {
+    return invalid("ndim is {}, but shape is null", tensor.ndim);
+  }
+  return {};
+}
+
+/// What a consumer holds.
+struct Export {
+  DLManagedTensor managed{};
+  TensorRef tensor;
+  /// Apart from the buffer, since a restart gives a kept one other memory.
+  Memory memory;
+  /// Null unless `consumer` may still have work on the memory when the deleter is called.
+  std::shared_ptr<Foreign> foreign;
+  CUstream_st* consumer = nullptr;
+  Birth birth;
+  /// Until the deleter is called.
+  std::shared_ptr<Export> self;
+};
+
+/// Holds an export until its consumer has passed the point at which it let go. Libraries drop a
+/// tensor as soon as they have enqueued its last use, and the pool would lend the memory at once.
+class Release {
+ public:
+  explicit Release(std::shared_ptr<Export> exported) : exported_(std::move(exported)) {}
+
+  void operator()() {
+    if (is_unused()) {
+      // Elsewhere, since it may be the last owner of a context, whose end waits for the device.
+      Workers::for_devices().post([exported = std::move(exported_)] {});
+      return;
+    }
+    pause_ = std::min<Clock::duration>(2 * pause_, 10ms);
+    const Clock::time_point again = Clock::now() + pause_;
+    Timers::of_process().add(again, std::move(*this));
+  }
+
+ private:
+  bool is_unused() {
+    if (!fence_) {
+      Result<std::unique_ptr<Fence>> fence = exported_->foreign->fence_after(exported_->consumer);
+      if (!fence) {
+        return fence.error().code != ErrorCode::invalid_argument;  // A capture ends some time.
+      }
+      fence_ = std::move(*fence);
+    }
+    const Result<bool> passed = fence_->is_passed();
+    return !passed || *passed;
+  }
+
+  std::shared_ptr<Export> exported_;
+  std::unique_ptr<Fence> fence_;
+  Clock::duration pause_ = 50us;
+};
+
+void end_export(DLManagedTensor* managed) {
+  std::shared_ptr<Export> exported = std::move(static_cast<Export*>(managed->manager_ctx)->self);
+  if (exported->foreign && !exported->birth.is_inherited() && !process_is_exiting()) {
+    Release{std::move(exported)}();
+  }
+}
+
+/// Fills `exported` in at the launch, when the tensor has its address.
+AtLaunch filler_of(std::shared_ptr<Export> exported) {
+  return [exported = std::move(exported)](const Box& box, CUstream_st* /*own*/) -> Result<void> {
+    const TensorView& view = box.arguments().tensors[0];
+    if (reinterpret_cast<std::uintptr_t>(view.data) >= first_hollow_address) {
+      return Error{ErrorCode::unsupported, "the device has no memory (shapes_only)"};
+    }
+    TensorRef& tensor = exported->tensor;
+    tensor = {box.operands()[0].storage, view.layout(), view.dtype};
+    exported->memory = tensor.storage->memory();
+    exported->managed = {
+        .dl_tensor = {.data = view.data,
+                      .device = place_of(tensor.storage->home().site().properties()),
+                      .ndim = static_cast<int>(view.rank()),
+                      .dtype = type_of(view.dtype),
+                      .shape = &tensor.layout.shape[0],
+                      .strides = &tensor.layout.strides[0],
+                      .byte_offset = 0},
+        .manager_ctx = exported.get(),
+        .deleter = end_export};
+    Loans& loans = Loans::of_process();
+    const std::unique_lock lock = loans.lock();
+    loans.add(tensor, exported);
+    return {};
+  };
+}
+
+DLPackTensor give_away(std::shared_ptr<Export> exported) {
+  Export& given = *exported;
+  given.self = std::move(exported);
+  return DLPackTensor(&given.managed);
+}
+
+Result<std::shared_ptr<Foreign>> check_export(Intake& intake, const TensorRef& tensor) {
+  if (const Result<void> usable = check_usable("the tensor", tensor); !usable) {
+    return within(export_name, usable.error());
+  }
+  return foreign_of(intake, export_name);
+}
+
+}  // namespace
+
+Result<TensorRef> from_dlpack(const Sender& sender, DLPackTensor tensor, DType dtype,
+                              std::optional<CUstream_st*> producer) {
+  if (!tensor) {
+    return invalid("{}: the tensor is null", import_name);
+  }
+  Intake& intake = intake_of(sender);
+  CUACTOR_TRY(foreign_of(intake, import_name));
+  const DLTensor given = tensor->dl_tensor;
+  if (const auto known = check_description(given, dtype, intake.site().properties()); !known) {
+    return within(import_name, known.error());
+  }
+  const Dims shape(std::span(given.shape, static_cast<std::size_t>(given.ndim)));
+  BorrowOptions options{.producer = producer};
+  for (std::size_t axis = 0; given.strides != nullptr && axis < shape.size(); ++axis) {
+    // Where no step is ever taken, producers leave any stride.
+    const std::int64_t stride = given.strides[axis];
+    options.strides.push_back(shape[axis] > 1 || stride >= 0 ? stride : 1);
+  }
+  options.deleter = [managed = tensor.release()] { DLPackDeleter{}(managed); };
+  void* data =
+      given.data == nullptr ? nullptr : static_cast<std::byte*>(given.data) + given.byte_offset;
+  return borrow(sender, import_name, data, dtype, shape, std::move(options));
+}
+
+Future<DLPackTensor> to_dlpack(const Sender& sender, TensorRef tensor) {
+  Intake& intake = intake_of(sender);
+  Promise<DLPackTensor> promise(intake.lane());
+  Future<DLPackTensor> future = Futures::of(promise);
+  if (const auto foreign = check_export(intake, tensor); !foreign) {
+    promise.settle(foreign.error());
+    return future;
+  }
+  auto exported = std::make_shared<Export>();
+  Future<void> done = send_handover(intake, export_name, std::move(tensor), filler_of(exported));
+  Futures::observe(std::move(done), [promise = std::move(promise), exported = std::move(exported)](
+                                        const Result<void>& outcome) mutable {
+    promise.settle(outcome ? Result<DLPackTensor>(give_away(std::move(exported)))
+                           : outcome.error());
+  });
+  return future;
+}
+
+Result<DLPackTensor> to_dlpack(const Sender& sender, TensorRef tensor, CUstream_st* consumer) {
+  Intake& intake = intake_of(sender);
+  const Result<std::shared_ptr<Foreign>> foreign = check_export(intake, tensor);
+  CUACTOR_TRY(foreign);
+  auto exported = std::make_shared<Export>();
+  CUACTOR_TRY(hand_over_to(consumer, intake, export_name, std::move(tensor), filler_of(exported),
+                           **foreign));
+  if ((*foreign)->has_streams()) {
+    exported->foreign = *foreign;
+    exported->consumer = consumer;
+  }
+  return give_away(std::move(exported));
+}
+
+}  // namespace detail
+}  // namespace cuactor
