@@ -3,6 +3,7 @@
 #include <cuactor/actors/handles.hpp>
 #include <cuactor/actors/runtime_state.hpp>
 #include <cuactor/device/status.hpp>
+#include <cuactor/service/mock_listing.hpp>
 #include <cuactor/testing/controller.hpp>
 #include <cuactor/testing/director.hpp>
 
@@ -63,9 +64,12 @@ Scope Scope::client(std::string name) {
 }
 
 Controller::Controller(Runtime& runtime, const ControllerOptions& options)
-    : director_(require("Controller", attach(runtime, options))) {}
+    : director_(require("Controller", attach(runtime, options))) {
+  detail::begin_mock_listing(this, options.devices, options.memory_bytes);
+}
 
 Controller::~Controller() {
+  detail::end_mock_listing(this);
   director_->end();
 }
 
