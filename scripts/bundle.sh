@@ -56,6 +56,7 @@ command_bundle() {
   cp -R "$root/tests/fixtures/data" "$bundle/data/fixtures"
   cp -R "$root/tests/train/data" "$bundle/data/train"
   cp "$root/bench/pytorch.py" "$bundle/bench"
+  cp "$root/examples/pytorch/round_trip.py" "$bundle"
   cp "$root/scripts/run-tests" "$tree/suites.txt" "$bundle"
   tar --create --gzip --file "$bundle.tar.gz" --directory "$root/build" bundle
   say "made $bundle ($(size_of "$bundle")) and its archive, bundle.tar.gz ($(size_of "$bundle.tar.gz"))"
