@@ -76,7 +76,7 @@ Result<void> check_description(const DLTensor& tensor, DType dtype,
 
 /// What a consumer holds.
 struct Export {
-  DLManagedTensor managed{};
+  DLManagedTensor managed{.dl_tensor = {.device = {kDLCPU, 0}}};
   TensorRef tensor;
   /// Apart from the buffer, since a restart gives a kept one other memory.
   Memory memory;
