@@ -174,6 +174,10 @@ class Context : public std::enable_shared_from_this<Context> {
 
   [[nodiscard]] std::size_t memory_limit() const { return memory_limit_; }
   [[nodiscard]] std::size_t live_bytes() const { return live_bytes_; }
+  /// Device memory in use or cached.
+  [[nodiscard]] std::size_t reserved_bytes() const {
+    return live_bytes_ + spare_.bytes() + cached_bytes();
+  }
   [[nodiscard]] std::size_t live_pinned_bytes() const { return pinned_->live_bytes(); }
   [[nodiscard]] std::size_t reserved_pinned_bytes() const { return pinned_->reserved_bytes(); }
 
@@ -198,6 +202,8 @@ class Context : public std::enable_shared_from_this<Context> {
   void return_spares() { return_all(spare_.take_all()); }
 
  private:
+  /// What the pool holds beyond the blocks that were taken from it. For any thread.
+  [[nodiscard]] virtual std::size_t cached_bytes() const { return 0; }
   Result<void*> take_within_limit(std::size_t bytes, DeviceStream& stream, void* spare);
   /// Whether there were any.
   bool return_all(const SpareBlocks::Blocks& blocks);

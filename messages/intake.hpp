@@ -72,6 +72,10 @@ class Intake {
   virtual std::shared_ptr<Intake> share() = 0;
   /// Set if requests go into a graph instead of running.
   virtual Recording* recording() { return nullptr; }
+  /// Gives the request a witness, if the device's requests are observed.
+  virtual void observe(Box& /*box*/) {}
+  /// For the stream's owner: whether a replay found its graph ready, or has to capture it.
+  virtual void count_graph_lookup(bool /*is_hit*/) {}
 
   [[nodiscard]] Site& site() const { return *site_; }
 

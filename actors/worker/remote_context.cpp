@@ -107,7 +107,7 @@ class RemoteContext final : public Context {
   [[nodiscard]] Link& link() const { return remote_->link(); }
 
   /// With blocks that are being taken.
-  [[nodiscard]] std::size_t cached_bytes() const {
+  [[nodiscard]] std::size_t cached_bytes() const override {
     const std::size_t reserved = cache_.reserved_bytes();
     return reserved - std::min(reserved, cache_.live_bytes());
   }

@@ -240,13 +240,24 @@ void CudaContext::trim_memory() {
 std::size_t CudaContext::free_bytes() {
   std::size_t free = 0;
   std::size_t total = 0;
-  std::uint64_t reserved = 0;
-  std::uint64_t used = 0;
   cudaMemGetInfo(&free, &total);
-  cudaMemPoolGetAttribute(pool_.get(), cudaMemPoolAttrUsedMemCurrent, &used);
-  cudaMemPoolGetAttribute(pool_.get(), cudaMemPoolAttrReservedMemCurrent, &reserved);
   cudaGetLastError();
-  return free + (reserved > used ? reserved - used : 0);
+  return free + cached_bytes();
+}
+
+std::size_t CudaContext::cached_bytes() const {
+  if (process_is_exiting()) {
+    return 0;
+  }
+  const PrimaryContext::Scope scope(primary_);
+  const auto read = [this](cudaMemPoolAttr attribute) {
+    std::uint64_t bytes = 0;
+    const cudaError_t status = cudaMemPoolGetAttribute(pool_.get(), attribute, &bytes);
+    return check(status, "cudaMemPoolGetAttribute") ? bytes : 0;
+  };
+  const std::uint64_t used = read(cudaMemPoolAttrUsedMemCurrent);
+  const std::uint64_t reserved = read(cudaMemPoolAttrReservedMemCurrent);
+  return reserved > used ? reserved - used : 0;
 }
 
 }  // namespace cuactor::detail

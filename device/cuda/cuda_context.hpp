@@ -41,6 +41,7 @@ class CudaContext final : public Context {
   void return_memory(void* address, std::size_t bytes) noexcept override;
   void trim_memory() override;
   std::size_t free_bytes() override;
+  [[nodiscard]] std::size_t cached_bytes() const override;
 
   PrimaryContext primary_;
   Pool pool_;

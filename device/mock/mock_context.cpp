@@ -121,6 +121,10 @@ class MockContext final : public Context {
 
   void trim_memory() override { pool_.trim(); }
   std::size_t free_bytes() override { return pool_.limit() - pool_.live_bytes(); }
+  [[nodiscard]] std::size_t cached_bytes() const override {
+    const std::size_t reserved = pool_.reserved_bytes();
+    return reserved - std::min(reserved, pool_.live_bytes());
+  }
 
   BlockPool pool_;
   bool hollow_;
