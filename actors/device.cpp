@@ -3,6 +3,7 @@
 
 #include <cuactor/actors/device.hpp>
 #include <cuactor/actors/device_record.hpp>
+#include <cuactor/actors/observer.hpp>
 #include <cuactor/device/status.hpp>
 #include <cuactor/messages/background.hpp>
 #include <cuactor/messages/budget.hpp>
@@ -66,9 +67,12 @@ DeviceStatistics Device::statistics() const {
                               .compilations = device.loader().compilations(),
                               .live_modules = device.loader().live_modules(),
                               .graphs_captured = device.graphs_captured()};
-  for (const detail::StreamRecord* stream : device.streams()) {
-    statistics.requests_launched += stream->launched();
-    statistics.requests_replayed += stream->replayed();
+  for (detail::StreamRecord* stream : device.streams()) {
+    stream->add_to(statistics, device.is_leased(*stream));
+  }
+  if (device.options().observing.metrics) {
+    statistics.reserved_bytes = context.reserved_bytes();
+    statistics.requests = device.observer()->requests();
   }
   return statistics;
 }

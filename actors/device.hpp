@@ -11,6 +11,7 @@
 #include <utility>
 
 #include <cuactor/actors/health.hpp>
+#include <cuactor/actors/statistics.hpp>
 #include <cuactor/actors/stream.hpp>
 #include <cuactor/device/properties.hpp>
 #include <cuactor/messages/embedded.hpp>
@@ -22,29 +23,6 @@ namespace cuactor {
 namespace detail {
 class DeviceRecord;
 }
-
-/// A device's counters at one moment.
-struct DeviceStatistics {
-  /// Device memory in tensors and workspace, also those that only unfinished requests hold.
-  std::size_t live_bytes = 0;
-  std::size_t live_pinned_bytes = 0;
-  /// Pinned memory in use or cached.
-  std::size_t reserved_pinned_bytes = 0;
-  std::size_t cached_plans = 0;
-  std::uint64_t plans_built = 0;
-  /// Requests that passed their checks and were handed to the device.
-  std::uint64_t requests_launched = 0;
-  /// As `Health::restarts`.
-  std::uint64_t restarts = 0;
-  /// The calls of `compile` that neither cache could answer.
-  std::uint64_t compilations = 0;
-  /// Modules that a handle, a request, a graph or the cache still holds.
-  std::size_t live_modules = 0;
-  /// Those of `requests_launched` that went in an automatic graph.
-  std::uint64_t requests_replayed = 0;
-  /// The automatic graphs that were made.
-  std::uint64_t graphs_captured = 0;
-};
 
 /// A handle to an open device, from `Runtime::open`. Requests sent to it go to the calling thread's
 /// current stream, or else to the default stream. It is thread-safe, cheap to copy, and may outlive

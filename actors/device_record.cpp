@@ -4,6 +4,7 @@
 #include <cuactor/actors/device_record.hpp>
 #include <cuactor/actors/exit_hook.hpp>
 #include <cuactor/actors/hooks.hpp>
+#include <cuactor/actors/observer.hpp>
 #include <cuactor/actors/worker/worker_source.hpp>
 #include <cuactor/device/status.hpp>
 #include <cuactor/messages/budget.hpp>
@@ -36,6 +37,9 @@ DeviceRecord::DeviceRecord(const DeviceOptions& options, Log log, std::shared_pt
           options.module_cache_size, options.module_cache_folder,
           [this](std::string_view message) { log_.warn(message); },
           [this] { return supervision_.phase() < Phase::cancelling ? Result<void>{} : status(); }) {
+  if (options.observing.metrics || options.observing.trace_length > 0) {
+    observer_ = std::make_unique<Observer>(options.observing);
+  }
   while (streams_.size() < options.streams) {
     streams_.push_back({.record = std::make_unique<StreamRecord>(*this, streams_.size())});
   }
@@ -156,6 +160,11 @@ std::vector<StreamRecord*> DeviceRecord::streams() const {
     records.push_back(slot.record.get());
   }
   return records;
+}
+
+bool DeviceRecord::is_leased(const StreamRecord& stream) const {
+  const std::scoped_lock lock(streams_mutex_);
+  return streams_[stream.id()].leased;
 }
 
 std::shared_ptr<DeviceRecord> DeviceRecord::hold() {

@@ -21,6 +21,7 @@
 namespace cuactor::detail {
 
 class Hooks;
+class Observer;
 class WorkerSource;
 
 /// The part of a device that outlives its actors. Handles and buffers keep it alive. Thread-safe.
@@ -43,6 +44,8 @@ class DeviceRecord final : public Site, public std::enable_shared_from_this<Devi
   [[nodiscard]] const std::shared_ptr<LaneGroup>& lanes() const { return lanes_; }
   /// Null outside a test.
   [[nodiscard]] Hooks* hooks() const { return hooks_.get(); }
+  /// Null unless the options ask for metrics or a trace.
+  [[nodiscard]] Observer* observer() const { return observer_.get(); }
   Supervision& supervision() { return supervision_; }
   HealthBoard& health() { return health_; }
   Recovery& recovery() { return recovery_; }
@@ -65,6 +68,7 @@ class DeviceRecord final : public Site, public std::enable_shared_from_this<Devi
   std::shared_ptr<Intake> lease_stream(Priority priority, const QueueLimits& limits,
                                        const std::shared_ptr<Budget>& budget = nullptr);
   [[nodiscard]] std::vector<StreamRecord*> streams() const;
+  [[nodiscard]] bool is_leased(const StreamRecord& stream) const;
 
   /// A pointer to this that shutdown waits for. Actors and background work hold one.
   std::shared_ptr<DeviceRecord> hold();
@@ -103,6 +107,7 @@ class DeviceRecord final : public Site, public std::enable_shared_from_this<Devi
   Address device_actor_;
   std::atomic<std::uint64_t> plans_built_{0};
   std::atomic<std::uint64_t> graphs_captured_{0};
+  std::unique_ptr<Observer> observer_;
 
   mutable std::mutex streams_mutex_;
   /// The pool first. Records are never removed, so a buffer's history can point at them.

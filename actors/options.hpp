@@ -64,6 +64,18 @@ enum class Waiting : std::uint8_t {
   never_awake,   ///< It naps or sleeps at once, for the least CPU time.
 };
 
+/// What a device records of its requests. By default that is nothing, and costs nothing.
+struct ObservingOptions {
+  /// Counts and times every request, for `DeviceStatistics::requests` and `prometheus_text`.
+  bool metrics = false;
+  /// How many of the latest requests `trace_json` shows. Each takes about 300 bytes.
+  std::size_t trace_length = 0;
+  /// Names the device in metrics and traces. By default its backend and ordinal, as in "cuda:0".
+  std::string label{};
+  /// The requests of clients with further names are counted together, as the client "(other)".
+  std::size_t most_clients = 64;
+};
+
 struct DeviceOptions {
   Backend backend = Backend::cuda;
   /// Which GPU, as CUDA counts them. The mock has one, unless a `testing::Controller` says more.
@@ -96,10 +108,11 @@ struct DeviceOptions {
   /// Launches recurring runs of brief requests as graphs, which is several times faster.
   bool automatic_graphs = true;
   Waiting waiting = Waiting::adaptive;
+  ObservingOptions observing{};
 };
 
 struct ClientOptions {
-  /// For errors and health. No other client of the device may have it.
+  /// For errors, health, metrics and traces. No other client of the device may have it.
   std::string name{};
   /// By default, `DeviceOptions::queue`.
   std::optional<QueueLimits> queue{};

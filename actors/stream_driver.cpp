@@ -5,9 +5,12 @@
 
 #include <cuactor/actors/device_record.hpp>
 #include <cuactor/actors/hooks.hpp>
+#include <cuactor/actors/observer.hpp>
 #include <cuactor/actors/ordering.hpp>
 #include <cuactor/actors/stream_driver.hpp>
+#include <cuactor/device/nvtx.hpp>
 #include <cuactor/device/status.hpp>
+#include <cuactor/messages/budget.hpp>
 #include <cuactor/messages/workers.hpp>
 
 namespace cuactor::detail {
@@ -26,7 +29,9 @@ StreamDriver::StreamDriver(StreamRecord& record, std::shared_ptr<Generation> gen
       device_(&record.device()),
       hooks_(device_->hooks()),
       generation_(std::move(generation)),
-      rest_(device_->options().waiting) {}
+      rest_(device_->options().waiting),
+      is_profiled_(has_profiler()),
+      is_observed_(is_profiled_ || device_->observer() != nullptr) {}
 
 void StreamDriver::take_over() {
   const Result<void> started = guarded([this]() -> Result<void> {
@@ -179,14 +184,22 @@ bool StreamDriver::launch() {
     return !ordered;
   }
   record_->set_following(false);
+  const std::size_t room = device_->options().launch_window - window_.size();
   RunLauncher::Verdict run =
-      runs_->launch(backlog_, device_->options().launch_window - window_.size());
+      is_observed_ ? launch_run_observed(room) : runs_->launch(backlog_, room);
   if (run.launched == 0) {
     return !run.waits && launch_burst();
   }
   move_run_to_window(std::move(run));
   record_checkpoint();
   return true;
+}
+
+RunLauncher::Verdict StreamDriver::launch_run_observed(std::size_t room) {
+  const Clock::time_point start = Clock::now();
+  RunLauncher::Verdict run = runs_->launch(backlog_, room);
+  Observer::note_run(backlog_, run.launched, start);
+  return run;
 }
 
 void StreamDriver::move_run_to_window(RunLauncher::Verdict run) {
@@ -221,7 +234,7 @@ bool StreamDriver::launch_burst() {
     if (!*ordered || (hooks_ != nullptr && !hooks_->may_launch({record_, next.sequence}))) {
       break;
     }
-    const Result<Progress> progress = launch_next();
+    const Result<Progress> progress = is_observed_ ? launch_next_observed() : launch_next();
     next_is_polling_ = progress && *progress == Progress::polling;
     if (progress && *progress != Progress::launched && *progress != Progress::skipped) {
       advanced = *progress == Progress::advanced;
@@ -266,6 +279,19 @@ Result<Progress> StreamDriver::launch_next() {
   if (progress && (*progress == Progress::polling || *progress == Progress::waiting)) {
     box.unclaim();
   }
+  return progress;
+}
+
+Result<Progress> StreamDriver::launch_next_observed() {
+  std::optional<NvtxRange> range;
+  if (is_profiled_) {
+    const std::shared_ptr<Budget> client = record_->budget();
+    const char* name = backlog_.front().box->name();
+    range.emplace(client ? fmt::format("{} ({})", name, client->owner()) : name);
+  }
+  const Clock::time_point start = Clock::now();
+  Result<Progress> progress = launch_next();
+  Observer::note_launch(backlog_.front(), start, progress);
   return progress;
 }
 

@@ -54,6 +54,9 @@ class StreamDriver {
   /// Whether the next request is now ordered after all that it depends on.
   Result<bool> follow_dependencies();
   Result<Progress> launch_next();
+  /// As `launch_next` and `RunLauncher::launch`, for the observer and the profiler.
+  Result<Progress> launch_next_observed();
+  RunLauncher::Verdict launch_run_observed(std::size_t room);
   Result<Progress> launch_with_patience(Box& box);
   void move_to_window(Result<void> outcome);
   void record_checkpoint();
@@ -96,6 +99,9 @@ class StreamDriver {
   Rest rest_;
   Clock::time_point last_progress_;
   bool ended_ = false;
+  bool is_profiled_;
+  /// By the device's observer, or by a profiler.
+  bool is_observed_;
 };
 
 }  // namespace cuactor::detail

@@ -2,6 +2,7 @@
 
 #include <cuactor/actors/device_record.hpp>
 #include <cuactor/actors/hooks.hpp>
+#include <cuactor/actors/observer.hpp>
 #include <cuactor/actors/ordering.hpp>
 #include <cuactor/actors/stream_charge.hpp>
 #include <cuactor/actors/stream_record.hpp>
@@ -33,6 +34,7 @@ void let_work_advance(std::unique_lock<std::mutex>& lock) {
 StreamRecord::StreamRecord(DeviceRecord& device, std::size_t id, Priority priority)
     : Intake(device),
       device_(&device),
+      observer_(device.observer()),
       id_(id),
       priority_(priority),
       lane_(std::make_shared<Lane>(device.lanes())),
@@ -43,6 +45,7 @@ void StreamRecord::enqueue(std::unique_ptr<Box> box) {
     box->finish(within(box->name(), Birth::inherited()));
     return;
   }
+  observe(*box);
   Lock lock(mutex_);
   if (!room_.fits(box->payload_bytes())) [[unlikely]] {
     if (const Result<void> made = make_room(lock, *box); !made) {
@@ -58,6 +61,7 @@ void StreamRecord::enqueue(std::unique_ptr<Box> box) {
 
 Result<void> StreamRecord::offer(std::unique_ptr<Box>& box) {
   CUACTOR_TRY(device_->status());
+  observe(*box);
   Lock lock(mutex_);
   if (!room_.fits(box->payload_bytes()) && !passes_bound()) {
     const Error refusal = room_.overloaded();
@@ -66,6 +70,14 @@ Result<void> StreamRecord::offer(std::unique_ptr<Box>& box) {
   }
   enter(lock, std::move(box));
   return {};
+}
+
+void StreamRecord::observe(Box& box) {
+  if (observer_ != nullptr) [[unlikely]] {
+    if (box.witness() == nullptr && box.purpose() != Purpose::mark && !device_->is_inherited()) {
+      box.set_witness(observer_->witness(*this, box));
+    }
+  }
 }
 
 void StreamRecord::await_room() {
@@ -185,6 +197,36 @@ void StreamRecord::let_to(const QueueLimits& limits, std::shared_ptr<Budget> bud
   room_.set_limits(limits);
   has_budget_ = budget != nullptr;
   budget_ = std::move(budget);
+  for (Lookups* lookups : {&plan_lookups_, &graph_lookups_}) {
+    lookups->earlier = {lookups->hits, lookups->misses};
+  }
+}
+
+CacheStatistics StreamRecord::Lookups::add_to(CacheStatistics& total) const {
+  const CacheStatistics all{hits, misses};
+  total = {total.hits + all.hits, total.misses + all.misses};
+  return {all.hits - earlier.hits, all.misses - earlier.misses};
+}
+
+void StreamRecord::add_to(DeviceStatistics& statistics, bool is_leased) {
+  const std::size_t pending = observer_ == nullptr ? 0 : observer_->pending_bytes(id_);
+  Lock lock(mutex_);
+  ClientStatistics own{.queue = room_.load(),
+                       .pending_bytes = pending,
+                       .plan_cache = plan_lookups_.add_to(statistics.plan_cache),
+                       .graph_cache = graph_lookups_.add_to(statistics.graph_cache)};
+  const std::shared_ptr<Budget> client = is_leased ? budget_ : nullptr;
+  lock.unlock();
+  statistics.requests_launched += launched_;
+  statistics.requests_replayed += replayed_;
+  statistics.queue.requests += own.queue.requests;
+  statistics.queue.bytes += own.queue.bytes;
+  statistics.pending_bytes += pending;
+  if (client) {
+    own.name = client->owner();
+    own.live_bytes = client->in(device_->generation())->live_bytes;
+    statistics.clients.push_back(std::move(own));
+  }
 }
 
 QueueLoad StreamRecord::load() {

@@ -14,6 +14,7 @@
 #include <cuactor/actors/health.hpp>
 #include <cuactor/actors/mail.hpp>
 #include <cuactor/actors/room.hpp>
+#include <cuactor/actors/statistics.hpp>
 #include <cuactor/messages/box.hpp>
 #include <cuactor/messages/intake.hpp>
 #include <cuactor/messages/spin.hpp>
@@ -21,6 +22,7 @@
 namespace cuactor::detail {
 
 class DeviceRecord;
+class Observer;
 
 /// A request that has its place in the order.
 struct Queued {
@@ -49,6 +51,7 @@ class StreamRecord final : public Intake {
   [[nodiscard]] std::shared_ptr<Budget> budget() const override;
   Intake& home() override;
   std::shared_ptr<Intake> share() override;
+  void observe(Box& box) override;
 
   [[nodiscard]] DeviceRecord& device() const { return *device_; }
   [[nodiscard]] std::size_t id() const { return id_; }
@@ -66,6 +69,8 @@ class StreamRecord final : public Intake {
   QueueLoad load();
   [[nodiscard]] std::vector<RequestInFlight> in_flight() const;
   [[nodiscard]] RequestInFlight oldest_in_flight() const;
+  /// Adds its part, and with `is_leased` its client if it has one.
+  void add_to(DeviceStatistics& statistics, bool is_leased);
   /// Gives an idle stream to its next user. `budget` may be null.
   void let_to(const QueueLimits& limits, std::shared_ptr<Budget> budget);
 
@@ -108,13 +113,24 @@ class StreamRecord final : public Intake {
     add(launched_, requests);
     add(replayed_, requests);
   }
-  [[nodiscard]] std::uint64_t replayed() const { return replayed_; }
-  [[nodiscard]] std::uint64_t launched() const { return launched_; }
+  void count_plan_lookup(bool is_hit) { plan_lookups_.count(is_hit); }
+  void count_graph_lookup(bool is_hit) override { graph_lookups_.count(is_hit); }
 
  private:
   enum class Owner : std::uint8_t { awake, napping, asleep };
 
   using Lock = std::unique_lock<std::mutex>;
+
+  struct Lookups {
+    std::atomic<std::uint64_t> hits{0};
+    std::atomic<std::uint64_t> misses{0};
+    /// Those of the stream's earlier users. Under the lock.
+    CacheStatistics earlier;
+
+    void count(bool is_hit) { add(is_hit ? hits : misses, 1); }
+    /// Adds all to `total`, and gives those of the present user.
+    CacheStatistics add_to(CacheStatistics& total) const;
+  };
 
   /// For a counter that only the owner changes.
   static void add(std::atomic<std::uint64_t>& counter, std::uint64_t amount) {
@@ -130,6 +146,7 @@ class StreamRecord final : public Intake {
   [[nodiscard]] RequestInFlight describe(const char* request) const;
 
   DeviceRecord* device_;
+  Observer* observer_;
   std::size_t id_;
   Priority priority_;
   std::shared_ptr<Lane> lane_;
@@ -156,6 +173,8 @@ class StreamRecord final : public Intake {
   Checkpoints checkpoints_;
   mutable std::mutex begun_mutex_;
   std::deque<const char*> begun_;
+  Lookups plan_lookups_;
+  Lookups graph_lookups_;
 };
 
 }  // namespace cuactor::detail

@@ -1,9 +1,11 @@
 #include <chrono>
+#include <optional>
 #include <utility>
 
 #include <cuactor/actors/device_record.hpp>
 #include <cuactor/actors/exit_hook.hpp>
 #include <cuactor/actors/stream_resources.hpp>
+#include <cuactor/device/nvtx.hpp>
 #include <cuactor/device/status.hpp>
 #include <cuactor/messages/budget.hpp>
 #include <cuactor/messages/request_kind.hpp>
@@ -25,6 +27,10 @@ Result<std::shared_ptr<Plan>> build_plan(DeviceRecord& device, Generation& gener
   Context& context = *generation.context();
   const Clock::time_point start = Clock::now();
   CUACTOR_TRY(context.bind_thread());
+  std::optional<NvtxRange> range;
+  if (has_profiler()) {
+    range.emplace(fmt::format("plan for {}", kind.name));
+  }
   Result<std::unique_ptr<Plan>> built = kind.kernel->build(context, arguments);
   renew_exit_hook();
   CUACTOR_TRY(built);
@@ -120,6 +126,11 @@ std::shared_ptr<Plan> StreamResources::cached_plan(const RequestKind& kind,
 Result<Plan*> StreamResources::plan(const RequestKind& kind, const Arguments& arguments) {
   if (!plan_ && !build_) {
     plan_ = cached_plan(kind, arguments);
+    // A miss may look again and again, while too many builds are running.
+    if (!has_missed_) {
+      record_->count_plan_lookup(plan_ != nullptr);
+      has_missed_ = !plan_;
+    }
   }
   if (plan_) {
     return plan_.get();
@@ -154,6 +165,7 @@ Borrowed StreamResources::end_launch() {
   if (auto build = std::exchange(build_, nullptr); build && !build->ready()) {
     orphans_.emplace(key_, std::move(build));
   }
+  has_missed_ = false;
   record_->set_obstacle(Obstacle::none);
   return {std::move(plan_), std::move(borrowed_workspace_)};
 }

@@ -68,6 +68,7 @@ class StreamResources final : public Launcher {
   Memory borrowed_workspace_;
   std::string key_;
   Build build_;
+  bool has_missed_ = false;
 };
 
 }  // namespace cuactor::detail

@@ -10,6 +10,19 @@
 #include <cuactor/messages/ticket.hpp>
 
 namespace cuactor::detail {
+namespace {
+
+class RefusedBox final : public Box {
+ public:
+  explicit RefusedBox(const char* name) : Box(name, {}) {}
+  [[nodiscard]] bool is_brief() const override { return true; }
+
+ private:
+  Result<Progress> enqueue(Launcher& /*launcher*/) override { return Progress::skipped; }
+  void settle(const Result<void>& /*outcome*/, bool /*device_is_done*/) override {}
+};
+
+}  // namespace
 
 Box::Box(const char* name, std::span<const Field> fields)
     : name_(name), parts_(FreeList<Parts>::take()) {
@@ -82,6 +95,7 @@ bool Box::has_work() const {
 
 void Box::obey(const SendOptions& options, std::shared_ptr<Intake> stream) {
   if (options.deadline || options.stop.stop_possible()) {
+    stream->observe(*this);  // First, since the ticket may withdraw it at once.
     ticket_ = Ticket::issue(*this, options, std::move(stream));
   }
 }
@@ -104,12 +118,18 @@ void Box::unclaim() {
 }
 
 void Box::withdraw(const Error& error) {
+  if (witness_) {
+    witness_->withdrawn(error);
+  }
   settle(within(name_, error), true);
 }
 
-void Box::close_ticket() {
+void Box::close(const Result<void>& outcome) {
   if (const std::shared_ptr<Ticket> ticket = std::exchange(ticket_, nullptr)) {
     ticket->close();
+  }
+  if (witness_) [[unlikely]] {
+    std::exchange(witness_, nullptr)->ended(outcome);
   }
 }
 
@@ -189,17 +209,25 @@ void Box::update_marks(const Result<void>& outcome, std::uint64_t generation) {
 }
 
 void Box::give_up(const Error& error) {
-  close_ticket();
+  close(error);
   settle(error, false);
 }
 
 void Box::finish(const Result<void>& outcome) {
-  close_ticket();
+  close(outcome);
   // First, so that whoever sees the future settle finds the memory free.
   parts_->operands.clear();
   name_ = "";  // It may be the routine's.
   parts_->arguments.routine.reset();
   settle(outcome, true);
+}
+
+void count_refusal(Intake& intake, const char* name, const Error& error) {
+  if (intake.recording() == nullptr) {
+    RefusedBox box(name);
+    intake.share()->observe(box);
+    box.finish(error);
+  }
 }
 
 }  // namespace cuactor::detail

@@ -51,6 +51,15 @@ struct Operand {
   [[nodiscard]] bool is_read() const { return role.access != Access::write; }
 };
 
+/// Learns how a request ends, before its future does.
+class Witness {
+ public:
+  virtual ~Witness() = default;
+  /// The request stays in the order, and `ended` follows.
+  virtual void withdrawn(const Error& error) = 0;
+  virtual void ended(const Result<void>& outcome) = 0;
+};
+
 /// A request with its type erased, and the promise of its answer. The actors know only this.
 class Box {
  public:
@@ -90,6 +99,10 @@ class Box {
   [[nodiscard]] virtual Purpose purpose() const { return Purpose::work; }
   /// The host memory that it holds, or is going to.
   [[nodiscard]] virtual std::size_t payload_bytes() const { return 0; }
+
+  /// Null unless the device's requests are observed.
+  [[nodiscard]] Witness* witness() const { return witness_.get(); }
+  void set_witness(std::unique_ptr<Witness> witness) { witness_ = std::move(witness); }
 
   /// Lets the deadline or the stop token withdraw the request, from now on and from any thread.
   void obey(const SendOptions& options, std::shared_ptr<Intake> stream);
@@ -145,7 +158,8 @@ class Box {
   }
 
  private:
-  void close_ticket();
+  /// Before its future settles for good.
+  void close(const Result<void>& outcome);
 
   const char* name_;
   /// Recycled, with the room that its vectors have.
@@ -157,6 +171,7 @@ class Box {
   Parts* parts_;
   const FutureCore* answer_ = nullptr;
   std::shared_ptr<Ticket> ticket_;
+  std::unique_ptr<Witness> witness_;
   bool resolved_ = false;
   bool committed_ = false;
 };
@@ -184,6 +199,9 @@ void dispatch(Intake& intake, std::unique_ptr<Box> box);
 
 /// Fails a request that does not enter the order, and marks what it was to write.
 void refuse(Intake& intake, Box& box, const Error& error);
+
+/// Counts a request that is refused before it has a box.
+void count_refusal(Intake& intake, const char* name, const Error& error);
 
 /// Refuses outputs whose elements overlap each other or another operand.
 Result<void> check_aliasing(std::span<const Operand> operands, const Arguments& arguments);

@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include <cuactor/actors/device_record.hpp>
 #include <cuactor/actors/runs/run_launcher.hpp>
 #include <cuactor/actors/stream_resources.hpp>
+#include <cuactor/device/nvtx.hpp>
 #include <cuactor/device/status.hpp>
 #include <cuactor/messages/budget.hpp>
 #include <cuactor/messages/request_kind.hpp>
@@ -25,7 +27,7 @@ std::size_t size_of_block(const Box* allocation) {
 }  // namespace
 
 RunLauncher::RunLauncher(StreamRecord& record, StreamResources& resources)
-    : record_(&record), resources_(&resources) {}
+    : record_(&record), resources_(&resources), is_profiled_(has_profiler()) {}
 
 RunLauncher::Verdict RunLauncher::launch(const std::deque<Queued>& backlog, std::size_t room) {
   const std::uint64_t first = backlog.front().sequence;
@@ -69,8 +71,14 @@ std::shared_ptr<RunLauncher::Held> RunLauncher::replay(RunForm& form) {
       return Error{};
     }
     std::ranges::for_each(run_.boxes, &Box::locate);
-    if (!find_graph(form, *held) && !capture(form, *held)) {
+    const bool is_found = find_graph(form, *held);
+    if (!is_found && !capture(form, *held)) {
       return Error{};
+    }
+    record_->count_graph_lookup(is_found);
+    std::optional<NvtxRange> range;
+    if (is_profiled_) [[unlikely]] {
+      range.emplace("automatic graph");
     }
     return resources_->stream().launch(held->graph->graph());
   });

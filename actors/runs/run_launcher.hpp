@@ -59,6 +59,7 @@ class RunLauncher {
   /// The first request of `run_`, while that waits for room.
   std::uint64_t waiting_ = 0;
   std::uint64_t next_look_ = 0;
+  bool is_profiled_;
 };
 
 }  // namespace cuactor::detail

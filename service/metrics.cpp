@@ -1,0 +1,169 @@
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <set>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include <cuactor/service/labels.hpp>
+#include <cuactor/service/metrics.hpp>
+
+namespace cuactor {
+namespace {
+
+using Labels = std::vector<prometheus::ClientMetric::Label>;
+using prometheus::MetricType;
+
+Labels with(Labels labels, const char* name, std::string_view value) {
+  labels.push_back({name, std::string(value)});
+  return labels;
+}
+
+double seconds(std::chrono::nanoseconds time) {
+  return std::chrono::duration<double>(time).count();
+}
+
+/// Gathers samples by their family, since the format wants each family in one piece.
+class Scrape {
+ public:
+  void gauge(const std::string& name, const char* help, const Labels& labels, std::uint64_t value) {
+    add(name, help, MetricType::Gauge, labels).gauge.value = static_cast<double>(value);
+  }
+  void counter(const std::string& name, const char* help, const Labels& labels,
+               std::uint64_t value) {
+    add(name + "_total", help, MetricType::Counter, labels).counter.value =
+        static_cast<double>(value);
+  }
+  void histogram(const std::string& name, const char* help, const Labels& labels,
+                 const TimeHistogram& times) {
+    auto& histogram = add(name + "_seconds", help, MetricType::Histogram, labels).histogram;
+    histogram.sample_count = times.count;
+    histogram.sample_sum = seconds(times.sum);
+    for (const TimeHistogram::Bucket& bucket : times.buckets) {
+      histogram.bucket.push_back({bucket.count, seconds(bucket.limit)});
+    }
+  }
+
+  [[nodiscard]] std::string text() const {
+    return prometheus::TextSerializer().Serialize(families_);
+  }
+
+ private:
+  prometheus::ClientMetric& add(const std::string& name, const char* help, MetricType type,
+                                const Labels& labels) {
+    const std::string full = "cuactor_" + name;
+    auto family = std::ranges::find(families_, full, &prometheus::MetricFamily::name);
+    if (family == families_.end()) {
+      family = families_.insert(family, {.name = full, .help = help, .type = type});
+    }
+    prometheus::ClientMetric& sample = family->metric.emplace_back();
+    sample.label = labels;
+    return sample;
+  }
+
+  std::vector<prometheus::MetricFamily> families_;
+};
+
+/// What a device and a client both have.
+void add_share(Scrape& scrape, const std::string& prefix, const Labels& labels,
+               const ClientStatistics& share, bool has_metrics) {
+  scrape.gauge(prefix + "queue_requests", "Requests that have not finished.", labels,
+               share.queue.requests);
+  scrape.gauge(prefix + "queue_bytes", "Host memory of the copies that have not finished.", labels,
+               share.queue.bytes);
+  scrape.gauge(prefix + "memory_live_bytes", "Device memory in tensors and workspace.", labels,
+               share.live_bytes);
+  if (has_metrics) {
+    scrape.gauge(prefix + "memory_pending_bytes",
+                 "Device memory that queued allocations are yet to take.", labels,
+                 share.pending_bytes);
+  }
+  scrape.counter(prefix + "plan_cache_hits", "Requests that found their plan.", labels,
+                 share.plan_cache.hits);
+  scrape.counter(prefix + "plan_cache_misses", "Requests that waited for a plan's build.", labels,
+                 share.plan_cache.misses);
+  scrape.counter(prefix + "graph_cache_hits", "Graph launches that found the graph ready.", labels,
+                 share.graph_cache.hits);
+  scrape.counter(prefix + "graph_cache_misses", "Graph launches that needed a capture.", labels,
+                 share.graph_cache.misses);
+}
+
+void add_requests(Scrape& scrape, const Labels& device, const RequestStatistics& requests) {
+  const Labels labels = with(with(device, "client", requests.client), "request", requests.request);
+  const char* help = "Settled requests. The outcome is success or an error code.";
+  scrape.counter("requests", help, with(labels, "outcome", "success"), requests.succeeded);
+  for (const auto& [code, count] : requests.failed) {
+    scrape.counter("requests", help, with(labels, "outcome", to_string(code)), count);
+  }
+  scrape.histogram("request_queue",
+                   "From a successful request's send until the device could begin.", labels,
+                   requests.queue_time);
+  scrape.histogram("request_run", "From a successful request's begin until the host saw its end.",
+                   labels, requests.run_time);
+}
+
+void add_device(Scrape& scrape, const detail::LabelledDevice& device) {
+  const Labels labels = with({}, "device", device.label);
+  const DeviceStatistics all = device.device->statistics();
+  const bool has_metrics = device.record->options().observing.metrics;
+
+  const DeviceState now = device.device->health().state;
+  for (const DeviceState state : {DeviceState::ready, DeviceState::stalled, DeviceState::restarting,
+                                  DeviceState::lost, DeviceState::shut_down}) {
+    scrape.gauge("device_state", "1 for the state that the device is in.",
+                 with(labels, "state", to_string(state)), state == now ? 1 : 0);
+  }
+  scrape.counter("restarts", "Restarts of the device or of a stream's actor.", labels,
+                 all.restarts);
+  add_share(scrape, "", labels,
+            {.queue = all.queue,
+             .live_bytes = all.live_bytes,
+             .pending_bytes = all.pending_bytes,
+             .plan_cache = all.plan_cache,
+             .graph_cache = all.graph_cache},
+            has_metrics);
+  if (has_metrics) {
+    scrape.gauge("memory_reserved_bytes", "Device memory in use or cached.", labels,
+                 all.reserved_bytes);
+  }
+  scrape.gauge("pinned_live_bytes", "Pinned host memory in use.", labels, all.live_pinned_bytes);
+  scrape.gauge("pinned_reserved_bytes", "Pinned host memory in use or cached.", labels,
+               all.reserved_pinned_bytes);
+  scrape.gauge("cached_plans", "Plans in the cache.", labels, all.cached_plans);
+  scrape.gauge("live_modules", "Modules that are loaded.", labels, all.live_modules);
+  scrape.counter("compilations", "Sources that no cache had.", labels, all.compilations);
+  scrape.counter("requests_launched", "Requests that were handed to the device.", labels,
+                 all.requests_launched);
+  scrape.counter("requests_replayed", "Requests that went in an automatic graph.", labels,
+                 all.requests_replayed);
+
+  // Long names can print alike, and Prometheus refuses a series that comes twice.
+  std::set<std::string> taken;
+  for (const ClientStatistics& client : all.clients) {
+    const std::string name = detail::take_label(taken, client.name);
+    add_share(scrape, "client_", with(labels, "client", name), client, has_metrics);
+  }
+  for (const RequestStatistics& requests : all.requests) {
+    add_requests(scrape, labels, requests);
+  }
+}
+
+}  // namespace
+
+std::string prometheus_text(const Device& device) {
+  return prometheus_text(std::span(&device, 1));
+}
+
+std::string prometheus_text(std::span<const Device> devices) {
+  Scrape scrape;
+  for (const detail::LabelledDevice& device : detail::label_devices(devices)) {
+    add_device(scrape, device);
+  }
+  return scrape.text();
+}
+
+}  // namespace cuactor
