@@ -56,6 +56,7 @@ const RequestKind clear_failure_kind{.name = "ClearFailure", .check = nullptr, .
 TensorRef submit_alloc(Intake& intake, DType dtype, const Dims& shape, Format format, bool zeroed) {
   const Result<Layout> layout = packed_layout(shape, format, dtype);
   if (!layout) {
+    count_refusal(intake, "Alloc", layout.error());
     return {.dtype = dtype,
             .defect = std::make_shared<const Error>(within("Alloc", layout.error()))};
   }

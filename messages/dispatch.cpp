@@ -105,6 +105,8 @@ void refuse(Intake& intake, Box& box, const Error& error) {
   const Error named = within(box.name(), error);
   if (Recording* recording = intake.recording()) {
     recording->fail(named);
+  } else {
+    intake.share()->observe(box);
   }
   if (box.purpose() == Purpose::allocation) {
     box.operands()[0].storage->refuse(named);

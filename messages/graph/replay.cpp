@@ -62,6 +62,9 @@ class ReplayBox final : public Box {
     if (!capture_.valid()) {
       const std::optional<Built> found = binding_->find(generation);
       executable_ = found.value_or(nullptr);
+      if (found) {
+        stream_->count_graph_lookup(executable_ != nullptr);
+      }
       if (!found || executable_) {
         return {};
       }
@@ -133,6 +136,7 @@ Future<Replay> submit(Intake& intake, Graph& graph) {
     if (Recording* recording = intake.recording()) {
       recording->fail(error);
     }
+    count_refusal(intake, graph_name, error);
     return Futures::settled(Result<Replay>(error));
   }
   std::vector<Binding::Touch> touches = graph.binding_->touches();

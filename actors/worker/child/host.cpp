@@ -1,4 +1,5 @@
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include <sys/mman.h>
@@ -6,6 +7,7 @@
 #include <cuactor/actors/worker/child/host.hpp>
 #include <cuactor/actors/worker/descriptor.hpp>
 #include <cuactor/device/mock/mock_stream.hpp>
+#include <cuactor/device/nvtx.hpp>
 #include <cuactor/messages/guests.hpp>
 
 namespace cuactor::detail::isolation {
@@ -18,6 +20,14 @@ std::vector<void*> addresses_of(KernelValues& values) {
     addresses.push_back(value.data());
   }
   return addresses;
+}
+
+/// What a profiler calls work that has no name of its own.
+const char* form_of(const wire::Work& work) {
+  return std::holds_alternative<wire::Copy>(work)          ? "copy"
+         : std::holds_alternative<wire::Zero>(work)        ? "zero"
+         : std::holds_alternative<wire::LaunchGraph>(work) ? "graph"
+                                                           : "kernel";
 }
 
 }  // namespace
@@ -94,7 +104,15 @@ wire::Ready Host::describe() const {
 }
 
 Result<void> Host::enqueue(DeviceStream& stream, const wire::Work& work, Kept& kept) {
-  return guarded([&] { return std::visit(Enqueuer{this, &stream, &kept}, work); });
+  static const bool is_profiled = has_profiler();
+  return guarded([&] {
+    std::optional<NvtxRange> range;
+    if (is_profiled) [[unlikely]] {
+      const std::string name = name_of(work);
+      range.emplace(name.empty() ? form_of(work) : name);
+    }
+    return std::visit(Enqueuer{this, &stream, &kept}, work);
+  });
 }
 
 Result<wire::Value> Host::allocate(std::size_t bytes, DeviceStream& stream) {
