@@ -38,10 +38,8 @@ void add(TimeHistogram& histogram, std::chrono::nanoseconds time) {
 const std::string& admitted(std::set<std::string>& names, const std::string& name,
                             std::size_t most) {
   static const auto* const other = new std::string("(other)");  // Requests settle during `exit`.
-  if (names.size() < most) {
-    names.insert(name);
-  }
-  return names.contains(name) ? name : *other;
+  const auto found = names.size() < most ? names.insert(name).first : names.find(name);
+  return found == names.end() ? *other : *found;
 }
 
 std::string tensors_of(const Box& box) {

@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <string>
 
 #include <nvtx3/nvToolsExt.h>
@@ -8,7 +9,7 @@
 namespace cuactor::detail {
 namespace {
 
-/// Null unless a profiler has injected itself.
+/// Null without a profiler. One that knows no domains gives null too, which is the default domain.
 nvtxDomainHandle_t domain() {
   static auto* const made = nvtxDomainCreateA("cuactor");
   return made;
@@ -17,7 +18,8 @@ nvtxDomainHandle_t domain() {
 }  // namespace
 
 bool has_profiler() {
-  return domain() != nullptr;
+  static const bool is_injected = secure_getenv("NVTX_INJECTION64_PATH") != nullptr;
+  return is_injected || domain() != nullptr;
 }
 
 void NvtxRange::push(std::string_view name) {
