@@ -84,6 +84,10 @@ if(CUACTOR_INSTALL)
   include(cmake/install.cmake)
 endif()
 
+if(CUACTOR_BUILD_PROGRAMS OR CUACTOR_BUILD_TESTS OR CUACTOR_INSTALL)
+  add_subdirectory(info)
+endif()
+
 # The tests run the examples.
 if(CUACTOR_BUILD_PROGRAMS OR CUACTOR_BUILD_TESTS)
   add_subdirectory(examples)

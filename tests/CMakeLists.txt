@@ -29,6 +29,8 @@ cuactor_add_suite(cuactor-tests)
 cuactor_sources(sources service)
 add_executable(service-tests ${sources})
 cuactor_add_suite(service-tests)
+find_package(nlohmann_json REQUIRED)
+target_link_libraries(service-tests PRIVATE nlohmann_json::nlohmann_json)
 
 if(CUACTOR_SANITIZE STREQUAL "thread")
   add_test(NAME chaos COMMAND cuactor-tests "[chaos]~[long]")
@@ -72,6 +74,7 @@ endforeach()
 include(isolation/isolation.cmake)
 
 add_subdirectory(classify)
+add_subdirectory(info)
 add_subdirectory(train)
 
 # A sanitized library does not link into a plain program.
