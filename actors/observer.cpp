@@ -53,7 +53,7 @@ std::string tensors_of(const Box& box) {
         box.operands()[index].storage && box.operands()[index].storage->size() > 0) {
       fmt::format_to(std::back_inserter(text), "{}{}: {} {}", text.empty() ? "" : "; ",
                      printable(box.operands()[index].role.name), to_string(tensor.dtype),
-                     tensor.shape);
+                     to_string(tensor.shape));
     }
   }
   return text;
