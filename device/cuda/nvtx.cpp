@@ -1,0 +1,39 @@
+#include <cstdlib>
+#include <string>
+
+#include <nvtx3/nvToolsExt.h>
+
+#include <cuactor/device/nvtx.hpp>
+#include <cuactor/device/printable.hpp>
+
+namespace cuactor::detail {
+namespace {
+
+/// Null without a profiler. One that knows no domains gives null too, which is the default domain.
+nvtxDomainHandle_t domain() {
+  static auto* const made = nvtxDomainCreateA("cuactor");
+  return made;
+}
+
+}  // namespace
+
+bool has_profiler() {
+  static const bool is_injected = secure_getenv("NVTX_INJECTION64_PATH") != nullptr;
+  return is_injected || domain() != nullptr;
+}
+
+void NvtxRange::push(std::string_view name) {
+  const std::string text = printable(name);
+  nvtxEventAttributes_t range{};
+  range.version = NVTX_VERSION;
+  range.size = sizeof range;
+  range.messageType = NVTX_MESSAGE_TYPE_ASCII;
+  range.message.ascii = text.c_str();
+  nvtxDomainRangePushEx(domain(), &range);
+}
+
+void NvtxRange::pop() {
+  nvtxDomainRangePop(domain());
+}
+
+}  // namespace cuactor::detail
