@@ -13,6 +13,7 @@
 #include <cuactor/actors/mail.hpp>
 #include <cuactor/actors/options.hpp>
 #include <cuactor/actors/recovery.hpp>
+#include <cuactor/actors/services.hpp>
 #include <cuactor/actors/stream_record.hpp>
 #include <cuactor/actors/supervision.hpp>
 #include <cuactor/device/birth.hpp>
@@ -46,6 +47,7 @@ class DeviceRecord final : public Site, public std::enable_shared_from_this<Devi
   Supervision& supervision() { return supervision_; }
   HealthBoard& health() { return health_; }
   Recovery& recovery() { return recovery_; }
+  Services& services() { return services_; }
   Loader& loader() { return loader_; }
   Address& device_actor() { return device_actor_; }
   /// If so, no lock may be taken.
@@ -99,6 +101,7 @@ class DeviceRecord final : public Site, public std::enable_shared_from_this<Devi
   HealthBoard health_;
   Supervision supervision_{*this};
   Recovery recovery_{*this};
+  Services services_;
   Loader loader_;
   Address device_actor_;
   std::atomic<std::uint64_t> plans_built_{0};

@@ -156,6 +156,7 @@ Result<std::shared_ptr<DeviceRecord>> RuntimeState::open(const DeviceOptions& as
       return shut_down();
     }
     devices_.push_back(device);
+    device->services().open(*system_);
     on_passing_thread(
         [&] { spawn_on_own_thread<DeviceActor>(*system_, device->hold(), std::move(promise)); });
   }
@@ -200,7 +201,11 @@ void RuntimeState::shutdown(const ShutdownOptions& options) {
     test->shutting_down(options.drain, deadline);
   }
   for (const auto& device : devices) {
+    device->services().close(options.drain);
+  }
+  for (const auto& device : devices) {
     if (options.drain) {
+      device->services().wait_until_ended(deadline);
       device->supervision().await_service(deadline);  // Held requests are drained too.
     }
   }
