@@ -1,0 +1,60 @@
+#include <future>
+#include <utility>
+
+#include <cuactor/actors/caf.hpp>
+#include <cuactor/actors/device_record.hpp>
+#include <cuactor/device/process.hpp>
+#include <cuactor/service/batching/batcher_actor.hpp>
+
+namespace cuactor::detail {
+namespace {
+
+/// It mails itself a `Turn` while it is busy, and sleeps in its mailbox otherwise.
+class BatcherActor final : public caf::event_based_actor {
+ public:
+  BatcherActor(caf::actor_config& config, std::shared_ptr<DeviceRecord> device,
+               std::shared_ptr<BatcherWork> work)
+      : caf::event_based_actor(config), device_(std::move(device)), work_(std::move(work)) {
+    work_->actor().set(this);
+  }
+
+  caf::behavior make_behavior() override {
+    name_this_thread("cuactor-batcher");
+    work_->actor().send(Turn{});
+    return {[this](Turn) {
+      const BatcherWork::Next next = work_->turn();
+      if (next == BatcherWork::Next::turn_again) {
+        work_->actor().send(Turn{});
+      } else if (next == BatcherWork::Next::end) {
+        quit();
+      }
+    }};
+  }
+
+  void on_exit() override {
+    if (work_) {
+      work_->actor().revoke();
+      std::exchange(work_, nullptr)->end();
+      device_.reset();
+    }
+  }
+
+  [[nodiscard]] const char* name() const override { return "BatcherActor"; }
+
+ private:
+  std::shared_ptr<DeviceRecord> device_;
+  std::shared_ptr<BatcherWork> work_;
+};
+
+}  // namespace
+
+bool spawn_batcher(DeviceRecord& device, const std::shared_ptr<BatcherWork>& work) {
+  return device.services().start(work, [&](caf::actor_system& system) {
+    // On a thread that ends, since `~actor_system` waits for every thread that spawned an actor.
+    std::async(std::launch::async, [&] {
+      spawn_on_own_thread<BatcherActor>(system, device.hold(), work);
+    }).get();
+  });
+}
+
+}  // namespace cuactor::detail

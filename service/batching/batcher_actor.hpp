@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include <cuactor/actors/mail.hpp>
+#include <cuactor/actors/services.hpp>
+
+namespace cuactor::detail {
+
+class DeviceRecord;
+
+/// What a `BatcherActor` runs. These calls are the actor's alone.
+class BatcherWork : public Service {
+ public:
+  enum class Next : std::uint8_t { turn_again, sleep, end };
+
+  virtual Address& actor() = 0;
+  /// Works for a short while, so that the actor can look at its mailbox in between.
+  virtual Next turn() = 0;
+  /// However the actor ends.
+  virtual void end() = 0;
+};
+
+/// Gives the work an actor, which the runtime's shutdown waits for. False if that has begun.
+bool spawn_batcher(DeviceRecord& device, const std::shared_ptr<BatcherWork>& work);
+
+}  // namespace cuactor::detail

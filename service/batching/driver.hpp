@@ -1,0 +1,239 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include <cuactor/actors/rest.hpp>
+#include <cuactor/service/batching/batcher_actor.hpp>
+#include <cuactor/service/batching/scheduler.hpp>
+
+namespace cuactor::detail {
+
+/// The part of a batcher that outlives its actor, and that actor's life: when it works and rests,
+/// follows the device through restarts, and ends. Handles point here.
+class BatchDriver final : public BatcherWork {
+ public:
+  BatchDriver(const Device& device, const BatcherOptions& options, BatchRecipe recipe,
+              BatcherHandle::Model model)
+      : device_(device),
+        record_(&Handles::record(device)),
+        input_shape_(options.input_shape),
+        dtype_(recipe.dtype),
+        row_bytes_(static_cast<std::size_t>(Layout::packed(input_shape_).count()) *
+                   size_of(dtype_)),
+        max_delay_(options.max_delay),
+        lane_(Handles::record(recipe.compute).lane()),
+        queue_(*record_, options, row_bytes_, bell_),
+        model_(std::move(model)),
+        recipe_(std::move(recipe)),
+        scheduler_(*record_, queue_, options.max_batch, bell_) {}
+
+  /// Before there is an actor.
+  Result<void> prepare() {
+    CUACTOR_TRY(build(record_->generation()));
+    restarts_ = device_.on_restart([bell = bell_](const Stream& /*stream*/) {
+      bell->ring();
+      return Result<void>{};
+    });
+    return {};
+  }
+
+  // For handles, on any thread.
+
+  [[nodiscard]] const std::shared_ptr<Lane>& lane() const { return lane_; }
+  [[nodiscard]] BatcherStatistics statistics() const {
+    return record_->is_inherited() ? BatcherStatistics{} : scheduler_.statistics();
+  }
+
+  bool submit(std::span<const std::byte> values, std::unique_ptr<BatchReply> reply,
+              const SendOptions& options, WhenFull when_full) {
+    const auto input =
+        std::make_shared<BatchInput>(std::move(reply), options, deadline_after(max_delay_));
+    if (const Result<void> checked = check(values); !checked) {
+      input->withdraw(checked.error());
+      return false;
+    }
+    const Result<void> admitted = guarded([&] { return queue_.admit(input, values, when_full); });
+    if (!admitted) {
+      input->withdraw(admitted.error());
+    }
+    bell_->ring();
+    return admitted.has_value();
+  }
+
+  /// When the last handle is gone, and with it perhaps what the model refers to.
+  void dismiss() {
+    if (!record_->is_inherited()) {
+      forget_model();
+      close(true);
+    }
+  }
+
+  void close(bool drain) override {
+    queue_.close(drain ? Phase::draining : Phase::cancelling,
+                 {ErrorCode::shut_down, "the runtime has shut down"});
+    bell_->ring();
+  }
+
+  void wait_until_ended(Clock::time_point deadline) override {
+    std::unique_lock lock(end_mutex_);
+    ended_.wait_until(lock, deadline, [this] { return has_ended_; });
+  }
+
+  // For the actor.
+
+  Address& actor() override { return bell_->actor(); }
+
+  Next turn() override {
+    using namespace std::chrono_literals;
+    const Clock::time_point start = Clock::now();
+    for (Clock::time_point now = start; now - start < 500us; now = Clock::now()) {
+      if (const bool has_news = bell_->answer() || scheduler_.has_answers();
+          has_news || now >= due_) {
+        if (step() != Phase::open && scheduler_.is_idle()) {
+          return Next::end;
+        }
+        last_news_ = has_news ? now : last_news_;
+      } else if (stays_awake(now - last_news_)) {
+        relax(now - last_news_);
+      } else if (due_ != Clock::time_point::max()) {
+        bell_->nap_until(due_);
+      } else if (bell_->try_to_sleep()) {
+        return Next::sleep;
+      }
+    }
+    return Next::turn_again;
+  }
+
+  void end() override {
+    const Error died{ErrorCode::internal, "its actor died"};
+    queue_.close(Phase::draining, died);
+    scheduler_.catch_up();
+    scheduler_.fail_waiting(died);
+    scheduler_.fail_running(died);
+    scheduler_.answer(all);
+    scheduler_.use(nullptr, 0);
+    restarts_.cancel();
+    recipe_.reset();
+    queue_.rows().release();
+    forget_model();
+    const std::scoped_lock lock(end_mutex_);
+    has_ended_ = true;
+    ended_.notify_all();
+  }
+
+ private:
+  static constexpr std::size_t all = std::numeric_limits<std::size_t>::max();
+
+  [[nodiscard]] Result<void> check(std::span<const std::byte> values) const {
+    CUACTOR_TRY(record_->status());
+    if (values.size() != row_bytes_) {
+      return invalid("the input has {} elements, but input_shape {} has {}",
+                     values.size() / size_of(dtype_), input_shape_, row_bytes_ / size_of(dtype_));
+    }
+    return {};
+  }
+
+  /// Under full load, the time that it takes to wake is missing from the callers' turn.
+  [[nodiscard]] bool stays_awake(Clock::duration waited) const {
+    const Waiting waiting = record_->options().waiting;
+    return !Rest(waiting).may_sleep(waited) ||
+           (waiting == Waiting::adaptive && scheduler_.running() == BatchGraphs::depth &&
+            waited < std::chrono::milliseconds(1));
+  }
+
+  Phase step() {
+    using namespace std::chrono_literals;
+    const Phase phase = scheduler_.catch_up();
+    const std::uint64_t generation = record_->generation();
+    due_ = Clock::time_point::max();
+    if (const Result<void> open = phase < Phase::cancelling ? record_->status() : queue_.reason();
+        !open) {
+      scheduler_.fail_waiting(open.error());
+    } else if (scheduler_.has_graphs_of(generation)) {
+      due_ = scheduler_.launch(phase != Phase::open);
+    } else if (scheduler_.running() == 0 &&
+               (scheduler_.has_waiting() || (phase == Phase::open && generation != attempted_))) {
+      recover(generation);
+    }
+    scheduler_.answer(4);
+    if (scheduler_.has_waiting()) {
+      due_ = std::min(due_, Clock::now() + 100ms);  // Nothing rings when the device is lost.
+    }
+    return phase;
+  }
+
+  /// Inputs stay in the queue meanwhile, where their deadlines and stop tokens reach them.
+  void recover(std::uint64_t generation) {
+    scheduler_.answer(all);
+    if (record_->supervision().restarting_since()) {
+      due_ = Clock::now() + std::chrono::milliseconds(1);
+      return;
+    }
+    if (const Result<void> built = build(generation);
+        !built && generation == record_->generation()) {
+      record_->log().error(within("Batcher", built.error()).message);
+      scheduler_.fail_waiting(built.error());
+    }
+    due_ = Clock::now();
+  }
+
+  Result<void> build(std::uint64_t generation) {
+    attempted_ = generation;
+    scheduler_.use(nullptr, 0);
+    auto graphs = std::make_unique<BatchGraphs>(*recipe_);
+    CUACTOR_TRY(graphs->build([this](const Recorder& to, TensorRef batch) {
+      const std::scoped_lock lock(model_mutex_);
+      if (!model_) {
+        throw Exception({ErrorCode::stale_handle,
+                         "the device restarted, and the model went with the last handle"});
+      }
+      return model_(to, std::move(batch));
+    }));
+    scheduler_.use(std::move(graphs), generation);
+    return {};
+  }
+
+  void forget_model() {
+    BatcherHandle::Model forgotten;  // Outlives the lock.
+    const std::scoped_lock lock(model_mutex_);
+    forgotten.swap(model_);
+  }
+
+  Device device_;
+  DeviceRecord* record_;
+  Dims input_shape_;
+  DType dtype_;
+  std::size_t row_bytes_;
+  std::chrono::microseconds max_delay_;
+  std::shared_ptr<Lane> lane_;
+  std::shared_ptr<Doorbell> bell_ = std::make_shared<Doorbell>();
+  InputQueue queue_;
+
+  std::mutex model_mutex_;
+  BatcherHandle::Model model_;
+
+  std::mutex end_mutex_;
+  std::condition_variable ended_;
+  bool has_ended_ = false;
+
+  // The actor's own.
+  std::optional<BatchRecipe> recipe_;
+  BatchScheduler scheduler_;
+  Subscription restarts_;
+  /// The latest generation for which graphs were built, or failed to be.
+  std::uint64_t attempted_ = 0;
+  Clock::time_point due_ = Clock::time_point::max();
+  Clock::time_point last_news_;
+};
+
+}  // namespace cuactor::detail
