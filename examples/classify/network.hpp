@@ -30,6 +30,10 @@ class Network {
   [[nodiscard]] virtual cuactor::Tensor<T> forward(const cuactor::Sender& gpu,
                                                    const cuactor::Tensor<T>& images) const = 0;
 
+  /// As `forward`, from f32 images in any layout to f32 probabilities.
+  [[nodiscard]] cuactor::Tensor<float> probabilities(const cuactor::Sender& gpu,
+                                                     const cuactor::Tensor<float>& images) const;
+
   /// Takes one `Preprocessor::normalize`d square there and back. Throws `cuactor::Exception`.
   [[nodiscard]] Scores classify(const cuactor::Sender& gpu, std::vector<float> input) const;
 };

@@ -62,8 +62,9 @@ Image turned_upright(Image stored, unsigned orientation) {
 
 void Encoded::check_size(std::uint64_t width, std::uint64_t height) const {
   if (width * height > max_pixels) {
-    throw InputError(name, fmt::format("is too large: {} x {} pixels, and the limit is {} in all",
-                                       width, height, max_pixels));
+    throw TooManyPixels(
+        name, fmt::format("is too large: {} x {} pixels, and the limit is {} in all", width, height,
+                          max_pixels));
   }
 }
 

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "files/file.hpp"
+
 namespace classify {
 
 /// Rows of 8-bit red, green and blue, from the top left.
@@ -21,6 +23,12 @@ struct Image {
 
 /// Enough for a 200-megapixel camera.
 inline constexpr std::size_t default_max_pixels = 250'000'000;
+
+/// For an image whose header gives more pixels than the limit. None of them were decoded.
+class TooManyPixels : public InputError {
+ public:
+  using InputError::InputError;
+};
 
 /// Decodes a PNG or JPEG, turns it upright by its EXIF orientation and puts white behind any
 /// transparency. Throws an `InputError` that starts with `name`. Thread-safe.

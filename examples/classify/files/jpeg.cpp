@@ -98,6 +98,8 @@ class JpegDecoder {
   template <class Steps>
   void attempt(const Steps& steps) {
     if (!completes(escape_, steps)) {
+      // libjpeg has a limit of its own on each side.
+      encoded_.check_size(info_.image_width, info_.image_height);
       throw InputError(encoded_.name, cause());
     }
   }

@@ -91,6 +91,8 @@ class PngDecoder {
   template <class Steps>
   void attempt(const Steps& steps) {
     if (!completes(escape_, steps)) {
+      // libpng has a limit of its own on each side.
+      encoded_.check_size(png_get_image_width(png_, info_), png_get_image_height(png_, info_));
       throw InputError(encoded_.name, cut_off_ ? "is cut off: the PNG ends before its image does"
                                                : std::string("is a damaged or unsupported PNG: ") +
                                                      message_.data());
