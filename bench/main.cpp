@@ -43,14 +43,18 @@ Json measure(const Row& row) try {
   const bench::Clock::time_point start = bench::Clock::now();
   Runtime runtime;
   const Device gpu = runtime.open(row.options).value();
-  const auto [ours, baseline] = row.measure(gpu);
-  return {{"ours_us", quantile(ours, 0.5)},
-          {"baseline_us", quantile(baseline, 0.5)},
-          {"ours_p99_us", quantile(ours, 0.99)},
-          {"baseline_p99_us", quantile(baseline, 0.99)},
-          {"requests_launched", gpu.statistics().requests_launched},
-          {"requests_replayed", gpu.statistics().requests_replayed},
-          {"seconds", bench::microseconds_since(start) / 1e6}};
+  const auto [ours, baseline, details] = row.measure(gpu);
+  Json result{{"ours_us", quantile(ours, 0.5)},
+              {"baseline_us", quantile(baseline, 0.5)},
+              {"ours_p99_us", quantile(ours, 0.99)},
+              {"baseline_p99_us", quantile(baseline, 0.99)},
+              {"requests_launched", gpu.statistics().requests_launched},
+              {"requests_replayed", gpu.statistics().requests_replayed},
+              {"seconds", bench::microseconds_since(start) / 1e6}};
+  for (const auto& [name, value] : details) {
+    result["details"][name] = value;
+  }
+  return result;
 } catch (const std::exception& error) {
   return {{"error", error.what()}};
 }
@@ -134,6 +138,10 @@ Json judge(const Row& row, const Json& result) {
   print_line(row.name, figure(result["ours_us"]), figure(result["baseline_us"]), figure(ratio, 3),
              figure(entry["target"], 3), verdict, figure(result["ours_p99_us"]),
              figure(result["baseline_p99_us"]));
+  const Json details = result.value("details", Json::object());
+  for (const auto& detail : details.items()) {
+    fmt::print("  {:<23}{:>11}\n", detail.key(), figure(detail.value()));
+  }
   return entry;
 }
 
@@ -170,7 +178,8 @@ std::vector<Row> all_rows(const bench::PyTorch& pytorch) {
   std::vector<Row> rows;
   for (const std::vector<Row>& more :
        {bench::request_rows(), bench::chain_rows(), bench::waiting_rows(), bench::copy_rows(),
-        bench::operation_rows(pytorch), bench::network_rows(pytorch), bench::isolation_rows()}) {
+        bench::operation_rows(pytorch), bench::network_rows(pytorch), bench::isolation_rows(),
+        bench::batching_rows()}) {
     rows.insert(rows.end(), more.begin(), more.end());
   }
   return rows;

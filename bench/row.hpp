@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <cuactor/actors/device.hpp>
@@ -15,6 +16,8 @@ class PyTorch;
 struct Samples {
   std::vector<double> ours;
   std::vector<double> baseline;
+  /// Further figures for the report, by name.
+  std::vector<std::pair<std::string, double>> details{};
 };
 
 /// One comparison. `measure` throws if what it timed gave a wrong result.
@@ -50,5 +53,7 @@ std::vector<Row> operation_rows(const PyTorch& pytorch);
 std::vector<Row> network_rows(const PyTorch& pytorch);
 /// The cost of a worker process, and the time to replace one.
 std::vector<Row> isolation_rows();
+/// Many callers with one image each, through a `Batcher`.
+std::vector<Row> batching_rows();
 
 }  // namespace cuactor::bench

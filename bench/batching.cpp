@@ -1,0 +1,256 @@
+// Callers with one image each, through a batcher, against the bare graph of a full batch.
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <limits>
+#include <random>
+#include <thread>
+#include <utility>
+
+#include <cuactor/service/batcher.hpp>
+
+#include "models.hpp"
+#include "network.hpp"
+#include "row.hpp"
+#include "timing.hpp"
+
+namespace cuactor::bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t caller_count = 64;
+constexpr std::int64_t full_batch = 32;
+constexpr std::int64_t side = 224;
+/// Times a pixel, and then added to it.
+constexpr float pixel_scale = 1.0F / 64;
+constexpr float pixel_shift = -2;
+
+struct Caller {
+  /// One image, [height, width, 3], as it was decoded and as the network takes it.
+  std::vector<std::uint8_t> pixels;
+  std::vector<Half> normalized;
+  std::vector<float> logits;
+  double squared_norm = 0;
+  /// In microseconds: from `send` to the answer, and `send` alone.
+  std::vector<double> latencies;
+  std::vector<double> sends;
+  std::string failure;
+};
+
+double squared_distance(const auto& values, const std::vector<float>& others) {
+  double sum = 0;
+  for (std::size_t index = 0; index < others.size(); ++index) {
+    const double difference = static_cast<float>(values[index]) - others[index];
+    sum += difference * difference;
+  }
+  return sum;
+}
+
+/// An answer must be within 1% of its caller's logits. This is how near another caller's come.
+double percent_between(const std::vector<Caller>& callers) {
+  double least = std::numeric_limits<double>::infinity();
+  for (const Caller& caller : callers) {
+    for (const Caller& other : callers) {
+      if (&other != &caller) {
+        least =
+            std::min(least, squared_distance(other.logits, caller.logits) / caller.squared_norm);
+      }
+    }
+  }
+  return 100 * std::sqrt(least);
+}
+
+/// Each image is noise on a colour of its own, since a network makes much the same of any noise.
+std::vector<Caller> make_callers() {
+  std::vector<Caller> callers(caller_count);
+  std::minstd_rand engine(1);
+  for (std::size_t index = 0; index < caller_count; ++index) {
+    for (std::size_t at = 0; at < side * side * 3; ++at) {
+      const std::size_t pixel = ((index >> (2 * (at % 3))) % 4 * 64) + (engine() % 64);
+      callers[index].pixels.push_back(static_cast<std::uint8_t>(pixel));
+      callers[index].normalized.emplace_back((static_cast<float>(pixel) * pixel_scale) +
+                                             pixel_shift);
+    }
+  }
+  return callers;
+}
+
+/// The network on 32 images that are on the device already.
+class BareGraph {
+ public:
+  BareGraph(const Device& gpu, const classify::Network<Half>& network)
+      : gpu_(gpu), images_(gpu.zeros<Half>({full_batch, side, side, 3})) {
+    const auto forward = [&](const Recorder& to) {
+      logits_ = network.forward(to, images_.permute({0, 3, 1, 2}));
+    };
+    graph_ = gpu.record_graph(forward).get().value();
+  }
+
+  void set_expectations(std::vector<Caller>& callers) const {
+    for (std::size_t first = 0; first < callers.size(); first += full_batch) {
+      for (std::int64_t row = 0; row < full_batch; ++row) {
+        gpu_.send(
+            CopyFromHost<Half>{callers[first + row].normalized, images_.slice(0, row, row + 1)});
+      }
+      gpu_.send(graph_);
+      for (std::int64_t row = 0; row < full_batch; ++row) {
+        for (const Half logit : gpu_.download(logits_.slice(0, row, row + 1)).get().value()) {
+          callers[first + row].logits.push_back(static_cast<float>(logit));
+        }
+      }
+    }
+    for (Caller& caller : callers) {
+      caller.squared_norm =
+          squared_distance(std::vector<float>(caller.logits.size()), caller.logits);
+    }
+  }
+
+  [[nodiscard]] double time() const {
+    return warm_pipelined(20, [this] { gpu_.send(graph_); }, synchronizing(gpu_))();
+  }
+
+ private:
+  Device gpu_;
+  Tensor<Half> images_;
+  Tensor<Half> logits_;
+  Graph graph_;
+};
+
+Tensor<Half> normalize(const Recorder& /*to*/, const Tensor<Half>& images) {
+  return images;
+}
+
+Tensor<Half> normalize(const Recorder& to, const Tensor<std::uint8_t>& pixels) {
+  Tensor<Half> images = to.uninitialized<Half>(pixels.shape());
+  to.send(Cast<std::uint8_t, Half>{pixels, images});
+  to.send(Multiply<Half>{images, to.upload<Half>({1}, {Half{pixel_scale}}), images});
+  to.send(Add<Half>{images, to.upload<Half>({1}, {Half{pixel_shift}}), images});
+  return images;
+}
+
+enum class Stage : std::uint8_t { warming, timing, over };
+
+template <class T>
+void call(const Batcher<T, Half>& batcher, const std::vector<T>& image, Caller& caller,
+          const std::atomic<Stage>& stage) {
+  while (stage != Stage::over) {
+    const Clock::time_point start = Clock::now();
+    Future<std::vector<Half>> answer = batcher.send(image);
+    const double sending = microseconds_since(start);
+    const Result<std::vector<Half>> logits = std::move(answer).get();
+    if (stage == Stage::timing) {
+      caller.latencies.push_back(microseconds_since(start));
+      caller.sends.push_back(sending);
+    }
+    if (!logits) {
+      caller.failure = logits.error().message;
+    } else if (logits->size() != caller.logits.size() ||
+               !(squared_distance(*logits, caller.logits) < 1e-4 * caller.squared_norm)) {
+      caller.failure = "the batcher gave the wrong result";
+    }
+  }
+}
+
+std::vector<double> gathered(const std::vector<Caller>& callers,
+                             std::vector<double> Caller::* samples) {
+  std::vector<double> all;
+  for (const Caller& caller : callers) {
+    all.insert(all.end(), (caller.*samples).begin(), (caller.*samples).end());
+  }
+  return all;
+}
+
+/// Runs the callers for a moment, and gives the time per 32 answers.
+template <class T>
+double load(const Batcher<T, Half>& batcher, std::vector<T> Caller::* image,
+            std::vector<Caller>& callers) {
+  const std::size_t before = gathered(callers, &Caller::latencies).size();
+  std::atomic<Stage> stage{Stage::warming};
+  std::vector<std::jthread> threads;
+  threads.reserve(callers.size());
+  for (Caller& caller : callers) {
+    threads.emplace_back([&] { call(batcher, caller.*image, caller, stage); });
+  }
+  std::this_thread::sleep_for(30ms);
+  const Clock::time_point start = Clock::now();
+  stage = Stage::timing;
+  std::this_thread::sleep_for(200ms);
+  stage = Stage::over;
+  const double time = microseconds_since(start);
+  threads.clear();
+  for (const Caller& caller : callers) {
+    if (!caller.failure.empty()) {
+      throw std::runtime_error(caller.failure);
+    }
+  }
+  const std::size_t answers = gathered(callers, &Caller::latencies).size() - before;
+  return time * full_batch / static_cast<double>(std::max<std::size_t>(answers, 1));
+}
+
+double percentile(std::vector<double> samples, std::size_t percent) {
+  std::ranges::sort(samples);
+  return samples.at(samples.size() * percent / 100);
+}
+
+template <class T>
+Samples batched(const Device& direct, bool isolated, std::vector<T> Caller::* image) {
+  const classify::Model model = random_resnet50();
+  std::vector<Caller> callers = make_callers();
+  const BareGraph bare(direct, *classify::Network<Half>::load(direct, model));
+  bare.set_expectations(callers);
+
+  Runtime runtime;
+  const Device gpu = isolated ? runtime.open({.isolated = true}).value() : direct;
+  const auto network = classify::Network<Half>::load(gpu, model);
+  const auto forward = [&](const Recorder& to, const Tensor<T>& batch) {
+    return network->forward(to, normalize(to, batch).permute({0, 3, 1, 2}));
+  };
+  const Clock::time_point start = Clock::now();
+  const auto batcher =
+      Batcher<T, Half>::start(gpu, {.input_shape = {side, side, 3}}, forward).value();
+  const double starting = microseconds_since(start);
+
+  load(batcher, image, callers);  // It pins the memory that the load needs.
+  for (Caller& caller : callers) {
+    caller.latencies.clear();
+    caller.sends.clear();
+  }
+  Samples samples =
+      alternate(1, [&] { return load(batcher, image, callers); }, [&] { return bare.time(); }, 8);
+
+  const BatcherStatistics counted = batcher.statistics();
+  const auto per_batch = [&](std::uint64_t count) {
+    return static_cast<double>(count) / static_cast<double>(counted.batches);
+  };
+  const std::vector<double> latencies = gathered(callers, &Caller::latencies);
+  const std::vector<double> sends = gathered(callers, &Caller::sends);
+  const double ours = percentile(samples.ours, 50);
+  samples.details = {{"images_per_second", 1e6 * full_batch / ours},
+                     {"percent_of_bare_graph", 100 * percentile(samples.baseline, 50) / ours},
+                     {"latency_p50_us", percentile(latencies, 50)},
+                     {"latency_p99_us", percentile(latencies, 99)},
+                     {"send_p50_us", percentile(sends, 50)},
+                     {"send_p99_us", percentile(sends, 99)},
+                     {"mean_batch", per_batch(counted.inputs)},
+                     {"mean_unused_rows", per_batch(counted.unused_rows)},
+                     {"percent_overlapped", 100 * per_batch(counted.overlapped_batches)},
+                     {"percent_between_callers", percent_between(callers)},
+                     {"start_seconds", starting / 1e6}};
+  return samples;
+}
+
+}  // namespace
+
+std::vector<Row> batching_rows() {
+  const auto row = [](const char* name, bool isolated, auto image) {
+    return Row{name, [=](const Device& gpu) { return batched(gpu, isolated, image); }, 1 / 0.85};
+  };
+  return {row("batcher_f16", false, &Caller::normalized),
+          row("batcher_f16_isolated", true, &Caller::normalized),
+          row("batcher_u8", false, &Caller::pixels),
+          row("batcher_u8_isolated", true, &Caller::pixels)};
+}
+
+}  // namespace cuactor::bench
