@@ -72,6 +72,7 @@ endforeach()
 include(isolation/isolation.cmake)
 
 add_subdirectory(classify)
+add_subdirectory(serve)
 add_subdirectory(train)
 
 # A sanitized library does not link into a plain program.
