@@ -55,6 +55,7 @@ command_bundle() {
   cp -R "$root"/tests/classify/data/* "$root/examples/classify/cat.png" "$bundle/data"
   cp -R "$root/tests/fixtures/data" "$bundle/data/fixtures"
   cp -R "$root/tests/train/data" "$bundle/data/train"
+  cp "$root/tests/serve/drive.py" "$bundle/data/drive_serve.py"
   cp "$root/bench/pytorch.py" "$bundle/bench"
   cp "$root/scripts/run-tests" "$tree/suites.txt" "$bundle"
   tar --create --gzip --file "$bundle.tar.gz" --directory "$root/build" bundle
