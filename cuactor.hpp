@@ -22,3 +22,12 @@
 #include <cuactor/messages/rnn.hpp>
 #include <cuactor/messages/softmax.hpp>
 #include <cuactor/messages/when_all.hpp>
+#include <cuactor/service/batcher.hpp>
+#include <cuactor/service/borrow.hpp>
+#include <cuactor/service/copy_between.hpp>
+#include <cuactor/service/cuda_streams.hpp>
+#include <cuactor/service/device_pool.hpp>
+#include <cuactor/service/devices.hpp>
+#include <cuactor/service/dlpack.hpp>
+#include <cuactor/service/metrics.hpp>
+#include <cuactor/service/trace.hpp>

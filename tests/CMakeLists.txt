@@ -75,6 +75,7 @@ include(isolation/isolation.cmake)
 
 add_subdirectory(classify)
 add_subdirectory(info)
+add_subdirectory(serve)
 add_subdirectory(train)
 
 # A sanitized library does not link into a plain program.
