@@ -182,9 +182,9 @@ class BatchScheduler {
 
   [[nodiscard]] Result<void> outcome_of(const BatchGraphs::Run& run) const {
     // The graph's error is the nearer to the cause. Only a refused download settles before it.
-    const Result<void> outcome = Futures::is_ready(run.replayed) && !run.replayed.get()
-                                     ? run.replayed.get().error()
-                                     : run.downloaded.get();
+    Result<void> outcome = Futures::is_ready(run.replayed) && !run.replayed.get()
+                               ? run.replayed.get().error()
+                               : run.downloaded.get();
     if (!outcome && outcome.error().code != ErrorCode::device_lost &&
         device_->generation() != generation_) {
       return caused_by(ErrorCode::device_lost, "the device failed under the input's batch",
