@@ -209,7 +209,8 @@ Samples batched(const Device& direct, bool isolated, std::vector<T> Caller::* im
   };
   const Clock::time_point start = Clock::now();
   const auto batcher =
-      Batcher<T, Half>::start(gpu, {.input_shape = {side, side, 3}}, forward).value();
+      Batcher<T, Half>::start(gpu, {.input_shape = {side, side, 3}, .max_delay = 2ms}, forward)
+          .value();
   const double starting = microseconds_since(start);
 
   load(batcher, image, callers);  // It pins the memory that the load needs.
