@@ -7,7 +7,6 @@
 #include <vector>
 
 #include <cuactor/cuactor.hpp>
-#include <cuactor/service/trace.hpp>
 
 using namespace cuactor;
 

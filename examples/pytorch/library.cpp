@@ -7,7 +7,6 @@
 #include <utility>
 
 #include <cuactor/cuactor.hpp>
-#include <cuactor/service/dlpack.hpp>
 
 using namespace cuactor;
 

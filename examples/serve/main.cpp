@@ -15,8 +15,6 @@
 #include <nlohmann/json.hpp>
 
 #include <cuactor/cuactor.hpp>
-#include <cuactor/service/batcher.hpp>
-#include <cuactor/service/metrics.hpp>
 
 #include "common/open_device.hpp"
 #include "files/hub.hpp"
