@@ -13,6 +13,7 @@
 #include <utility>
 
 #include <cuactor/actors/rest.hpp>
+#include <cuactor/messages/lane.hpp>
 #include <cuactor/service/batching/batcher_actor.hpp>
 #include <cuactor/service/batching/scheduler.hpp>
 
@@ -33,7 +34,7 @@ class BatchDriver final : public BatcherWork {
         max_delay_(options.max_delay),
         lane_(Handles::record(recipe.compute).lane()),
         queue_(*record_, options, row_bytes_, bell_),
-        model_(std::move(model)),
+        model_(std::make_shared<BatcherHandle::Model>(std::move(model))),
         recipe_(std::move(recipe)),
         scheduler_(*record_, queue_, options.max_batch, bell_) {}
 
@@ -193,19 +194,24 @@ class BatchDriver final : public BatcherWork {
     auto graphs = std::make_unique<BatchGraphs>(*recipe_);
     CUACTOR_TRY(graphs->build([this](const Recorder& to, TensorRef batch) {
       const std::scoped_lock lock(model_mutex_);
-      if (!model_) {
+      const auto model = model_;  // It may drop the last handle.
+      if (!model) {
         throw Exception({ErrorCode::stale_handle,
                          "the device restarted, and the model went with the last handle"});
       }
-      return model_(to, std::move(batch));
+      return (*model)(to, std::move(batch));
     }));
     scheduler_.use(std::move(graphs), generation);
     return {};
   }
 
   void forget_model() {
-    BatcherHandle::Model forgotten;  // Outlives the lock.
-    const std::scoped_lock lock(model_mutex_);
+    std::shared_ptr<BatcherHandle::Model> forgotten;  // Outlives the lock.
+    std::unique_lock lock(model_mutex_, std::try_to_lock);
+    if (!lock.owns_lock()) {
+      Lane::step_aside();  // The model may be waiting for a continuation behind this one.
+      lock.lock();
+    }
     forgotten.swap(model_);
   }
 
@@ -219,8 +225,8 @@ class BatchDriver final : public BatcherWork {
   std::shared_ptr<Doorbell> bell_ = std::make_shared<Doorbell>();
   InputQueue queue_;
 
-  std::mutex model_mutex_;
-  BatcherHandle::Model model_;
+  std::recursive_mutex model_mutex_;
+  std::shared_ptr<BatcherHandle::Model> model_;
 
   std::mutex end_mutex_;
   std::condition_variable ended_;

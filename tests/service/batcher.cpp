@@ -367,6 +367,32 @@ TEST_CASE("A batcher that is dropped answers its inputs, and gives all back", "[
   }));
 }
 
+TEST_CASE("A batcher can be dropped while its model runs after a restart", "[device][batcher]") {
+  const bool in_model = GENERATE(true, false);
+  const TestDevice device;
+  const Stream stream = device.gpu.stream();
+  std::optional<Batcher<float>> batcher;
+  Future<void> dropped;
+  std::atomic<bool> has_started{false};
+  std::atomic<bool> went_on{false};
+  const auto model = [&](const Recorder& to, const Tensor<float>& batch) {
+    if (has_started && in_model) {
+      batcher.reset();
+      went_on = true;
+    } else if (has_started) {
+      const Future<void> done = stream.synchronize();
+      dropped = done.then([&](const Result<void>& /*done*/) { batcher.reset(); });
+      went_on = done.then([](const Result<void>& /*done*/) {}).wait_for(patience);
+    }
+    return twice(to, batch);
+  };
+  batcher = start(device.gpu, {.max_batch = 1}, model);
+  has_started = true;
+  restart(device.gpu);
+  REQUIRE(eventually([&] { return went_on.load(); }));
+  CHECK((in_model || succeeds(dropped)));
+}
+
 TEST_CASE("An input for which no pinned memory is left fails alone", "[device][batcher]") {
   const TestDevice device({.pinned_limit = 5U << 20U});
   const Floats large(std::size_t{1} << 19U, 1);
