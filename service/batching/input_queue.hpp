@@ -78,8 +78,9 @@ class InputQueue {
     std::unique_lock lock(mutex_);
     const auto status = [this] { return phase_ == Phase::open ? Result<void>{} : reason_; };
     if (status() && !room_.fits(row_bytes_)) {
+      // No input leaves until a restart's hooks have returned.
       if (when_full == WhenFull::refuse || thread_role != ThreadRole::application ||
-          is_in_actor()) {
+          is_in_actor() || device_->recovery().is_in_hook()) {
         ++overloaded_;
         return room_.overloaded();
       }

@@ -393,6 +393,20 @@ TEST_CASE("A batcher can be dropped while its model runs after a restart", "[dev
   CHECK((in_model || succeeds(dropped)));
 }
 
+TEST_CASE("A restart's hook does not wait for room in a batcher", "[device][batcher]") {
+  const TestDevice device;
+  const auto batcher =
+      start(device.gpu, {.max_batch = 2, .max_delay = never, .queue = {.requests = 1}});
+  batcher.send(Floats{1});
+  Answer refused;
+  device.gpu.on_restart([&](const Stream& /*stream*/) {
+    refused = batcher.send(Floats{2}, {.deadline = std::chrono::steady_clock::now() + patience});
+    return Result<void>{};
+  });
+  restart(device.gpu);
+  check_error(settled(refused), ErrorCode::overloaded);
+}
+
 TEST_CASE("An input for which no pinned memory is left fails alone", "[device][batcher]") {
   const TestDevice device({.pinned_limit = 5U << 20U});
   const Floats large(std::size_t{1} << 19U, 1);
