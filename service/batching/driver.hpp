@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
@@ -14,6 +15,7 @@
 
 #include <cuactor/actors/rest.hpp>
 #include <cuactor/messages/lane.hpp>
+#include <cuactor/messages/pacer.hpp>
 #include <cuactor/service/batching/batcher_actor.hpp>
 #include <cuactor/service/batching/scheduler.hpp>
 
@@ -86,8 +88,12 @@ class BatchDriver final : public BatcherWork {
   }
 
   void wait_until_ended(Clock::time_point deadline) override {
+    const auto has_ended = [this] { return has_ended_.load(); };
+    if (Pacer* pacer = Pacer::for_caller()) [[unlikely]] {
+      pacer->wait(has_ended, deadline);
+    }
     std::unique_lock lock(end_mutex_);
-    ended_.wait_until(lock, deadline, [this] { return has_ended_; });
+    ended_.wait_until(lock, deadline, has_ended);
   }
 
   // For the actor.
@@ -230,7 +236,7 @@ class BatchDriver final : public BatcherWork {
 
   std::mutex end_mutex_;
   std::condition_variable ended_;
-  bool has_ended_ = false;
+  std::atomic<bool> has_ended_{false};
 
   // The actor's own.
   std::optional<BatchRecipe> recipe_;

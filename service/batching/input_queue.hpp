@@ -13,6 +13,7 @@
 #include <vector>
 
 #include <cuactor/actors/room.hpp>
+#include <cuactor/messages/pacer.hpp>
 #include <cuactor/messages/thread_role.hpp>
 #include <cuactor/service/batching/input.hpp>
 
@@ -74,6 +75,14 @@ class InputQueue {
   [[nodiscard]] std::uint64_t overloaded() const { return overloaded_; }
 
  private:
+  static void let_work_advance(std::unique_lock<std::mutex>& lock) {
+    if (Pacer* pacer = Pacer::for_caller()) [[unlikely]] {
+      lock.unlock();
+      pacer->poll();
+      lock.lock();
+    }
+  }
+
   Result<void> enter(const std::shared_ptr<BatchInput>& input, WhenFull when_full) {
     std::unique_lock lock(mutex_);
     const auto status = [this] { return phase_ == Phase::open ? Result<void>{} : reason_; };
@@ -82,9 +91,14 @@ class InputQueue {
       if (when_full == WhenFull::refuse || thread_role != ThreadRole::application ||
           is_in_actor() || device_->recovery().is_in_hook()) {
         ++overloaded_;
-        return room_.overloaded();
+        const Error refusal = room_.overloaded();
+        let_work_advance(lock);
+        return refusal;
       }
-      const auto may_wait = [&] { return phase_ == Phase::open ? input->status() : reason_; };
+      const auto may_wait = [&] {
+        let_work_advance(lock);
+        return phase_ == Phase::open ? input->status() : reason_;
+      };
       CUACTOR_TRY(room_.await(lock, row_bytes_, may_wait));
     }
     CUACTOR_TRY(status());

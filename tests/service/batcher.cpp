@@ -407,6 +407,26 @@ TEST_CASE("A restart's hook does not wait for room in a batcher", "[device][batc
   check_error(settled(refused), ErrorCode::overloaded);
 }
 
+TEST_CASE("Shuffled work advances for those who wait for a batcher", "[batcher]") {
+  Runtime runtime;
+  const testing::Controller mock(runtime, {.seed = 1, .patience = never});
+  const auto batcher = start(runtime.open().value(), {.max_batch = 1, .queue = {.requests = 1}});
+  std::vector<Answer> answers = send_many(batcher, 1);
+  SECTION("for room") {
+    answers.push_back(
+        batcher.send(Floats{2}, {.deadline = std::chrono::steady_clock::now() + patience}));
+  }
+  SECTION("by trying again") {
+    CHECK(eventually([&] { return batcher.try_send(Floats{2}).has_value(); }));
+  }
+  SECTION("for its end") {
+    const auto began = std::chrono::steady_clock::now();
+    runtime.shutdown({.drain = true, .timeout = patience});
+    CHECK(std::chrono::steady_clock::now() - began < patience);
+  }
+  check_doubled(answers);
+}
+
 TEST_CASE("An input for which no pinned memory is left fails alone", "[device][batcher]") {
   const TestDevice device({.pinned_limit = 5U << 20U});
   const Floats large(std::size_t{1} << 19U, 1);
