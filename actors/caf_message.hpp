@@ -101,7 +101,7 @@ class Parcel {
   Parcel(std::optional<Stream> target, SendOptions send_options)
       : stream(std::move(target)), options(std::move(send_options)) {}
   virtual ~Parcel() = default;
-  virtual Future<caf::message> send(const Sender& sender) = 0;
+  virtual Future<caf::message> send(const Sender& sender, const SendOptions& terms) = 0;
 
   const std::optional<Stream> stream;
   const SendOptions options;
@@ -124,8 +124,8 @@ class TypedParcel final : public Parcel {
   TypedParcel(std::optional<Stream> target, R request, SendOptions send_options)
       : Parcel(std::move(target), std::move(send_options)), request_(std::move(request)) {}
 
-  Future<caf::message> send(const Sender& sender) override {
-    return as_message(sender.send(std::move(request_), options));
+  Future<caf::message> send(const Sender& sender, const SendOptions& terms) override {
+    return as_message(sender.send(std::move(request_), terms));
   }
 
  private:

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <stop_token>
 #include <utility>
 
 #include <cuactor/actors/caf_message.hpp>
@@ -92,13 +93,20 @@ Future<caf::message> DeviceActor::submit(const Message& message) const {
     if (parcel == nullptr) {
       return invalid("Message: it holds no request");
     }
-    if (parcel->stream && &Handles::record(*parcel->stream).site() != device.get()) {
-      return invalid("Message: its stream is another device's");
-    }
     if (parcel->sent.exchange(true)) {
       return invalid("Message: it was sent before, and its request is gone");
     }
-    return parcel->stream ? parcel->send(*parcel->stream) : parcel->send(Handles::device(*device));
+    if (!parcel->stream) {
+      return parcel->send(Handles::device(*device), parcel->options);
+    }
+    if (&Handles::record(*parcel->stream).site() == device.get()) {
+      return parcel->send(*parcel->stream, parcel->options);
+    }
+    // Cancelled beforehand, so that it only marks what it was to write.
+    std::stop_source refusal;
+    refusal.request_stop();
+    parcel->send(*parcel->stream, {.stop = refusal.get_token()});
+    return invalid("Message: its stream is another device's");
   });
   thread_role = role;
   return sent ? std::move(*sent) : Futures::settled<caf::message>(sent.error());

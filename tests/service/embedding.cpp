@@ -131,6 +131,16 @@ TEST_CASE_METHOD(Application, "A failure reaches an actor with its code and mess
   CHECK(from_caf_error(make_error(caf::sec::bad_function_call)).code == ErrorCode::exception);
 }
 
+TEST_CASE_METHOD(Application, "A message for another device's stream marks its outputs",
+                 "[device]") {
+  const Device other = open({});
+  for (const Device& home : {gpu, other}) {
+    const Tensor<float> x = home.zeros<float>({2});
+    caf::anon_send(actor, Message(other.stream(), Fill<float>{x, 1}));
+    check_error(home.download(x).get(), ErrorCode::dependency_failed);
+  }
+}
+
 TEST_CASE_METHOD(Application, "Messages and direct sends keep one order", "[device]") {
   const Tensor<float> x = gpu.zeros<float>({2});
   const Stream a = gpu.stream();
