@@ -21,7 +21,12 @@ auto in_context(const PrimaryContext& primary, const Function& function) -> decl
 /// An event that is recorded there belongs to the graph, and a wait for ours would end the capture.
 Result<void> check_not_capturing(cudaStream_t stream) {
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-  CUACTOR_TRY(check(cudaStreamIsCapturing(stream, &status), "cudaStreamIsCapturing"));
+  const cudaError_t asked = cudaStreamIsCapturing(stream, &status);
+  if (asked == cudaErrorStreamCaptureImplicit) {
+    cudaGetLastError();
+    return invalid("the legacy CUDA stream is unusable while a blocking stream is being captured");
+  }
+  CUACTOR_TRY(check(asked, "cudaStreamIsCapturing"));
   if (status != cudaStreamCaptureStatusNone) {
     return invalid("the CUDA stream is being captured into a graph");
   }

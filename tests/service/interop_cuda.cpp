@@ -184,6 +184,31 @@ TEST_CASE("An export's memory outlasts the work that its consumer has enqueued",
   CHECK(eventually([&] { return live() == 0; }));
 }
 
+TEST_CASE("An export to the legacy stream outlasts a capture that makes that stream unusable",
+          "[device][in-process][interop]") {
+  if (backend() != Backend::cuda) {
+    return;
+  }
+  const OtherCode other;
+  const auto live = [&] { return other.gpu.statistics().live_bytes; };
+  CHECK(eventually([&] { return live() == 0; }));
+  DLPackTensor exported =
+      to_dlpack(other.a, filled<float>(other.a, {count}, 3), cudaStreamLegacy).value();
+  CHECK(succeeds(other.a.synchronize()));
+  cudaStream_t blocking = nullptr;
+  cuda(cudaStreamCreate(&blocking));
+  cuda(cudaStreamBeginCapture(blocking, cudaStreamCaptureModeRelaxed));
+  check_error(wait_for_cuda_stream(other.a, nullptr), ErrorCode::invalid_argument, "captured");
+  exported.reset();
+  std::this_thread::sleep_for(moment);
+  CHECK(live() == bytes);
+  cudaGraph_t graph = nullptr;
+  cuda(cudaStreamEndCapture(blocking, &graph));
+  cuda(cudaGraphDestroy(graph));
+  cuda(cudaStreamDestroy(blocking));
+  CHECK(eventually([&] { return live() == 0; }));
+}
+
 TEST_CASE("Only this GPU's memory is borrowed, at any alignment", "[device][in-process][interop]") {
   if (backend() != Backend::cuda) {
     return;
