@@ -367,6 +367,66 @@ TEST_CASE("A batcher that is dropped answers its inputs, and gives all back", "[
   }));
 }
 
+TEST_CASE("A batcher can be dropped while its model runs after a restart", "[device][batcher]") {
+  const bool in_model = GENERATE(true, false);
+  const TestDevice device;
+  const Stream stream = device.gpu.stream();
+  std::optional<Batcher<float>> batcher;
+  Future<void> dropped;
+  std::atomic<bool> has_started{false};
+  std::atomic<bool> went_on{false};
+  const auto model = [&](const Recorder& to, const Tensor<float>& batch) {
+    if (has_started && in_model) {
+      batcher.reset();
+      went_on = true;
+    } else if (has_started) {
+      const Future<void> done = stream.synchronize();
+      dropped = done.then([&](const Result<void>& /*done*/) { batcher.reset(); });
+      went_on = done.then([](const Result<void>& /*done*/) {}).wait_for(patience);
+    }
+    return twice(to, batch);
+  };
+  batcher = start(device.gpu, {.max_batch = 1}, model);
+  has_started = true;
+  restart(device.gpu);
+  REQUIRE(eventually([&] { return went_on.load(); }));
+  CHECK((in_model || succeeds(dropped)));
+}
+
+TEST_CASE("A restart's hook does not wait for room in a batcher", "[device][batcher]") {
+  const TestDevice device;
+  const auto batcher =
+      start(device.gpu, {.max_batch = 2, .max_delay = never, .queue = {.requests = 1}});
+  batcher.send(Floats{1});
+  Answer refused;
+  device.gpu.on_restart([&](const Stream& /*stream*/) {
+    refused = batcher.send(Floats{2}, {.deadline = std::chrono::steady_clock::now() + patience});
+    return Result<void>{};
+  });
+  restart(device.gpu);
+  check_error(settled(refused), ErrorCode::overloaded);
+}
+
+TEST_CASE("Shuffled work advances for those who wait for a batcher", "[batcher]") {
+  Runtime runtime;
+  const testing::Controller mock(runtime, {.seed = 1, .patience = never});
+  const auto batcher = start(runtime.open().value(), {.max_batch = 1, .queue = {.requests = 1}});
+  std::vector<Answer> answers = send_many(batcher, 1);
+  SECTION("for room") {
+    answers.push_back(
+        batcher.send(Floats{2}, {.deadline = std::chrono::steady_clock::now() + patience}));
+  }
+  SECTION("by trying again") {
+    CHECK(eventually([&] { return batcher.try_send(Floats{2}).has_value(); }));
+  }
+  SECTION("for its end") {
+    const auto began = std::chrono::steady_clock::now();
+    runtime.shutdown({.drain = true, .timeout = patience});
+    CHECK(std::chrono::steady_clock::now() - began < patience);
+  }
+  check_doubled(answers);
+}
+
 TEST_CASE("An input for which no pinned memory is left fails alone", "[device][batcher]") {
   const TestDevice device({.pinned_limit = 5U << 20U});
   const Floats large(std::size_t{1} << 19U, 1);
