@@ -228,6 +228,14 @@ Result<void> CudaContext::unpin(void* pages) {
 }
 
 Result<void*> CudaContext::take_memory(std::size_t bytes, DeviceStream& stream) {
+  // Before the pool gives up, it maps all that is free. That is slow, and starves other processes.
+  constexpr std::size_t worth_a_look = std::size_t{1} << 30U;
+  if (bytes >= worth_a_look && bytes > cached_bytes() && bytes > free_bytes()) {
+    trim_memory();
+    if (bytes > free_bytes()) {
+      return nullptr;
+    }
+  }
   void* address = nullptr;
   const auto take = [&] {
     return check(cudaMallocFromPoolAsync(&address, bytes, pool_.get(), as_cuda(stream).handle()),

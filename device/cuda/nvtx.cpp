@@ -1,4 +1,5 @@
 #include <cstdlib>
+#include <cstring>
 #include <string>
 
 #include <nvtx3/nvToolsExt.h>
@@ -18,8 +19,11 @@ nvtxDomainHandle_t domain() {
 }  // namespace
 
 bool has_profiler() {
-  static const bool is_injected = secure_getenv("NVTX_INJECTION64_PATH") != nullptr;
-  return is_injected || domain() != nullptr;
+  static const char* const library = secure_getenv("NVTX_INJECTION64_PATH");
+  // compute-sanitizer shows no ranges, and the first one hangs a child that it does not follow.
+  static const bool is_found =
+      library == nullptr ? domain() != nullptr : std::strstr(library, "libsanitizer") == nullptr;
+  return is_found;
 }
 
 void NvtxRange::push(std::string_view name) {

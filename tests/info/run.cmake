@@ -34,4 +34,12 @@ if(PROFILER)
   expect(0 ENVIRONMENT ${no_gpu} NVTX_INJECTION64_PATH=${PROFILER}
     PRINTS "cuactor-info: cuactor/ConvForward\n" "cuactor-info: cuactor/CopyToHost\n"
     "cuactor-worker: cuactor/copy\n" "cuactor-worker: cuactor/[^\n]*[Cc]onv")
+
+  file(CREATE_LINK ${PROFILER} libsanitizer-collection.so SYMBOLIC)
+  execute_process(COMMAND ${CMAKE_COMMAND} -E env ${no_gpu}
+    NVTX_INJECTION64_PATH=./libsanitizer-collection.so ${PROGRAM}
+    OUTPUT_VARIABLE output ERROR_VARIABLE output COMMAND_ERROR_IS_FATAL ANY)
+  if(output MATCHES ": cuactor/")
+    message(SEND_ERROR "compute-sanitizer is taken for a profiler:\n${output}")
+  endif()
 endif()

@@ -8,6 +8,7 @@
 
 #include <cuactor/messages/convolution.hpp>
 
+#include "support/sanitizer.hpp"
 #include "support/streams.hpp"
 
 namespace cuactor::test {
@@ -49,7 +50,9 @@ TEST_CASE("Ever new shapes neither grow the plan cache nor evict a hot shape",
     wrong += holds_only(stream, y, Half{72}) ? 0 : 1;
   }
   CHECK(wrong == 0);
-  CHECK(heap_bytes() < host_bytes_halfway + (std::size_t{32} << 20U));
+  if (!is_under_compute_sanitizer()) {  // It keeps records of its own on the heap.
+    CHECK(heap_bytes() < host_bytes_halfway + (std::size_t{32} << 20U));
+  }
   CHECK(gpu.statistics().cached_plans == 64);
   CHECK(gpu.statistics().plans_built == static_cast<std::uint64_t>(shapes + 4));
   CHECK(eventually([&] { return gpu.statistics().live_bytes == 2 * (576 + 512); }));

@@ -80,14 +80,14 @@ TEST_CASE_METHOD(TestDevice, "An out-of-memory error does not reach the next req
 }
 
 TEST_CASE_METHOD(Streams, "Asking for all of a device's memory fails alone", "[device]") {
-  // On a GPU this is within the limit, so it is the driver that refuses.
+  // On a GPU this is within the limit, but more than is free.
   const std::size_t bytes = gpu.properties().memory_bytes - gpu.statistics().live_bytes;
   const auto kept = b.zeros<float>({64});
   REQUIRE(succeeds(kept.ready()));
   const auto slack = backend() == Backend::cuda ? mebi : 0;
-  check_error(
-      a.uninitialized<std::uint8_t>({static_cast<std::int64_t>(bytes) - slack}).ready().get(),
-      ErrorCode::out_of_memory, "are available");
+  const auto all = a.uninitialized<std::uint8_t>({static_cast<std::int64_t>(bytes) - slack});
+  CHECK(all.ready().wait_for(patience));
+  check_error(all.ready().get(), ErrorCode::out_of_memory, "are available");
   const auto next = a.zeros<float>({mebi});
   add_one(a, next);
   CHECK(holds_only(a, next, 1.0F));
