@@ -202,7 +202,9 @@ Samples batched(const Device& direct, bool isolated, std::vector<T> Caller::* im
   bare.set_expectations(callers);
 
   Runtime runtime;
-  const Device gpu = isolated ? runtime.open({.isolated = true}).value() : direct;
+  DeviceOptions apart = timed_engines();
+  apart.isolated = true;
+  const Device gpu = isolated ? runtime.open(apart).value() : direct;
   const auto network = classify::Network<Half>::load(gpu, model);
   const auto forward = [&](const Recorder& to, const Tensor<T>& batch) {
     return network->forward(to, normalize(to, batch).permute({0, 3, 1, 2}));
@@ -246,7 +248,8 @@ Samples batched(const Device& direct, bool isolated, std::vector<T> Caller::* im
 
 std::vector<Row> batching_rows() {
   const auto row = [](const char* name, bool isolated, auto image) {
-    return Row{name, [=](const Device& gpu) { return batched(gpu, isolated, image); }, 1 / 0.85};
+    return Row{name, [=](const Device& gpu) { return batched(gpu, isolated, image); }, 1 / 0.85,
+               timed_engines()};
   };
   return {row("batcher_f16", false, &Caller::normalized),
           row("batcher_f16_isolated", true, &Caller::normalized),

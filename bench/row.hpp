@@ -34,7 +34,7 @@ struct Row {
   std::function<void()> prepare{};
 };
 
-/// For rows against PyTorch, which has `cudnn.benchmark` on.
+/// For rows against PyTorch, which has `cudnn.benchmark` on, and for those against such a row.
 inline DeviceOptions timed_engines() {
   return {.plans = {.time_engines = true}};
 }
