@@ -133,7 +133,7 @@ class TypedParcel final : public Parcel {
   static Future<caf::message> as_message(Future<T> future) {
     Promise<caf::message> promise(Futures::shared_state(future)->lane());
     Future<caf::message> reply = Futures::of(promise);
-    Futures::observe(std::move(future), [promise = std::move(promise)](Result<T> result) mutable {
+    Futures::observe(std::move(future), [promise = std::move(promise)](Result<T>&& result) mutable {
       if (!result) {
         promise.settle(result.error());
       } else if constexpr (std::is_void_v<T>) {

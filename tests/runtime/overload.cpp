@@ -345,6 +345,7 @@ TEST_CASE("Cancels that race with launches settle each request once, one way or 
   s.a.send(ClearFailure<float>{x});
   const std::vector<float> values = read(s.a, x);
   std::vector<float> expected;
+  expected.reserve(sent.size());
   for (const Future<void>& future : sent) {
     expected.push_back(future.get()                                        ? 1
                        : future.get().error().code == ErrorCode::cancelled ? 0

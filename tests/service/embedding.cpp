@@ -54,7 +54,11 @@ TEST_CASE("The runtime lives in the application's actor system, which its handle
 struct Application {
   struct Config : caf::actor_system_config {
     Config() {
-      set(CAF_MAJOR_VERSION >= 1 ? "caf.scheduler.max-threads" : "scheduler.max-threads", 1);
+#if CAF_MAJOR_VERSION >= 1
+      set("caf.scheduler.max-threads", 1);
+#else
+      set("scheduler.max-threads", 1);
+#endif
     }
   };
 
@@ -174,13 +178,14 @@ TEST_CASE("A device's actor outlasts restarts, and tells its monitors of the end
   Application application({.supervision = {.most_restarts = 1}});
   const Message alloc(Alloc<float>{.shape = {2}});
   ErrorCode end = ErrorCode::device_lost;
-  std::promise<Error> down;
   // On a thread of its own, which CAF 0.17 needs to end before the system does.
-  auto monitoring = std::async(std::launch::async, [&] {
+  auto down = std::async(std::launch::async, [&] {
+    Error reason;
     const caf::scoped_actor self(application.system);
     self->monitor(application.actor);
-    self->receive([&](caf::down_msg& message) { down.set_value(from_caf_error(message.reason)); },
-                  caf::after(patience) >> [&] { down.set_value({}); });
+    self->receive([&](caf::down_msg& message) { reason = from_caf_error(message.reason); },
+                  caf::after(patience) >> [] {});
+    return reason;
   });
   restart(application.gpu);
   CHECK(application.ask<Tensor<float>>(alloc).get().has_value());
@@ -191,7 +196,7 @@ TEST_CASE("A device's actor outlasts restarts, and tells its monitors of the end
     end = ErrorCode::shut_down;
     application.runtime.shutdown();
   }
-  CHECK(down.get_future().get().code == end);
+  CHECK(down.get().code == end);
   check_error(application.ask<Tensor<float>>(Message(Alloc<float>{.shape = {2}})).get(), end);
   check_error(actor_of(application.gpu), end);
 }

@@ -293,7 +293,7 @@ TEST_CASE_METHOD(Observed, "Requests in automatic graphs are counted and traced 
   const Tensor<float> y = a.zeros<float>({64});
   PlanBuilds builds;
   std::uint64_t sent = 0;
-  CHECK(eventually([&] {
+  const auto replays = [&] {
     builds.hold = true;  // So that the stream finds them all in its backlog.
     planned(a, y, builds, static_cast<std::int64_t>(sent));
     for (int count = 0; count < 300; ++count) {
@@ -303,7 +303,8 @@ TEST_CASE_METHOD(Observed, "Requests in automatic graphs are counted and traced 
     builds.hold = false;
     a.synchronize().get().value();
     return gpu.statistics().graph_cache.hits > 0;
-  }));
+  };
+  CHECK(eventually(replays));
   const DeviceStatistics all = gpu.statistics();
   CHECK(all.graph_cache.misses == all.graphs_captured);
   CHECK(tally(gpu, "Fill").succeeded == sent);
