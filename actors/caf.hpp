@@ -2,6 +2,7 @@
 
 // All that the actors need of CAF, for 0.17 and 1.x alike.
 
+#include <future>
 #include <utility>
 
 #include <caf/actor_system.hpp>
@@ -43,6 +44,13 @@ namespace cuactor::detail {
 struct OwnConfig : caf::actor_system_config {
   OwnConfig();
 };
+
+/// A thread that makes a system or spawns an actor keeps a thread-local reference to CAF's logger,
+/// and `~actor_system` waits for all of those. So no thread of the application's may do either.
+template <class Function>
+void on_passing_thread(Function function) {
+  std::async(std::launch::async, std::move(function)).get();
+}
 
 /// Detached, since CUDA calls block and its state is per thread. Hidden, so that the application's
 /// `await_all_actors_done` does not wait for the runtime.

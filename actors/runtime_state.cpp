@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <chrono>
-#include <future>
 #include <utility>
 
 #include <unistd.h>
@@ -25,13 +24,6 @@ using Devices = std::vector<std::shared_ptr<DeviceRecord>>;
 
 /// What actors and plan builds get to end in, once their requests have been abandoned.
 constexpr std::chrono::seconds grace{3};
-
-/// A thread that makes a system or spawns an actor keeps a thread-local reference to CAF's logger,
-/// and `~actor_system` waits for all of those. So no thread of the application's may do either.
-template <class Function>
-void on_passing_thread(Function function) {
-  std::async(std::launch::async, std::move(function)).get();
-}
 
 struct OwnSystem {
   OwnConfig config;

@@ -1,6 +1,7 @@
 #include <utility>
 
 #include <cuactor/actors/device_record.hpp>
+#include <cuactor/actors/full_queue.hpp>
 #include <cuactor/actors/hooks.hpp>
 #include <cuactor/actors/observer.hpp>
 #include <cuactor/actors/ordering.hpp>
@@ -9,27 +10,9 @@
 #include <cuactor/device/status.hpp>
 #include <cuactor/messages/budget.hpp>
 #include <cuactor/messages/lane.hpp>
-#include <cuactor/messages/pacer.hpp>
 #include <cuactor/messages/storage.hpp>
-#include <cuactor/messages/thread_role.hpp>
 
 namespace cuactor::detail {
-namespace {
-
-bool may_wait_for_room() {
-  return thread_role == ThreadRole::application && !is_in_actor();
-}
-
-/// For a sender that has found no room.
-void let_work_advance(std::unique_lock<std::mutex>& lock) {
-  if (Pacer* pacer = Pacer::for_caller()) [[unlikely]] {
-    lock.unlock();
-    pacer->poll();
-    lock.lock();
-  }
-}
-
-}  // namespace
 
 StreamRecord::StreamRecord(DeviceRecord& device, std::size_t id, Priority priority)
     : Intake(device),

@@ -1,4 +1,3 @@
-#include <future>
 #include <utility>
 
 #include <cuactor/actors/caf.hpp>
@@ -50,10 +49,7 @@ class BatcherActor final : public caf::event_based_actor {
 
 bool spawn_batcher(DeviceRecord& device, const std::shared_ptr<BatcherWork>& work) {
   return device.services().start(work, [&](caf::actor_system& system) {
-    // On a thread that ends, since `~actor_system` waits for every thread that spawned an actor.
-    std::async(std::launch::async, [&] {
-      spawn_on_own_thread<BatcherActor>(system, device.hold(), work);
-    }).get();
+    on_passing_thread([&] { spawn_on_own_thread<BatcherActor>(system, device.hold(), work); });
   });
 }
 

@@ -12,9 +12,8 @@
 #include <utility>
 #include <vector>
 
+#include <cuactor/actors/full_queue.hpp>
 #include <cuactor/actors/room.hpp>
-#include <cuactor/messages/pacer.hpp>
-#include <cuactor/messages/thread_role.hpp>
 #include <cuactor/service/batching/input.hpp>
 
 namespace cuactor::detail {
@@ -75,21 +74,13 @@ class InputQueue {
   [[nodiscard]] std::uint64_t overloaded() const { return overloaded_; }
 
  private:
-  static void let_work_advance(std::unique_lock<std::mutex>& lock) {
-    if (Pacer* pacer = Pacer::for_caller()) [[unlikely]] {
-      lock.unlock();
-      pacer->poll();
-      lock.lock();
-    }
-  }
-
   Result<void> enter(const std::shared_ptr<BatchInput>& input, WhenFull when_full) {
     std::unique_lock lock(mutex_);
     const auto status = [this] { return phase_ == Phase::open ? Result<void>{} : reason_; };
     if (status() && !room_.fits(row_bytes_)) {
       // No input leaves until a restart's hooks have returned.
-      if (when_full == WhenFull::refuse || thread_role != ThreadRole::application ||
-          is_in_actor() || device_->recovery().is_in_hook()) {
+      if (when_full == WhenFull::refuse || !may_wait_for_room() ||
+          device_->recovery().is_in_hook()) {
         ++overloaded_;
         const Error refusal = room_.overloaded();
         let_work_advance(lock);
