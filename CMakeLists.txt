@@ -5,6 +5,7 @@ option(CUACTOR_WITH_CUDA "Build the CUDA backend beside the mock" ON)
 option(CUACTOR_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CUACTOR_BUILD_PROGRAMS "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(CUACTOR_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(CUACTOR_JOIN_SOURCES "Compile related sources as one file, which is faster from cold" ON)
 option(CUACTOR_WERROR "Treat compiler warnings as errors" OFF)
 set(CUACTOR_CAF_FIRST_TYPE_ID 10000 CACHE STRING "The first of cuactor's 100 type IDs in CAF 1.x")
 set(CUACTOR_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
@@ -12,6 +13,7 @@ set(CUACTOR_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitiz
 list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake/modules)
 include(cmake/flags.cmake)
 include(cmake/sources.cmake)
+include(cmake/join.cmake)
 include(cmake/embed/embed_kernels.cmake)
 
 find_package(Threads REQUIRED)
@@ -78,23 +80,12 @@ endforeach()
 cuactor_precompile_headers(cuactor "<fmt/format.h$<ANGLE-R>")
 # In a Debug build, fmt's optimisation pragma would break Eigen's intrinsics.
 set_source_files_properties(kernels/gemm/gemm.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-# cudnn-frontend's headers take a minute, so the files that include them compile as one.
-set(frontend_sources ${sources})
-list(FILTER frontend_sources INCLUDE REGEX "^kernels/cudnn/")
-set_source_files_properties(${frontend_sources} PROPERTIES UNITY_GROUP frontend)
-# So do those that define actors, for CAF's.
-set(caf_sources ${sources})
-list(FILTER caf_sources INCLUDE REGEX "_actor\\.cpp$|^actors/(caf.*|mail|runtime_state)\\.cpp$")
-set_source_files_properties(${caf_sources} PROPERTIES UNITY_GROUP caf)
-set_target_properties(cuactor PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-
-if(CUACTOR_SANITIZE)
-  # The mock runs whole models through these. g++ 12 crashes on a header precompiled at another level.
-  list(FILTER sources INCLUDE REGEX "^kernels/.*\\.cpp$")
-  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
-endif()
+# The mock runs whole models through these.
+list(FILTER sources INCLUDE REGEX "^kernels/.*\\.cpp$")
+cuactor_optimise_under_sanitizers(${sources})
 
 include(cmake/worker.cmake)
+include(cmake/units.cmake)
 
 if(CUACTOR_INSTALL)
   include(cmake/install.cmake)

@@ -2,12 +2,13 @@
 if(CUACTOR_WITH_CUDA)
   find_package(CLI11 REQUIRED)
   find_package(nlohmann_json REQUIRED)
-  set(one_unit chains.cpp child.cpp copies.cpp operations.cpp pytorch.cpp requests.cpp waiting.cpp)
-  add_executable(cuactor-bench
-    main.cpp batching.cpp isolation.cpp models.cpp networks.cpp raw.cu ${one_unit})
+  cuactor_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
+  list(REMOVE_ITEM sources main.cpp)
+  add_executable(cuactor-bench ${sources})
+  cuactor_join(cuactor-bench rows.cpp .)
+  target_sources(cuactor-bench PRIVATE main.cpp)
+  cuactor_optimise_lightly(main.cpp)
   target_link_libraries(cuactor-bench PRIVATE
     classify_networks CUDA::cudart CUDNN::cudnn CLI11::CLI11 nlohmann_json::nlohmann_json fmt::fmt)
-  set_source_files_properties(${one_unit} PROPERTIES UNITY_GROUP rows)
-  set_target_properties(cuactor-bench PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   configure_file(pytorch.py pytorch.py COPYONLY)
 endif()

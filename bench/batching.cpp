@@ -22,12 +22,12 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t caller_count = 64;
 constexpr std::int64_t full_batch = 32;
-constexpr std::int64_t side = 224;
+constexpr std::int64_t image_side = 224;
 /// Times a pixel, and then added to it.
 constexpr float pixel_scale = 1.0F / 64;
 constexpr float pixel_shift = -2;
 
-struct Caller {
+struct BatchCaller {
   /// One image, [height, width, 3], as it was decoded and as the network takes it.
   std::vector<std::uint8_t> pixels;
   std::vector<Half> normalized;
@@ -49,10 +49,10 @@ double squared_distance(const auto& values, const std::vector<float>& others) {
 }
 
 /// An answer must be within 1% of its caller's logits. This is how near another caller's come.
-double percent_between(const std::vector<Caller>& callers) {
+double percent_between(const std::vector<BatchCaller>& callers) {
   double least = std::numeric_limits<double>::infinity();
-  for (const Caller& caller : callers) {
-    for (const Caller& other : callers) {
+  for (const BatchCaller& caller : callers) {
+    for (const BatchCaller& other : callers) {
       if (&other != &caller) {
         least =
             std::min(least, squared_distance(other.logits, caller.logits) / caller.squared_norm);
@@ -63,11 +63,11 @@ double percent_between(const std::vector<Caller>& callers) {
 }
 
 /// Each image is noise on a colour of its own, since a network makes much the same of any noise.
-std::vector<Caller> make_callers() {
-  std::vector<Caller> callers(caller_count);
+std::vector<BatchCaller> make_callers() {
+  std::vector<BatchCaller> callers(caller_count);
   std::minstd_rand engine(1);
   for (std::size_t index = 0; index < caller_count; ++index) {
-    for (std::size_t at = 0; at < side * side * 3; ++at) {
+    for (std::size_t at = 0; at < image_side * image_side * 3; ++at) {
       const std::size_t pixel = ((index >> (2 * (at % 3))) % 4 * 64) + (engine() % 64);
       callers[index].pixels.push_back(static_cast<std::uint8_t>(pixel));
       callers[index].normalized.emplace_back((static_cast<float>(pixel) * pixel_scale) +
@@ -81,14 +81,14 @@ std::vector<Caller> make_callers() {
 class BareGraph {
  public:
   BareGraph(const Device& gpu, const classify::Network<Half>& network)
-      : gpu_(gpu), images_(gpu.zeros<Half>({full_batch, side, side, 3})) {
+      : gpu_(gpu), images_(gpu.zeros<Half>({full_batch, image_side, image_side, 3})) {
     const auto forward = [&](const Recorder& to) {
       logits_ = network.forward(to, images_.permute({0, 3, 1, 2}));
     };
     graph_ = gpu.record_graph(forward).get().value();
   }
 
-  void set_expectations(std::vector<Caller>& callers) const {
+  void set_expectations(std::vector<BatchCaller>& callers) const {
     for (std::size_t first = 0; first < callers.size(); first += full_batch) {
       for (std::int64_t row = 0; row < full_batch; ++row) {
         gpu_.send(
@@ -101,7 +101,7 @@ class BareGraph {
         }
       }
     }
-    for (Caller& caller : callers) {
+    for (BatchCaller& caller : callers) {
       caller.squared_norm =
           squared_distance(std::vector<float>(caller.logits.size()), caller.logits);
     }
@@ -133,7 +133,7 @@ Tensor<Half> normalize(const Recorder& to, const Tensor<std::uint8_t>& pixels) {
 enum class Stage : std::uint8_t { warming, timing, over };
 
 template <class T>
-void call(const Batcher<T, Half>& batcher, const std::vector<T>& image, Caller& caller,
+void call(const Batcher<T, Half>& batcher, const std::vector<T>& image, BatchCaller& caller,
           const std::atomic<Stage>& stage) {
   while (stage != Stage::over) {
     const Clock::time_point start = Clock::now();
@@ -153,10 +153,10 @@ void call(const Batcher<T, Half>& batcher, const std::vector<T>& image, Caller& 
   }
 }
 
-std::vector<double> gathered(const std::vector<Caller>& callers,
-                             std::vector<double> Caller::* samples) {
+std::vector<double> gathered(const std::vector<BatchCaller>& callers,
+                             std::vector<double> BatchCaller::* samples) {
   std::vector<double> all;
-  for (const Caller& caller : callers) {
+  for (const BatchCaller& caller : callers) {
     all.insert(all.end(), (caller.*samples).begin(), (caller.*samples).end());
   }
   return all;
@@ -164,13 +164,13 @@ std::vector<double> gathered(const std::vector<Caller>& callers,
 
 /// Runs the callers for a moment, and gives the time per 32 answers.
 template <class T>
-double load(const Batcher<T, Half>& batcher, std::vector<T> Caller::* image,
-            std::vector<Caller>& callers) {
-  const std::size_t before = gathered(callers, &Caller::latencies).size();
+double load(const Batcher<T, Half>& batcher, std::vector<T> BatchCaller::* image,
+            std::vector<BatchCaller>& callers) {
+  const std::size_t before = gathered(callers, &BatchCaller::latencies).size();
   std::atomic<Stage> stage{Stage::warming};
   std::vector<std::jthread> threads;
   threads.reserve(callers.size());
-  for (Caller& caller : callers) {
+  for (BatchCaller& caller : callers) {
     threads.emplace_back([&] { call(batcher, caller.*image, caller, stage); });
   }
   std::this_thread::sleep_for(30ms);
@@ -180,12 +180,12 @@ double load(const Batcher<T, Half>& batcher, std::vector<T> Caller::* image,
   stage = Stage::over;
   const double time = microseconds_since(start);
   threads.clear();
-  for (const Caller& caller : callers) {
+  for (const BatchCaller& caller : callers) {
     if (!caller.failure.empty()) {
       throw std::runtime_error(caller.failure);
     }
   }
-  const std::size_t answers = gathered(callers, &Caller::latencies).size() - before;
+  const std::size_t answers = gathered(callers, &BatchCaller::latencies).size() - before;
   return time * full_batch / static_cast<double>(std::max<std::size_t>(answers, 1));
 }
 
@@ -195,9 +195,9 @@ double percentile(std::vector<double> samples, std::size_t percent) {
 }
 
 template <class T>
-Samples batched(const Device& direct, bool isolated, std::vector<T> Caller::* image) {
+Samples batched(const Device& direct, bool isolated, std::vector<T> BatchCaller::* image) {
   const classify::Model model = random_resnet50();
-  std::vector<Caller> callers = make_callers();
+  std::vector<BatchCaller> callers = make_callers();
   const BareGraph bare(direct, *classify::Network<Half>::load(direct, model));
   bare.set_expectations(callers);
 
@@ -211,12 +211,13 @@ Samples batched(const Device& direct, bool isolated, std::vector<T> Caller::* im
   };
   const Clock::time_point start = Clock::now();
   const auto batcher =
-      Batcher<T, Half>::start(gpu, {.input_shape = {side, side, 3}, .max_delay = 2ms}, forward)
+      Batcher<T, Half>::start(gpu, {.input_shape = {image_side, image_side, 3}, .max_delay = 2ms},
+                              forward)
           .value();
   const double starting = microseconds_since(start);
 
   load(batcher, image, callers);  // It pins the memory that the load needs.
-  for (Caller& caller : callers) {
+  for (BatchCaller& caller : callers) {
     caller.latencies.clear();
     caller.sends.clear();
   }
@@ -227,8 +228,8 @@ Samples batched(const Device& direct, bool isolated, std::vector<T> Caller::* im
   const auto per_batch = [&](std::uint64_t count) {
     return static_cast<double>(count) / static_cast<double>(counted.batches);
   };
-  const std::vector<double> latencies = gathered(callers, &Caller::latencies);
-  const std::vector<double> sends = gathered(callers, &Caller::sends);
+  const std::vector<double> latencies = gathered(callers, &BatchCaller::latencies);
+  const std::vector<double> sends = gathered(callers, &BatchCaller::sends);
   const double ours = percentile(samples.ours, 50);
   samples.details = {{"images_per_second", 1e6 * full_batch / ours},
                      {"percent_of_bare_graph", 100 * percentile(samples.baseline, 50) / ours},
@@ -251,10 +252,10 @@ std::vector<Row> batching_rows() {
     return Row{name, [=](const Device& gpu) { return batched(gpu, isolated, image); }, 1 / 0.85,
                timed_engines()};
   };
-  return {row("batcher_f16", false, &Caller::normalized),
-          row("batcher_f16_isolated", true, &Caller::normalized),
-          row("batcher_u8", false, &Caller::pixels),
-          row("batcher_u8_isolated", true, &Caller::pixels)};
+  return {row("batcher_f16", false, &BatchCaller::normalized),
+          row("batcher_f16_isolated", true, &BatchCaller::normalized),
+          row("batcher_u8", false, &BatchCaller::pixels),
+          row("batcher_u8_isolated", true, &BatchCaller::pixels)};
 }
 
 }  // namespace cuactor::bench

@@ -11,9 +11,10 @@ if(PROJECT_IS_TOP_LEVEL)
   find_program(CUACTOR_CCACHE ccache)
   foreach(language CXX CUDA)
     if(CUACTOR_CCACHE AND NOT DEFINED CMAKE_${language}_COMPILER_LAUNCHER)
-      # Without this setting, ccache stores nothing that uses a precompiled header.
+      # Without the sloppiness, ccache stores nothing that uses a precompiled header. In depend
+      # mode, it does not run the preprocessor a second time.
       set(CMAKE_${language}_COMPILER_LAUNCHER
-        env CCACHE_SLOPPINESS=pch_defines,time_macros ${CUACTOR_CCACHE})
+        env CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros ${CUACTOR_CCACHE})
     endif()
   endforeach()
 endif()
@@ -28,6 +29,9 @@ set(host_flags -Wall -Wextra -Wno-missing-field-initializers -ffunction-sections
 # The host code that nvcc generates does not pass these.
 set(cxx_flags -Wpedantic -Wshadow -Woverloaded-virtual -Wimplicit-fallthrough)
 set(cuda_flags --expt-relaxed-constexpr -Xfatbin=-compress-all)
+
+# For code that takes far longer to compile than to run.
+set(light_optimisation $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release,RelWithDebInfo>>:-O1>)
 
 if(CUACTOR_WERROR)
   list(APPEND host_flags -Werror)
@@ -44,6 +48,9 @@ if(CUACTOR_SANITIZE)
       # As a shared library, ASan spends half of the tests' time on finding its thread-local data.
       add_link_options(-static-libasan -static-libubsan)
     endif()
+  else()
+    # Clang's -Og is its -O1, which takes three times as long on instrumented code.
+    string(REPLACE -Og -O0 CMAKE_CXX_FLAGS_DEBUG "${CMAKE_CXX_FLAGS_DEBUG}")
   endif()
   add_link_options(-fsanitize=${CUACTOR_SANITIZE})
   # Instrumented programs are large, and lld links them ten times as fast.
@@ -57,6 +64,11 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # g++ 12 reports overlapping copies in std::string's operator+ where there are none.
   list(APPEND host_flags -Wno-restrict)
+endif()
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # So that ccache can reuse what was compiled with a precompiled header.
+  list(APPEND cxx_flags "SHELL:-Xclang -fno-pch-timestamp")
 endif()
 
 list(JOIN host_flags "," joined_host_flags)

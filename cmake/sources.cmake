@@ -28,6 +28,23 @@ function(cuactor_precompile_headers target)
   endforeach()
 endfunction()
 
+# cuactor_optimise_lightly(<source>...)
+#
+# For a program's main file, whose time to compile goes to the parser of its command line.
+function(cuactor_optimise_lightly)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS ${light_optimisation})
+endfunction()
+
+# cuactor_optimise_under_sanitizers(<source>...)
+#
+# For loops over whole tensors, which would take most of the tests' time.
+function(cuactor_optimise_under_sanitizers)
+  if(CUACTOR_SANITIZE)
+    # g++ 12 crashes on a header precompiled at another level.
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+  endif()
+endfunction()
+
 # cuactor_link_headers(<include folder> <file or folder>...)
 #
 # Headers sit beside their sources, and are included as <cuactor/...> through these links.

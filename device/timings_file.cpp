@@ -21,7 +21,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view format_line = "cuactor timings 1\n";
+constexpr std::string_view timings_format_line = "cuactor timings 1\n";
 constexpr std::size_t most_timings = 1 << 15;
 constexpr std::uintmax_t largest_file = std::uintmax_t{64} << 20U;
 
@@ -65,12 +65,13 @@ Result<std::string> read_body(const std::string& path) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   std::string_view text = *bytes;
   text.remove_prefix(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
-  if (!format_line.starts_with(text.substr(0, format_line.size()))) {
+  if (!timings_format_line.starts_with(text.substr(0, timings_format_line.size()))) {
     return invalid("{} does not start with \"{}\", and is left as it is", path,
-                   format_line.substr(0, format_line.size() - 1));
+                   timings_format_line.substr(0, timings_format_line.size() - 1));
   }
   // A file that ends within its first two lines is damaged, unless it is empty.
-  return std::string(text.size() > format_line.size() ? text.substr(format_line.size()) : text);
+  return std::string(
+      text.size() > timings_format_line.size() ? text.substr(timings_format_line.size()) : text);
 }
 
 std::string lines_of(const std::vector<SavedTiming>& timings) {
@@ -130,7 +131,7 @@ Result<void> save_timing(const std::string& path, const SavedTiming& timing) {
   }
   timings.push_back(timing);
   const std::string lines = lines_of(timings);
-  return replace_file(file, fmt::format("{}{}\n{}", format_line, checksum(lines), lines));
+  return replace_file(file, fmt::format("{}{}\n{}", timings_format_line, checksum(lines), lines));
 }
 
 }  // namespace cuactor::detail

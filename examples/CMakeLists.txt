@@ -8,3 +8,10 @@ add_subdirectory(fft)
 add_subdirectory(train)
 add_subdirectory(embedded)
 add_subdirectory(pytorch)
+
+# The small ones would spend most of their time to compile on this header.
+list(POP_FRONT examples first)
+target_precompile_headers(${first} PRIVATE <cuactor/cuactor.hpp>)
+foreach(example IN LISTS examples ITEMS example-embedded)
+  target_precompile_headers(${example} REUSE_FROM ${first})
+endforeach()

@@ -17,22 +17,22 @@ Result<void> check_activation(const Arguments& arguments,
   return check_same_shape(arguments, names);
 }
 
-Result<void> check_forward(const Arguments& arguments) {
+Result<void> check_activation_forward(const Arguments& arguments) {
   return check_activation(arguments, {"x", "y"});
 }
 
-Result<void> check_backward(const Arguments& arguments) {
+Result<void> check_activation_backward(const Arguments& arguments) {
   return check_activation(arguments, {"x", "dy", "dx"});
 }
 
 }  // namespace
 
 const RequestKind activation_forward_kind{.name = "ActivationForward",
-                                          .check = check_forward,
+                                          .check = check_activation_forward,
                                           .kernel = &activation_forward_kernel,
                                           .linear = true};
 const RequestKind activation_backward_kind{.name = "ActivationBackward",
-                                           .check = check_backward,
+                                           .check = check_activation_backward,
                                            .kernel = &activation_backward_kernel,
                                            .linear = true};
 

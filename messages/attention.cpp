@@ -10,8 +10,6 @@
 namespace cuactor::detail {
 namespace {
 
-using Slot = AttentionSlot;
-
 /// Gives y's shape.
 Result<Dims> check_inputs(const Dims& q, const Dims& k, const Dims& v) {
   for (const auto& [name, shape] : {std::pair{"q", &q}, std::pair{"k", &k}, std::pair{"v", &v}}) {
@@ -71,23 +69,23 @@ Result<void> check_attention(const Arguments& arguments) {
     }
     return {};
   };
-  const Dims& q = tensors[Slot::q].shape;
-  const Dims& k = tensors[Slot::k].shape;
-  const Dims& v = tensors[Slot::v].shape;
+  const Dims& q = tensors[AttentionSlot::q].shape;
+  const Dims& k = tensors[AttentionSlot::k].shape;
+  const Dims& v = tensors[AttentionSlot::v].shape;
   const Result<Dims> y = check_inputs(q, k, v);
   CUACTOR_TRY(y);
-  CUACTOR_TRY(expect(Slot::y, "y", *y));
-  CUACTOR_TRY(expect(Slot::log_sum_exp, "log_sum_exp", {q[0], q[1], q[2]}));
-  CUACTOR_TRY(expect(Slot::query_lengths, "query_lengths", {q[0]}));
-  CUACTOR_TRY(expect(Slot::key_lengths, "key_lengths", {q[0]}));
-  CUACTOR_TRY(expect(Slot::dy, "dy", *y));
-  CUACTOR_TRY(expect(Slot::dq, "dq", q));
-  CUACTOR_TRY(expect(Slot::dk, "dk", k));
-  CUACTOR_TRY(expect(Slot::dv, "dv", v));
-  if (const TensorView& bias = tensors[Slot::bias]; bias.present) {
+  CUACTOR_TRY(expect(AttentionSlot::y, "y", *y));
+  CUACTOR_TRY(expect(AttentionSlot::log_sum_exp, "log_sum_exp", {q[0], q[1], q[2]}));
+  CUACTOR_TRY(expect(AttentionSlot::query_lengths, "query_lengths", {q[0]}));
+  CUACTOR_TRY(expect(AttentionSlot::key_lengths, "key_lengths", {q[0]}));
+  CUACTOR_TRY(expect(AttentionSlot::dy, "dy", *y));
+  CUACTOR_TRY(expect(AttentionSlot::dq, "dq", q));
+  CUACTOR_TRY(expect(AttentionSlot::dk, "dk", k));
+  CUACTOR_TRY(expect(AttentionSlot::dv, "dv", v));
+  if (const TensorView& bias = tensors[AttentionSlot::bias]; bias.present) {
     CUACTOR_TRY(check_bias(bias.shape, {q[0], q[1], q[2], k[2]}));
-    CUACTOR_TRY(expect(Slot::dbias, "dbias", bias.shape));
-  } else if (Slot::dbias < tensors.size() && tensors[Slot::dbias].present) {
+    CUACTOR_TRY(expect(AttentionSlot::dbias, "dbias", bias.shape));
+  } else if (AttentionSlot::dbias < tensors.size() && tensors[AttentionSlot::dbias].present) {
     return invalid("dbias is set, but bias is not");
   }
   return check_parameters(arguments.parameters<AttentionParameters>());

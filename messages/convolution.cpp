@@ -46,7 +46,7 @@ Result<Dims> result_shape(const Dims& x, const Dims& w, const ConvParameters& pa
   return y;
 }
 
-Result<void> check_forward(const Arguments& arguments) {
+Result<void> check_conv_forward(const Arguments& arguments) {
   const Convolution conv(arguments);
   const Result<Dims> y = result_shape(conv.x.shape, conv.w.shape, conv);
   CUACTOR_TRY(y);
@@ -70,8 +70,8 @@ Result<void> check_forward(const Arguments& arguments) {
 
 /// `x` and `w` are what the request calls those tensors. `reading` explains the names in a message
 /// of the forward pass.
-Result<void> check_backward(const Arguments& arguments, const char* x, const char* w,
-                            const char* reading) {
+Result<void> check_conv_backward(const Arguments& arguments, const char* x, const char* w,
+                                 const char* reading) {
   const Convolution conv(arguments);
   const Result<Dims> y = result_shape(conv.x.shape, conv.w.shape, conv);
   if (!y) {
@@ -89,11 +89,11 @@ Result<void> check_backward(const Arguments& arguments, const char* x, const cha
 }
 
 Result<void> check_backward_data(const Arguments& arguments) {
-  return check_backward(arguments, "dx", "w", "with dx as x");
+  return check_conv_backward(arguments, "dx", "w", "with dx as x");
 }
 
 Result<void> check_backward_filter(const Arguments& arguments) {
-  return check_backward(arguments, "x", "dw", "with dw as w");
+  return check_conv_backward(arguments, "x", "dw", "with dw as w");
 }
 
 Result<Dims> result_shape(const TensorRef& x, const TensorRef& w,
@@ -106,7 +106,7 @@ Result<Dims> result_shape(const TensorRef& x, const TensorRef& w,
 }  // namespace
 
 const RequestKind conv_forward_kind{
-    .name = "ConvForward", .check = check_forward, .kernel = &conv_forward_kernel};
+    .name = "ConvForward", .check = check_conv_forward, .kernel = &conv_forward_kernel};
 const RequestKind conv_backward_data_kind{
     .name = "ConvBackwardData", .check = check_backward_data, .kernel = &conv_backward_data_kernel};
 const RequestKind conv_backward_filter_kind{.name = "ConvBackwardFilter",

@@ -12,25 +12,26 @@
 
 namespace cuactor {
 namespace detail {
-namespace {
 
 /// One recording of an event.
-struct Point {
+struct EventPoint {
   std::shared_ptr<Storage> token;
   /// Set at the launch, if the event is timed.
   std::unique_ptr<DeviceEvent> clock{};
   std::uint64_t generation = 0;
 };
 
-struct Latest {
-  std::shared_ptr<Point> point{};
+struct LatestPoint {
+  std::shared_ptr<EventPoint> point{};
   Future<void> passed = Futures::settled(Result<void>{});
 };
+
+namespace {
 
 class RecordBox final : public VoidBox {
  public:
   /// `timed` may be null.
-  RecordBox(const Field& token, std::shared_ptr<Point> timed, const Intake& intake)
+  RecordBox(const Field& token, std::shared_ptr<EventPoint> timed, const Intake& intake)
       : VoidBox("record", {&token, 1}, intake), timed_(std::move(timed)) {}
 
   [[nodiscard]] bool is_brief() const override { return true; }
@@ -48,7 +49,7 @@ class RecordBox final : public VoidBox {
     return Progress::skipped;
   }
 
-  std::shared_ptr<Point> timed_;
+  std::shared_ptr<EventPoint> timed_;
 };
 
 class WaitBox final : public VoidBox {
@@ -67,14 +68,14 @@ class WaitBox final : public VoidBox {
 struct EventState {
   explicit EventState(bool timed) : timing(timed) {}
 
-  Latest latest() {
+  LatestPoint latest() {
     const std::scoped_lock lock(mutex);
     return recorded;
   }
 
   const bool timing;
   std::mutex mutex;
-  Latest recorded;
+  LatestPoint recorded;
 };
 
 Future<void> record_event(Intake& intake, const Event& event) {
@@ -82,11 +83,11 @@ Future<void> record_event(Intake& intake, const Event& event) {
   if (Recording* recording = intake.recording()) {
     return recording->add_event(intake, event.state_, state.timing);
   }
-  auto point = std::make_shared<Point>(Point{Storage::make_token(intake)});
+  auto point = std::make_shared<EventPoint>(EventPoint{Storage::make_token(intake)});
   TensorRef token{.storage = point->token};
   auto box = std::make_unique<RecordBox>(Field{{"the event", Access::write}, &token},
                                          state.timing ? point : nullptr, intake);
-  Latest latest{std::move(point), box->future()};
+  LatestPoint latest{std::move(point), box->future()};
   Future<void> passed = latest.passed;
   intake.await_room();
   // Under the lock, so that the latest recording is also the last one sent.
@@ -101,7 +102,7 @@ Future<void> wait_for_event(Intake& intake, const Event& event) {
       recording != nullptr && recording->add_wait(intake, event.state_)) {
     return Futures::settled(Result<void>{});
   }
-  const Latest latest = event.state_->latest();
+  const LatestPoint latest = event.state_->latest();
   TensorRef token{.storage = latest.point ? latest.point->token : nullptr};
   auto box = std::make_unique<WaitBox>(Field{{"the event"}, &token}.optional(), intake);
   Future<void> future = box->future();
@@ -135,8 +136,8 @@ Future<std::chrono::nanoseconds> Event::time_since(const Event& start) const {
   if (!state_->timing || !start.state_->timing) {
     return refuse("both events need EventOptions::timing");
   }
-  const detail::Latest from = start.state_->latest();
-  const detail::Latest to = state_->latest();
+  const detail::LatestPoint from = start.state_->latest();
+  const detail::LatestPoint to = state_->latest();
   if (!from.point || !to.point) {
     return refuse(from.point ? "this event was never recorded" : "start was never recorded");
   }

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include <cuactor/device/sanitizers.hpp>
 #include <cuactor/messages/per_process.hpp>
 
 namespace cuactor::detail {
@@ -58,7 +59,7 @@ class FreeList {
   };
 
   static bool is_in_use() {
-#ifdef __SANITIZE_ADDRESS__
+#if CUACTOR_ASAN
     return false;  // It would hide a use after free.
 #else
     if (!local.thread_has_ended) {

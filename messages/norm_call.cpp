@@ -16,7 +16,7 @@ struct Shapes {
   Dims scale;
 };
 
-Result<Shapes> check_input(const NormParameters& parameters, const Dims& x) {
+Result<Shapes> check_norm_input(const NormParameters& parameters, const Dims& x) {
   if (parameters.is_trailing()) {
     if (parameters.axes < 1 || parameters.axes > std::ssize(x)) {
       return invalid("axes is {}, but must be from 1 to the rank of x, which has shape {}",
@@ -46,7 +46,7 @@ Result<Shapes> check_input(const NormParameters& parameters, const Dims& x) {
 
 Result<void> check_shapes(const Arguments& arguments, const NormParameters& parameters) {
   const Dims& x = arguments.tensors[NormSlot::x].shape;
-  const Result<Shapes> shapes = check_input(parameters, x);
+  const Result<Shapes> shapes = check_norm_input(parameters, x);
   CUACTOR_TRY(shapes);
   const auto expect = [&](std::size_t slot, const char* name, const Dims& wanted) -> Result<void> {
     const TensorView& tensor = arguments.tensors[slot];
@@ -148,7 +148,7 @@ Future<void> submit_norm(Intake& intake, const NormParameters& parameters, NormT
 Result<Dims> norm_statistics_shape(const NormParameters& parameters, const TensorRef& x) {
   const Result<Dims> shape = [&]() -> Result<Dims> {
     CUACTOR_TRY(check_usable("x", x));
-    const Result<Shapes> shapes = check_input(parameters, x.layout.shape);
+    const Result<Shapes> shapes = check_norm_input(parameters, x.layout.shape);
     CUACTOR_TRY(shapes);
     return shapes->statistics;
   }();

@@ -23,7 +23,7 @@ Window with_overhang(Window window) {
   return window;
 }
 
-Result<Dims> check_input(const PoolParameters& parameters, const Dims& x) {
+Result<Dims> check_pool_input(const PoolParameters& parameters, const Dims& x) {
   if (parameters.mode < PoolMode::max || parameters.mode > PoolMode::average_without_padding) {
     return invalid("mode is {}, which is no PoolMode", static_cast<std::int64_t>(parameters.mode));
   }
@@ -51,7 +51,7 @@ Result<Dims> check_input(const PoolParameters& parameters, const Dims& x) {
 Result<void> check_pool(const Arguments& arguments) {
   const Dims& x = arguments.tensors[0].shape;
   const Dims& y = arguments.tensors[1].shape;
-  const Result<Dims> wanted = check_input(arguments.parameters<PoolParameters>(), x);
+  const Result<Dims> wanted = check_pool_input(arguments.parameters<PoolParameters>(), x);
   CUACTOR_TRY(wanted);
   if (y != *wanted) {
     return invalid("y has shape {}, but pooling x of shape {} gives {}", y, x, *wanted);
@@ -59,7 +59,7 @@ Result<void> check_pool(const Arguments& arguments) {
   return {};
 }
 
-Result<void> check_backward(const Arguments& arguments) {
+Result<void> check_pool_backward(const Arguments& arguments) {
   const auto parameters = arguments.parameters<PoolParameters>();
   const TensorView& x = arguments.tensors[0];
   const Dims& dy = arguments.tensors[1].shape;
@@ -70,7 +70,7 @@ Result<void> check_backward(const Arguments& arguments) {
   if (x.present && x.shape != dx) {
     return invalid("dx has shape {}, but x has {}", dx, x.shape);
   }
-  const Result<Dims> wanted = check_input(parameters, dx);
+  const Result<Dims> wanted = check_pool_input(parameters, dx);
   CUACTOR_TRY(wanted);
   if (dy != *wanted) {
     return invalid("dy has shape {}, but pooling dx's shape {} gives {}", dy, dx, *wanted);
@@ -83,11 +83,11 @@ Result<void> check_backward(const Arguments& arguments) {
 const RequestKind pool_forward_kind{
     .name = "PoolForward", .check = check_pool, .kernel = &pool_forward_kernel};
 const RequestKind pool_backward_kind{
-    .name = "PoolBackward", .check = check_backward, .kernel = &pool_backward_kernel};
+    .name = "PoolBackward", .check = check_pool_backward, .kernel = &pool_backward_kernel};
 
 Result<Dims> pooled_shape(const PoolParameters& parameters, const TensorRef& x) {
   const Result<void> usable = check_usable("x", x);
-  const Result<Dims> y = usable ? check_input(parameters, x.layout.shape) : usable.error();
+  const Result<Dims> y = usable ? check_pool_input(parameters, x.layout.shape) : usable.error();
   return y ? y : within(pool_forward_kind.name, y.error());
 }
 

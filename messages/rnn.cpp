@@ -133,11 +133,11 @@ Result<void> check_rnn(const Arguments& arguments, std::string_view prefix) {
   return {};
 }
 
-Result<void> check_forward(const Arguments& arguments) {
+Result<void> check_rnn_forward(const Arguments& arguments) {
   return check_rnn(arguments, "");
 }
 
-Result<void> check_backward(const Arguments& arguments) {
+Result<void> check_rnn_backward(const Arguments& arguments) {
   CUACTOR_TRY(check_rnn(arguments, "d"));
   const rnn::Operands operands(arguments);
   const TensorView& dx = operands[Slot::dx];
@@ -157,9 +157,11 @@ Result<void> check_backward(const Arguments& arguments) {
 }  // namespace
 
 const RequestKind rnn_forward_kind{
-    .name = "RnnForward", .check = check_forward, .kernel = &rnn_forward_kernel, .draws = true};
-const RequestKind rnn_backward_kind{
-    .name = "RnnBackward", .check = check_backward, .kernel = &rnn_backward_kernel, .draws = true};
+    .name = "RnnForward", .check = check_rnn_forward, .kernel = &rnn_forward_kernel, .draws = true};
+const RequestKind rnn_backward_kind{.name = "RnnBackward",
+                                    .check = check_rnn_backward,
+                                    .kernel = &rnn_backward_kernel,
+                                    .draws = true};
 
 Result<Dims> rnn_shape(Dims RnnShapes::* which, const RnnParameters& given, const TensorRef& x,
                        const TensorRef& first_weight_hh) {

@@ -20,22 +20,22 @@ Result<void> check_softmax(const Arguments& arguments, std::initializer_list<con
   return check_same_shape(arguments, names);
 }
 
-Result<void> check_forward(const Arguments& arguments) {
+Result<void> check_softmax_forward(const Arguments& arguments) {
   return check_softmax(arguments, {"x", "y"});
 }
 
-Result<void> check_backward(const Arguments& arguments) {
+Result<void> check_softmax_backward(const Arguments& arguments) {
   return check_softmax(arguments, {"y", "dy", "dx"});
 }
 
 }  // namespace
 
 const RequestKind softmax_forward_kind{.name = "SoftmaxForward",
-                                       .check = check_forward,
+                                       .check = check_softmax_forward,
                                        .kernel = &softmax_forward_kernel,
                                        .linear = true};
 const RequestKind softmax_backward_kind{.name = "SoftmaxBackward",
-                                        .check = check_backward,
+                                        .check = check_softmax_backward,
                                         .kernel = &softmax_backward_kernel,
                                         .linear = true};
 

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2034,SC2154  # The parts of ./dev share its variables.
 
 cudnn_frontend_version=1.23.0
+clang_version=19
 
 # PROGRAM:PACKAGE is also satisfied by such a program on PATH, wherever it came from.
 build_packages=(
@@ -128,6 +129,17 @@ set_up_instrumented_caf() {
   definitions+=("-DCAF_CORE_LIBRARY=$library")
 }
 
+# Clang compiles for ASan in under half of g++'s time. Without it, the default compiler serves.
+set_up_clang() {
+  [[ -z ${CXX:-} && ${definitions[*]} != *-DCMAKE_CXX_COMPILER[:=]* ]] || return 0
+  # A build folder keeps its compiler.
+  [[ ! -f $tree/build.ninja ]] || return 0
+  [[ -n $(apt-cache show "libclang-rt-$clang_version-dev" 2>/dev/null) ]] || return 0
+  # llvm has the program that puts names and lines in the reports.
+  install_packages "clang-$clang_version" "libclang-rt-$clang_version-dev" "llvm-$clang_version"
+  export CXX=clang++-$clang_version
+}
+
 choose_preset() {
   local probe=$root/build/probe
   preset=release
@@ -152,6 +164,8 @@ set_up_build() {
   tree=$root/build/$preset
   if [[ $preset == release && ${definitions[*]} != *-DCUDNN_FRONTEND_INCLUDE_DIR* ]]; then
     set_up_cudnn_frontend
+  elif [[ $preset == asan ]]; then
+    set_up_clang
   elif [[ $preset == tsan && ${definitions[*]} != *-DCAF_* ]]; then
     set_up_instrumented_caf
   fi

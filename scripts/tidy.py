@@ -9,20 +9,14 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
-from includes import ROOT, needs_cuda, reached_from
+from includes import ROOT, includes_of, needs_cuda, reached_from
 
 CLEAN = ROOT / "build/lint/clean"
 # These include headers that exist only while their test runs.
 UNCHECKED = Path("tests/package/kernels")
-# Most sources reach one of these. The first that a source reaches gives its `Prelude`.
-COMMON_HEADERS = [
-    "tests/support/fixture.hpp",
-    "messages/request_kind.hpp",
-    "device/status.hpp",
-    "device/result.hpp",
-]
 COMMON_FLAGS = ["-std=c++20", "-Wall", "-Wextra", "-Wno-missing-field-initializers"]
 
 
@@ -39,8 +33,8 @@ def preprocessor_flags(command: str) -> list[str]:
 
 
 def sources_in(unit: Path) -> list[Path]:
-    """The file, or those that CMake has joined in it."""
-    if unit.parent.name != "Unity":
+    """The file, or those that the build has joined in it."""
+    if unit.parent.name != "joined":
         return [unit.resolve()]
     return [Path(name).resolve() for name in re.findall(r'#include "(.+)"', unit.read_text())]
 
@@ -50,11 +44,12 @@ class Build:
 
     def __init__(self, tree: Path) -> None:
         self.tree = tree
-        self.flags = {
-            source: preprocessor_flags(entry["command"])
-            for entry in json.loads((tree / "compile_commands.json").read_text())
-            for source in sources_in(Path(entry["file"]))
-        }
+        self.flags: dict[Path, list[str]] = {}
+        self.unit_of: dict[Path, Path] = {}
+        for entry in json.loads((tree / "compile_commands.json").read_text()):
+            for source in sources_in(Path(entry["file"])):
+                self.flags[source] = preprocessor_flags(entry["command"])
+                self.unit_of[source] = Path(entry["file"])
         # Headers, and sources that tests compile by themselves, have no command.
         self.default_flags = self.flags.get(ROOT / "tests/support/main.cpp", [])
         cache = (tree / "CMakeCache.txt").read_text()
@@ -72,52 +67,61 @@ class Build:
         return flags
 
 
-class Prelude:
-    """The libraries that a header includes, as a module that clang parses once for all sources."""
-
-    def __init__(self, header: Path, scratch: Path) -> None:
-        self.header = header
-        reached = sorted(reached_from(header))
-        text = "".join((ROOT / path).read_text() for path in reached)
-        names = set(re.findall(r"^#include (<\w+>|<fmt/.+>)", text, re.MULTILINE))
-        names |= {f'"{ROOT / path}"' for path in reached if path.name == "catch.hpp"}
-        source, module_map = scratch / f"{header.stem}.h", scratch / f"{header.stem}.modulemap"
-        source.write_text("".join(f"#include {name}\n" for name in sorted(names)))
-        module_map.write_text(f'module {header.stem} [system] {{ header "{source}" export * }}')
-        self.flags = ["-fmodules", "-fno-implicit-module-maps", f"-fmodules-cache-path={scratch}"]
-        self.flags += [f"-fmodule-map-file={module_map}", "-include", str(source)]
-
-    def serves(self, file: Path) -> bool:
-        """Only a file that includes all of it anyway, so that it hides no missing include."""
-        return file.suffix == ".cpp" and self.header in reached_from(file)
+def text_to_join(source: Path) -> str:
+    """The source, for a file in another folder. Some checks would pass over an included one."""
+    lines = (ROOT / source).read_text("utf-8").splitlines()
+    for include in includes_of(source):
+        if include.target and f'"{include.name}"' in (line := lines[include.line - 1]):
+            lines[include.line - 1] = line.replace(include.name, str(ROOT / include.target))
+    # The check for duplicate includes starts afresh where a macro changes.
+    return "\n".join([*lines, "#undef CUACTOR_NEXT_SOURCE\n"])
 
 
-def run(command: list[str]) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+class Checker:
+    """Runs clang-tidy with a build's flags."""
 
+    def __init__(self, build: Build) -> None:
+        self.build = build
+        self.version = subprocess.check_output(["clang-tidy", "--version"])
+        CLEAN.mkdir(parents=True, exist_ok=True)
 
-def check(file: Path, build: Build, version: bytes, preludes: list[Prelude]) -> list[str]:
-    """The findings in the file and its headers, each with its notes."""
-    command = ["clang-tidy", "--quiet", str(file), "--", *build.flags_for(file)]
-    digest = hashlib.sha256(version + repr(command).encode())
-    for path in sorted(reached_from(file) | {folder / ".clang-tidy" for folder in file.parents}):
-        if (ROOT / path).is_file():
-            digest.update(bytes(path) + (ROOT / path).read_bytes())
-    mark = CLEAN / digest.hexdigest()
-    if mark.exists():
+    def mark_of(self, file: Path) -> Path:
+        """Exists if the file was clean with this content, these headers and these settings."""
+        digest = hashlib.sha256(self.version + repr((file, self.build.flags_for(file))).encode())
+        for path in sorted(reached_from(file) | {up / ".clang-tidy" for up in file.parents}):
+            if (ROOT / path).is_file():
+                digest.update(bytes(path) + (ROOT / path).read_bytes())
+        return CLEAN / digest.hexdigest()
+
+    def run(self, file: Path, like: Path) -> subprocess.CompletedProcess[str]:
+        command = ["clang-tidy", "--quiet", str(file), "--", *self.build.flags_for(like)]
+        return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+
+    def check_together(self, files: list[Path]) -> list[Path]:
+        """Checks the files as one, and gives those that are not known to be clean after that."""
+        if len(files) == 1:
+            return files
+        marks = [self.mark_of(file) for file in files]
+        # Below the project's root, where clang-tidy finds its settings.
+        with tempfile.NamedTemporaryFile(suffix=files[0].suffix, dir=CLEAN.parent) as joined:
+            Path(joined.name).write_text("".join(map(text_to_join, files)), "utf-8")
+            if self.run(Path(joined.name), like=files[0]).returncode != 0:
+                return files
+        for mark in marks:
+            mark.touch()
         return []
 
-    flags = next((prelude.flags for prelude in preludes if prelude.serves(file)), [])
-    result = run(command + flags)
-    if result.returncode != 0 and flags:
-        # A prelude is wrong for a file that configures a library by macros.
-        result = run(command)
-    if result.returncode == 0:
-        mark.touch()
-        return []
-    output = result.stdout.replace(f"{build.tree}/include/cuactor/", "").replace(f"{ROOT}/", "")
-    findings = re.split(r"^(?=\S.*: (?:error|warning): )", output, flags=re.MULTILINE)
-    return [finding for finding in findings if finding] or [f"{file}: {result.stderr}\n"]
+    def check_alone(self, file: Path) -> list[str]:
+        """The findings in the file and its headers, each with its notes."""
+        mark = self.mark_of(file)
+        result = self.run(file, like=file)
+        if result.returncode == 0:
+            mark.touch()
+            return []
+        output = result.stdout.replace(f"{self.build.tree}/include/cuactor/", "")
+        output = output.replace(f"{ROOT}/", "")
+        findings = re.split(r"^(?=\S.*: (?:error|warning): )", output, flags=re.MULTILINE)
+        return [finding for finding in findings if finding] or [f"{file}: {result.stderr}\n"]
 
 
 def units_of(files: list[Path]) -> list[Path]:
@@ -139,18 +143,21 @@ def main() -> int:
     if left_out := len(arguments.files) - len(files):
         print(f"clang-tidy: left out {left_out} files that need the CUDA toolkit")
     units = units_of([file for file in files if not file.is_relative_to(UNCHECKED)])
-    version = subprocess.check_output(["clang-tidy", "--version"])
-    CLEAN.mkdir(parents=True, exist_ok=True)
+    checker = Checker(build)
+    groups: dict[Path, list[Path]] = {}
+    for unit in units:
+        if not checker.mark_of(unit).exists():
+            groups.setdefault(build.unit_of.get(ROOT / unit, unit), []).append(unit)
 
     reported = set()
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(arguments.jobs) as pool:
-        preludes = [Prelude(Path(header), Path(scratch)) for header in COMMON_HEADERS]
-        for findings in pool.map(lambda unit: check(unit, build, version, preludes), units):
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        left = chain.from_iterable(pool.map(checker.check_together, groups.values()))
+        for findings in pool.map(checker.check_alone, left):
             for finding in findings:
                 if (headline := finding.partition("\n")[0]) not in reported:
                     reported.add(headline)
                     print(finding, end="", flush=True)
-    print(f"clang-tidy: {len(reported)} findings in {len(units)} translation units")
+    print(f"clang-tidy: {len(reported)} findings in {len(units)} files")
     return 1 if reported else 0
 
 

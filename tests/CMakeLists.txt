@@ -1,8 +1,7 @@
 find_package(Catch2 REQUIRED)
 include(${PROJECT_SOURCE_DIR}/cmake/testing.cmake)
 
-# Tests take far longer to compile than to run.
-add_compile_options($<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release,RelWithDebInfo>>:-O1>)
+add_compile_options(${light_optimisation})
 
 cuactor_sources(sources support)
 list(REMOVE_ITEM sources support/main.cpp)
@@ -13,6 +12,10 @@ cuactor_precompile_headers(cuactor_test_support ${CMAKE_CURRENT_SOURCE_DIR}/supp
   "<cuactor/actors/runtime.hpp$<ANGLE-R>" "<cuactor/messages/copy.hpp$<ANGLE-R>")
 set_source_files_properties(support/cases.cpp PROPERTIES
   COMPILE_DEFINITIONS CUACTOR_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures/data")
+cuactor_optimise_under_sanitizers(
+  support/cases.cpp support/family.cpp support/fixture.cpp support/operands.cpp)
+cuactor_join(cuactor_test_support numbers.cpp "/(cases|family|fixture|operands)\\.cpp$")
+cuactor_join(cuactor_test_support support.cpp .)
 
 # Catch2's runner is not ours to check, and takes three times as long to compile when instrumented.
 add_library(cuactor_test_runner STATIC support/main.cpp)
@@ -23,12 +26,16 @@ endif()
 
 cuactor_sources(sources runtime operations kernels)
 list(FILTER sources EXCLUDE REGEX "^kernels/embedded/")
+if(CUACTOR_SANITIZE MATCHES "address")
+  list(APPEND sources asan/poison.cpp)
+endif()
 add_executable(cuactor-tests ${sources})
 cuactor_add_suite(cuactor-tests)
 
 cuactor_sources(sources service)
 add_executable(service-tests ${sources})
 cuactor_add_suite(service-tests)
+cuactor_join(service-tests service.cpp .)
 find_package(nlohmann_json REQUIRED)
 target_link_libraries(service-tests PRIVATE nlohmann_json::nlohmann_json)
 
@@ -72,6 +79,12 @@ foreach(source IN LISTS sources)
 endforeach()
 
 include(isolation/isolation.cmake)
+
+cuactor_optimise_under_sanitizers(operations/attention_case.cpp operations/convolution_case.cpp)
+cuactor_join(cuactor-tests references.cpp "/(attention|convolution)_case\\.cpp$")
+cuactor_join(cuactor-tests cases.cpp "(_case|_draws|/fakes)\\.cpp$")
+cuactor_join(cuactor-tests operations.cpp "^operations/")
+cuactor_join(cuactor-tests runtime.cpp .)
 
 add_subdirectory(classify)
 add_subdirectory(info)

@@ -15,11 +15,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view format_line = "cuactor module 1\n";
+constexpr std::string_view module_format_line = "cuactor module 1\n";
 constexpr std::uintmax_t largest_entry = std::uintmax_t{1} << 30U;
 
 std::string header_for(std::string_view body) {
-  return fmt::format("{}{}\n", format_line, checksum(body));
+  return fmt::format("{}{}\n", module_format_line, checksum(body));
 }
 
 /// Two keys with one checksum only displace each other, since an entry holds its whole key.

@@ -9,9 +9,10 @@
 #include <cuactor/device/code/code.hpp>
 #include <cuactor/device/mock/mock_graph.hpp>
 #include <cuactor/device/mock/mock_stream.hpp>
+#include <cuactor/device/sanitizers.hpp>
 #include <cuactor/device/status.hpp>
 
-#ifdef __SANITIZE_ADDRESS__
+#if CUACTOR_ASAN
 #include <sanitizer/asan_interface.h>
 #endif
 
@@ -24,7 +25,7 @@ constexpr std::align_val_t alignment{256};
 /// Tells AddressSanitizer, where it is on, whether pooled memory may be touched.
 void set_usable([[maybe_unused]] void* address, [[maybe_unused]] std::size_t bytes,
                 [[maybe_unused]] bool usable) {
-#ifdef __SANITIZE_ADDRESS__
+#if CUACTOR_ASAN
   (usable ? __asan_unpoison_memory_region : __asan_poison_memory_region)(address, bytes);
 #endif
 }

@@ -16,9 +16,12 @@ target_link_libraries(classify_files
   PRIVATE fmt::fmt JPEG::JPEG PNG::PNG ${EXIF_LIBRARY})
 set_source_files_properties(files/hub.cpp PROPERTIES
   COMPILE_DEFINITIONS CLASSIFY_BUILD_CLIENT="${PROJECT_SOURCE_DIR}/build/venv/bin/hf")
+cuactor_join(classify_files files.cpp .)
 
 add_library(classify_networks STATIC network.cpp resnet.cpp vit.cpp)
 target_link_libraries(classify_networks PUBLIC classify_files cuactor::cuactor)
+cuactor_join(classify_networks networks.cpp .)
 
 add_executable(classify main.cpp)
+cuactor_optimise_lightly(main.cpp)
 target_link_libraries(classify PRIVATE classify_networks CLI11::CLI11 fmt::fmt)

@@ -3,4 +3,5 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 
 add_executable(serve main.cpp)
+cuactor_optimise_lightly(main.cpp)
 target_link_libraries(serve PRIVATE classify_networks PkgConfig::httplib CLI11::CLI11 fmt::fmt)

@@ -6,14 +6,14 @@
 namespace cuactor::detail {
 namespace {
 
-void forward_on_host(const Arguments& arguments) {
+void activation_forward_on_host(const Arguments& arguments) {
   const auto given = arguments.parameters<ActivationParameters>();
   visit_floating_or_int8(arguments.tensors[0].dtype, [&]<class T>() {
     map_on_host<T>(arguments.tensors, Activate{given.activation}, given.blend);
   });
 }
 
-void backward_on_host(const Arguments& arguments) {
+void activation_backward_on_host(const Arguments& arguments) {
   const auto given = arguments.parameters<ActivationParameters>();
   visit_floating(arguments.tensors[0].dtype, [&]<class T>() {
     map_on_host<T>(arguments.tensors, ActivationGradient{given.activation}, given.blend);
@@ -23,11 +23,11 @@ void backward_on_host(const Arguments& arguments) {
 }  // namespace
 
 const Kernel activation_forward_kernel{
-    .mock = {.launch = launch_on_host<forward_on_host>},
+    .mock = {.launch = launch_on_host<activation_forward_on_host>},
     .cuda = {.launch = CUACTOR_IF_CUDA(activation_forward_on_cuda)},
     .name = "activation_forward"};
 const Kernel activation_backward_kernel{
-    .mock = {.launch = launch_on_host<backward_on_host>},
+    .mock = {.launch = launch_on_host<activation_backward_on_host>},
     .cuda = {.launch = CUACTOR_IF_CUDA(activation_backward_on_cuda)},
     .name = "activation_backward"};
 

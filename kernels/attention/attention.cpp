@@ -227,9 +227,9 @@ void attend_on_host(const Arguments& arguments) {
 
 constexpr std::int64_t block_of_queries = 64;
 
-class HostPlan final : public Plan {
+class HostAttentionPlan final : public Plan {
  public:
-  HostPlan(std::string route, HostFunction function)
+  HostAttentionPlan(std::string route, HostFunction function)
       : route_(std::move(route)), function_(function) {}
 
   [[nodiscard]] std::string route() const override { return route_; }
@@ -245,7 +245,7 @@ class HostPlan final : public Plan {
 Result<std::unique_ptr<Plan>> plan_on_host(Context& context, const Arguments& /*arguments*/) {
   const auto route = [](const char* name, HostFunction function) {
     return Route{name, [=]() -> Result<std::unique_ptr<Plan>> {
-                   return std::make_unique<HostPlan>(name, function);
+                   return std::make_unique<HostAttentionPlan>(name, function);
                  }};
   };
   return first_route(context, {route("mock, blocks of queries", attend_on_host<block_of_queries>),

@@ -19,8 +19,8 @@ __global__ void pack_inputs(const __grid_constant__ Lowering lowering, Lowering:
   }
 }
 
-__global__ void finish(const __grid_constant__ Lowering lowering, const std::int32_t* sums,
-                       std::int64_t start) {
+__global__ void finish_sums(const __grid_constant__ Lowering lowering, const std::int32_t* sums,
+                            std::int64_t start) {
   for (std::int64_t job = grid_index(); job < lowering.output_jobs(); job += grid_step()) {
     lowering.finish(sums, start, job);
   }
@@ -43,7 +43,7 @@ Result<void> lower_inputs(DeviceStream& stream, const Lowering& lowering, void* 
 
 Result<void> finish_lowered(DeviceStream& stream, const Lowering& lowering, const void* sums,
                             std::int64_t start) {
-  launch_kernel(stream, finish, {blocks_for(lowering.output_jobs())}, lowering,
+  launch_kernel(stream, finish_sums, {blocks_for(lowering.output_jobs())}, lowering,
                 static_cast<const std::int32_t*>(sums), start);
   return check_launch("the i8 convolution's epilogue kernel");
 }

@@ -35,7 +35,7 @@ bool comes_in_lanes(const Walk<4>& walk, const Arguments& arguments, std::int64_
 }
 
 template <class T>
-void launch(DeviceStream& stream, const Arguments& arguments) {
+void launch_dropout(DeviceStream& stream, const Arguments& arguments) {
   constexpr int width = full_width<T>;
   const auto masking = Masking<T>::of(arguments);
   const std::int64_t count = masking.walk.count();
@@ -51,7 +51,8 @@ void launch(DeviceStream& stream, const Arguments& arguments) {
 }  // namespace
 
 Result<void> dropout_on_cuda(DeviceStream& stream, const Arguments& arguments) {
-  visit_floating(arguments.tensors[0].dtype, [&]<class T>() { launch<T>(stream, arguments); });
+  visit_floating(arguments.tensors[0].dtype,
+                 [&]<class T>() { launch_dropout<T>(stream, arguments); });
   return check_launch("the dropout kernel");
 }
 

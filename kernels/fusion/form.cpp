@@ -12,7 +12,6 @@ namespace cuactor::detail {
 namespace {
 
 using Operation = FusionOperation;
-constexpr std::size_t none = FusionNode::none;
 
 // Many of cuDNN's kernels count in 32 bits, and some get unequal padding wrong.
 Result<void> check_limits(std::span<const FusionNode> nodes, std::size_t index) {
@@ -32,8 +31,8 @@ Result<void> check_limits(std::span<const FusionNode> nodes, std::size_t index) 
     }
   }
   if (node.operation == Operation::norm &&
-      (!node.norm.is_trailing() || node.operands[1] == none ||
-       (node.norm.norm == Norm::layer && node.operands[2] == none))) {
+      (!node.norm.is_trailing() || node.operands[1] == FusionNode::none ||
+       (node.norm.norm == Norm::layer && node.operands[2] == FusionNode::none))) {
     return misfit(index, node, "is neither a layer norm with scale and bias nor a scaled RMS norm");
   }
   return {};
@@ -110,15 +109,15 @@ Result<FusionForm> pointwise_form(std::span<const FusionNode> nodes,
 Result<FusionForm> FusionForm::of(std::span<const FusionNode> nodes,
                                   std::span<const TensorView> tensors) {
   const std::vector<bool> needed = needed_nodes(nodes);
-  std::size_t core = none;
+  std::size_t core = FusionNode::none;
   std::size_t operations = 0;
   for (std::size_t index = 0; index < nodes.size(); ++index) {
     const FusionNode& node = nodes[index];
     // An empty node is never needed, though its users may be.
     if (needed[index] || Layout{.shape = node.shape}.count() == 0) {
       CUACTOR_TRY(check_limits(nodes, index));
-      operations += node.tensor == none ? 1 : 0;
-      if (is_core(node) && std::exchange(core, index) != none) {
+      operations += node.tensor == FusionNode::none ? 1 : 0;
+      if (is_core(node) && std::exchange(core, index) != FusionNode::none) {
         return misfit(index, node, "is a second convolution, matmul or norm");
       }
     }
@@ -126,7 +125,7 @@ Result<FusionForm> FusionForm::of(std::span<const FusionNode> nodes,
   if (operations < 2) {
     return failure(ErrorCode::unsupported, "there is nothing to fuse");
   }
-  if (core == none) {
+  if (core == FusionNode::none) {
     return pointwise_form(nodes, tensors);
   }
   Result<std::vector<Frame>> frames = frames_around(core, nodes, tensors);

@@ -12,7 +12,6 @@ namespace cuactor::detail {
 namespace {
 
 using Operation = FusionOperation;
-constexpr std::size_t none = FusionNode::none;
 
 /// The window over at least two axes, as in `image_frame`.
 Window raised(const Window& window) {
@@ -46,7 +45,7 @@ class Rewriter {
     node.shape = layout.shape;
     follows_core_.push_back(is_core(node) ||
                             std::ranges::any_of(node.operands, [&](std::size_t operand) {
-                              return operand != none && follows_core_[operand];
+                              return operand != FusionNode::none && follows_core_[operand];
                             }));
     form_.nodes.push_back(node);
     form_.layouts.push_back(layout);
@@ -130,7 +129,8 @@ class Rewriter {
                  append_tensor(node, *layout, frames_[frame].unfold(node.shape));
     }
     const bool is_product = is_core(node) && node.operation != Operation::norm;
-    for (std::size_t slot = 0; slot < node.operands.size() && node.operands[slot] != none; ++slot) {
+    for (std::size_t slot = 0;
+         slot < node.operands.size() && node.operands[slot] != FusionNode::none; ++slot) {
       const Result<std::size_t> operand =
           add_value(node.operands[slot], is_product ? slot + 1 : frame);
       CUACTOR_TRY(operand);
@@ -154,14 +154,14 @@ class Rewriter {
     const auto rank = [&](std::size_t value) {
       return std::pair<bool, bool>(follows_core_[value], is_whole(value, frame));
     };
-    if (node.operands[1] == none || rank(node.operands[0]) >= rank(node.operands[1])) {
+    if (node.operands[1] == FusionNode::none || rank(node.operands[0]) >= rank(node.operands[1])) {
       return;
     }
     std::swap(node.operands[0], node.operands[1]);
     if (node.operation == Operation::subtract) {
       node.operation = Operation::add;
       node.operands[0] = append({.operation = Operation::scale,
-                                 .operands = {node.operands[0], none, none},
+                                 .operands = {node.operands[0], FusionNode::none, FusionNode::none},
                                  .activation = {.blend = {.alpha = -1}}},
                                 Layout(form_.layouts[node.operands[0]]));
     }

@@ -15,8 +15,6 @@
 namespace cuactor::detail {
 namespace {
 
-constexpr std::size_t none = FusionNode::none;
-
 class Scheduler {
  public:
   Scheduler(std::span<const FusionNode> nodes, std::span<const TensorView> tensors)
@@ -44,13 +42,13 @@ class Scheduler {
   [[nodiscard]] Schedule::Place place_for(std::size_t index) const {
     std::size_t tensor = nodes_[index].tensor;
     for (const FusionNode& user : nodes_) {
-      if (tensor == none && user.operation == FusionOperation::output &&
+      if (tensor == FusionNode::none && user.operation == FusionOperation::output &&
           user.operands[0] == index && user.in_place == 0) {
         tensor = user.tensor;
       }
     }
-    return tensor == none ? in_workspace(nodes_[index].shape, format_for(nodes_[index]))
-                          : Schedule::Place{tensors_[tensor], tensor};
+    return tensor == FusionNode::none ? in_workspace(nodes_[index].shape, format_for(nodes_[index]))
+                                      : Schedule::Place{tensors_[tensor], tensor};
   }
 
   /// The format that a node's kernel writes fastest: mostly that of its operands.
@@ -61,7 +59,7 @@ class Scheduler {
     }
     std::vector<const Layout*> neighbours;
     for (const std::size_t operand : node.operands) {
-      if (operand != none && nodes_[operand].shape.size() == node.shape.size()) {
+      if (operand != FusionNode::none && nodes_[operand].shape.size() == node.shape.size()) {
         neighbours.push_back(&schedule.places[operand].view);
       }
     }
@@ -113,11 +111,12 @@ class Scheduler {
       case FusionOperation::output:
         return add_output(y);
       case FusionOperation::convolution:
-        return step(conv_forward_kernel, {a, b, y, none, none}, bytes_of(node.convolution));
+        return step(conv_forward_kernel, {a, b, y, FusionNode::none, FusionNode::none},
+                    bytes_of(node.convolution));
       case FusionOperation::matmul:
-        return step(matmul_kernel, {a, b, y, none}, bytes_of(MatmulParameters{}));
+        return step(matmul_kernel, {a, b, y, FusionNode::none}, bytes_of(MatmulParameters{}));
       case FusionOperation::norm: {
-        std::vector<std::size_t> places(NormSlot::count, none);
+        std::vector<std::size_t> places(NormSlot::count, FusionNode::none);
         places[NormSlot::x] = a;
         places[NormSlot::scale] = b;
         places[NormSlot::bias] = c;
@@ -162,7 +161,7 @@ Result<void> share_workspace(Schedule& schedule) {
   std::vector<std::size_t> last_step(schedule.places.size());
   for (std::size_t step = 0; step < schedule.steps.size(); ++step) {
     for (const std::size_t place : schedule.steps[step].places) {
-      if (place != none) {
+      if (place != FusionNode::none) {
         last_step[place] = step;
       }
     }
@@ -170,7 +169,7 @@ Result<void> share_workspace(Schedule& schedule) {
   std::vector<Lease> leases;  // in the order of their addresses
   for (std::size_t step = 0; step < schedule.steps.size(); ++step) {
     for (const std::size_t place : schedule.steps[step].places) {
-      if (place == none || schedule.places[place].tensor != none ||
+      if (place == FusionNode::none || schedule.places[place].tensor != FusionNode::none ||
           std::ranges::count(leases, place, &Lease::place) > 0) {
         continue;
       }

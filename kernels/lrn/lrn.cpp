@@ -14,11 +14,11 @@ void run_pass(LrnPass pass, const Arguments& arguments, double* ratios) {
   });
 }
 
-void forward_on_host(const Arguments& arguments) {
+void lrn_forward_on_host(const Arguments& arguments) {
   run_pass(LrnPass::forward, arguments, nullptr);
 }
 
-void backward_on_host(const Arguments& arguments) {
+void lrn_backward_on_host(const Arguments& arguments) {
   std::vector<double> ratios(static_cast<std::size_t>(arguments.tensors[0].count()));
   run_pass(LrnPass::ratios, arguments, ratios.data());
   run_pass(LrnPass::gradient, arguments, ratios.data());
@@ -26,10 +26,10 @@ void backward_on_host(const Arguments& arguments) {
 
 }  // namespace
 
-const Kernel lrn_forward_kernel{.mock = {.launch = launch_on_host<forward_on_host>},
+const Kernel lrn_forward_kernel{.mock = {.launch = launch_on_host<lrn_forward_on_host>},
                                 .cuda = {.launch = CUACTOR_IF_CUDA(lrn_forward_on_cuda)},
                                 .name = "lrn_forward"};
-const Kernel lrn_backward_kernel{.mock = {.build = build_on_host<backward_on_host>},
+const Kernel lrn_backward_kernel{.mock = {.build = build_on_host<lrn_backward_on_host>},
                                  .cuda = {.build = CUACTOR_IF_CUDA(plan_lrn_backward_on_cuda)},
                                  .name = "lrn_backward"};
 

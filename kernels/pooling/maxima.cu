@@ -54,7 +54,8 @@ __global__ void pool_maxima(T* y, const T* x, ImageAxis down, ImageAxis across, 
 }
 
 template <class T>
-void launch(DeviceStream& stream, const TensorView& x, const TensorView& y, const Window& window) {
+void launch_maxima(DeviceStream& stream, const TensorView& x, const TensorView& y,
+                   const Window& window) {
   const auto axis = [&](std::size_t index) {
     // A stride past x's end has one window to move.
     return ImageAxis{static_cast<int>(x.shape[index + 2]), Divisor(y.shape[index + 2]),
@@ -82,7 +83,8 @@ bool launch_small_maxima(DeviceStream& stream, const Arguments& arguments) {
       std::ranges::max(given.window.size) > largest_window || !fits(x) || !fits(y)) {
     return false;
   }
-  (x.dtype == DType::f16 ? launch<Half> : launch<BFloat16>)(stream, x, y, given.window);
+  (x.dtype == DType::f16 ? launch_maxima<Half> : launch_maxima<BFloat16>)(stream, x, y,
+                                                                          given.window);
   return true;
 }
 

@@ -9,7 +9,7 @@
 #include "files/preprocessor.hpp"
 #include "samples.hpp"
 
-namespace classify::test {
+namespace classify::test::images_tests {
 namespace {
 
 using Bytes = std::vector<std::uint8_t>;
@@ -232,4 +232,4 @@ TEST_CASE("A single pixel and a long thin strip resize like any photo") {
 }
 
 }  // namespace
-}  // namespace classify::test
+}  // namespace classify::test::images_tests

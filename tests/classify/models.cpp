@@ -11,7 +11,7 @@
 #include "files/model.hpp"
 #include "samples.hpp"
 
-namespace classify::test {
+namespace classify::test::models_tests {
 namespace {
 
 namespace fs = std::filesystem;
@@ -224,4 +224,4 @@ TEST_CASE("A folder needs no client, and a model that cannot be had says why") {
 }
 
 }  // namespace
-}  // namespace classify::test
+}  // namespace classify::test::models_tests

@@ -12,13 +12,15 @@
 #include <type_traits>
 #include <vector>
 
+#include <cuactor/device/sanitizers.hpp>
+
 #include "files/hub.hpp"
 #include "files/labels.hpp"
 #include "network.hpp"
 #include "samples.hpp"
 #include "support/fixture.hpp"
 
-namespace classify::test {
+namespace classify::test::parity_tests {
 namespace {
 
 using cuactor::Half;
@@ -118,7 +120,7 @@ TEST_CASE("ResNet-50 gives the pixels, logits and top label of PyTorch", "[devic
 }
 
 // Too slow under a sanitizer, where the tiny ViTs take the same paths.
-#ifndef CLASSIFY_SANITIZED
+#if !CUACTOR_ASAN && !CUACTOR_TSAN
 TEST_CASE("ViT-B/16 gives the pixels, logits and top label of PyTorch", "[device][vit]") {
   check_parity("vit");
 }
@@ -158,4 +160,4 @@ TEST_CASE("A ViT given images of the wrong size reports it through the logits") 
 }
 
 }  // namespace
-}  // namespace classify::test
+}  // namespace classify::test::parity_tests

@@ -14,7 +14,7 @@
 #include "samples.hpp"
 #include "support/fixture.hpp"
 
-namespace classify::test {
+namespace classify::test::program_tests {
 namespace {
 
 namespace fs = std::filesystem;
@@ -164,4 +164,4 @@ TEST_CASE("classify refuses a wrong command line with status 2") {
 }
 
 }  // namespace
-}  // namespace classify::test
+}  // namespace classify::test::program_tests

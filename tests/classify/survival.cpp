@@ -16,7 +16,7 @@
 #include "support/streams.hpp"
 #include "support/worker.hpp"
 
-namespace classify::test {
+namespace classify::test::survival_tests {
 namespace {
 
 using namespace cuactor;
@@ -191,4 +191,4 @@ TEST_CASE("Killing the worker under 64 callers of a batcher costs only the batch
 }
 
 }  // namespace
-}  // namespace classify::test
+}  // namespace classify::test::survival_tests

@@ -4,7 +4,7 @@
 #include "files/model.hpp"
 #include "samples.hpp"
 
-namespace classify::test {
+namespace classify::test::vit_models_tests {
 namespace {
 
 TEST_CASE("A ViT's config that cannot be followed is refused, with the field and its value") {
@@ -60,4 +60,4 @@ TEST_CASE("A ViT's sizes may be pairs, and its preprocessor config may be of the
 }
 
 }  // namespace
-}  // namespace classify::test
+}  // namespace classify::test::vit_models_tests

@@ -143,7 +143,7 @@ void impersonate(const std::string& name) {
   std::thread([real = ends[0]] {
     std::array<char, 4096> orders{};
     for (ssize_t size = 0;
-         (size = read(wire::socket_descriptor, orders.data(), orders.size())) > 0;) {
+         (size = ::read(wire::socket_descriptor, orders.data(), orders.size())) > 0;) {
       pass_on(std::span(orders).first(static_cast<std::size_t>(size)), real);
     }
     std::_Exit(0);

@@ -12,6 +12,7 @@
 
 #include <cuactor/actors/worker/worker_source.hpp>
 #include <cuactor/device/code/code.hpp>
+#include <cuactor/device/sanitizers.hpp>
 #include <cuactor/device/status.hpp>
 
 #include "isolation/fakes.hpp"
@@ -19,7 +20,7 @@
 #include "support/streams.hpp"
 #include "support/worker.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::processes_tests {
 namespace {
 
 using namespace std::chrono_literals;
@@ -272,7 +273,7 @@ TEST_CASE("A context that outlives its source holds no process, thread or descri
 
 TEST_CASE("A worker ends with its parent, whatever that does", "[device][isolation][process]") {
   std::vector<std::string> ways{"returns", "exits", "killed", "ignores-children", "closes-stdin"};
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#if !CUACTOR_ASAN && !CUACTOR_TSAN
   ways.insert(ways.end(), {"forks", "killed-with-fork"});
 #endif
   for (const std::string& way : ways) {
@@ -292,4 +293,4 @@ TEST_CASE("Run by hand, the worker says what it is", "[isolation][process]") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::processes_tests

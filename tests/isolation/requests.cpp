@@ -15,7 +15,7 @@
 #include "support/streams.hpp"
 #include "support/worker.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::requests_tests {
 namespace {
 
 /// y = x * factor. Each request below adds its own way to hold the factor.
@@ -211,4 +211,4 @@ TEST_CASE_METHOD(Isolated, "Pinned memory that was given back and taken again st
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::requests_tests

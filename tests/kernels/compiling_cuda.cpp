@@ -6,7 +6,7 @@
 #include "kernels/samples.hpp"
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::compiling_cuda_tests {
 namespace {
 
 constexpr ErrorCode invalid = ErrorCode::invalid_argument;
@@ -122,4 +122,4 @@ TEST_CASE("Compiling holds up no stream, and ends when its device does", "[kerne
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::compiling_cuda_tests

@@ -7,7 +7,7 @@
 #include "kernels/samples.hpp"
 #include "support/folder.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::disk_cache_cuda_tests {
 namespace {
 
 namespace fs = std::filesystem;
@@ -106,4 +106,4 @@ TEST_CASE("A source that includes files sees their changes", "[kernels]") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::disk_cache_cuda_tests

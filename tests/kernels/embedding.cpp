@@ -8,7 +8,7 @@
 #include "with_ptx_alone.hpp"
 #include "with_specific_cubin.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::embedding_tests {
 namespace {
 
 /// What `choose` takes from a module with these artifacts, or its error code.
@@ -137,4 +137,4 @@ TEST_CASE("All embedded modules load at once, and their kernels are checked",
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::embedding_tests

@@ -6,7 +6,7 @@
 
 #include "kernels/samples.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::images_cuda_tests {
 namespace {
 
 std::span<const unsigned char> bytes_of(const std::string& text) {
@@ -58,4 +58,4 @@ TEST_CASE("PTX that is cut short or garbage is a bad image", "[kernels][device]"
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::images_cuda_tests

@@ -8,7 +8,7 @@
 #include "kernels/samples.hpp"
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::launches_tests {
 namespace {
 
 constexpr ErrorCode invalid = ErrorCode::invalid_argument;
@@ -264,4 +264,4 @@ TEST_CASE("The mock needs a twin, and takes one that throws for a fault", "[kern
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::launches_tests

@@ -4,7 +4,7 @@
 
 #include "kernels/samples.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::sources_tests {
 namespace {
 
 TEST_CASE("A source that the compiler would misread is refused", "[kernels][device]") {
@@ -61,4 +61,4 @@ TEST_CASE("The cache forgets the module least recently asked for", "[kernels][de
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::sources_tests

@@ -9,7 +9,7 @@
 #include "support/blends.hpp"
 #include "support/family.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::activation_tests {
 namespace {
 
 constexpr auto last_activation = static_cast<std::int64_t>(Activation::softplus);
@@ -155,4 +155,4 @@ TEST_CASE("A bad activation is refused with its reason", "[device][activation]")
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::activation_tests

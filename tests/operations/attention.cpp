@@ -5,7 +5,7 @@
 
 #include "operations/attention_case.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::attention_tests {
 namespace {
 
 bool one_in(Draws& draws, std::int64_t count) {
@@ -246,4 +246,4 @@ TEST_CASE("Bad attention is refused with its reason", "[device][attention]") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::attention_tests

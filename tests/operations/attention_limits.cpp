@@ -6,7 +6,7 @@
 
 #include "operations/attention_case.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::attention_limits_tests {
 namespace {
 
 /// An array that is `values[n]` throughout at index n of one axis.
@@ -216,4 +216,4 @@ TEST_CASE_METHOD(Attention, "Attention writes past 2^31 elements", "[device][att
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::attention_limits_tests

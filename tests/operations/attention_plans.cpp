@@ -9,7 +9,7 @@
 
 #include "operations/attention_case.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::attention_plans_tests {
 namespace {
 
 /// `route` is how a GPU's must start.
@@ -202,4 +202,4 @@ TEST_CASE("cuDNN gets the simplest mask, and none that it is known to get wrong"
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::attention_plans_tests

@@ -5,7 +5,7 @@
 
 #include "operations/convolution_case.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::convolution_tests {
 namespace {
 
 constexpr Fusion bias_relu{.bias = true, .activation = Activation::relu};
@@ -259,4 +259,4 @@ TEST_CASE("a convolution with no images or no filters succeeds", "[device][convo
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::convolution_tests

@@ -7,7 +7,7 @@
 #include "operations/convolution_case.hpp"
 #include "support/family.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::convolution_backward_tests {
 namespace {
 
 using Parameters = decltype(OperationCase::parameters);
@@ -273,4 +273,4 @@ TEST_CASE("A convolution gradient reads its output only with a beta", "[device][
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::convolution_backward_tests

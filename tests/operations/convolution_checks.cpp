@@ -6,7 +6,7 @@
 
 #include "support/fixture.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::convolution_checks_tests {
 namespace {
 
 constexpr std::int64_t largest = std::numeric_limits<std::int64_t>::max();
@@ -132,4 +132,4 @@ TEST_CASE("a convolution's y may overlap no input but a residual that is y itsel
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::convolution_checks_tests

@@ -4,23 +4,17 @@
 #include <cstdint>
 #include <vector>
 
-#include <malloc.h>
-
 #include <cuactor/messages/convolution.hpp>
 
+#include "support/heap.hpp"
 #include "support/sanitizer.hpp"
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::convolution_plans_tests {
 namespace {
 
 std::int64_t scaled(std::int64_t on_gpu, std::int64_t on_mock) {
   return backend() == Backend::cuda ? on_gpu : on_mock;
-}
-
-std::size_t heap_bytes() {
-  const struct mallinfo2 heap = mallinfo2();
-  return heap.uordblks + heap.hblkhd;
 }
 
 template <Floating T>
@@ -110,4 +104,4 @@ TEST_CASE_METHOD(TestDevice, "A convolution reads and writes past 2^31 elements"
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::convolution_plans_tests

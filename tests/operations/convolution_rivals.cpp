@@ -9,7 +9,7 @@
 
 #include "operations/convolution_case.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::convolution_rivals_tests {
 namespace {
 
 constexpr ConvPlacements channels_last{Placement::channels_last};
@@ -122,4 +122,4 @@ TEST_CASE("A timed convolution is right on whichever route is left, and spreads 
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::convolution_rivals_tests

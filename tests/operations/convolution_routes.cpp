@@ -9,7 +9,7 @@
 
 #include "operations/convolution_case.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::convolution_routes_tests {
 namespace {
 
 using detail::ConvRoute;
@@ -133,4 +133,4 @@ TEST_CASE("our own kernels keep a sum beyond f16's range until the bias brings i
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::convolution_routes_tests

@@ -5,7 +5,7 @@
 #include "support/fixture.hpp"
 #include "support/operands.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::copy_tests {
 namespace {
 
 /// Holds every value of every dtype exactly.
@@ -246,4 +246,4 @@ TEST_CASE("Fill works in every layout, and keeps the sign of zero", "[device][fi
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::copy_tests

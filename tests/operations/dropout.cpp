@@ -6,7 +6,7 @@
 
 #include "support/family.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::dropout_tests {
 namespace {
 
 using Mask = Tensor<std::uint8_t>;
@@ -158,4 +158,4 @@ TEST_CASE("A bad dropout is refused with its reason", "[device][dropout]") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::dropout_tests

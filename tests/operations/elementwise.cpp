@@ -5,7 +5,7 @@
 
 #include "support/family.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::elementwise_tests {
 namespace {
 
 Future<void> send(const Sender& sender, const Call& call) {
@@ -138,4 +138,4 @@ TEST_CASE("A bad elementwise request is refused with its reason", "[device][elem
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::elementwise_tests

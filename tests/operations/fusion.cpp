@@ -5,7 +5,7 @@
 
 #include "operations/fusion_case.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::fusion_tests {
 namespace {
 
 using Floats = cuactor::Fusion<float>;
@@ -159,4 +159,4 @@ TEST_CASE("A fusion whose intermediate values fit no device fails alone", "[devi
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::fusion_tests

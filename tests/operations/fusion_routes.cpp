@@ -14,7 +14,7 @@
 
 #include "operations/fusion_case.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::fusion_routes_tests {
 namespace {
 
 using namespace detail;
@@ -185,4 +185,4 @@ TEST_CASE("Random fusions match the mock with cuDNN allowed", "[device][fusion]"
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::fusion_routes_tests

@@ -17,7 +17,7 @@
 #include "support/graphs.hpp"
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::graph_hazards_tests {
 namespace {
 
 TEST_CASE_METHOD(Streams, "Other threads and a recording leave each other alone",
@@ -176,4 +176,4 @@ TEST_CASE_METHOD(Streams, "Dropout within attention and RNNs is fresh in each re
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::graph_hazards_tests

@@ -8,7 +8,7 @@
 
 #include "support/catch.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::half_tests {
 namespace {
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
@@ -96,4 +96,4 @@ TEST_CASE("Infinities and NaNs stay what they are in 16 bits", "[half]") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::half_tests

@@ -16,7 +16,7 @@
 
 #include "support/family.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::int8_tests {
 namespace {
 
 using detail::Layout;
@@ -331,4 +331,4 @@ TEST_CASE("Common i8 layers run on tensor cores", "[device][int8]") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::int8_tests

@@ -11,7 +11,7 @@
 
 #include "support/fixture.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::large_tests {
 namespace {
 
 struct Large : TestDevice {
@@ -99,4 +99,4 @@ TEST_CASE_METHOD(Large, "Operations read across a large stride", "[device][large
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::large_tests

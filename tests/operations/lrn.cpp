@@ -4,7 +4,7 @@
 
 #include "support/blends.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::lrn_tests {
 namespace {
 
 Future<void> send(const Sender& sender, const Call& call) {
@@ -85,4 +85,4 @@ TEST_CASE("A bad local response norm is refused with its reason", "[device][lrn]
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::lrn_tests

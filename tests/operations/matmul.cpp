@@ -9,7 +9,7 @@
 
 #include "support/family.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::matmul_tests {
 namespace {
 
 using detail::Layout;
@@ -368,4 +368,4 @@ TEST_CASE("A bad matmul is refused with its reason", "[device][matmul]") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::matmul_tests

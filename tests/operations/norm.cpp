@@ -10,7 +10,7 @@
 
 #include "support/family.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::norm_tests {
 namespace {
 
 template <class T>
@@ -401,4 +401,4 @@ TEST_CASE("A norm refuses each tensor of a wrong shape, by name", "[device][norm
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::norm_tests

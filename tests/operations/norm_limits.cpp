@@ -9,7 +9,7 @@
 #include "support/fixture.hpp"
 #include "support/operands.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::norm_limits_tests {
 namespace {
 
 TEST_CASE("Norms reach the end of a tensor past 2^31 elements", "[device][norm][large]") {
@@ -101,4 +101,4 @@ TEST_CASE("A bad norm is refused with its reason", "[device][norm]") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::norm_limits_tests

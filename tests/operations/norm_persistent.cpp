@@ -11,7 +11,7 @@
 #include "support/graphs.hpp"
 #include "support/operands.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::norm_persistent_tests {
 namespace {
 
 /// One step of training on x and dy, with outputs of its own.
@@ -195,4 +195,4 @@ TEST_CASE_METHOD(Persistence,
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::norm_persistent_tests

@@ -7,7 +7,7 @@
 #include "support/fixture.hpp"
 #include "support/operands.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::pooling_tests {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -241,4 +241,4 @@ TEST_CASE("A bad pooling is refused with its reason", "[device][pooling]") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::pooling_tests

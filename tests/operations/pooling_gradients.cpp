@@ -5,7 +5,7 @@
 
 #include "support/family.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::pooling_gradients_tests {
 namespace {
 
 template <class Request>
@@ -127,4 +127,4 @@ TEST_CASE("A bad pooling gradient is refused with its reason", "[device][pooling
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::pooling_gradients_tests

@@ -12,7 +12,7 @@
 #include "support/operands.hpp"
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::preparation_tests {
 namespace {
 
 template <Floating T>
@@ -130,7 +130,7 @@ TEST_CASE("A trial run leaves most of the free memory to other streams", "[devic
 
 TEST_CASE_METHOD(Streams, "Preparing ends at once for tensors that no device could hold",
                  "[plans]") {
-  Fusion<float> fusion;
+  cuactor::Fusion<float> fusion;
   const auto huge = [&] { return a.uninitialized<float>({std::int64_t{1} << 58}); };
   const FusionValue value = fusion.activation(fusion.input(huge()), Activation::relu);
   for (int output = 0; output < 15; ++output) {
@@ -194,4 +194,4 @@ TEST_CASE("A barred engine gives way to another", "[device][plans]") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::preparation_tests

@@ -7,7 +7,7 @@
 
 #include "support/family.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::rnn_tests {
 namespace {
 
 constexpr double nan = std::numeric_limits<double>::quiet_NaN();
@@ -356,4 +356,4 @@ TEST_CASE("An LSTM in bf16 keeps its cell state in f32", "[device][rnn]") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::rnn_tests

@@ -9,7 +9,7 @@
 #include "support/fixture.hpp"
 #include "support/operands.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::rnn_requests_tests {
 namespace {
 
 /// Three layers of ReLU that pass their input on, so that y shows the masks.
@@ -157,4 +157,4 @@ TEST_CASE("A bad RNN is refused with its reason", "[device][rnn]") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::rnn_requests_tests

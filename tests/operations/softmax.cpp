@@ -7,7 +7,7 @@
 #include "support/blends.hpp"
 #include "support/family.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::softmax_tests {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -252,4 +252,4 @@ TEST_CASE("A bad softmax is refused with its reason", "[device][softmax]") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::softmax_tests

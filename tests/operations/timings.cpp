@@ -18,7 +18,7 @@
 #include "support/fixture.hpp"
 #include "support/folder.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::timings_tests {
 namespace {
 
 using detail::Timings;
@@ -177,4 +177,4 @@ TEST_CASE_METHOD(TimingsFile, "A device warns of a damaged file, and saves and r
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::timings_tests

@@ -13,7 +13,7 @@
 #include "support/sanitizer.hpp"
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::automatic_graphs_tests {
 namespace {
 
 /// Sends a batch behind a gate, so that the stream finds it all in its backlog.
@@ -229,4 +229,4 @@ TEST_CASE("Each way of waiting gives the same results", "[device]") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::automatic_graphs_tests

@@ -13,21 +13,15 @@
 #include <thread>
 #include <vector>
 
-#include <malloc.h>
-
 #include <cuactor/actors/handles.hpp>
 
 #include "support/graphs.hpp"
+#include "support/heap.hpp"
 #include "support/restarts.hpp"
 #include "support/streams.hpp"
 #include "support/worker.hpp"
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" std::size_t __sanitizer_get_current_allocated_bytes();
-#endif
-
-namespace cuactor::test {
+namespace cuactor::test::chaos_tests {
 namespace {
 
 using detail::Handles;
@@ -37,15 +31,6 @@ using Clock = std::chrono::steady_clock;
 constexpr std::size_t mebibyte = 1 << 20;
 constexpr std::int64_t elements = 64;
 constexpr float weight = 7;
-
-std::size_t heap_bytes() {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  return __sanitizer_get_current_allocated_bytes();
-#else
-  const auto heap = mallinfo2();
-  return heap.uordblks + heap.hblkhd;
-#endif
-}
 
 std::ptrdiff_t open_files() {
   return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
@@ -315,4 +300,4 @@ TEST_CASE("It does so for 30 s, too", "[.long][flood]") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::chaos_tests

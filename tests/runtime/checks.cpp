@@ -10,7 +10,7 @@
 
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::checks_tests {
 namespace {
 
 TEST_CASE_METHOD(Streams, "A bad request is refused with its field and values, unlaunched",
@@ -102,4 +102,4 @@ TEST_CASE("Opening a GPU gives a GPU or says why not, and the mock works either 
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::checks_tests

@@ -15,7 +15,7 @@
 #include "support/fixture.hpp"
 #include "support/probes.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::controller_tests {
 namespace {
 
 using namespace std::chrono_literals;
@@ -436,6 +436,6 @@ TEST_CASE("A controller refuses bad options, and devices that are not its own", 
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::controller_tests
 
 #include <testing_manual.inc>

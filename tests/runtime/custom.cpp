@@ -15,7 +15,7 @@
 #include "support/operands.hpp"
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::custom_tests {
 namespace {
 
 /// Copies x to y by way of scratch memory.
@@ -185,4 +185,4 @@ TEST_CASE_METHOD(Streams, "A CUDA call that a custom request gets wrong fails it
 #endif
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::custom_tests

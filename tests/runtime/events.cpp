@@ -6,7 +6,7 @@
 #include "support/operands.hpp"
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::events_tests {
 namespace {
 
 using namespace std::chrono_literals;
@@ -113,4 +113,4 @@ TEST_CASE("An event outlives its runtime, and tells of one that has shut down",
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::events_tests

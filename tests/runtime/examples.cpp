@@ -4,7 +4,7 @@
 #include "support/child.hpp"
 #include "support/fixture.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::examples_tests {
 namespace {
 
 void check_ends_with(const std::string& program, std::string_view text) {
@@ -22,4 +22,4 @@ TEST_CASE("The examples print what their comments say", "[device]") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::examples_tests

@@ -5,10 +5,12 @@
 #include <thread>
 #include <vector>
 
+#include <cuactor/device/sanitizers.hpp>
+
 #include "support/child.hpp"
 #include "support/fixture.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::exit_tests {
 namespace {
 
 using namespace std::chrono_literals;
@@ -37,7 +39,7 @@ TEST_CASE("The process exits cleanly whatever still exists", "[device][process]"
 }
 
 // Sanitizers report the threads that the child lacks, and CUDA does not survive a fork.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#if !CUACTOR_ASAN && !CUACTOR_TSAN
 TEST_CASE("A forked child exits without waiting for its parent's threads", "[process]") {
   const ChildOutcome outcome = run_sibling("test-exit", {"mock", "forked-child"}, 60s);
   INFO(outcome.output);
@@ -46,4 +48,4 @@ TEST_CASE("A forked child exits without waiting for its parent's threads", "[pro
 #endif
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::exit_tests

@@ -15,7 +15,7 @@
 
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::futures_tests {
 namespace {
 
 using detail::Futures;
@@ -216,4 +216,4 @@ TEST_CASE_METHOD(Streams, "A coroutine awaits requests and keeps reference count
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::futures_tests

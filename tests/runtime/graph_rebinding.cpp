@@ -10,7 +10,7 @@
 #include "support/operands.hpp"
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::graph_rebinding_tests {
 namespace {
 
 using Floats = std::vector<float>;
@@ -184,4 +184,4 @@ TEST_CASE("Random requests, events and graphs from many threads give the result 
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::graph_rebinding_tests

@@ -11,7 +11,7 @@
 #include "support/operands.hpp"
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::graphs_tests {
 namespace {
 
 Tensor<float> doubled(const Sender& stream, const Tensor<float>& x) {
@@ -332,4 +332,4 @@ TEST_CASE("A graph outlives its runtime, and belongs to one device", "[device][g
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::graphs_tests

@@ -9,7 +9,7 @@
 
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::lifetime_tests {
 namespace {
 
 constexpr std::int64_t mebi = 1 << 20;
@@ -224,4 +224,4 @@ TEST_CASE_METHOD(Streams, "A dedicated stream is reused only when dropped and id
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::lifetime_tests

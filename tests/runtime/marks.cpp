@@ -4,7 +4,7 @@
 
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::marks_tests {
 namespace {
 
 /// Whether reading the region fails because of an earlier request.
@@ -131,4 +131,4 @@ TEST_CASE_METHOD(Streams, "A request sent to the wrong device marks its output",
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::marks_tests

@@ -2,12 +2,13 @@
 
 #include <chrono>
 
+#include <cuactor/device/sanitizers.hpp>
 #include <cuactor/messages/custom.hpp>
 
 #include "support/child.hpp"
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::misuse_tests {
 namespace {
 
 using namespace std::chrono_literals;
@@ -56,7 +57,7 @@ TEST_CASE_METHOD(Streams, "Every call on a device that has shut down gives an er
 }
 
 // Sanitizers report the threads that the child lacks.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#if !CUACTOR_ASAN && !CUACTOR_TSAN
 TEST_CASE("A forked child gets errors from its parent's runtime, and can make its own",
           "[device][process]") {
   const ChildOutcome outcome = run_sibling(
@@ -67,4 +68,4 @@ TEST_CASE("A forked child gets errors from its parent's runtime, and can make it
 #endif
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::misuse_tests

@@ -8,7 +8,7 @@
 
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::ordering_tests {
 namespace {
 
 using Words = Tensor<std::uint32_t>;
@@ -193,4 +193,4 @@ TEST_CASE_METHOD(Streams, "Senders that race over the same buffers lose nothing 
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::ordering_tests

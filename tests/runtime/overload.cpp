@@ -15,7 +15,7 @@
 #include "support/restarts.hpp"
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::overload_tests {
 namespace {
 
 using namespace std::chrono_literals;
@@ -370,4 +370,4 @@ TEST_CASE("Finished requests leave no timers, and do not delay the shutdown") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::overload_tests

@@ -2,7 +2,7 @@
 
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::plans_tests {
 namespace {
 
 TEST_CASE("A plan is built once per stream, shape, alignment and parameter", "[device]") {
@@ -69,4 +69,4 @@ TEST_CASE("A failed build fails its request alone, and is not cached", "[device]
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::plans_tests

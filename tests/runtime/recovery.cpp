@@ -13,7 +13,7 @@
 #include "support/streams.hpp"
 #include "support/worker.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::recovery_tests {
 namespace {
 
 using namespace std::chrono_literals;
@@ -158,4 +158,4 @@ TEST_CASE("Shutdown ends a worker that hangs, in time", "[device]") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::recovery_tests

@@ -15,7 +15,7 @@
 #include "support/child.hpp"
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::settling_tests {
 namespace {
 
 using detail::Handles;
@@ -276,4 +276,4 @@ TEST_CASE("A continuation can destroy the runtime", "[device]") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::settling_tests

@@ -6,7 +6,7 @@
 
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::stalls_tests {
 namespace {
 
 /// Whether an allocation, an upload, a kernel, a download and a continuation all get through.
@@ -125,4 +125,4 @@ TEST_CASE("Neither a future nor another stream waits for slow work that was sent
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::stalls_tests

@@ -9,7 +9,7 @@
 #include "support/operands.hpp"
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::streams_tests {
 namespace {
 
 TEST_CASE("The pool hands out its streams in turn", "[device][streams]") {
@@ -142,4 +142,4 @@ TEST_CASE_METHOD(Streams, "A coroutine's guard follows it, and does not reach it
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::streams_tests

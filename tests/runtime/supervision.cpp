@@ -22,7 +22,7 @@
 #include "support/restarts.hpp"
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::supervision_tests {
 namespace {
 
 using detail::Handles;
@@ -387,4 +387,4 @@ TEST_CASE("Options under which nothing could work are refused") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::supervision_tests

@@ -15,7 +15,7 @@
 
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::transfers_tests {
 namespace {
 
 std::vector<std::uint32_t> counting(std::int64_t count) {
@@ -224,4 +224,4 @@ TEST_CASE("Copy jobs take turns, and one that is dropped takes no further step")
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::transfers_tests

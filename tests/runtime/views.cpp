@@ -11,7 +11,7 @@
 
 #include "support/fixture.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::views_tests {
 namespace {
 
 using detail::Layout;
@@ -176,4 +176,4 @@ TEST_CASE("An element set agrees with a plain one, across pages") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::views_tests

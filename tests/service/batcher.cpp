@@ -18,7 +18,7 @@
 #include "support/streams.hpp"
 #include "support/worker.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::batcher_tests {
 namespace {
 
 using namespace std::chrono_literals;
@@ -442,4 +442,4 @@ TEST_CASE("An input for which no pinned memory is left fails alone", "[device][b
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::batcher_tests

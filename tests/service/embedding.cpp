@@ -28,7 +28,7 @@
 // The forms that both versions of CAF have.
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
-namespace cuactor::test {
+namespace cuactor::test::embedding_tests {
 namespace {
 
 TEST_CASE("The runtime lives in the application's actor system, which its handles outlive",
@@ -278,4 +278,4 @@ TEST_CASE("A runtime can be moved, and the one that it replaces shuts down") {
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::embedding_tests

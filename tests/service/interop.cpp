@@ -19,7 +19,7 @@
 #include "support/streams.hpp"
 #include "support/worker.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::interop_tests {
 namespace {
 
 /// A mock device, and host memory for it that outlives it.
@@ -284,4 +284,4 @@ TEST_CASE_METHOD(Lender, "An isolated device shares nothing with other code", "[
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::interop_tests

@@ -17,7 +17,7 @@
 
 #include "support/streams.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::interop_cuda_tests {
 namespace {
 
 constexpr std::int64_t count = 256;
@@ -257,4 +257,4 @@ TEST_CASE("A stream that is being captured is refused, and its capture goes on",
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::interop_cuda_tests

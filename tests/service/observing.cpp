@@ -20,10 +20,11 @@
 
 #include "support/graphs.hpp"
 #include "support/restarts.hpp"
+#include "support/sanitizer.hpp"
 #include "support/streams.hpp"
 #include "support/worker.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::observing_tests {
 namespace {
 
 using namespace std::chrono_literals;
@@ -304,7 +305,8 @@ TEST_CASE_METHOD(Observed, "Requests in automatic graphs are counted and traced 
     a.synchronize().get().value();
     return gpu.statistics().graph_cache.hits > 0;
   };
-  CHECK(eventually(replays));
+  // Instrumented kernels can be too slow for a run to be worth a graph.
+  CHECK((eventually(replays) || is_under_compute_sanitizer()));
   const DeviceStatistics all = gpu.statistics();
   CHECK(all.graph_cache.misses == all.graphs_captured);
   CHECK(tally(gpu, "Fill").succeeded == sent);
@@ -472,4 +474,4 @@ TEST_CASE("Endless names make a bounded number of series, and every request stil
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::observing_tests

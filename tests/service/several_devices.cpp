@@ -18,7 +18,7 @@
 #include "support/streams.hpp"
 #include "support/worker.hpp"
 
-namespace cuactor::test {
+namespace cuactor::test::several_devices_tests {
 namespace {
 
 using namespace std::chrono_literals;
@@ -350,4 +350,4 @@ TEST_CASE("Copies between devices keep their order under every shuffle", "[gpus]
 }
 
 }  // namespace
-}  // namespace cuactor::test
+}  // namespace cuactor::test::several_devices_tests

@@ -48,10 +48,10 @@ double relative_error(const std::vector<double>& actual, const std::vector<doubl
 
 template <Element To, Element From>
 std::vector<To> converted(const std::vector<From>& values) {
-  std::vector<To> result;
-  result.reserve(values.size());
-  for (const From value : values) {
-    result.push_back(detail::convert<To>(value));
+  // No push_back: a sanitized build may link an unoptimised copy of it.
+  std::vector<To> result(values.size());
+  for (std::size_t index = 0; index < values.size(); ++index) {
+    result[index] = detail::convert<To>(values[index]);
   }
   return result;
 }

@@ -19,15 +19,23 @@ constexpr std::int64_t guard = 8;
 std::vector<std::size_t> buffer_indices(const detail::Layout& layout) {
   std::vector<std::size_t> indices{static_cast<std::size_t>(layout.offset)};
   for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
-    std::vector<std::size_t> longer;
+    std::vector<std::size_t> longer(indices.size() * static_cast<std::size_t>(layout.shape[axis]));
+    auto next = longer.begin();
     for (const std::size_t start : indices) {
       for (std::int64_t step = 0; step < layout.shape[axis]; ++step) {
-        longer.push_back(start + static_cast<std::size_t>(step * layout.strides[axis]));
+        *next++ = start + static_cast<std::size_t>(step * layout.strides[axis]);
       }
     }
     indices = std::move(longer);
   }
   return indices;
+}
+
+std::vector<double> gathered(const std::vector<double>& buffer,
+                             const std::vector<std::size_t>& indices) {
+  std::vector<double> values(indices.size());
+  std::ranges::transform(indices, values.begin(), [&](std::size_t index) { return buffer[index]; });
+  return values;
 }
 
 std::size_t count_of(const Dims& shape) {
@@ -100,9 +108,7 @@ Operand make_operand(const Sender& sender, DType dtype, const detail::Layout& la
     Tensor<T> whole = sender.upload<T>({size}, std::move(rounded));
     operand.ref = detail::Tensors::ref(whole).view(layout.shape, layout.strides, layout.offset);
   });
-  for (const std::size_t index : indices) {
-    operand.values.push_back(buffer[index]);
-  }
+  operand.values = gathered(buffer, indices);
   return operand;
 }
 
@@ -124,12 +130,8 @@ std::vector<double> read(const Sender& sender, const Operand& operand) {
   std::vector<double> buffer = detail::visit_floating(operand.ref.dtype, [&]<class T>() {
     return converted<double>(read(sender, detail::Tensors::wrap<T>(operand.ref.whole())));
   });
-  std::vector<double> values;
   const std::vector<std::size_t> indices = buffer_indices(operand.ref.layout);
-  values.reserve(indices.size());
-  for (const std::size_t index : indices) {
-    values.push_back(buffer[index]);
-  }
+  std::vector<double> values = gathered(buffer, indices);
   for (const std::size_t index : indices) {
     buffer[index] = nan;
   }

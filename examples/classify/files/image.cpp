@@ -14,7 +14,7 @@
 namespace classify {
 namespace {
 
-constexpr std::size_t max_file_bytes = std::size_t{1} << 30U;
+constexpr std::size_t max_image_bytes = std::size_t{1} << 30U;
 constexpr unsigned upright = 1;
 
 /// EXIF's orientation, from 1 to 8. As in viewers, metadata that makes no sense is ignored.
@@ -83,7 +83,7 @@ Image decode_image(std::string_view bytes, std::string_view name, std::size_t ma
 }
 
 Image read_image(const std::filesystem::path& path) {
-  return decode_image(read_file(path, max_file_bytes), path.string());
+  return decode_image(read_file(path, max_image_bytes), path.string());
 }
 
 }  // namespace classify

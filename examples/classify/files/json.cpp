@@ -11,7 +11,7 @@
 namespace classify {
 namespace {
 
-constexpr std::size_t max_file_bytes = std::size_t{64} << 20U;
+constexpr std::size_t max_json_bytes = std::size_t{64} << 20U;
 
 std::string shortened(std::string text, std::size_t length) {
   return text.size() <= length ? std::move(text) : text.substr(0, length) + "...";
@@ -50,7 +50,7 @@ Json Json::parse(std::string_view text, const std::string& name) {
 }
 
 Json Json::read(const std::filesystem::path& path) {
-  return parse(read_file(path, max_file_bytes), path.string());
+  return parse(read_file(path, max_json_bytes), path.string());
 }
 
 std::optional<Json> Json::find(const std::string& key) const {

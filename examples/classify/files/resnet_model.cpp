@@ -13,7 +13,7 @@ namespace {
 
 /// PyTorch's default, which transformers' ResNet never changes.
 constexpr double batch_norm_epsilon = 1e-5;
-constexpr std::int64_t max_figure = 1'000'000;
+constexpr std::int64_t max_resnet_figure = 1'000'000;
 
 /// The defaults are those of transformers' `ResNetConfig`.
 struct Architecture {
@@ -28,7 +28,7 @@ struct Architecture {
 std::vector<std::int64_t> per_stage(const Json& list, std::int64_t least) {
   std::vector<std::int64_t> figures;
   for (const Json& figure : list.elements()) {
-    figures.push_back(figure.integer(least, max_figure));
+    figures.push_back(figure.integer(least, max_resnet_figure));
   }
   if (figures.empty()) {
     list.reject("one figure for each stage");
@@ -36,7 +36,7 @@ std::vector<std::int64_t> per_stage(const Json& list, std::int64_t least) {
   return figures;
 }
 
-Architecture read_architecture(const Json& config) {
+Architecture read_resnet_architecture(const Json& config) {
   if (const auto activation = config.find("hidden_act");
       activation && activation->text() != "relu") {
     activation->reject("relu, the only kind supported");
@@ -50,7 +50,7 @@ Architecture read_architecture(const Json& config) {
     }
   }
   if (const auto width = config.find("embedding_size")) {
-    result.stem_width = width->integer(1, max_figure);
+    result.stem_width = width->integer(1, max_resnet_figure);
   }
   const auto widths = config.find("hidden_sizes");
   if (widths) {
@@ -121,7 +121,7 @@ ResidualBlock<FoldedConvolution> read_block(Checkpoint& checkpoint,
 
 ResNetModel ResNetModel::read(const Json& config, const std::filesystem::path& weights,
                               std::int64_t classes) {
-  const Architecture architecture = read_architecture(config);
+  const Architecture architecture = read_resnet_architecture(config);
   Checkpoint checkpoint(weights);
   ResNetModel model;
   std::int64_t width = architecture.stem_width;

@@ -24,7 +24,7 @@ static_assert(std::endian::native == std::endian::little);
 constexpr std::uint64_t length_bytes = 8;
 /// The format's own limit.
 constexpr std::uint64_t max_header_bytes = 100'000'000;
-constexpr std::int64_t max_figure = std::int64_t{1} << 52U;
+constexpr std::int64_t max_header_figure = std::int64_t{1} << 52U;
 
 std::uint64_t element_bytes(const Json& dtype) {
   static constexpr std::array<std::pair<std::string_view, std::uint64_t>, 15> sizes{{
@@ -57,9 +57,9 @@ Safetensors::Entry parse_entry(const Json& tensor, std::uint64_t data_start) {
   Safetensors::Entry entry{.dtype = tensor.at("dtype").text(),
                            .bytes = element_bytes(tensor.at("dtype"))};
   for (const Json& axis : tensor.at("shape").elements()) {
-    entry.shape.push_back(axis.integer(0, max_figure));
+    entry.shape.push_back(axis.integer(0, max_header_figure));
     const auto size = static_cast<std::uint64_t>(entry.shape.back());
-    if (size != 0 && entry.bytes > static_cast<std::uint64_t>(max_figure) / size) {
+    if (size != 0 && entry.bytes > static_cast<std::uint64_t>(max_header_figure) / size) {
       axis.reject("smaller: the tensor's size overflows");
     }
     entry.bytes *= size;
@@ -68,8 +68,8 @@ Safetensors::Entry parse_entry(const Json& tensor, std::uint64_t data_start) {
   if (offsets.size() != 2) {
     tensor.at("data_offsets").reject("a begin and an end");
   }
-  const auto begin = static_cast<std::uint64_t>(offsets[0].integer(0, max_figure));
-  const auto end = static_cast<std::uint64_t>(offsets[1].integer(0, max_figure));
+  const auto begin = static_cast<std::uint64_t>(offsets[0].integer(0, max_header_figure));
+  const auto end = static_cast<std::uint64_t>(offsets[1].integer(0, max_header_figure));
   if (end != begin + entry.bytes) {
     offsets[1].reject(
         fmt::format("{} for {} of shape {}", begin + entry.bytes, entry.dtype, entry.shape));

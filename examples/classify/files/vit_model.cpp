@@ -14,7 +14,7 @@ namespace {
 
 using cuactor::Activation;
 
-constexpr std::int64_t max_figure = 1'000'000;
+constexpr std::int64_t max_vit_figure = 1'000'000;
 
 Activation activation_of(const Json& name) {
   static constexpr std::array<std::pair<std::string_view, Activation>, 7> activations{{
@@ -36,14 +36,14 @@ Activation activation_of(const Json& name) {
 
 std::int64_t figure(const Json& config, const std::string& key, std::int64_t if_absent) {
   const auto value = config.find(key);
-  return value ? value->integer(1, max_figure) : if_absent;
+  return value ? value->integer(1, max_vit_figure) : if_absent;
 }
 
 /// A model without its weights.
-VitModel read_architecture(const Json& config) {
+VitModel read_vit_architecture(const Json& config) {
   VitModel model;
   if (const auto size = config.find("image_size")) {
-    model.image_size = size->square_side(max_figure);
+    model.image_size = size->square_side(max_vit_figure);
   }
   if (const auto size = config.find("patch_size")) {
     model.patch_size = size->square_side(model.image_size);
@@ -97,7 +97,7 @@ void take_embeddings(Checkpoint& checkpoint, VitModel& model) {
 
 VitModel VitModel::read(const Json& config, const std::filesystem::path& weights,
                         std::int64_t classes) {
-  VitModel model = read_architecture(config);
+  VitModel model = read_vit_architecture(config);
   const std::int64_t width = model.width;
   const std::int64_t depth = figure(config, "num_hidden_layers", 12);
   const std::int64_t inner = figure(config, "intermediate_size", 3072);

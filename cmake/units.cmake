@@ -1,0 +1,24 @@
+# Which of the library's sources compile together.
+
+# cudnn-frontend's headers take a minute, and CAF's several seconds.
+cuactor_join(cuactor cudnn.cpp "^kernels/cudnn/")
+cuactor_join(cuactor caf.cpp "_actor\\.cpp$|^actors/(caf.*|mail|runtime_state)\\.cpp$")
+
+cuactor_join(cuactor device.cpp "^device/")
+cuactor_join(cuactor gemm.cpp "^kernels/gemm/")
+cuactor_join(cuactor plans.cpp "^kernels/.*(_cuda\\.cpp$|/cuda/)")
+cuactor_join(cuactor kernels.cpp "^kernels/")
+cuactor_join(cuactor messages.cpp "^messages/")
+cuactor_join(cuactor worker.cpp "^actors/worker/")
+cuactor_join(cuactor actors.cpp "^actors/")
+cuactor_join(cuactor service.cpp "^service/")
+cuactor_join(cuactor testing.cpp "^testing/")
+
+# The driver loads a unit whole on its first launch, and on a card that the build has no machine
+# code for, compiles it whole. So only kernels that programs tend to use together are joined.
+cuactor_join(cuactor copies.cu "^kernels/(copy|fill)/")
+cuactor_join(cuactor maps.cu "^kernels/(activation|elementwise)/")
+cuactor_join(cuactor products.cu "^kernels/(convolution|epilogue|matmul)/")
+cuactor_join(cuactor pooling.cu "^kernels/(lrn|pooling)/")
+cuactor_join(cuactor norm.cu "^kernels/norm/")
+cuactor_join(cuactor sequences.cu "^kernels/(attention|dropout|rnn)/")
