@@ -54,8 +54,9 @@ struct Host::Enqueuer {
     return host->repertoire_.kernel(work.kernel).launch(*stream, here(work.arguments));
   }
   Result<void> operator()(const wire::RunPlan& work) const {
-    return host->get<NamedPlan>(work.plan)->plan->run(*stream, here(work.arguments),
-                                                      work.workspace);
+    const auto named = host->get<NamedPlan>(work.plan);
+    const std::scoped_lock lock(named->running);
+    return named->plan->run(*stream, here(work.arguments), work.workspace);
   }
   Result<void> operator()(const wire::LaunchGraph& work) const {
     return stream->launch(*host->get<CapturedGraph>(work.graph)->graph);
@@ -145,7 +146,10 @@ Result<wire::Value> Host::serve(wire::Build& order) {
   Result<std::unique_ptr<Plan>> plan = kernel.build(*context_, order.arguments);
   CUACTOR_TRY(plan);
   wire::Built built{(*plan)->route(), (*plan)->workspace_bytes(), (*plan)->passed_over};
-  put(order.plan, std::make_shared<NamedPlan>(NamedPlan{kernel.name, std::move(*plan)}));
+  auto named = std::make_shared<NamedPlan>();
+  named->name = kernel.name;
+  named->plan = std::move(*plan);
+  put(order.plan, std::move(named));
   return built;
 }
 

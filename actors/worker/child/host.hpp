@@ -58,8 +58,11 @@ class Host {
  private:
   struct Enqueuer;
   struct NamedPlan {
-    const char* name;
+    const char* name = nullptr;
     std::unique_ptr<Plan> plan;
+    /// A capture runs the plan on a thread of its own, while its stream may still be launching
+    /// earlier requests with it. cuDNN would then mix up their addresses.
+    std::mutex running;
   };
   struct CapturedGraph {
     std::shared_ptr<DeviceGraph> graph;

@@ -1,0 +1,71 @@
+// The worker's host, without a process around it.
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include <cuactor/actors/worker/child/host.hpp>
+#include <cuactor/kernels/kernel.hpp>
+
+#include "support/fixture.hpp"
+
+namespace cuactor::test::host_tests {
+namespace {
+
+using namespace detail;
+using namespace detail::isolation;
+
+std::atomic<int> runs{0};
+std::atomic<int> overlaps{0};
+
+/// Like cuDNN's plans, it must not run on two threads at once.
+class SolitaryPlan final : public Plan {
+ public:
+  [[nodiscard]] std::string route() const override { return "solitary"; }
+  Result<void> run(DeviceStream& /*stream*/, const Arguments& /*arguments*/,
+                   void* /*workspace*/) override {
+    overlaps += running_++ > 0 ? 1 : 0;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    --running_;
+    ++runs;
+    return {};
+  }
+
+ private:
+  std::atomic<int> running_{0};
+};
+
+Result<std::unique_ptr<Plan>> build_solitary(Context& /*context*/, const Arguments& /*arguments*/) {
+  return std::make_unique<SolitaryPlan>();
+}
+
+const Kernel solitary_kernel{.mock = {.build = build_solitary}, .name = "solitary"};
+
+TEST_CASE("A worker does not capture a plan while its stream is launching it", "[isolation]") {
+  constexpr int rounds = 50;
+  const std::array kernels{&solitary_kernel};
+  Host host(Context::open({.backend = Backend::mock}).value(), nullptr,
+            Repertoire(WorkerRegistry(), kernels));
+  wire::Build build{.plan = 1, .kernel = host.describe().kernels.size() - 1};
+  REQUIRE(host.serve(build).has_value());
+  const wire::Work work = wire::RunPlan{.plan = build.plan};
+
+  std::jthread launcher([&] {
+    const auto stream = host.context().make_stream(Priority::normal).value();
+    Kept kept;
+    for (int round = 0; round < rounds; ++round) {
+      host.enqueue(*stream, work, kept).value();
+    }
+  });
+  for (int round = 0; round < rounds; ++round) {
+    wire::Capture capture{.graph = 2, .steps = {{.work = {work}}}};
+    CHECK(host.serve(capture).has_value());
+  }
+  launcher.join();
+  CHECK(runs == 2 * rounds);
+  CHECK(overlaps == 0);
+}
+
+}  // namespace
+}  // namespace cuactor::test::host_tests
