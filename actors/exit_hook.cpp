@@ -9,6 +9,7 @@
 #include <cuactor/actors/exit_hook.hpp>
 #include <cuactor/actors/runtime_state.hpp>
 #include <cuactor/device/process.hpp>
+#include <cuactor/messages/library_call.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -46,6 +47,8 @@ void stop_runtimes() {
   for (const auto& runtime : alive) {
     runtime->shutdown({.drain = false, .timeout = std::chrono::seconds(1)});
   }
+  // Bounded, since a build can be stuck behind a kernel that never ends.
+  LibraryCall::wait_for_all(std::chrono::seconds(30));
 }
 
 // `exit` destroys the calling thread's thread-local objects before any static one, however late

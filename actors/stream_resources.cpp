@@ -8,6 +8,7 @@
 #include <cuactor/device/nvtx.hpp>
 #include <cuactor/device/status.hpp>
 #include <cuactor/messages/budget.hpp>
+#include <cuactor/messages/library_call.hpp>
 #include <cuactor/messages/request_kind.hpp>
 #include <cuactor/messages/workers.hpp>
 
@@ -31,7 +32,8 @@ Result<std::shared_ptr<Plan>> build_plan(DeviceRecord& device, Generation& gener
   if (has_profiler()) {
     range.emplace(fmt::format("plan for {}", kind.name));
   }
-  Result<std::unique_ptr<Plan>> built = kind.kernel->build(context, arguments);
+  Result<std::unique_ptr<Plan>> built =
+      LibraryCall::run([&] { return kind.kernel->build(context, arguments); });
   renew_exit_hook();
   CUACTOR_TRY(built);
   std::shared_ptr<Plan> plan = std::move(*built);

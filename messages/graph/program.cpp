@@ -7,6 +7,7 @@
 #include <cuactor/kernels/plan_cache.hpp>
 #include <cuactor/messages/budget.hpp>
 #include <cuactor/messages/graph/program.hpp>
+#include <cuactor/messages/library_call.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -125,7 +126,8 @@ Result<Program::Step> Program::prepare(const Flow& flow, const GraphNode& node) 
   write_plan_key(key, 0, kernel, step.arguments);
   std::unique_ptr<Plan>& plan = built_->plans[key];
   if (!plan) {
-    Result<std::unique_ptr<Plan>> built = kernel.build(context(), step.arguments);
+    Result<std::unique_ptr<Plan>> built =
+        LibraryCall::run([&] { return kernel.build(context(), step.arguments); });
     CUACTOR_TRY(built);
     plan = std::move(*built);
   }

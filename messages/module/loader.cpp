@@ -12,6 +12,7 @@
 #include <cuactor/device/context.hpp>
 #include <cuactor/device/process.hpp>
 #include <cuactor/messages/background.hpp>
+#include <cuactor/messages/library_call.hpp>
 #include <cuactor/messages/module/loaded.hpp>
 #include <cuactor/messages/module/loader.hpp>
 
@@ -89,8 +90,9 @@ Future<Module> Loader::start(Intake& home, KernelSource source) {
       home,
       [this, &home,
        source = std::move(source)](const BoundContext& bound) mutable -> Result<Module> {
-        Result<Code> code =
-            translate(std::move(source), home.site().properties().compute_capability);
+        Result<Code> code = LibraryCall::run([&] {
+          return translate(std::move(source), home.site().properties().compute_capability);
+        });
         CUACTOR_TRY(code);
         return install(home, bound, std::move(*code));
       });

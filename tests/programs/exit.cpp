@@ -78,7 +78,7 @@ int main(int argc, char** argv) {
     std::exit(0);
   } else if (way == "exit-while-compiling") {
     for (const char* name : {"a", "b", "c"}) {
-      static_cast<void>(gpu.compile({.source = "#include <cuda/std/type_traits>", .name = name}));
+      static_cast<void>(gpu.compile({.source = "#include <cuda/std/limits>", .name = name}));
     }
     usleep(20'000);
     alarm(5);

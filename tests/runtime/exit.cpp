@@ -32,10 +32,17 @@ TEST_CASE("The process exits cleanly whatever still exists", "[device][process]"
     }
   }
   for (const ChildOutcome& outcome : outcomes) {
-    INFO(way);
+    INFO(way << ", signal " << outcome.signal);
     CHECK(outcome.status == 0);
     CHECK(outcome.output == "");  // NOLINT(readability-container-size-empty): shows the text
   }
+}
+
+TEST_CASE("An exit waits for a plan's build that outlasts the shutdown", "[process]") {
+  const ChildOutcome outcome = run_sibling("test-slow_build", {}, 60s);
+  INFO(outcome.output);
+  CHECK(outcome.status == 0);
+  CHECK(outcome.output.ends_with("built, destroyed\n"));
 }
 
 // Sanitizers report the threads that the child lacks, and CUDA does not survive a fork.

@@ -59,6 +59,9 @@ ChildOutcome run_sibling(const std::string& program, std::vector<std::string> ar
   int status = 0;
   waitpid(child, &status, 0);
   outcome.status = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  if (WIFSIGNALED(status)) {
+    outcome.signal = WTERMSIG(status);
+  }
   return outcome;
 }
 
