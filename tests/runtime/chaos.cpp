@@ -47,6 +47,7 @@ void check_heap_stays_flat(const std::function<bool()>& done, std::size_t slack)
   const std::size_t early = *std::max_element(samples.begin(), middle);
   const std::size_t late = *std::max_element(middle, samples.end());
   std::cout << "peak heap: " << early / 1024 << " KiB, then " << late / 1024 << " KiB\n";
+  CHECK(early > 0);  // Or another allocator serves the process, and nothing was measured.
   CHECK(late <= early + slack);
 }
 
