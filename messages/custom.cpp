@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <mutex>
 #include <numeric>
 #include <utility>
 
@@ -85,6 +86,7 @@ class CustomRoutine final : public Routine {
     if (Delegate* delegate = stream.delegate()) {
       return delegate->run_request(stream, guest_, members_, arguments, scratch);
     }
+    const std::scoped_lock lock(running_);
     Result<void> outcome = guarded([&] {
       if (backend_ == Backend::cuda) {
         CudaLaunch launch(description_, arguments, stream, scratch);
@@ -123,6 +125,8 @@ class CustomRoutine final : public Routine {
   Description description_;
   Result<void> described_;
   Result<void> crossing_;
+  /// Graphs that nest one graph share its requests, and are captured on different threads.
+  std::mutex running_;
   Guest guest_;
   std::vector<std::byte> members_;
 };
