@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cuactor/device/files.hpp>
+#include <cuactor/device/process.hpp>
 #include <cuactor/device/status.hpp>
 #include <cuactor/device/timings.hpp>
 #include <cuactor/device/timings_file.hpp>
@@ -124,6 +125,9 @@ Result<Timings::Choice> Timings::choose(std::string_view problem,
   Times times;
   bool complete = true;
   for (std::size_t index = 0; index < names.size(); ++index) {
+    if (process_is_exiting()) {  // The exit waits for this thread.
+      return Error{ErrorCode::shut_down, "the process is exiting"};
+    }
     const Result<float> taken = time(index);
     if (taken) {
       times.emplace_back(*taken, index);

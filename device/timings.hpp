@@ -36,7 +36,8 @@ class Timings {
   [[nodiscard]] Result<void> check_file() const;
 
   /// Calls `time` for each of the `names`, unless one of them is known to be fastest. It waits only
-  /// for a thread that is timing the same problem, and fails only if the device is lost.
+  /// for a thread that is timing the same problem, and fails only if the device is lost or the
+  /// process is exiting.
   Result<Choice> choose(std::string_view problem, std::span<const std::string> names,
                         const Timer& time);
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <cuactor/device/process.hpp>
 #include <cuactor/device/status.hpp>
 #include <cuactor/kernels/routes.hpp>
 
@@ -32,7 +33,7 @@ Result<std::unique_ptr<Plan>> first_route(const Context& context,
       return plan;
     }
     const Error& error = plan.error();
-    if (error.code == ErrorCode::device_lost) {
+    if (error.code == ErrorCode::device_lost || process_is_exiting()) {
       return error;
     }
     code = error.code == ErrorCode::out_of_memory ? error.code : ErrorCode::unsupported;

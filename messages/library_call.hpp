@@ -6,8 +6,8 @@
 
 namespace cuactor::detail {
 
-/// Marks a background thread as being inside NVRTC or cuDNN, which can outlast a shutdown. `exit`
-/// waits for it, or would destroy the library's static objects under it.
+/// Marks a background thread as being inside NVRTC, cuDNN or the driver, which can outlast a
+/// shutdown. `exit` waits for it, or would destroy the library's static objects under it.
 class LibraryCall {
  public:
   /// Gives what `work` gives, or `shut_down` without calling it once the process is exiting.

@@ -174,7 +174,8 @@ Result<Module> Loader::install(Intake& home, const BoundContext& bound, Code cod
   if (has_compiler || !code.image.empty()) {
     CUACTOR_TRY(check_image(code));
   }
-  Result<std::unique_ptr<DeviceModule>> on_device = bound.context->load(code);
+  Result<std::unique_ptr<DeviceModule>> on_device =
+      LibraryCall::run([&] { return bound.context->load(code); });
   CUACTOR_TRY(on_device);
   std::string().swap(code.image);
   auto module = std::make_shared<LoadedModule>(

@@ -38,9 +38,10 @@ TEST_CASE("The process exits cleanly whatever still exists", "[device][process]"
   }
 }
 
-TEST_CASE("An exit waits for a plan's build that outlasts the shutdown", "[process]") {
-  const ChildOutcome outcome = run_sibling("test-slow_build", {}, 60s);
-  INFO(outcome.output);
+TEST_CASE("An exit waits for a build that outlasts the shutdown", "[process]") {
+  const std::string way = GENERATE(as<std::string>{}, "plan", "graph", "timed");
+  const ChildOutcome outcome = run_sibling("test-slow_build", {way}, 60s);
+  INFO(way << ": " << outcome.output);
   CHECK(outcome.status == 0);
   CHECK(outcome.output.ends_with("built, destroyed\n"));
 }
