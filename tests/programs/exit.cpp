@@ -1,5 +1,5 @@
 // test-exit mock|cuda WAY: ends the process in one way that GPU runtimes have crashed on.
-// It must exit with status 0 in the time that `alarm` gives it, and print nothing.
+// It must exit with status 0 within five seconds of starting to, and print nothing.
 
 #include <cstdio>
 #include <cstdlib>
@@ -81,7 +81,7 @@ int main(int argc, char** argv) {
       static_cast<void>(gpu.compile({.source = "#include <cuda/std/limits>", .name = name}));
     }
     usleep(20'000);
-    alarm(40);  // The exit waits for the compiler.
+    alarm(5);
     std::exit(0);
   } else if (way == "exit-from-thread") {
     keep_busy(gpu, false);
