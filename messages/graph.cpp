@@ -5,7 +5,6 @@
 #include <cuactor/messages/graph.hpp>
 #include <cuactor/messages/graph/binding.hpp>
 #include <cuactor/messages/graph/recording.hpp>
-#include <cuactor/messages/library_call.hpp>
 #include <cuactor/messages/when_all.hpp>
 
 namespace cuactor {
@@ -53,7 +52,7 @@ Future<Graph> Sender::record_graph(const std::function<void(const Recorder&)>& b
   Future<void> located = locate(recorded->flow, std::move(recorded->allocations));
   auto build = [graph = Graph(std::make_shared<Binding>(*stream, std::move(recorded->flow)))](
                    const BoundContext& bound) mutable -> Result<Graph> {
-    const auto built = detail::LibraryCall::run([&] { return graph.binding_->build(bound); });
+    const auto built = graph.binding_->build(bound);
     return built ? Result<Graph>(std::move(graph)) : within(recording_name, built.error());
   };
   return std::move(located).then(

@@ -6,6 +6,7 @@
 #include <cuactor/device/status.hpp>
 #include <cuactor/messages/box.hpp>
 #include <cuactor/messages/graph/binding.hpp>
+#include <cuactor/messages/library_call.hpp>
 #include <cuactor/messages/overlap.hpp>
 
 namespace cuactor::detail {
@@ -154,6 +155,10 @@ const Binding::Resolved& Binding::resolve() {
     add_touches(*resolved_.flow, resolved_.touches);
   });
   return resolved_;
+}
+
+Result<std::shared_ptr<const Executable>> Binding::build(const BoundContext& bound) {
+  return LibraryCall::run([&] { return program_->build(bound, flow(), key()); });
 }
 
 std::string Binding::key() {

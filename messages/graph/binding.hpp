@@ -36,9 +36,7 @@ class Binding {
   std::optional<std::shared_ptr<const Executable>> find(std::uint64_t generation) {
     return program_->find(generation, key());
   }
-  Result<std::shared_ptr<const Executable>> build(const BoundContext& bound) {
-    return program_->build(bound, flow(), key());
-  }
+  Result<std::shared_ptr<const Executable>> build(const BoundContext& bound);
 
  private:
   struct Replacement {

@@ -7,7 +7,6 @@
 #include <cuactor/messages/graph.hpp>
 #include <cuactor/messages/graph/binding.hpp>
 #include <cuactor/messages/graph/recording.hpp>
-#include <cuactor/messages/library_call.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -70,7 +69,7 @@ class ReplayBox final : public Box {
         return {};
       }
       capture_ = in_background<Built>(*stream_, [binding = binding_](const BoundContext& bound) {
-        return LibraryCall::run([&] { return binding->build(bound); });
+        return binding->build(bound);
       });
     }
     if (capture_.ready()) {
