@@ -1,7 +1,6 @@
 // The worker's host, without a process around it.
 
 #include <array>
-#include <atomic>
 #include <chrono>
 #include <thread>
 
@@ -9,6 +8,7 @@
 #include <cuactor/kernels/kernel.hpp>
 
 #include "support/fixture.hpp"
+#include "support/run_counter.hpp"
 
 namespace cuactor::test::host_tests {
 namespace {
@@ -16,8 +16,7 @@ namespace {
 using namespace detail;
 using namespace detail::isolation;
 
-std::atomic<int> runs{0};
-std::atomic<int> overlaps{0};
+RunCounter counter;
 
 /// Like cuDNN's plans, it must not run on two threads at once.
 class SolitaryPlan final : public Plan {
@@ -25,15 +24,9 @@ class SolitaryPlan final : public Plan {
   [[nodiscard]] std::string route() const override { return "solitary"; }
   Result<void> run(DeviceStream& /*stream*/, const Arguments& /*arguments*/,
                    void* /*workspace*/) override {
-    overlaps += running_++ > 0 ? 1 : 0;
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    --running_;
-    ++runs;
+    counter.run_for(std::chrono::milliseconds(1));
     return {};
   }
-
- private:
-  std::atomic<int> running_{0};
 };
 
 Result<std::unique_ptr<Plan>> build_solitary(Context& /*context*/, const Arguments& /*arguments*/) {
@@ -63,8 +56,8 @@ TEST_CASE("A worker does not capture a plan while its stream is launching it", "
     CHECK(host.serve(capture).has_value());
   }
   launcher.join();
-  CHECK(runs == 2 * rounds);
-  CHECK(overlaps == 0);
+  CHECK(counter.runs() == 2 * rounds);
+  CHECK(counter.overlaps() == 0);
 }
 
 }  // namespace

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <chrono>
 #include <cstring>
 #include <stdexcept>
-#include <thread>
 
 #if CUACTOR_WITH_CUDA
 #include <cuda_runtime_api.h>
@@ -17,6 +15,7 @@
 #include <cuactor/messages/graph.hpp>
 
 #include "support/operands.hpp"
+#include "support/run_counter.hpp"
 #include "support/streams.hpp"
 
 namespace cuactor::test::custom_tests {
@@ -67,22 +66,16 @@ struct Detour {
 
 TEST_CASE_METHOD(Streams, "Graphs that nest one graph do not run its custom request at once",
                  "[custom][graphs][in-process]") {
-  std::atomic<int> running{0};
-  std::atomic<int> runs{0};
-  std::atomic<int> overlaps{0};
+  RunCounter counter;
   const auto x = a.zeros<float>({4});
-  const Detour slow{x, x, [&](const Launch& /*launch*/) {
-                      overlaps += running++ > 0 ? 1 : 0;
-                      std::this_thread::sleep_for(std::chrono::milliseconds(50));
-                      --running;
-                      ++runs;
-                    }};
+  const Detour slow{
+      x, x, [&](const Launch& /*launch*/) { counter.run_for(std::chrono::milliseconds(50)); }};
   const Graph inner = a.record_graph([&](const Recorder& r) { r.send(slow); }).get().value();
   const auto nest = [&](const Recorder& r) { r.send(inner); };
   const std::array outer{b.record_graph(nest), c.record_graph(nest)};
   CHECK(std::ranges::all_of(outer, succeeds<Graph>));
-  CHECK(runs == 3);
-  CHECK(overlaps == 0);
+  CHECK(counter.runs() == 3);
+  CHECK(counter.overlaps() == 0);
 }
 
 TEST_CASE_METHOD(Streams, "A custom request is ordered by what it declares, and keeps that alive",
