@@ -1,39 +1,27 @@
-// Statistics, Prometheus metrics and traces.
+// How requests and memory are counted and named, in statistics, metrics and traces alike.
 
 #include <algorithm>
 #include <chrono>
 #include <map>
-#include <set>
-#include <sstream>
 #include <stop_token>
 #include <string>
-#include <thread>
 #include <utility>
 #include <vector>
-
-#include <nlohmann/json.hpp>
 
 #include <cuactor/device/printable.hpp>
 #include <cuactor/service/metrics.hpp>
 #include <cuactor/service/trace.hpp>
 #include <cuactor/testing/controller.hpp>
 
+#include "service/readings.hpp"
 #include "support/graphs.hpp"
-#include "support/restarts.hpp"
 #include "support/sanitizer.hpp"
 #include "support/streams.hpp"
-#include "support/worker.hpp"
 
 namespace cuactor::test::observing_tests {
 namespace {
 
 using namespace std::chrono_literals;
-using Json = nlohmann::json;
-using Failures = std::map<ErrorCode, std::uint64_t>;
-
-DeviceOptions observed(std::size_t trace_length = 10000) {
-  return {.backend = backend(), .observing = {.metrics = true, .trace_length = trace_length}};
-}
 
 struct Observed : Streams {
   Observed() : Streams(observed()) {}
@@ -46,101 +34,6 @@ struct Named {
   void describe(Description& /*description*/) const {}
   void run_on_cuda(CudaLaunch& /*launch*/) const {}
   void run_on_mock(MockLaunch& /*launch*/) const {}
-};
-
-RequestStatistics tally(const Device& gpu, const std::string& request,
-                        const std::string& client = "") {
-  for (const RequestStatistics& found : gpu.statistics().requests) {
-    if (found.request == request && found.client == client) {
-      return found;
-    }
-  }
-  return {};
-}
-
-/// A scrape's values by their series. It checks that no series or family comes twice.
-std::map<std::string, double> samples_of(const std::string& text) {
-  std::map<std::string, double> samples;
-  std::set<std::string> comments;
-  std::istringstream lines(text);
-  for (std::string line; std::getline(lines, line);) {
-    INFO(line);
-    const std::size_t space = line.rfind(' ');
-    const bool is_new =
-        line.starts_with("# ")
-            ? comments.insert(line).second
-            : line.starts_with("cuactor_") &&
-                  samples.emplace(line.substr(0, space), std::stod(line.substr(space))).second;
-    if (!is_new) {
-      FAIL_CHECK("the line is repeated, or no sample");
-    }
-  }
-  return samples;
-}
-
-/// A trace as a viewer reads it. It checks that slices do not overlap, and arrows point forward.
-struct Trace {
-  struct Slice {
-    std::string track;
-    std::string name;
-    double start;
-    double end;
-    std::string outcome;
-    std::string tensors;
-    bool in_graph;
-  };
-
-  explicit Trace(const Result<std::string>& text) {
-    const Json file = Json::parse(text.value());
-    std::map<int, std::string> tracks;
-    std::map<int, double> ends;
-    std::map<int, Slice> sources;
-    for (const Json& event : file.at("traceEvents")) {
-      const std::string phase = event.at("ph");
-      const std::string name = event.at("name");
-      const int track = event.at("tid");
-      if (phase == "M") {
-        tracks[track] = event.at("args").at("name");
-        if (name == "process_name") {
-          devices.push_back(tracks[track]);
-        }
-        continue;
-      }
-      const double time = event.at("ts");
-      if (phase == "X" || phase == "i") {
-        const Json& details = event.at("args");
-        const Slice& slice =
-            (phase == "X" ? slices : instants)
-                .emplace_back(Slice{tracks.at(track), name, time, time + event.value("dur", 0.0),
-                                    details.at("outcome"), details.at("tensors"),
-                                    details.at("automatic_graph")});
-        if (phase == "X" && (time < std::exchange(ends[track], slice.end) || slice.end <= time)) {
-          FAIL_CHECK(name << " is empty, or overlaps the slice before");
-        }
-        continue;
-      }
-      const auto slice = std::ranges::find_if(slices, [&](const Slice& other) {
-        return other.track == tracks.at(track) && other.start < time && time < other.end;
-      });
-      REQUIRE(slice != slices.end());
-      const Slice& source = sources.emplace(event.at("id"), *slice).first->second;
-      if (phase == "f") {
-        CHECK(source.end < slice->start);
-        arrows.insert(source.name + " > " + slice->name);
-      }
-    }
-  }
-
-  [[nodiscard]] std::vector<Slice> named(const std::string& name) const {
-    std::vector<Slice> found = slices;
-    std::erase_if(found, [&](const Slice& slice) { return slice.name != name; });
-    return found;
-  }
-
-  std::vector<std::string> devices;
-  std::vector<Slice> slices;
-  std::vector<Slice> instants;
-  std::set<std::string> arrows;
 };
 
 TEST_CASE_METHOD(Streams, "A device that is not observed has gauges, but no requests or trace",
@@ -317,62 +210,6 @@ TEST_CASE_METHOD(Observed, "Requests in automatic graphs are counted and traced 
     CHECK(std::cmp_equal(std::ranges::count(fills, true, &Trace::Slice::in_graph),
                          all.requests_replayed));
   }
-}
-
-TEST_CASE("A trace shows each stream's requests and their dependencies", "[device]") {
-  Runtime runtime;
-  const bool is_apart = GENERATE(false, true);
-  const Device gpu = runtime.open(is_apart ? isolated(observed()) : observed()).value();
-  const Client loader = gpu.client({.name = "loader"}).value();
-  const Stream other = gpu.stream();
-  const Tensor<float> x = loader.upload<float>({2, 2}, {1, 2, 3, 4});
-  const Tensor<float> y = gpu.uninitialized<float>({2, 2});
-  gpu.send(Copy<float>{x, y});
-  CHECK(read(other, y) == std::vector<float>{1, 2, 3, 4});
-  gpu.synchronize().get().value();
-
-  const Trace trace(trace_json(gpu));
-  CHECK(trace.arrows == std::set<std::string>{"CopyFromHost > Copy", "Copy > CopyToHost"});
-  CHECK(trace.named("CopyFromHost").at(0).track == "stream 8: loader");
-  CHECK(trace.named("CopyToHost").at(0).track == "stream 1");
-  CHECK(trace.named("Copy").at(0).tensors == "source: f32 [2, 2]; destination: f32 [2, 2]");
-
-  restart(gpu);
-  check_error(gpu.send(Fill<float>{y, 0}).get(), ErrorCode::stale_handle);
-  CHECK(holds_only(other, filled<float>(loader, {4}, 5), 5.0F));
-  gpu.synchronize().get().value();
-  CHECK(tally(gpu, "Fill").failed == Failures{{ErrorCode::stale_handle, 1}});
-  CHECK(tally(gpu, "CopyToHost").succeeded == 2);
-  CHECK(gpu.statistics().restarts == 1);
-  CHECK(Trace(trace_json(gpu)).arrows.contains("Fill > CopyToHost"));
-}
-
-TEST_CASE("A trace keeps the latest requests, and can be read while threads send", "[device]") {
-  const Streams device(observed(300));
-  const Tensor<float> x = device.a.zeros<float>({4});
-  {
-    std::vector<std::jthread> senders;
-    for (const Stream& stream : {device.a, device.b, device.c}) {
-      senders.emplace_back([&x, stream] {
-        for (int count = 0; count < 400; ++count) {
-          const auto deadline = std::chrono::steady_clock::now() + (count % 2 == 0 ? 1h : 20us);
-          stream.send(Fill<float>{x, 1}, {.deadline = deadline});
-        }
-      });
-    }
-    for (int count = 0; count < 3; ++count) {
-      CHECK(Trace(trace_json(device.gpu)).slices.size() <= 300);
-      CHECK_FALSE(samples_of(prometheus_text(device.gpu)).empty());
-    }
-  }
-  device.gpu.synchronize().get().value();
-  CHECK(device.a.download(x).wait_for(patience));
-  RequestStatistics fills = tally(device.gpu, "Fill");
-  CHECK(fills.succeeded >= 600);
-  CHECK(fills.succeeded + fills.failed[ErrorCode::deadline_exceeded] == 1200);
-  const Trace trace(trace_json(device.gpu));
-  CHECK(trace.slices.size() == 300);
-  CHECK(trace.slices.back().name == "CopyToHost");
 }
 
 TEST_CASE("Requests that a test controller holds or fails are observed") {
