@@ -46,6 +46,12 @@ TEST_CASE("An exit waits for a build that outlasts the shutdown", "[process]") {
   CHECK(outcome.output.ends_with("built, destroyed\n"));
 }
 
+TEST_CASE("No module starts to load once the process is exiting", "[process]") {
+  const ChildOutcome outcome = run_sibling("test-late_load", {}, 60s);
+  CHECK(outcome.status == 0);
+  CHECK(outcome.output == "loaded\nshut_down\n");
+}
+
 // Sanitizers report the threads that the child lacks, and CUDA does not survive a fork.
 #if !CUACTOR_ASAN && !CUACTOR_TSAN
 TEST_CASE("A forked child exits without waiting for its parent's threads", "[process]") {
