@@ -124,10 +124,7 @@ Result<Timings::Choice> Timings::choose(std::string_view problem,
   }
   Times times;
   bool complete = true;
-  for (std::size_t index = 0; index < names.size(); ++index) {
-    if (process_is_exiting()) {  // The exit waits for this thread.
-      return Error{ErrorCode::shut_down, "the process is exiting"};
-    }
+  for (std::size_t index = 0; index < names.size() && !process_is_exiting(); ++index) {
     const Result<float> taken = time(index);
     if (taken) {
       times.emplace_back(*taken, index);
@@ -136,6 +133,10 @@ Result<Timings::Choice> Timings::choose(std::string_view problem,
     } else if (taken.error().code == ErrorCode::out_of_memory) {
       complete = false;
     }
+  }
+  // The exit waits for this thread, and may have cut the last candidate's own search short.
+  if (process_is_exiting()) {
+    return Error{ErrorCode::shut_down, "the process is exiting"};
   }
   if (times.empty()) {
     return Choice{.report = "none could be timed"};

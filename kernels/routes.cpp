@@ -6,6 +6,11 @@
 #include <cuactor/kernels/routes.hpp>
 
 namespace cuactor::detail {
+
+bool ends_search(const Error& error) {
+  return error.code == ErrorCode::device_lost || process_is_exiting();
+}
+
 Result<std::unique_ptr<Plan>> try_route(const Route& route, const PlanOptions& options) {
   const auto is_barred = [&](const std::string& name) {
     return std::ranges::any_of(options.barred, [&](const std::string& part) {
@@ -33,7 +38,7 @@ Result<std::unique_ptr<Plan>> first_route(const Context& context,
       return plan;
     }
     const Error& error = plan.error();
-    if (error.code == ErrorCode::device_lost || process_is_exiting()) {
+    if (ends_search(error)) {
       return error;
     }
     code = error.code == ErrorCode::out_of_memory ? error.code : ErrorCode::unsupported;

@@ -16,6 +16,9 @@ struct Route {
   std::function<Result<std::unique_ptr<Plan>>()> build;
 };
 
+/// Whether a build must stop after this failure, and not try another way.
+bool ends_search(const Error& error);
+
 /// Gives `unsupported` if the route or its plan is barred.
 Result<std::unique_ptr<Plan>> try_route(const Route& route, const PlanOptions& options);
 

@@ -58,7 +58,7 @@ foreach(program IN LISTS programs)
   target_link_libraries(${program} PRIVATE cuactor_internal)
   add_dependencies(cuactor-tests ${program})
 endforeach()
-cuactor_embed_kernels(test-late_load NAME late_kernels SOURCES ${report} PTX 75)
+cuactor_embed_kernels(test-late_work NAME late_kernels SOURCES ${report} PTX 75)
 
 function(add_example_test name expected)
   add_test(NAME example-${name} COMMAND ${CMAKE_COMMAND}

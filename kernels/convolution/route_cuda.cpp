@@ -171,7 +171,7 @@ Result<std::unique_ptr<Plan>> build_conv_on_cuda(Context& context, const Argumen
   if (routes.size() > 1) {
     Result<std::unique_ptr<Plan>> plan =
         fastest_route(context, conv_forward_kernel, arguments, routes);
-    if (plan || plan.error().code == ErrorCode::device_lost) {
+    if (plan || ends_search(plan.error())) {
       return plan;
     }
   }

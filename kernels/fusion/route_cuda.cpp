@@ -146,7 +146,7 @@ class Builder {
         (*plan)->passed_over = std::move(reasons);
         return plan;
       }
-      if (plan.error().code == ErrorCode::device_lost) {
+      if (ends_search(plan.error())) {
         return plan;
       }
       constexpr std::array names{"", "with activations as formulas, ", "with cuDNN's ReLU, "};

@@ -6,9 +6,11 @@
 #include <vector>
 
 #include <cuactor/device/sanitizers.hpp>
+#include <cuactor/device/timings_file.hpp>
 
 #include "support/child.hpp"
 #include "support/fixture.hpp"
+#include "support/folder.hpp"
 
 namespace cuactor::test::exit_tests {
 namespace {
@@ -47,9 +49,24 @@ TEST_CASE("An exit waits for a build that outlasts the shutdown", "[process]") {
 }
 
 TEST_CASE("No module starts to load once the process is exiting", "[process]") {
-  const ChildOutcome outcome = run_sibling("test-late_load", {}, 60s);
+  const ChildOutcome outcome = run_sibling("test-late_work", {"load"}, 60s);
   CHECK(outcome.status == 0);
-  CHECK(outcome.output == "loaded\nshut_down\n");
+  CHECK(outcome.output == "done\nshut_down\n");
+}
+
+TEST_CASE("A build tries no further route once the process is exiting", "[process]") {
+  const ChildOutcome outcome = run_sibling("test-late_work", {"routes"}, 60s);
+  CHECK(outcome.status == 0);
+  CHECK(outcome.output == "tried\nunsupported\n");
+}
+
+TEST_CASE("A timing that an exit cuts short is not saved", "[process][timings]") {
+  const Folder folder;
+  const std::string file = folder.path() + "/timings";
+  const ChildOutcome outcome = run_sibling("test-late_work", {"timing", file}, 60s);
+  CHECK(outcome.status == 0);
+  CHECK(outcome.output == "done\nshut_down\n");
+  CHECK(detail::read_timings(file).value().size() == 1);
 }
 
 // Sanitizers report the threads that the child lacks, and CUDA does not survive a fork.
