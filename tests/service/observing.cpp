@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <cuactor/device/printable.hpp>
+#include <cuactor/messages/custom.hpp>
 #include <cuactor/service/metrics.hpp>
 #include <cuactor/service/trace.hpp>
 #include <cuactor/testing/controller.hpp>
