@@ -17,6 +17,10 @@ void note_process_is_exiting() noexcept {
   exiting = true;
 }
 
+Error refused_at_exit() {
+  return {ErrorCode::shut_down, "the process is exiting"};
+}
+
 void name_this_thread(const std::string& name) {
   pthread_setname_np(pthread_self(), name.substr(0, 15).c_str());
 }

@@ -3,11 +3,15 @@
 #include <memory>
 #include <string>
 
+#include <cuactor/device/result.hpp>
+
 namespace cuactor::detail {
 
 /// True from the moment at which `exit` begins to stop the runtimes.
 bool process_is_exiting() noexcept;
 void note_process_is_exiting() noexcept;
+/// The error of work that does not start, or stops early, for that reason.
+Error refused_at_exit();
 
 /// For debuggers and profilers. Linux keeps 15 characters.
 void name_this_thread(const std::string& name);

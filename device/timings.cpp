@@ -136,7 +136,7 @@ Result<Timings::Choice> Timings::choose(std::string_view problem,
   }
   // The exit waits for this thread, and may have cut the last candidate's own search short.
   if (process_is_exiting()) {
-    return Error{ErrorCode::shut_down, "the process is exiting"};
+    return refused_at_exit();
   }
   if (times.empty()) {
     return Choice{.report = "none could be timed"};

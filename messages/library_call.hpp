@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include <cuactor/device/result.hpp>
+#include <cuactor/device/process.hpp>
 
 namespace cuactor::detail {
 
@@ -15,7 +15,7 @@ class LibraryCall {
   static auto run(const Work& work) -> decltype(work()) {
     const LibraryCall call;
     if (!call.is_admitted_) {
-      return Error{ErrorCode::shut_down, "the process is exiting"};
+      return refused_at_exit();
     }
     return work();
   }

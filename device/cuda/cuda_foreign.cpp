@@ -12,7 +12,7 @@ namespace {
 template <class Function>
 auto in_context(const PrimaryContext& primary, const Function& function) -> decltype(function()) {
   if (process_is_exiting()) {
-    return Error{ErrorCode::shut_down, "the process is exiting"};
+    return refused_at_exit();
   }
   const PrimaryContext::Scope scope(primary);
   return function();

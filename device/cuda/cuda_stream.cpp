@@ -47,7 +47,7 @@ struct TimedEvent final : CudaEvent {
 
   Result<std::chrono::nanoseconds> time_since(DeviceEvent& earlier) override {
     if (process_is_exiting()) {
-      return Error{ErrorCode::shut_down, "the process is exiting"};
+      return refused_at_exit();
     }
     const PrimaryContext::Scope scope(primary);
     return CudaEvent::time_since(earlier);
