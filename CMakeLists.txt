@@ -13,6 +13,7 @@ set(CUACTOR_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitiz
 list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake/modules)
 include(cmake/flags.cmake)
 include(cmake/sources.cmake)
+include(cmake/headers.cmake)
 include(cmake/join.cmake)
 include(cmake/embed/embed_kernels.cmake)
 
@@ -41,8 +42,9 @@ target_compile_definitions(cuactor_internal INTERFACE
 target_link_libraries(cuactor_internal INTERFACE ${libraries} ${header_libraries})
 
 set(entry_headers cuactor.hpp caf.hpp testing.hpp worker.hpp)
-set(layers device kernels messages actors service testing)
+set(layers base device kernels messages actors service testing)
 cuactor_link_headers(${PROJECT_BINARY_DIR}/include ${entry_headers} ${layers})
+cuactor_forward_moved_headers(moved_headers ${PROJECT_BINARY_DIR}/include)
 cuactor_sources(sources ${layers})
 
 add_library(cuactor ${sources})
@@ -95,7 +97,7 @@ if(CUACTOR_INSTALL)
 endif()
 
 if(CUACTOR_BUILD_PROGRAMS OR CUACTOR_BUILD_TESTS OR CUACTOR_INSTALL)
-  add_subdirectory(info)
+  add_subdirectory(tools/info)
 endif()
 
 # The tests run the examples.
@@ -112,9 +114,10 @@ if(CUACTOR_BUILD_TESTS)
   include(cmake/manual.cmake)
   cuactor_extract_code(${PROJECT_SOURCE_DIR}/docs/testing.md
     ${PROJECT_BINARY_DIR}/include/testing_manual.inc)
-  file(GLOB pages CONFIGURE_DEPENDS *.md docs/*.md)
+  file(GLOB_RECURSE pages CONFIGURE_DEPENDS docs/*.md)
   list(FILTER pages EXCLUDE REGEX "/testing\\.md$")
-  cuactor_add_manual_test(${pages})
+  cuactor_add_manual_test(
+    ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CONTRIBUTING.md ${pages})
   add_subdirectory(tests)
 endif()
 

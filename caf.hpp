@@ -2,5 +2,5 @@
 
 // For applications that use CAF themselves. Link `cuactor::caf`.
 
-#include <cuactor/actors/caf_message.hpp>
+#include <cuactor/actors/handles/caf_message.hpp>
 #include <cuactor/cuactor.hpp>

@@ -2,11 +2,11 @@
 
 #include <cuactor/actors/context_actor.hpp>
 #include <cuactor/actors/cudnn_actor.hpp>
-#include <cuactor/actors/device_record.hpp>
-#include <cuactor/actors/stream_charge.hpp>
-#include <cuactor/actors/stream_driver.hpp>
-#include <cuactor/device/process.hpp>
-#include <cuactor/device/status.hpp>
+#include <cuactor/actors/state/device_record.hpp>
+#include <cuactor/actors/stream/stream_charge.hpp>
+#include <cuactor/actors/stream/stream_driver.hpp>
+#include <cuactor/base/process.hpp>
+#include <cuactor/base/status.hpp>
 
 namespace cuactor::detail {
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <memory>
 
-#include <cuactor/actors/caf.hpp>
-#include <cuactor/actors/generation.hpp>
+#include <cuactor/actors/mail/caf.hpp>
+#include <cuactor/actors/state/generation.hpp>
 
 namespace cuactor::detail {
 

@@ -1,10 +1,10 @@
 #include <string>
 
 #include <cuactor/actors/cudnn_actor.hpp>
-#include <cuactor/actors/stream_charge.hpp>
-#include <cuactor/actors/stream_driver.hpp>
-#include <cuactor/device/process.hpp>
-#include <cuactor/messages/thread_role.hpp>
+#include <cuactor/actors/stream/stream_charge.hpp>
+#include <cuactor/actors/stream/stream_driver.hpp>
+#include <cuactor/base/async/thread_role.hpp>
+#include <cuactor/base/process.hpp>
 
 namespace cuactor::detail {
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include <cuactor/actors/caf.hpp>
+#include <cuactor/actors/mail/caf.hpp>
 
 namespace cuactor::detail {
 

@@ -2,14 +2,14 @@
 #include <stop_token>
 #include <utility>
 
-#include <cuactor/actors/caf_message.hpp>
 #include <cuactor/actors/context_actor.hpp>
 #include <cuactor/actors/device_actor.hpp>
-#include <cuactor/actors/device_record.hpp>
-#include <cuactor/actors/handles.hpp>
-#include <cuactor/device/process.hpp>
-#include <cuactor/device/status.hpp>
-#include <cuactor/messages/thread_role.hpp>
+#include <cuactor/actors/handles/caf_message.hpp>
+#include <cuactor/actors/handles/handles.hpp>
+#include <cuactor/actors/state/device_record.hpp>
+#include <cuactor/base/async/thread_role.hpp>
+#include <cuactor/base/process.hpp>
+#include <cuactor/base/status.hpp>
 
 namespace cuactor::detail {
 

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include <cuactor/actors/caf.hpp>
-#include <cuactor/messages/future.hpp>
+#include <cuactor/actors/mail/caf.hpp>
+#include <cuactor/base/async/future.hpp>
 
 namespace cuactor {
 class Message;

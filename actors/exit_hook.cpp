@@ -8,8 +8,8 @@
 
 #include <cuactor/actors/exit_hook.hpp>
 #include <cuactor/actors/runtime_state.hpp>
-#include <cuactor/device/process.hpp>
-#include <cuactor/messages/library_call.hpp>
+#include <cuactor/base/library_call.hpp>
+#include <cuactor/base/process.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -1,10 +1,10 @@
 #include <utility>
 
 #include <cuactor/actors/exit_hook.hpp>
-#include <cuactor/actors/handles.hpp>
+#include <cuactor/actors/handles/handles.hpp>
 #include <cuactor/actors/runtime.hpp>
 #include <cuactor/actors/runtime_state.hpp>
-#include <cuactor/device/status.hpp>
+#include <cuactor/base/status.hpp>
 
 namespace cuactor {
 

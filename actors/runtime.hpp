@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include <cuactor/actors/device.hpp>
-#include <cuactor/actors/options.hpp>
+#include <cuactor/actors/config/options.hpp>
+#include <cuactor/actors/handles/device.hpp>
 
 namespace caf {
 class actor_system;

@@ -5,17 +5,17 @@
 #include <unistd.h>
 
 #include <cuactor/actors/device_actor.hpp>
-#include <cuactor/actors/device_record.hpp>
 #include <cuactor/actors/exit_hook.hpp>
-#include <cuactor/actors/hooks.hpp>
 #include <cuactor/actors/runtime_state.hpp>
+#include <cuactor/actors/state/device_record.hpp>
+#include <cuactor/actors/state/hooks.hpp>
 #include <cuactor/actors/watchdog.hpp>
+#include <cuactor/base/async/lane.hpp>
+#include <cuactor/base/async/thread_role.hpp>
+#include <cuactor/base/async/workers.hpp>
+#include <cuactor/base/process.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/backends.hpp>
-#include <cuactor/device/process.hpp>
-#include <cuactor/device/status.hpp>
-#include <cuactor/messages/lane.hpp>
-#include <cuactor/messages/thread_role.hpp>
-#include <cuactor/messages/workers.hpp>
 
 namespace cuactor::detail {
 namespace {

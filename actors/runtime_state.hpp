@@ -4,9 +4,9 @@
 #include <mutex>
 #include <vector>
 
-#include <cuactor/actors/log.hpp>
-#include <cuactor/actors/options.hpp>
-#include <cuactor/device/result.hpp>
+#include <cuactor/actors/config/log.hpp>
+#include <cuactor/actors/config/options.hpp>
+#include <cuactor/base/result.hpp>
 
 namespace caf {
 class actor_system;

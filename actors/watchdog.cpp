@@ -3,10 +3,10 @@
 #include <utility>
 #include <vector>
 
-#include <cuactor/actors/device_record.hpp>
+#include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/actors/watchdog.hpp>
-#include <cuactor/device/status.hpp>
-#include <cuactor/messages/timers.hpp>
+#include <cuactor/base/async/timers.hpp>
+#include <cuactor/base/status.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include <cuactor/messages/elementwise.hpp>
+#include <cuactor/messages/ops/elementwise.hpp>
 
 #include "models.hpp"
 #include "raw.hpp"

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include <cuactor/actors/device.hpp>
+#include <cuactor/actors/handles/device.hpp>
 
 namespace cuactor::bench {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <utility>
 
-#include <cuactor/messages/convolution.hpp>
-#include <cuactor/messages/copy.hpp>
+#include <cuactor/messages/ops/convolution.hpp>
+#include <cuactor/messages/ops/copy.hpp>
 
 #include "raw.hpp"
 #include "row.hpp"

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include <cuactor/actors/device.hpp>
+#include <cuactor/actors/handles/device.hpp>
 
 namespace cuactor::bench {
 

@@ -18,9 +18,10 @@ set_target_properties(cuactor-worker PROPERTIES
 install(TARGETS cuactor-worker DESTINATION ${worker_dir})
 
 cuactor_included_headers(public_headers "${entry_headers}")
-foreach(header IN LISTS public_headers)
+foreach(header IN LISTS public_headers moved_headers)
   cmake_path(GET header PARENT_PATH folder)
-  install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/cuactor/${folder})
+  file(REAL_PATH ${PROJECT_BINARY_DIR}/include/cuactor/${header} file)
+  install(FILES ${file} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/cuactor/${folder})
 endforeach()
 
 get_target_property(library_type cuactor TYPE)

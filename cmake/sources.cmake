@@ -1,7 +1,7 @@
 # cuactor_sources(<variable> <folder>...)
 #
-# The sources in and below the folders. Those that need the CUDA toolkit are *.cu, *_cuda.cpp, or
-# in a folder named cuda, and a build without CUDA leaves them out.
+# The sources in and below the folders. Those that need the CUDA toolkit are in a folder named
+# cuda, and a build without CUDA leaves them out.
 function(cuactor_sources variable)
   set(sources)
   foreach(folder IN LISTS ARGN)
@@ -10,7 +10,7 @@ function(cuactor_sources variable)
     list(APPEND sources ${found})
   endforeach()
   if(NOT CUACTOR_WITH_CUDA)
-    list(FILTER sources EXCLUDE REGEX "(\\.cu|_cuda\\.cpp)$|(^|/)cuda/")
+    list(FILTER sources EXCLUDE REGEX "(^|/)cuda/")
   endif()
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
@@ -45,16 +45,6 @@ function(cuactor_optimise_under_sanitizers)
   endif()
 endfunction()
 
-# cuactor_link_headers(<include folder> <file or folder>...)
-#
-# Headers sit beside their sources, and are included as <cuactor/...> through these links.
-function(cuactor_link_headers root)
-  file(MAKE_DIRECTORY ${root}/cuactor)
-  foreach(name IN LISTS ARGN)
-    file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${name} ${root}/cuactor/${name} SYMBOLIC)
-  endforeach()
-endfunction()
-
 # cuactor_add_programs(<variable> <prefix> <folder>)
 #
 # Makes each <folder>/<name>.cpp a program <prefix><name> that links cuactor, and lists them.
@@ -82,23 +72,4 @@ function(cuactor_write_program_list file)
     endif()
   endforeach()
   file(WRITE ${PROJECT_BINARY_DIR}/${file} "${content}")
-endfunction()
-
-# cuactor_included_headers(<variable> <header>)
-#
-# The header and all of the project's that it reaches, relative to the project's root.
-function(cuactor_included_headers variable header)
-  set(found)
-  set(pending ${header})
-  while(pending)
-    list(POP_FRONT pending header)
-    if(NOT header IN_LIST found)
-      list(APPEND found ${header})
-      set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
-      file(STRINGS ${PROJECT_SOURCE_DIR}/${header} includes REGEX "^#include <cuactor/")
-      list(TRANSFORM includes REPLACE "^#include <cuactor/([^>]+)>.*" "\\1")
-      list(APPEND pending ${includes})
-    endif()
-  endwhile()
-  set(${variable} ${found} PARENT_SCOPE)
 endfunction()

@@ -2,14 +2,16 @@
 
 # cudnn-frontend's headers take a minute, and CAF's several seconds.
 cuactor_join(cuactor cudnn.cpp "^kernels/cudnn/")
-cuactor_join(cuactor caf.cpp "_actor\\.cpp$|^actors/(caf.*|mail|runtime_state)\\.cpp$")
+cuactor_join(cuactor caf.cpp
+  "_actor\\.cpp$|^actors/(mail/|handles/caf_message\\.cpp$|runtime_state\\.cpp$)")
 
-cuactor_join(cuactor device.cpp "^device/")
+# Futures and recycled blocks are on the path of every request, so they are inlined there.
+cuactor_join(cuactor messages.cpp "^(messages/|base/(async/|recycling))")
+cuactor_join(cuactor device.cpp "^(base|device)/")
 cuactor_join(cuactor gemm.cpp "^kernels/gemm/")
-cuactor_join(cuactor plans.cpp "^kernels/.*(_cuda\\.cpp$|/cuda/)")
+cuactor_join(cuactor plans.cpp "^kernels/.*/cuda/")
 cuactor_join(cuactor kernels.cpp "^kernels/")
-cuactor_join(cuactor messages.cpp "^messages/")
-cuactor_join(cuactor worker.cpp "^actors/worker/")
+cuactor_join(cuactor isolation.cpp "^actors/isolation/")
 cuactor_join(cuactor actors.cpp "^actors/")
 cuactor_join(cuactor service.cpp "^service/")
 cuactor_join(cuactor testing.cpp "^testing/")

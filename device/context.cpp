@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <utility>
 
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/backends.hpp>
 #include <cuactor/device/context.hpp>
 #include <cuactor/device/foreign.hpp>
-#include <cuactor/device/status.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -12,13 +12,13 @@
 #include <span>
 #include <string>
 
-#include <cuactor/device/birth.hpp>
-#include <cuactor/device/block_pool.hpp>
-#include <cuactor/device/plan_options.hpp>
+#include <cuactor/base/birth.hpp>
+#include <cuactor/base/result.hpp>
+#include <cuactor/device/memory/block_pool.hpp>
+#include <cuactor/device/memory/spare_blocks.hpp>
 #include <cuactor/device/properties.hpp>
-#include <cuactor/device/result.hpp>
-#include <cuactor/device/spare_blocks.hpp>
-#include <cuactor/device/timings.hpp>
+#include <cuactor/device/tuning/plan_options.hpp>
+#include <cuactor/device/tuning/timings.hpp>
 
 namespace cuactor::detail {
 

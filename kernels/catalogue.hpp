@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include <cuactor/kernels/kernel.hpp>
+#include <cuactor/kernels/core/kernel.hpp>
 
 namespace cuactor::detail {
 

@@ -7,12 +7,12 @@
 #include <utility>
 #include <vector>
 
-#include <cuactor/messages/alloc.hpp>
-#include <cuactor/messages/current_streams.hpp>
-#include <cuactor/messages/event.hpp>
-#include <cuactor/messages/prepare.hpp>
-#include <cuactor/messages/send_options.hpp>
-#include <cuactor/messages/transfer.hpp>
+#include <cuactor/base/async/current_streams.hpp>
+#include <cuactor/messages/commands/alloc.hpp>
+#include <cuactor/messages/commands/event.hpp>
+#include <cuactor/messages/request/prepare.hpp>
+#include <cuactor/messages/request/send_options.hpp>
+#include <cuactor/messages/transfer/transfer.hpp>
 
 namespace cuactor {
 

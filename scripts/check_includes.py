@@ -10,7 +10,7 @@ from pathlib import Path
 
 from includes import Include, includes_of, is_cuda_header, needs_cuda, reached_from
 
-LAYERS = ("device", "kernels", "messages", "actors", "service", "testing")  # from the bottom up
+LAYERS = ("base", "device", "kernels", "messages", "actors", "service", "testing")
 ENTRY_HEADERS = ("cuactor.hpp", "caf.hpp", "testing.hpp", "worker.hpp")
 
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include <cuactor/messages/shapes.hpp>
+#include <cuactor/messages/tensor/shapes.hpp>
 #include <cuactor/service/batcher.hpp>
 #include <cuactor/service/batching/driver.hpp>
 

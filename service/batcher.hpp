@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include <cuactor/actors/device.hpp>
-#include <cuactor/messages/graph.hpp>
+#include <cuactor/actors/handles/device.hpp>
+#include <cuactor/messages/graph/graph.hpp>
 
 namespace cuactor {
 

@@ -2,12 +2,12 @@
 #include <limits>
 #include <utility>
 
-#include <cuactor/device/process.hpp>
-#include <cuactor/device/status.hpp>
-#include <cuactor/messages/lane.hpp>
-#include <cuactor/messages/overlap.hpp>
-#include <cuactor/messages/per_process.hpp>
-#include <cuactor/messages/shapes.hpp>
+#include <cuactor/base/async/lane.hpp>
+#include <cuactor/base/per_process.hpp>
+#include <cuactor/base/process.hpp>
+#include <cuactor/base/status.hpp>
+#include <cuactor/messages/tensor/overlap.hpp>
+#include <cuactor/messages/tensor/shapes.hpp>
 #include <cuactor/service/borrow.hpp>
 #include <cuactor/service/handover.hpp>
 #include <cuactor/service/intake_of.hpp>

@@ -6,13 +6,13 @@
 #include <new>
 #include <utility>
 
-#include <cuactor/device/status.hpp>
-#include <cuactor/messages/copy.hpp>
+#include <cuactor/base/async/workers.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/messages/graph/recording.hpp>
-#include <cuactor/messages/request_kind.hpp>
-#include <cuactor/messages/storage.hpp>
-#include <cuactor/messages/transfer_box.hpp>
-#include <cuactor/messages/workers.hpp>
+#include <cuactor/messages/ops/copy.hpp>
+#include <cuactor/messages/request/request_kind.hpp>
+#include <cuactor/messages/tensor/storage.hpp>
+#include <cuactor/messages/transfer/transfer_box.hpp>
 #include <cuactor/service/copy_between.hpp>
 #include <cuactor/service/intake_of.hpp>
 

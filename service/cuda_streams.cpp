@@ -1,9 +1,9 @@
 #include <array>
 #include <utility>
 
-#include <cuactor/device/status.hpp>
+#include <cuactor/base/async/thread_role.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/messages/graph/recording.hpp>
-#include <cuactor/messages/thread_role.hpp>
 #include <cuactor/service/cuda_streams.hpp>
 #include <cuactor/service/handover.hpp>
 #include <cuactor/service/intake_of.hpp>

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <optional>
 
-#include <cuactor/actors/handles.hpp>
-#include <cuactor/device/status.hpp>
+#include <cuactor/actors/handles/handles.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/service/device_pool.hpp>
 
 namespace cuactor {

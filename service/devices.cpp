@@ -1,9 +1,9 @@
 #include <mutex>
 #include <optional>
 
+#include <cuactor/base/per_process.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/backends.hpp>
-#include <cuactor/device/status.hpp>
-#include <cuactor/messages/per_process.hpp>
 #include <cuactor/service/devices.hpp>
 #include <cuactor/service/mock_listing.hpp>
 

@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include <cuactor/base/result.hpp>
 #include <cuactor/device/properties.hpp>
-#include <cuactor/device/result.hpp>
 
 namespace cuactor {
 

@@ -4,12 +4,12 @@
 
 #include <dlpack/dlpack.h>
 
+#include <cuactor/base/async/timers.hpp>
+#include <cuactor/base/async/workers.hpp>
+#include <cuactor/base/process.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/mock/mock_stream.hpp>
-#include <cuactor/device/process.hpp>
-#include <cuactor/device/status.hpp>
-#include <cuactor/messages/request_kind.hpp>
-#include <cuactor/messages/timers.hpp>
-#include <cuactor/messages/workers.hpp>
+#include <cuactor/messages/request/request_kind.hpp>
 #include <cuactor/service/dlpack.hpp>
 #include <cuactor/service/handover.hpp>
 #include <cuactor/service/intake_of.hpp>

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include <cuactor/device/foreign.hpp>
-#include <cuactor/messages/box.hpp>
+#include <cuactor/messages/request/box.hpp>
 
 namespace cuactor::detail {
 

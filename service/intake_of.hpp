@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cuactor/actors/device_record.hpp>
+#include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/messages/sender.hpp>
 
 namespace cuactor::detail {

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include <cuactor/actors/handles.hpp>
-#include <cuactor/device/printable.hpp>
-#include <cuactor/device/status.hpp>
+#include <cuactor/actors/handles/handles.hpp>
+#include <cuactor/base/printable.hpp>
+#include <cuactor/base/status.hpp>
 
 namespace cuactor::detail {
 

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include <cuactor/messages/storage.hpp>
+#include <cuactor/messages/tensor/storage.hpp>
 
 namespace cuactor::detail {
 

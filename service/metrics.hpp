@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include <cuactor/actors/device.hpp>
+#include <cuactor/actors/handles/device.hpp>
 
 namespace cuactor {
 

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include <cuactor/actors/observer.hpp>
+#include <cuactor/actors/state/observer.hpp>
 #include <cuactor/service/labels.hpp>
 #include <cuactor/service/trace.hpp>
 

@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include <cuactor/actors/stream_record.hpp>
+#include <cuactor/actors/state/stream_record.hpp>
 #include <cuactor/testing/options.hpp>
 #include <cuactor/testing/reports.hpp>
 

@@ -8,8 +8,8 @@
 #include <optional>
 #include <vector>
 
-#include <cuactor/messages/box.hpp>
-#include <cuactor/messages/element_set.hpp>
+#include <cuactor/messages/request/box.hpp>
+#include <cuactor/messages/tensor/element_set.hpp>
 #include <cuactor/testing/reports.hpp>
 
 namespace cuactor::detail {

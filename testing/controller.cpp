@@ -1,8 +1,8 @@
 #include <utility>
 
-#include <cuactor/actors/handles.hpp>
+#include <cuactor/actors/handles/handles.hpp>
 #include <cuactor/actors/runtime_state.hpp>
-#include <cuactor/device/status.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/service/mock_listing.hpp>
 #include <cuactor/testing/controller.hpp>
 #include <cuactor/testing/director.hpp>

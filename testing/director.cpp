@@ -2,8 +2,8 @@
 #include <sstream>
 #include <utility>
 
-#include <cuactor/actors/handles.hpp>
-#include <cuactor/device/status.hpp>
+#include <cuactor/actors/handles/handles.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/testing/director.hpp>
 
 namespace cuactor::detail {

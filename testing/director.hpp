@@ -10,9 +10,9 @@
 #include <random>
 #include <vector>
 
-#include <cuactor/actors/hooks.hpp>
-#include <cuactor/messages/lane.hpp>
-#include <cuactor/messages/timers.hpp>
+#include <cuactor/actors/state/hooks.hpp>
+#include <cuactor/base/async/lane.hpp>
+#include <cuactor/base/async/timers.hpp>
 #include <cuactor/testing/agenda.hpp>
 #include <cuactor/testing/audit.hpp>
 #include <cuactor/testing/controller.hpp>

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <utility>
 
-#include <cuactor/actors/device_record.hpp>
-#include <cuactor/actors/stream_resources.hpp>
+#include <cuactor/actors/state/device_record.hpp>
+#include <cuactor/actors/stream/stream_resources.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/backends.hpp>
-#include <cuactor/device/status.hpp>
-#include <cuactor/messages/budget.hpp>
-#include <cuactor/messages/storage.hpp>
+#include <cuactor/messages/queue/budget.hpp>
+#include <cuactor/messages/tensor/storage.hpp>
 #include <cuactor/testing/director.hpp>
 #include <cuactor/testing/faults.hpp>
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include <cuactor/actors/device_record.hpp>
-#include <cuactor/messages/budget.hpp>
-#include <cuactor/messages/storage.hpp>
+#include <cuactor/actors/state/device_record.hpp>
+#include <cuactor/messages/queue/budget.hpp>
+#include <cuactor/messages/tensor/storage.hpp>
 #include <cuactor/testing/director.hpp>
 
 namespace cuactor::detail {

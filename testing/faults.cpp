@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/backends.hpp>
 #include <cuactor/device/mock/mock_stream.hpp>
-#include <cuactor/device/status.hpp>
 #include <cuactor/testing/faults.hpp>
 
 namespace cuactor::detail {

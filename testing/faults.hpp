@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cuactor/actors/stream_record.hpp>
+#include <cuactor/actors/state/stream_record.hpp>
 #include <cuactor/testing/options.hpp>
 
 namespace cuactor::detail {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include <cuactor/device/dims.hpp>
-#include <cuactor/device/dtype.hpp>
-#include <cuactor/device/result.hpp>
+#include <cuactor/base/dims.hpp>
+#include <cuactor/base/dtype.hpp>
+#include <cuactor/base/result.hpp>
 
 namespace cuactor::testing {
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <utility>
 
-#include <cuactor/device/process.hpp>
-#include <cuactor/messages/per_process.hpp>
+#include <cuactor/base/per_process.hpp>
+#include <cuactor/base/process.hpp>
 #include <cuactor/testing/turns.hpp>
 
 namespace cuactor::detail {

@@ -9,8 +9,8 @@
 #include <mutex>
 #include <thread>
 
-#include <cuactor/device/birth.hpp>
-#include <cuactor/messages/pacer.hpp>
+#include <cuactor/base/async/pacer.hpp>
+#include <cuactor/base/birth.hpp>
 
 namespace cuactor::detail {
 

@@ -9,7 +9,7 @@ add_library(cuactor_test_support STATIC ${sources})
 target_include_directories(cuactor_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(cuactor_test_support PUBLIC cuactor::cuactor cuactor_internal Catch2::Catch2)
 cuactor_precompile_headers(cuactor_test_support ${CMAKE_CURRENT_SOURCE_DIR}/support/catch.hpp
-  "<cuactor/actors/runtime.hpp$<ANGLE-R>" "<cuactor/messages/copy.hpp$<ANGLE-R>")
+  "<cuactor/actors/runtime.hpp$<ANGLE-R>" "<cuactor/messages/ops/copy.hpp$<ANGLE-R>")
 set_source_files_properties(support/cases.cpp PROPERTIES
   COMPILE_DEFINITIONS CUACTOR_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures/data")
 cuactor_optimise_under_sanitizers(
@@ -24,8 +24,8 @@ if(CUACTOR_SANITIZE)
   target_compile_options(cuactor_test_runner PRIVATE -fno-sanitize=all)
 endif()
 
-cuactor_sources(sources runtime operations kernels)
-list(FILTER sources EXCLUDE REGEX "^kernels/embedded/")
+cuactor_sources(sources base device kernels messages actors testing examples)
+list(FILTER sources EXCLUDE REGEX "^messages/custom/embedded/")
 if(CUACTOR_SANITIZE MATCHES "address")
   list(APPEND sources asan/poison.cpp)
 endif()
@@ -45,9 +45,9 @@ if(CUACTOR_SANITIZE STREQUAL "thread")
   set_tests_properties(chaos PROPERTIES FAIL_REGULAR_EXPRESSION ThreadSanitizer TIMEOUT 900)
 endif()
 
-set(report kernels/embedded/report.cu)
-cuactor_embed_kernels(cuactor-tests NAME with_cubins SOURCES ${report} kernels/embedded/shapes.cu
-  ARCHITECTURES 80 90 PTX 75)
+set(report messages/custom/embedded/report.cu)
+cuactor_embed_kernels(cuactor-tests NAME with_cubins SOURCES ${report}
+  messages/custom/embedded/shapes.cu ARCHITECTURES 80 90 PTX 75)
 cuactor_embed_kernels(cuactor-tests NAME with_ptx_alone SOURCES ${report} PTX 75)
 cuactor_embed_kernels(cuactor-tests NAME with_specific_cubin SOURCES ${report} ARCHITECTURES 90a)
 add_dependencies(cuactor-tests example-kernel example-embedded example-fft)
@@ -79,16 +79,25 @@ foreach(source IN LISTS sources)
   cuactor_add_compile_fail_test(${source})
 endforeach()
 
-include(isolation/isolation.cmake)
+# The cases of these tags run again in a worker process. `cuactor-tests --isolated` runs them all.
+add_test(NAME cuactor-tests.isolated COMMAND cuactor-tests --isolated
+  "[events],[kernels],[plans],[streams],[copy],[dropout]")
+set_tests_properties(cuactor-tests.isolated PROPERTIES
+  LABELS "suite;mock" TIMEOUT 900 RUN_SERIAL ON)
 
-cuactor_optimise_under_sanitizers(operations/attention_case.cpp operations/convolution_case.cpp)
+add_test(NAME kernel-catalogue COMMAND ${CMAKE_COMMAND} -DKERNELS=${PROJECT_SOURCE_DIR}/kernels
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/kernels/check_catalogue.cmake)
+
+cuactor_optimise_under_sanitizers(
+  kernels/attention/attention_case.cpp kernels/convolution/convolution_case.cpp)
 cuactor_join(cuactor-tests references.cpp "/(attention|convolution)_case\\.cpp$")
 cuactor_join(cuactor-tests cases.cpp "(_case|_draws|/fakes)\\.cpp$")
-cuactor_join(cuactor-tests operations.cpp "^operations/")
-cuactor_join(cuactor-tests runtime.cpp .)
+cuactor_join(cuactor-tests kernels.cpp "^kernels/")
+cuactor_join(cuactor-tests actors.cpp "^actors/")
+cuactor_join(cuactor-tests messages.cpp .)
 
 add_subdirectory(classify)
-add_subdirectory(info)
+add_subdirectory(tools/info)
 add_subdirectory(serve)
 add_subdirectory(train)
 

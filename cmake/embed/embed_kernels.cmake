@@ -49,7 +49,7 @@ function(cuactor_embed_kernels target)
 // Written by cuactor_embed_kernels.
 #pragma once
 
-#include <cuactor/messages/embedded.hpp>
+#include <cuactor/messages/custom/embedded.hpp>
 
 cuactor::EmbeddedKernels @arg_NAME@();
 ]])

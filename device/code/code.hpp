@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include <cuactor/device/launch_config.hpp>
-#include <cuactor/device/result.hpp>
+#include <cuactor/base/result.hpp>
+#include <cuactor/device/code/launch_config.hpp>
 
 namespace cuactor::detail {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include <cuactor/device/kernel_source.hpp>
-#include <cuactor/device/result.hpp>
+#include <cuactor/base/result.hpp>
+#include <cuactor/device/code/kernel_source.hpp>
 
 namespace cuactor::detail {
 

@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <system_error>
 
+#include <cuactor/base/files.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/code/disk_cache.hpp>
-#include <cuactor/device/files.hpp>
-#include <cuactor/device/status.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -6,9 +6,9 @@
 
 #include <elf.h>
 
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/code/image.hpp>
 #include <cuactor/device/code/ptx.hpp>
-#include <cuactor/device/status.hpp>
 
 namespace cuactor::detail {
 namespace {

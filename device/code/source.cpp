@@ -2,9 +2,9 @@
 #include <initializer_list>
 #include <string_view>
 
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/code/architecture.hpp>
 #include <cuactor/device/code/source.hpp>
-#include <cuactor/device/status.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -1,5 +1,5 @@
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/check.hpp>
-#include <cuactor/device/status.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <cuda_runtime_api.h>
 #include <cudnn.h>
 
-#include <cuactor/device/result.hpp>
+#include <cuactor/base/result.hpp>
 
 namespace cuactor::detail {
 

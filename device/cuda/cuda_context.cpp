@@ -2,13 +2,13 @@
 #include <limits>
 #include <utility>
 
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/backends.hpp>
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/cuda/cuda_context.hpp>
 #include <cuactor/device/cuda/cuda_graph.hpp>
 #include <cuactor/device/cuda/cuda_module.hpp>
 #include <cuactor/device/cuda/modules.hpp>
-#include <cuactor/device/status.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -1,9 +1,9 @@
 #include <utility>
 
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/cuda/cuda_context.hpp>
 #include <cuactor/device/foreign.hpp>
-#include <cuactor/device/status.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -4,10 +4,10 @@
 #include <utility>
 #include <vector>
 
+#include <cuactor/base/process.hpp>
 #include <cuactor/device/cuda/cuda_module.hpp>
 #include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/device/cuda/driver.hpp>
-#include <cuactor/device/process.hpp>
 
 namespace cuactor::detail {
 namespace {

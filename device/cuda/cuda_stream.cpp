@@ -1,9 +1,9 @@
 #include <array>
 
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/cuda/cuda_graph.hpp>
 #include <cuactor/device/cuda/cuda_stream.hpp>
-#include <cuactor/device/status.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cuda.h>
 
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/check.hpp>
-#include <cuactor/device/status.hpp>
 
 namespace cuactor::detail {
 

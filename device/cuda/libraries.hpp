@@ -3,8 +3,8 @@
 #include <cublasLt.h>
 #include <cudnn.h>
 
+#include <cuactor/base/result.hpp>
 #include <cuactor/device/cuda/owned.hpp>
-#include <cuactor/device/result.hpp>
 
 namespace cuactor::detail {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cuactor/device/result.hpp>
+#include <cuactor/base/result.hpp>
 
 namespace cuactor::detail {
 

@@ -3,10 +3,10 @@
 #include <filesystem>
 #include <system_error>
 
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/code/compiler.hpp>
 #include <cuactor/device/cuda/nvrtc_library.hpp>
 #include <cuactor/device/cuda/owned.hpp>
-#include <cuactor/device/status.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -3,8 +3,8 @@
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/nvrtc_library.hpp>
-#include <cuactor/device/status.hpp>
 
 namespace cuactor::detail {
 namespace {

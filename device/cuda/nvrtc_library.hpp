@@ -4,7 +4,7 @@
 
 #include <nvrtc.h>
 
-#include <cuactor/device/result.hpp>
+#include <cuactor/base/result.hpp>
 
 namespace cuactor::detail {
 

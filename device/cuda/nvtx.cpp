@@ -4,8 +4,8 @@
 
 #include <nvtx3/nvToolsExt.h>
 
+#include <cuactor/base/printable.hpp>
 #include <cuactor/device/nvtx.hpp>
-#include <cuactor/device/printable.hpp>
 
 namespace cuactor::detail {
 namespace {

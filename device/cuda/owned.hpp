@@ -3,7 +3,7 @@
 #include <memory>
 #include <type_traits>
 
-#include <cuactor/device/process.hpp>
+#include <cuactor/base/process.hpp>
 
 namespace cuactor::detail {
 

@@ -1,6 +1,6 @@
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/driver.hpp>
 #include <cuactor/device/cuda/primary_context.hpp>
-#include <cuactor/device/status.hpp>
 
 namespace cuactor::detail {
 

@@ -3,7 +3,7 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
-#include <cuactor/device/result.hpp>
+#include <cuactor/base/result.hpp>
 
 namespace cuactor::detail {
 

@@ -5,12 +5,12 @@
 #include <memory>
 #include <new>
 
+#include <cuactor/base/sanitizers.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/backends.hpp>
 #include <cuactor/device/code/code.hpp>
 #include <cuactor/device/mock/mock_graph.hpp>
 #include <cuactor/device/mock/mock_stream.hpp>
-#include <cuactor/device/sanitizers.hpp>
-#include <cuactor/device/status.hpp>
 
 #if CUACTOR_ASAN
 #include <sanitizer/asan_interface.h>

@@ -1,8 +1,8 @@
 #include <queue>
 #include <vector>
 
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/mock/mock_graph.hpp>
-#include <cuactor/device/status.hpp>
 
 namespace cuactor::detail {
 

@@ -1,10 +1,10 @@
 #include <cstring>
 #include <utility>
 
+#include <cuactor/base/process.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/mock/mock_graph.hpp>
 #include <cuactor/device/mock/mock_stream.hpp>
-#include <cuactor/device/process.hpp>
-#include <cuactor/device/status.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -7,7 +7,7 @@
 #include <initializer_list>
 
 #include <cuactor/kernels/activation/parameters.hpp>
-#include <cuactor/kernels/element.hpp>
+#include <cuactor/kernels/common/element.hpp>
 
 namespace cuactor::detail {
 

@@ -1,7 +1,7 @@
 #include <cuactor/kernels/activation/activation.hpp>
 #include <cuactor/kernels/activation/formulas.hpp>
-#include <cuactor/kernels/host.hpp>
-#include <cuactor/kernels/map.hpp>
+#include <cuactor/kernels/common/map.hpp>
+#include <cuactor/kernels/core/host.hpp>
 
 namespace cuactor::detail {
 namespace {

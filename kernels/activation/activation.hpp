@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cuactor/kernels/activation/parameters.hpp>
-#include <cuactor/kernels/kernel.hpp>
+#include <cuactor/kernels/core/kernel.hpp>
 
 namespace cuactor::detail {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include <cuactor/kernels/activation/activate.hpp>
-#include <cuactor/kernels/kernel.hpp>
+#include <cuactor/kernels/core/kernel.hpp>
 
 namespace cuactor::detail {
 

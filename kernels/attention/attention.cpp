@@ -8,9 +8,9 @@
 #include <cuactor/kernels/attention/attention.hpp>
 #include <cuactor/kernels/attention/problem.hpp>
 #include <cuactor/kernels/copy/copy.hpp>
+#include <cuactor/kernels/core/host.hpp>
+#include <cuactor/kernels/core/routes.hpp>
 #include <cuactor/kernels/gemm/gemm.hpp>
-#include <cuactor/kernels/host.hpp>
-#include <cuactor/kernels/routes.hpp>
 
 namespace cuactor::detail {
 namespace attention {

@@ -1,4 +1,4 @@
-#include <cuactor/device/status.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/kernels/attention/cudnn_terms.hpp>
 
 namespace cuactor::detail::attention {

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <optional>
 
-#include <cuactor/device/result.hpp>
+#include <cuactor/base/result.hpp>
 #include <cuactor/kernels/attention/problem.hpp>
 
 namespace cuactor::detail::attention {

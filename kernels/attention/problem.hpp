@@ -9,9 +9,9 @@
 #include <limits>
 
 #include <cuactor/kernels/attention/parameters.hpp>
-#include <cuactor/kernels/element.hpp>
-#include <cuactor/kernels/kernel.hpp>
-#include <cuactor/kernels/philox.hpp>
+#include <cuactor/kernels/common/element.hpp>
+#include <cuactor/kernels/common/philox.hpp>
+#include <cuactor/kernels/core/kernel.hpp>
 
 // For what few requests need, and a kernel would otherwise repeat for each score of a tile.
 #ifdef __CUDACC__

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include <cuactor/kernels/convolution/convolution.hpp>
+#include <cuactor/kernels/core/host.hpp>
 #include <cuactor/kernels/elementwise/parameters.hpp>
-#include <cuactor/kernels/host.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include <cuactor/kernels/convolution/parameters.hpp>
-#include <cuactor/kernels/kernel.hpp>
+#include <cuactor/kernels/core/kernel.hpp>
 
 namespace cuactor::detail {
 

@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include <cuactor/kernels/activation/parameters.hpp>
-#include <cuactor/kernels/blend.hpp>
-#include <cuactor/kernels/window.hpp>
+#include <cuactor/kernels/common/blend.hpp>
+#include <cuactor/kernels/common/window.hpp>
 
 namespace cuactor::detail {
 

@@ -1,7 +1,7 @@
+#include <cuactor/kernels/common/element.hpp>
+#include <cuactor/kernels/common/walk.hpp>
 #include <cuactor/kernels/copy/copy.hpp>
-#include <cuactor/kernels/element.hpp>
-#include <cuactor/kernels/host.hpp>
-#include <cuactor/kernels/walk.hpp>
+#include <cuactor/kernels/core/host.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -8,8 +8,8 @@
 #include <optional>
 
 #include <cuactor/kernels/copy/copy.hpp>
-#include <cuactor/kernels/kernel.hpp>
-#include <cuactor/kernels/workspace.hpp>
+#include <cuactor/kernels/core/kernel.hpp>
+#include <cuactor/kernels/core/workspace.hpp>
 
 namespace cuactor::detail {
 

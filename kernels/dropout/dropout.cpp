@@ -1,6 +1,6 @@
+#include <cuactor/kernels/core/host.hpp>
 #include <cuactor/kernels/dropout/dropout.hpp>
 #include <cuactor/kernels/dropout/masking.hpp>
-#include <cuactor/kernels/host.hpp>
 
 namespace cuactor::detail {
 namespace {

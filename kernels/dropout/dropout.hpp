@@ -1,7 +1,7 @@
 #pragma once
 
+#include <cuactor/kernels/core/kernel.hpp>
 #include <cuactor/kernels/dropout/parameters.hpp>
-#include <cuactor/kernels/kernel.hpp>
 
 namespace cuactor::detail {
 

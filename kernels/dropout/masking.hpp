@@ -4,10 +4,10 @@
 
 #include <cstdint>
 
+#include <cuactor/kernels/common/lanes.hpp>
+#include <cuactor/kernels/common/philox.hpp>
+#include <cuactor/kernels/common/walk.hpp>
 #include <cuactor/kernels/dropout/parameters.hpp>
-#include <cuactor/kernels/lanes.hpp>
-#include <cuactor/kernels/philox.hpp>
-#include <cuactor/kernels/walk.hpp>
 
 namespace cuactor::detail {
 

@@ -1,6 +1,6 @@
+#include <cuactor/kernels/common/map.hpp>
+#include <cuactor/kernels/core/host.hpp>
 #include <cuactor/kernels/elementwise/elementwise.hpp>
-#include <cuactor/kernels/host.hpp>
-#include <cuactor/kernels/map.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <memory>
 
+#include <cuactor/kernels/common/walk.hpp>
+#include <cuactor/kernels/core/kernel.hpp>
 #include <cuactor/kernels/elementwise/parameters.hpp>
-#include <cuactor/kernels/kernel.hpp>
-#include <cuactor/kernels/walk.hpp>
 
 namespace cuactor::detail {
 

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include <cuactor/device/dims.hpp>
-#include <cuactor/kernels/blend.hpp>
+#include <cuactor/base/dims.hpp>
+#include <cuactor/kernels/common/blend.hpp>
 
 namespace cuactor::detail {
 

@@ -7,8 +7,8 @@
 #include <type_traits>
 
 #include <cuactor/kernels/activation/formulas.hpp>
-#include <cuactor/kernels/bias.hpp>
-#include <cuactor/kernels/lanes.hpp>
+#include <cuactor/kernels/common/bias.hpp>
+#include <cuactor/kernels/common/lanes.hpp>
 
 namespace cuactor::detail {
 

@@ -1,7 +1,7 @@
-#include <cuactor/kernels/element.hpp>
+#include <cuactor/kernels/common/element.hpp>
+#include <cuactor/kernels/common/walk.hpp>
+#include <cuactor/kernels/core/host.hpp>
 #include <cuactor/kernels/fill/fill.hpp>
-#include <cuactor/kernels/host.hpp>
-#include <cuactor/kernels/walk.hpp>
 
 namespace cuactor::detail {
 namespace {

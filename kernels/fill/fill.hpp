@@ -2,8 +2,8 @@
 
 #include <cstring>
 
+#include <cuactor/kernels/core/kernel.hpp>
 #include <cuactor/kernels/fill/parameters.hpp>
-#include <cuactor/kernels/kernel.hpp>
 
 namespace cuactor::detail {
 

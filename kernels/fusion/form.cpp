@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <utility>
 
-#include <cuactor/device/status.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/kernels/fusion/fusion.hpp>
 #include <cuactor/kernels/fusion/rewriter.hpp>
 

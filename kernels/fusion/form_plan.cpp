@@ -2,7 +2,7 @@
 #include <string>
 #include <utility>
 
-#include <cuactor/device/status.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/kernels/cudnn/repacking.hpp>
 #include <cuactor/kernels/fusion/form.hpp>
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <optional>
 
-#include <cuactor/device/layout.hpp>
+#include <cuactor/base/layout.hpp>
 
 namespace cuactor::detail {
 

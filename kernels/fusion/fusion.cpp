@@ -1,8 +1,8 @@
 #include <array>
 #include <cstring>
 
+#include <cuactor/kernels/core/routes.hpp>
 #include <cuactor/kernels/fusion/fusion.hpp>
-#include <cuactor/kernels/routes.hpp>
 
 namespace cuactor::detail {
 namespace {

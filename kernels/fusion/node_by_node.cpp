@@ -2,10 +2,10 @@
 #include <string>
 #include <utility>
 
-#include <cuactor/device/status.hpp>
+#include <cuactor/base/status.hpp>
+#include <cuactor/kernels/core/workspace.hpp>
 #include <cuactor/kernels/fusion/fusion.hpp>
 #include <cuactor/kernels/fusion/schedule.hpp>
-#include <cuactor/kernels/workspace.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <map>
 #include <utility>
 
-#include <cuactor/device/status.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/kernels/elementwise/elementwise.hpp>
 #include <cuactor/kernels/fusion/fusion.hpp>
 #include <cuactor/kernels/fusion/rewriter.hpp>

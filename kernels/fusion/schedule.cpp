@@ -1,16 +1,16 @@
 #include <algorithm>
 #include <utility>
 
-#include <cuactor/device/status.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/kernels/activation/activation.hpp>
 #include <cuactor/kernels/convolution/convolution.hpp>
 #include <cuactor/kernels/copy/copy.hpp>
+#include <cuactor/kernels/core/workspace.hpp>
 #include <cuactor/kernels/elementwise/elementwise.hpp>
 #include <cuactor/kernels/fusion/fusion.hpp>
 #include <cuactor/kernels/fusion/schedule.hpp>
 #include <cuactor/kernels/matmul/matmul.hpp>
 #include <cuactor/kernels/norm/norm.hpp>
-#include <cuactor/kernels/workspace.hpp>
 
 namespace cuactor::detail {
 namespace {

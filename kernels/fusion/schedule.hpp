@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
+#include <cuactor/kernels/core/kernel.hpp>
 #include <cuactor/kernels/fusion/parameters.hpp>
-#include <cuactor/kernels/kernel.hpp>
 
 namespace cuactor::detail {
 

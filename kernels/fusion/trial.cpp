@@ -4,11 +4,11 @@
 #include <limits>
 #include <random>
 
-#include <cuactor/device/status.hpp>
-#include <cuactor/kernels/element.hpp>
+#include <cuactor/base/status.hpp>
+#include <cuactor/kernels/common/element.hpp>
+#include <cuactor/kernels/core/workspace.hpp>
 #include <cuactor/kernels/fusion/fusion.hpp>
 #include <cuactor/kernels/fusion/trial.hpp>
-#include <cuactor/kernels/workspace.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -1,6 +1,6 @@
 #include <vector>
 
-#include <cuactor/kernels/host.hpp>
+#include <cuactor/kernels/core/host.hpp>
 #include <cuactor/kernels/lrn/lrn.hpp>
 #include <cuactor/kernels/lrn/response.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cuactor/kernels/kernel.hpp>
+#include <cuactor/kernels/core/kernel.hpp>
 #include <cuactor/kernels/lrn/parameters.hpp>
 
 namespace cuactor::detail {

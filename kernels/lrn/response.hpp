@@ -8,9 +8,9 @@
 #include <cmath>
 #include <cstdint>
 
-#include <cuactor/kernels/lanes.hpp>
+#include <cuactor/kernels/common/lanes.hpp>
+#include <cuactor/kernels/common/walk.hpp>
 #include <cuactor/kernels/lrn/parameters.hpp>
-#include <cuactor/kernels/walk.hpp>
 
 namespace cuactor::detail {
 

@@ -3,9 +3,9 @@
 #include <vector>
 
 #include <cuactor/kernels/copy/copy.hpp>
+#include <cuactor/kernels/core/host.hpp>
 #include <cuactor/kernels/epilogue/sums.hpp>
 #include <cuactor/kernels/gemm/gemm.hpp>
-#include <cuactor/kernels/host.hpp>
 #include <cuactor/kernels/matmul/matmul.hpp>
 #include <cuactor/kernels/matmul/product.hpp>
 

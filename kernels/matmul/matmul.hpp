@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include <cuactor/kernels/kernel.hpp>
+#include <cuactor/kernels/core/kernel.hpp>
 #include <cuactor/kernels/matmul/parameters.hpp>
 
 namespace cuactor::detail {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cuactor/kernels/activation/parameters.hpp>
-#include <cuactor/kernels/blend.hpp>
+#include <cuactor/kernels/common/blend.hpp>
 
 namespace cuactor::detail {
 

@@ -7,8 +7,8 @@
 #include <optional>
 
 #include <cuactor/kernels/activation/parameters.hpp>
-#include <cuactor/kernels/kernel.hpp>
-#include <cuactor/kernels/walk.hpp>
+#include <cuactor/kernels/common/walk.hpp>
+#include <cuactor/kernels/core/kernel.hpp>
 
 namespace cuactor::detail {
 

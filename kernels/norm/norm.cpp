@@ -5,7 +5,7 @@
 #include <vector>
 
 #include <cuactor/kernels/copy/copy.hpp>
-#include <cuactor/kernels/host.hpp>
+#include <cuactor/kernels/core/host.hpp>
 #include <cuactor/kernels/norm/norm.hpp>
 #include <cuactor/kernels/norm/problem.hpp>
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include <cuactor/kernels/element.hpp>
-#include <cuactor/kernels/kernel.hpp>
+#include <cuactor/kernels/common/element.hpp>
+#include <cuactor/kernels/core/kernel.hpp>
 #include <cuactor/kernels/norm/parameters.hpp>
 
 namespace cuactor::detail {

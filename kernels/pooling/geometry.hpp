@@ -7,9 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <cuactor/kernels/element.hpp>
+#include <cuactor/kernels/common/element.hpp>
+#include <cuactor/kernels/common/walk.hpp>
 #include <cuactor/kernels/pooling/parameters.hpp>
-#include <cuactor/kernels/walk.hpp>
 
 namespace cuactor::detail {
 

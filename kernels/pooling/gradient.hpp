@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include <cuactor/kernels/lanes.hpp>
+#include <cuactor/kernels/common/lanes.hpp>
 #include <cuactor/kernels/pooling/geometry.hpp>
 
 namespace cuactor::detail {

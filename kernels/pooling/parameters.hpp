@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include <cuactor/kernels/blend.hpp>
-#include <cuactor/kernels/window.hpp>
+#include <cuactor/kernels/common/blend.hpp>
+#include <cuactor/kernels/common/window.hpp>
 
 namespace cuactor {
 

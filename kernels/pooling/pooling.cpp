@@ -1,10 +1,10 @@
 #include <vector>
 
+#include <cuactor/kernels/common/reduction.hpp>
+#include <cuactor/kernels/core/host.hpp>
 #include <cuactor/kernels/epilogue/sums.hpp>
-#include <cuactor/kernels/host.hpp>
 #include <cuactor/kernels/pooling/gradient.hpp>
 #include <cuactor/kernels/pooling/pooling.hpp>
-#include <cuactor/kernels/reduction.hpp>
 
 namespace cuactor::detail {
 namespace {

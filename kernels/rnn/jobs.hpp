@@ -9,8 +9,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <cuactor/kernels/lanes.hpp>
-#include <cuactor/kernels/philox.hpp>
+#include <cuactor/kernels/common/lanes.hpp>
+#include <cuactor/kernels/common/philox.hpp>
 #include <cuactor/kernels/rnn/cells.hpp>
 
 namespace cuactor::detail::rnn {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include <cuactor/kernels/kernel.hpp>
+#include <cuactor/kernels/core/kernel.hpp>
 #include <cuactor/kernels/rnn/cells.hpp>
 #include <cuactor/kernels/rnn/views.hpp>
 

@@ -3,12 +3,12 @@
 #include <utility>
 #include <vector>
 
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/mock/mock_stream.hpp>
-#include <cuactor/device/status.hpp>
 #include <cuactor/kernels/copy/copy.hpp>
+#include <cuactor/kernels/core/plan_cache.hpp>
 #include <cuactor/kernels/elementwise/elementwise.hpp>
 #include <cuactor/kernels/matmul/matmul.hpp>
-#include <cuactor/kernels/plan_cache.hpp>
 #include <cuactor/kernels/rnn/jobs.hpp>
 #include <cuactor/kernels/rnn/schedule.hpp>
 

@@ -11,7 +11,7 @@
 #include <memory>
 #include <string>
 
-#include <cuactor/kernels/kernel.hpp>
+#include <cuactor/kernels/core/kernel.hpp>
 #include <cuactor/kernels/rnn/views.hpp>
 
 namespace cuactor::detail::rnn {

@@ -7,10 +7,10 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <cuactor/kernels/kernel.hpp>
-#include <cuactor/kernels/lanes.hpp>
+#include <cuactor/kernels/common/lanes.hpp>
+#include <cuactor/kernels/core/kernel.hpp>
+#include <cuactor/kernels/core/workspace.hpp>
 #include <cuactor/kernels/matmul/product.hpp>
-#include <cuactor/kernels/workspace.hpp>
 
 namespace cuactor::detail::rnn {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include <cuactor/kernels/blend.hpp>
+#include <cuactor/kernels/common/blend.hpp>
 
 namespace cuactor::detail {
 

@@ -8,11 +8,11 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <cuactor/kernels/element.hpp>
-#include <cuactor/kernels/kernel.hpp>
-#include <cuactor/kernels/lanes.hpp>
-#include <cuactor/kernels/reduction.hpp>
-#include <cuactor/kernels/walk.hpp>
+#include <cuactor/kernels/common/element.hpp>
+#include <cuactor/kernels/common/lanes.hpp>
+#include <cuactor/kernels/common/reduction.hpp>
+#include <cuactor/kernels/common/walk.hpp>
+#include <cuactor/kernels/core/kernel.hpp>
 
 namespace cuactor::detail {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <utility>
 
-#include <cuactor/kernels/host.hpp>
+#include <cuactor/kernels/core/host.hpp>
 #include <cuactor/kernels/softmax/rows.hpp>
 #include <cuactor/kernels/softmax/softmax.hpp>
 

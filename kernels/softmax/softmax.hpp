@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cuactor/kernels/kernel.hpp>
+#include <cuactor/kernels/core/kernel.hpp>
 #include <cuactor/kernels/softmax/parameters.hpp>
 
 namespace cuactor::detail {

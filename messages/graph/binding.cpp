@@ -3,11 +3,11 @@
 #include <span>
 #include <utility>
 
-#include <cuactor/device/status.hpp>
-#include <cuactor/messages/box.hpp>
+#include <cuactor/base/library_call.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/messages/graph/binding.hpp>
-#include <cuactor/messages/library_call.hpp>
-#include <cuactor/messages/overlap.hpp>
+#include <cuactor/messages/request/box.hpp>
+#include <cuactor/messages/tensor/overlap.hpp>
 
 namespace cuactor::detail {
 namespace {

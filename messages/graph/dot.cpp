@@ -1,6 +1,6 @@
 #include <string_view>
 
-#include <cuactor/device/status.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/messages/graph/flow.hpp>
 
 namespace cuactor::detail {

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include <cuactor/kernels/workspace.hpp>
-#include <cuactor/messages/request_kind.hpp>
-#include <cuactor/messages/storage.hpp>
+#include <cuactor/kernels/core/workspace.hpp>
+#include <cuactor/messages/request/request_kind.hpp>
+#include <cuactor/messages/tensor/storage.hpp>
 
 namespace cuactor::detail {
 

@@ -2,12 +2,12 @@
 #include <utility>
 #include <vector>
 
-#include <cuactor/device/process.hpp>
-#include <cuactor/device/status.hpp>
-#include <cuactor/kernels/plan_cache.hpp>
-#include <cuactor/messages/budget.hpp>
+#include <cuactor/base/library_call.hpp>
+#include <cuactor/base/process.hpp>
+#include <cuactor/base/status.hpp>
+#include <cuactor/kernels/core/plan_cache.hpp>
 #include <cuactor/messages/graph/program.hpp>
-#include <cuactor/messages/library_call.hpp>
+#include <cuactor/messages/queue/budget.hpp>
 
 namespace cuactor::detail {
 namespace {

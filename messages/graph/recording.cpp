@@ -2,11 +2,11 @@
 #include <atomic>
 #include <utility>
 
-#include <cuactor/device/status.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/kernels/fill/fill.hpp>
-#include <cuactor/messages/box.hpp>
 #include <cuactor/messages/graph/recording.hpp>
-#include <cuactor/messages/overlap.hpp>
+#include <cuactor/messages/request/box.hpp>
+#include <cuactor/messages/tensor/overlap.hpp>
 
 namespace cuactor::detail {
 namespace {

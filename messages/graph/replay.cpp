@@ -2,11 +2,11 @@
 #include <vector>
 
 #include <cuactor/kernels/fill/fill.hpp>
-#include <cuactor/messages/background.hpp>
-#include <cuactor/messages/box.hpp>
-#include <cuactor/messages/graph.hpp>
 #include <cuactor/messages/graph/binding.hpp>
+#include <cuactor/messages/graph/graph.hpp>
 #include <cuactor/messages/graph/recording.hpp>
+#include <cuactor/messages/queue/background.hpp>
+#include <cuactor/messages/request/box.hpp>
 
 namespace cuactor::detail {
 namespace {

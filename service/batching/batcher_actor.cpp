@@ -1,8 +1,8 @@
 #include <utility>
 
-#include <cuactor/actors/caf.hpp>
-#include <cuactor/actors/device_record.hpp>
-#include <cuactor/device/process.hpp>
+#include <cuactor/actors/mail/caf.hpp>
+#include <cuactor/actors/state/device_record.hpp>
+#include <cuactor/base/process.hpp>
 #include <cuactor/service/batching/batcher_actor.hpp>
 
 namespace cuactor::detail {

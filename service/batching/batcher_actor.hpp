@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <memory>
 
-#include <cuactor/actors/mail.hpp>
-#include <cuactor/actors/services.hpp>
+#include <cuactor/actors/mail/mail.hpp>
+#include <cuactor/actors/state/services.hpp>
 
 namespace cuactor::detail {
 

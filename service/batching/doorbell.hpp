@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <mutex>
 
-#include <cuactor/actors/mail.hpp>
-#include <cuactor/messages/spin.hpp>
+#include <cuactor/actors/mail/mail.hpp>
+#include <cuactor/base/spin.hpp>
 
 namespace cuactor::detail {
 

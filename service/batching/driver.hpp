@@ -13,9 +13,9 @@
 #include <span>
 #include <utility>
 
-#include <cuactor/actors/rest.hpp>
-#include <cuactor/messages/lane.hpp>
-#include <cuactor/messages/pacer.hpp>
+#include <cuactor/actors/stream/rest.hpp>
+#include <cuactor/base/async/lane.hpp>
+#include <cuactor/base/async/pacer.hpp>
 #include <cuactor/service/batching/batcher_actor.hpp>
 #include <cuactor/service/batching/scheduler.hpp>
 

@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
-#include <cuactor/actors/handles.hpp>
-#include <cuactor/messages/copy.hpp>
-#include <cuactor/messages/request_kind.hpp>
-#include <cuactor/messages/storage.hpp>
+#include <cuactor/actors/handles/handles.hpp>
+#include <cuactor/messages/ops/copy.hpp>
+#include <cuactor/messages/request/request_kind.hpp>
+#include <cuactor/messages/tensor/storage.hpp>
 #include <cuactor/service/batcher.hpp>
 #include <cuactor/service/batching/rows.hpp>
 

@@ -7,7 +7,7 @@
 #include <stop_token>
 #include <utility>
 
-#include <cuactor/messages/timers.hpp>
+#include <cuactor/base/async/timers.hpp>
 #include <cuactor/service/batcher.hpp>
 #include <cuactor/service/batching/doorbell.hpp>
 #include <cuactor/service/batching/rows.hpp>

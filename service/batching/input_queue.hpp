@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
-#include <cuactor/actors/full_queue.hpp>
-#include <cuactor/actors/room.hpp>
+#include <cuactor/actors/state/full_queue.hpp>
+#include <cuactor/actors/state/room.hpp>
 #include <cuactor/service/batching/input.hpp>
 
 namespace cuactor::detail {

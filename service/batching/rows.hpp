@@ -8,9 +8,9 @@
 #include <mutex>
 #include <utility>
 
-#include <cuactor/actors/device_record.hpp>
-#include <cuactor/device/status.hpp>
-#include <cuactor/messages/transfer.hpp>
+#include <cuactor/actors/state/device_record.hpp>
+#include <cuactor/base/status.hpp>
+#include <cuactor/messages/transfer/transfer.hpp>
 
 namespace cuactor::detail {
 

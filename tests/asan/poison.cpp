@@ -1,6 +1,6 @@
 // What AddressSanitizer sees of the mock's pooled memory.
 
-#include <cuactor/messages/custom.hpp>
+#include <cuactor/messages/custom/custom.hpp>
 
 #include "support/streams.hpp"
 

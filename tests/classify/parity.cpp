@@ -12,7 +12,7 @@
 #include <type_traits>
 #include <vector>
 
-#include <cuactor/device/sanitizers.hpp>
+#include <cuactor/base/sanitizers.hpp>
 
 #include "files/hub.hpp"
 #include "files/labels.hpp"

@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <system_error>
 
-#include <cuactor/device/half.hpp>
+#include <cuactor/base/half.hpp>
 
 #include "files/hub.hpp"
 #include "files/model.hpp"

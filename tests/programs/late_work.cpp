@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include <cuactor/base/process.hpp>
 #include <cuactor/cuactor.hpp>
-#include <cuactor/device/process.hpp>
-#include <cuactor/device/timings.hpp>
-#include <cuactor/kernels/routes.hpp>
+#include <cuactor/device/tuning/timings.hpp>
+#include <cuactor/kernels/core/routes.hpp>
 
 #include "late_kernels.hpp"
 

@@ -11,9 +11,9 @@
 #include <vector>
 
 #include <cuactor/cuactor.hpp>
-#include <cuactor/device/timings.hpp>
-#include <cuactor/kernels/kernel.hpp>
-#include <cuactor/messages/request_kind.hpp>
+#include <cuactor/device/tuning/timings.hpp>
+#include <cuactor/kernels/core/kernel.hpp>
+#include <cuactor/messages/request/request_kind.hpp>
 
 namespace {
 

@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include <cuactor/messages/elementwise.hpp>
+#include <cuactor/messages/ops/elementwise.hpp>
 #include <cuactor/service/batcher.hpp>
 #include <cuactor/testing/controller.hpp>
 

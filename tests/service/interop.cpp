@@ -9,8 +9,8 @@
 
 #include <dlpack/dlpack.h>
 
-#include <cuactor/messages/graph.hpp>
-#include <cuactor/messages/thread_role.hpp>
+#include <cuactor/base/async/thread_role.hpp>
+#include <cuactor/messages/graph/graph.hpp>
 #include <cuactor/service/cuda_streams.hpp>
 #include <cuactor/service/dlpack.hpp>
 #include <cuactor/testing/controller.hpp>

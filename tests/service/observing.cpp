@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include <cuactor/device/printable.hpp>
-#include <cuactor/messages/custom.hpp>
+#include <cuactor/base/printable.hpp>
+#include <cuactor/messages/custom/custom.hpp>
 #include <cuactor/service/metrics.hpp>
 #include <cuactor/service/trace.hpp>
 #include <cuactor/testing/controller.hpp>

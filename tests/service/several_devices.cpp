@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include <cuactor/messages/graph.hpp>
+#include <cuactor/messages/graph/graph.hpp>
 #include <cuactor/service/copy_between.hpp>
 #include <cuactor/service/device_pool.hpp>
 #include <cuactor/service/devices.hpp>

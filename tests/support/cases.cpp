@@ -3,7 +3,7 @@
 #include <sstream>
 #include <stdexcept>
 
-#include <cuactor/device/layout.hpp>
+#include <cuactor/base/layout.hpp>
 
 #include "support/cases.hpp"
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include <cuactor/device/dims.hpp>
+#include <cuactor/base/dims.hpp>
 
 namespace cuactor::test {
 

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include <cuactor/messages/graph.hpp>
+#include <cuactor/messages/graph/graph.hpp>
 
 #include "support/family.hpp"
 

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include <cuactor/actors/runtime.hpp>
-#include <cuactor/kernels/element.hpp>
-#include <cuactor/messages/copy.hpp>
+#include <cuactor/kernels/common/element.hpp>
+#include <cuactor/messages/ops/copy.hpp>
 
 #include "support/catch.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include <cuactor/messages/graph.hpp>
+#include <cuactor/messages/graph/graph.hpp>
 
 namespace cuactor::test {
 

@@ -4,7 +4,7 @@
 
 #include <malloc.h>
 
-#include <cuactor/device/sanitizers.hpp>
+#include <cuactor/base/sanitizers.hpp>
 
 #if CUACTOR_ASAN || CUACTOR_TSAN
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)

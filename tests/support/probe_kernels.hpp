@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include <cuactor/kernels/kernel.hpp>
+#include <cuactor/kernels/core/kernel.hpp>
 
 struct CUstream_st;
 

@@ -6,10 +6,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/mock/mock_stream.hpp>
-#include <cuactor/device/status.hpp>
-#include <cuactor/kernels/host.hpp>
-#include <cuactor/messages/request_kind.hpp>
+#include <cuactor/kernels/core/host.hpp>
+#include <cuactor/messages/request/request_kind.hpp>
 
 #include "support/fixture.hpp"
 #include "support/probe_kernels.hpp"

@@ -9,7 +9,7 @@
 #include <memory>
 #include <vector>
 
-#include <cuactor/actors/device.hpp>
+#include <cuactor/actors/handles/device.hpp>
 
 namespace cuactor::detail {
 struct Kernel;

@@ -4,8 +4,8 @@
 #include <caf/actor_system_config.hpp>
 #include <sys/wait.h>
 
-#include <cuactor/actors/caf.hpp>
-#include <cuactor/actors/handles.hpp>
+#include <cuactor/actors/handles/handles.hpp>
+#include <cuactor/actors/mail/caf.hpp>
 
 #include "support/probes.hpp"
 #include "support/restarts.hpp"

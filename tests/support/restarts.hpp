@@ -3,7 +3,7 @@
 #include <csignal>
 #include <functional>
 
-#include <cuactor/actors/device.hpp>
+#include <cuactor/actors/handles/device.hpp>
 
 namespace cuactor::test {
 

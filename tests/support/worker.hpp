@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include <cuactor/actors/options.hpp>
-#include <cuactor/actors/worker/registry.hpp>
+#include <cuactor/actors/config/options.hpp>
+#include <cuactor/actors/isolation/child/registry.hpp>
 
 namespace cuactor::test {
 

@@ -11,7 +11,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <cuactor/device/half.hpp>
+#include <cuactor/base/half.hpp>
 
 #include "files/json.hpp"
 #include "files/safetensors.hpp"

@@ -6,11 +6,11 @@
 #include <utility>
 #include <vector>
 
-#include <cuactor/device/status.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/kernels/attention/cuda/cudnn_plan.hpp>
 #include <cuactor/kernels/attention/cuda/own_kernels.hpp>
 #include <cuactor/kernels/attention/cudnn_terms.hpp>
-#include <cuactor/kernels/cudnn/attention.hpp>
+#include <cuactor/kernels/cudnn/cuda/attention.hpp>
 #include <cuactor/kernels/cudnn/repacking.hpp>
 
 namespace cuactor::detail::attention {

@@ -2,7 +2,7 @@
 #include <cuactor/kernels/attention/cuda/backward.cuh>
 #include <cuactor/kernels/attention/cuda/forward.cuh>
 #include <cuactor/kernels/attention/cuda/own_kernels.hpp>
-#include <cuactor/kernels/grid.cuh>
+#include <cuactor/kernels/common/cuda/grid.cuh>
 
 namespace cuactor::detail::attention {
 namespace {

@@ -5,8 +5,8 @@
 #include <cuactor/kernels/attention/attention.hpp>
 #include <cuactor/kernels/attention/cuda/cudnn_plan.hpp>
 #include <cuactor/kernels/attention/cuda/own_kernels.hpp>
+#include <cuactor/kernels/core/routes.hpp>
 #include <cuactor/kernels/cudnn/repacking.hpp>
-#include <cuactor/kernels/routes.hpp>
 
 namespace cuactor::detail {
 namespace attention {

@@ -4,8 +4,8 @@
 // half a warp, share a few rows of a tile. The whole block must make every call here.
 
 #include <cuactor/kernels/attention/problem.hpp>
-#include <cuactor/kernels/grid.cuh>
-#include <cuactor/kernels/lanes.hpp>
+#include <cuactor/kernels/common/cuda/grid.cuh>
+#include <cuactor/kernels/common/lanes.hpp>
 
 namespace cuactor::detail::attention {
 

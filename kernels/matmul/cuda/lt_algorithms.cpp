@@ -4,10 +4,10 @@
 #include <string>
 #include <utility>
 
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/check.hpp>
-#include <cuactor/device/status.hpp>
+#include <cuactor/kernels/common/cuda/timing.hpp>
 #include <cuactor/kernels/matmul/cuda/lt_product.hpp>
-#include <cuactor/kernels/timing.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -5,9 +5,9 @@
 #include <numeric>
 #include <optional>
 
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/cuda/cuda_context.hpp>
-#include <cuactor/device/status.hpp>
 #include <cuactor/kernels/epilogue/sums.hpp>
 #include <cuactor/kernels/matmul/cuda/lt_product.hpp>
 

@@ -6,14 +6,14 @@
 #include <string>
 #include <utility>
 
-#include <cuactor/device/status.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/kernels/activation/activation.hpp>
+#include <cuactor/kernels/core/routes.hpp>
 #include <cuactor/kernels/cudnn/repacking.hpp>
-#include <cuactor/kernels/epilogue/epilogue.hpp>
+#include <cuactor/kernels/epilogue/cuda/epilogue.hpp>
 #include <cuactor/kernels/matmul/cuda/lt_product.hpp>
 #include <cuactor/kernels/matmul/cuda/stand_ins.hpp>
 #include <cuactor/kernels/matmul/matmul.hpp>
-#include <cuactor/kernels/routes.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include <cuactor/device/status.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/kernels/cudnn/repacking.hpp>
 #include <cuactor/kernels/matmul/cuda/lt_product.hpp>
 #include <cuactor/kernels/matmul/cuda/stand_ins.hpp>

@@ -2,9 +2,9 @@
 
 // The forward pass for sets that lie in one run and fit in a team's registers: x is read once.
 
-#include <cuactor/kernels/held_run.cuh>
+#include <cuactor/kernels/common/cuda/held_run.cuh>
+#include <cuactor/kernels/common/reduction.hpp>
 #include <cuactor/kernels/norm/cuda/operands.cuh>
-#include <cuactor/kernels/reduction.hpp>
 
 namespace cuactor::detail {
 

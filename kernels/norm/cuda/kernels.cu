@@ -3,7 +3,7 @@
 
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/cuda/cuda_stream.hpp>
-#include <cuactor/kernels/grid.cuh>
+#include <cuactor/kernels/common/cuda/grid.cuh>
 #include <cuactor/kernels/norm/cuda/held.cuh>
 #include <cuactor/kernels/norm/cuda/persistent.cuh>
 #include <cuactor/kernels/norm/cuda/strand.cuh>

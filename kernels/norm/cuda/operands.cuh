@@ -5,8 +5,8 @@
 #include <array>
 #include <cstdint>
 
+#include <cuactor/kernels/common/cuda/pack.cuh>
 #include <cuactor/kernels/norm/cuda/passes.hpp>
-#include <cuactor/kernels/pack.cuh>
 
 namespace cuactor::detail {
 

@@ -9,12 +9,12 @@
 #include <cstdint>
 #include <optional>
 
-#include <cuactor/kernels/holders.hpp>
-#include <cuactor/kernels/lanes.hpp>
+#include <cuactor/kernels/common/holders.hpp>
+#include <cuactor/kernels/common/lanes.hpp>
+#include <cuactor/kernels/common/walk.hpp>
 #include <cuactor/kernels/norm/cuda/staging.hpp>
 #include <cuactor/kernels/norm/cuda/tiling.hpp>
 #include <cuactor/kernels/norm/problem.hpp>
-#include <cuactor/kernels/walk.hpp>
 
 namespace cuactor::detail {
 

@@ -3,14 +3,14 @@
 #include <string>
 #include <vector>
 
+#include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/modules.hpp>
-#include <cuactor/device/status.hpp>
 #include <cuactor/kernels/copy/copy.hpp>
+#include <cuactor/kernels/core/routes.hpp>
+#include <cuactor/kernels/core/workspace.hpp>
 #include <cuactor/kernels/fill/fill.hpp>
 #include <cuactor/kernels/norm/cuda/passes.hpp>
 #include <cuactor/kernels/norm/norm.hpp>
-#include <cuactor/kernels/routes.hpp>
-#include <cuactor/kernels/workspace.hpp>
 
 namespace cuactor::detail {
 namespace {

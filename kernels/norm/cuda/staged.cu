@@ -3,9 +3,9 @@
 #include <cuda_pipeline_primitives.h>
 
 #include <cuactor/device/cuda/check.hpp>
-#include <cuactor/kernels/cluster.cuh>
+#include <cuactor/kernels/common/cuda/cluster.cuh>
+#include <cuactor/kernels/common/cuda/team.cuh>
 #include <cuactor/kernels/norm/cuda/operands.cuh>
-#include <cuactor/kernels/team.cuh>
 
 namespace cuactor::detail {
 namespace {

@@ -1,8 +1,8 @@
 #include <numeric>
 #include <optional>
 
-#include <cuactor/device/status.hpp>
-#include <cuactor/kernels/lanes.hpp>
+#include <cuactor/base/status.hpp>
+#include <cuactor/kernels/common/lanes.hpp>
 #include <cuactor/kernels/norm/cuda/staging.hpp>
 
 namespace cuactor::detail {

@@ -7,9 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <cuactor/device/dtype.hpp>
+#include <cuactor/base/dtype.hpp>
+#include <cuactor/base/result.hpp>
 #include <cuactor/device/properties.hpp>
-#include <cuactor/device/result.hpp>
 #include <cuactor/kernels/norm/problem.hpp>
 
 namespace cuactor::detail {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include <cuactor/kernels/grid.cuh>
+#include <cuactor/kernels/common/cuda/grid.cuh>
 #include <cuactor/kernels/norm/cuda/operands.cuh>
 
 namespace cuactor::detail {

@@ -5,9 +5,9 @@
 
 #include <cooperative_groups.h>
 
+#include <cuactor/kernels/common/cuda/team.cuh>
 #include <cuactor/kernels/norm/cuda/operands.cuh>
 #include <cuactor/kernels/norm/cuda/tiling.hpp>
-#include <cuactor/kernels/team.cuh>
 
 namespace cuactor::detail {
 

@@ -2,7 +2,7 @@
 #include <bit>
 #include <limits>
 
-#include <cuactor/device/status.hpp>
+#include <cuactor/base/status.hpp>
 #include <cuactor/kernels/norm/cuda/passes.hpp>
 #include <cuactor/kernels/norm/cuda/tiling.hpp>
 

@@ -8,8 +8,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <cuactor/base/result.hpp>
 #include <cuactor/device/properties.hpp>
-#include <cuactor/device/result.hpp>
 #include <cuactor/kernels/norm/problem.hpp>
 
 namespace cuactor::detail {

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <iosfwd>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <cuactor/base/error.hpp>
+
+namespace cuactor {
+
+enum class DeviceState : std::uint8_t {
+  ready,
+  stalled,  ///< It takes requests, but a stream has been too long over one. See `Health::stalled`.
+  restarting,  ///< It holds new requests until its next generation is ready.
+  lost,        ///< For good. Every request gives `device_lost`.
+  shut_down,
+};
+
+/// The enumerator's own spelling.
+std::string_view to_string(DeviceState state);
+
+/// A request that a stream has begun and not finished.
+struct RequestInFlight {
+  std::size_t stream = 0;
+  /// Empty unless the stream is a client's.
+  std::string client{};
+  /// As in its error messages, such as "ConvForward".
+  std::string request{};
+
+  bool operator==(const RequestInFlight&) const = default;
+};
+
+/// How a device is, at one moment.
+struct Health {
+  DeviceState state = DeviceState::ready;
+  /// It starts at 1. Each failure that leads to a restart adds one, and makes tensors stale.
+  std::uint64_t generation = 1;
+  /// Those, and the restarts of one stream's actor, which nothing else notices.
+  std::uint64_t restarts = 0;
+  /// The first error of the latest failure. It stays after the restart.
+  std::optional<Error> error{};
+  /// The requests in flight at that failure, each stream's oldest first. One of them is to blame
+  /// for a kernel fault, but CUDA does not say which.
+  std::vector<RequestInFlight> in_flight{};
+  /// The first error that a hook gave in the latest restart.
+  std::optional<Error> hook_error{};
+  /// The oldest request of each stream that is past `SupervisionOptions::stall_limit`.
+  std::vector<RequestInFlight> stalled{};
+  /// The process ID of an isolated device's worker, or zero while there is none.
+  int worker_process = 0;
+};
+
+std::ostream& operator<<(std::ostream& out, DeviceState state);
+/// Prints one line for a log.
+std::ostream& operator<<(std::ostream& out, const Health& health);
+
+/// A callback that a device holds. Dropping this does not end it, but the runtime's shutdown does.
+class Subscription {
+ public:
+  Subscription() = default;
+  explicit Subscription(std::function<void()> cancel) : cancel_(std::move(cancel)) {}
+
+  /// Ends the calls. It waits for one that is running, unless it is made from there.
+  void cancel() const {
+    if (cancel_) {
+      cancel_();
+    }
+  }
+
+ private:
+  std::function<void()> cancel_;
+};
+
+}  // namespace cuactor

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cuactor/actors/handles/device.hpp>
+#include <cuactor/actors/runtime.hpp>
+#include <cuactor/actors/state/device_record.hpp>
+
+namespace cuactor::detail {
+
+/// The library's way between public handles and the records behind them.
+struct Handles {
+  static Device device(DeviceRecord& record) { return Device(record.default_stream().share()); }
+  static DeviceRecord& record(const Device& device) { return device.device_record(); }
+  static StreamRecord& record(const Stream& stream) { return StreamRecord::of(stream.intake()); }
+  /// Null if it was moved from.
+  static RuntimeState* state(Runtime& runtime) { return runtime.state_.get(); }
+};
+
+}  // namespace cuactor::detail

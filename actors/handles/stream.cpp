@@ -1,0 +1,45 @@
+#include <cuactor/actors/handles/stream.hpp>
+#include <cuactor/actors/state/device_record.hpp>
+#include <cuactor/base/async/current_streams.hpp>
+#include <cuactor/messages/queue/budget.hpp>
+#include <cuactor/messages/request/request_kind.hpp>
+
+namespace cuactor {
+
+Future<void> Stream::synchronize() const {
+  static constexpr detail::RequestKind kind{
+      .name = "synchronize", .check = nullptr, .kernel = nullptr};
+  return detail::submit_call(intake(), kind, {});
+}
+
+std::size_t Stream::id() const {
+  return detail::StreamRecord::of(intake()).id();
+}
+
+Priority Stream::priority() const {
+  return detail::StreamRecord::of(intake()).priority();
+}
+
+QueueLoad Stream::load() const {
+  detail::StreamRecord& record = detail::StreamRecord::of(intake());
+  return record.device().is_inherited() ? QueueLoad{} : record.load();
+}
+
+const std::string& Client::name() const {
+  return budget_->owner();
+}
+
+std::size_t Client::live_bytes() const {
+  const detail::DeviceRecord& device = detail::StreamRecord::of(intake()).device();
+  return device.is_inherited() ? 0 : budget_->in(device.generation())->live_bytes.load();
+}
+
+StreamGuard::StreamGuard(const Stream& stream)
+    : stream_(stream),
+      previous_(detail::exchange_current_stream(stream.intake().home(), stream.own_intake())) {}
+
+StreamGuard::~StreamGuard() {  // NOLINT(bugprone-exception-escape): only when out of host memory
+  detail::exchange_current_stream(stream_.intake().home(), std::move(previous_));
+}
+
+}  // namespace cuactor

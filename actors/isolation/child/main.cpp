@@ -1,0 +1,200 @@
+// A worker's actors. The main thread reads the orders, and passes a stream's straight to it.
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <cuactor/actors/isolation/child/reporter.hpp>
+#include <cuactor/actors/isolation/child/stream_runner.hpp>
+#include <cuactor/actors/isolation/codec.hpp>
+#include <cuactor/actors/mail/caf.hpp>
+#include <cuactor/base/async/workers.hpp>
+#include <cuactor/base/descriptor.hpp>
+#include <cuactor/base/process.hpp>
+#include <cuactor/device/mock/mock_stream.hpp>
+
+namespace cuactor {
+namespace detail::isolation {
+namespace {
+
+/// Nothing restarts an actor here. The parent replaces the whole process.
+template <class Function>
+void or_fault(const Function& function) {
+  try {
+    function();
+  } catch (...) {
+    report_fault(current_exception_as_error());
+  }
+}
+
+/// The worker's `CudnnActor`: it owns a stream, with its cuDNN and cuBLASLt handles.
+class RunnerActor final : public caf::event_based_actor {
+ public:
+  RunnerActor(caf::actor_config& config, Host* host, wire::Id call, wire::StartStream order)
+      : caf::event_based_actor(config), host_(host), call_(call), order_(order) {}
+
+  caf::behavior make_behavior() override {
+    name_this_thread("cuactor-stream");
+    answer(call_, guarded([this] { return start(); }));
+    if (!runner_) {
+      return {};
+    }
+    return {[this](Turn) { or_fault([this] { take_turn(); }); }};
+  }
+
+ private:
+  Result<wire::Value> start() {
+    CUACTOR_TRY(host_->context().bind_thread());
+    Result<std::unique_ptr<DeviceStream>> stream = host_->context().make_stream(order_.priority);
+    CUACTOR_TRY(stream);
+    runner_ = std::make_shared<StreamRunner>(
+        *host_, order_.stream, std::move(*stream),
+        [self = caf::actor_cast<caf::actor>(this)] { post(self, Turn{}); });
+    host_->put(order_.stream, runner_);
+    return wire::Done{};
+  }
+
+  void take_turn() {
+    const StreamRunner::Next next = runner_->turn();
+    if (next == StreamRunner::Next::turn_again) {
+      post(this, Turn{});
+    } else if (next == StreamRunner::Next::end) {
+      runner_.reset();
+      quit();
+    }
+  }
+
+  Host* host_;
+  wire::Id call_;
+  wire::StartStream order_;
+  std::shared_ptr<StreamRunner> runner_;
+};
+
+/// The worker's `ContextActor`: it owns the context, starts streams, and hands out what is slow.
+class HostActor final : public caf::event_based_actor {
+ public:
+  using Opener = std::function<Result<std::unique_ptr<Host>>(const wire::Open&)>;
+
+  HostActor(caf::actor_config& config, Opener opener)
+      : caf::event_based_actor(config), opener_(std::move(opener)) {}
+
+  caf::behavior make_behavior() override {
+    name_this_thread("cuactor-context");
+    return {[this](Serve& mail) {
+      or_fault(
+          [&] { std::visit([&](auto& body) { take(mail.order->call, body); }, mail.order->body); });
+    }};
+  }
+
+ private:
+  void take(wire::Id call, wire::Open& order) {
+    answer(call, guarded([&]() -> Result<wire::Value> {
+             Result<std::unique_ptr<Host>> opened = opener_(order);
+             CUACTOR_TRY(opened);
+             host_ = std::move(*opened);
+             return host_->describe();
+           }));
+  }
+  void take(wire::Id call, wire::StartStream& order) {
+    spawn_on_own_thread<RunnerActor>(system(), host_.get(), call, order);
+  }
+  void take(wire::Id call, wire::Free& order) { answer(call, host_->serve(order)); }
+
+  template <class Body>
+  void take(wire::Id call, Body& order) {
+    if constexpr (!std::same_as<Body, wire::Batch> && !std::same_as<Body, wire::Spoil>) {
+      Workers::for_devices().post([host = host_.get(), call, body = std::move(order)]() mutable {
+        answer(call, guarded([&]() -> Result<wire::Value> {
+                 CUACTOR_TRY(host->context().bind_thread());
+                 return host->serve(body);
+               }));
+      });
+    }
+  }
+
+  Opener opener_;
+  std::unique_ptr<Host> host_;
+};
+
+void prepare_process() {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // That is too late if the application has ended, and a fork of it may keep the socket open.
+  ucred parent{};
+  if (socklen_t size = sizeof parent;
+      getsockopt(wire::socket_descriptor, SOL_SOCKET, SO_PEERCRED, &parent, &size) == 0 &&
+      parent.pid > 0 && kill(parent.pid, 0) != 0 && errno == ESRCH) {
+    _exit(EXIT_FAILURE);
+  }
+  prctl(PR_SET_TIMERSLACK, 1000);  // The default makes each nap 50 µs longer.
+  fcntl(wire::socket_descriptor, F_SETFD, FD_CLOEXEC);
+  // A worker ends by SIGKILL, which would lose what kernels have printed.
+  static_cast<void>(std::setvbuf(stdout, nullptr, _IOLBF, 0));
+}
+
+[[noreturn]] void serve_parent(const WorkerRegistry& registry,
+                               std::span<const Kernel* const> kernels) {
+  prepare_process();
+  report(wire::own_hello());
+  std::atomic<Host*> host{nullptr};
+  OwnConfig config;
+  caf::actor_system system{config};
+  const caf::actor owner = spawn_on_own_thread<HostActor>(
+      system, HostActor::Opener([&](const wire::Open& order) {
+        auto opened = Host::open(order, Repertoire(registry, kernels));
+        host = opened ? opened->get() : nullptr;
+        return opened;
+      }));
+  or_fault([&] {
+    for (wire::Decoder decoder; decoder.receive(wire::socket_descriptor);) {
+      follow_reports();
+      while (std::optional<wire::Order> order = decoder.next_order().value()) {
+        if (auto* batch = std::get_if<wire::Batch>(&order->body)) {
+          host.load()
+              ->get<StreamRunner>(batch->stream)
+              ->post(order->call, std::move(batch->commands));
+        } else if (const auto* freed = std::get_if<wire::Spoil>(&order->body)) {
+          std::memset(freed->block, garbage, freed->bytes);  // Here, before its next use.
+        } else {
+          post(owner, Serve{std::make_shared<wire::Order>(std::move(*order))});
+        }
+      }
+    }
+  });
+  std::_Exit(EXIT_SUCCESS);
+}
+
+}  // namespace
+}  // namespace detail::isolation
+
+bool started_as_worker(int argc, const char* const* argv) {
+  struct stat file{};
+  return argc == 2 && argv[1] == detail::wire::argument &&
+         fstat(detail::wire::socket_descriptor, &file) == 0 && S_ISSOCK(file.st_mode);
+}
+
+int detail::worker_main_with(int argc, const char* const* argv, const WorkerRegistry& registry,
+                             std::span<const Kernel* const> kernels) {
+  if (started_as_worker(argc, argv)) {
+    isolation::serve_parent(registry, kernels);
+  }
+  const wire::Hello hello = wire::own_hello();
+  fmt::print(stderr,
+             "This is a worker of cuactor {} (protocol {}). A device that is opened with "
+             "`isolated = true` starts it; it does nothing when run by hand.\n",
+             hello.version, hello.fingerprint);
+  return 2;
+}
+
+int worker_main(int argc, const char* const* argv, const WorkerRegistry& registry) {
+  return detail::worker_main_with(argc, argv, registry, {});
+}
+
+}  // namespace cuactor

@@ -1,0 +1,177 @@
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include <cuactor/actors/isolation/child/reporter.hpp>
+#include <cuactor/actors/isolation/child/stream_runner.hpp>
+#include <cuactor/base/status.hpp>
+
+namespace cuactor::detail::isolation {
+namespace {
+
+constexpr std::chrono::microseconds spin_time{200};
+constexpr std::chrono::microseconds turn_time{500};
+/// The parent's naps add to these, so these are the shorter.
+constexpr int nap_part = 64;
+constexpr Clock::duration most_nap = std::chrono::milliseconds(1);
+
+Result<wire::Value> as_value(const Result<void>& outcome) {
+  return outcome ? Result<wire::Value>(wire::Done{}) : outcome.error();
+}
+
+}  // namespace
+
+void StreamRunner::post(wire::Id call, std::vector<wire::Command> commands) {
+  std::unique_lock lock(mutex_);
+  inbox_.push_back({call, std::move(commands)});
+  const bool was_asleep = std::exchange(asleep_, false);
+  lock.unlock();
+  if (was_asleep) {
+    wake_();
+  } else {
+    posted_.notify_one();
+  }
+}
+
+StreamRunner::Next StreamRunner::turn() {
+  const Clock::time_point start = Clock::now();
+  for (Clock::time_point now = start; now - start < turn_time;) {
+    const bool advanced = advance();
+    if (ended_) {
+      spare_events_.clear();
+      stream_.reset();
+      wire::Drop drop{id_};
+      static_cast<void>(host_->serve(drop));
+      return Next::end;
+    }
+    const bool progressed = report_passed() || advanced;
+    now = Clock::now();
+    const Clock::duration waited = now - last_progress_;
+    if (progressed) {
+      last_progress_ = now;
+    } else if (waited < spin_time) {
+      relax(waited);
+    } else if (std::unique_lock lock(mutex_); !pending_.empty() || !jobs_.empty()) {
+      posted_.wait_for(lock, std::min(waited / nap_part, most_nap),
+                       [this] { return jobs_.empty() && !inbox_.empty(); });
+    } else if (inbox_.empty()) {
+      asleep_ = true;
+      return Next::sleep;
+    }
+  }
+  return Next::turn_again;
+}
+
+// One job at a time, so that events are looked at in between.
+bool StreamRunner::advance() {
+  if (jobs_.empty()) {
+    const std::scoped_lock lock(mutex_);
+    jobs_.swap(inbox_);
+  }
+  if (jobs_.empty()) {
+    return false;
+  }
+  Job& job = jobs_.front();
+  const std::size_t before = job.done;
+  while (job.done < job.commands.size()) {
+    std::optional<Result<wire::Value>> outcome = execute(job.commands[job.done]);
+    if (!outcome) {
+      return job.done > before;
+    }
+    if (!*outcome) {
+      // cuDNN's errors do not tell of an earlier kernel's fault, which is the better cause.
+      report_passed();
+    }
+    answer(++job.done == job.commands.size() ? job.call : 0, std::move(*outcome));
+  }
+  jobs_.pop_front();
+  return true;
+}
+
+std::optional<Result<wire::Value>> StreamRunner::execute(const wire::Command& command) {
+  if (const auto* work = std::get_if<wire::Work>(&command)) {
+    return as_value(host_->enqueue(*stream_, *work, kept_));
+  }
+  if (const auto* event = std::get_if<wire::Record>(&command)) {
+    return as_value(record(*event));
+  }
+  if (const auto* allocation = std::get_if<wire::Allocate>(&command)) {
+    return guarded([&] { return host_->allocate(allocation->bytes, *stream_); });
+  }
+  if (const auto* wait = std::get_if<wire::Wait>(&command)) {
+    // A stream that has ended has passed all its events.
+    const auto other = host_->find<StreamRunner>(wait->stream);
+    const auto event = other ? other->event_of(wait->serial) : nullptr;
+    if (!event) {
+      return std::nullopt;
+    }
+    return as_value(*event ? stream_->wait(**event) : Result<void>{});
+  }
+  if (std::holds_alternative<wire::RenewHandles>(command)) {
+    kept_.push_back(stream_->renew_handles());
+  } else {
+    ended_ = true;
+  }
+  return as_value({});
+}
+
+Result<void> StreamRunner::record(const wire::Record& command) {
+  if (command.clock != 0) {
+    Result<std::unique_ptr<DeviceEvent>> clock = host_->context().make_timed_event();
+    CUACTOR_TRY(clock);
+    CUACTOR_TRY(stream_->record(**clock));
+    host_->put(command.clock, std::shared_ptr<DeviceEvent>(std::move(*clock)));
+  }
+  if (spare_events_.empty()) {
+    Result<std::unique_ptr<DeviceEvent>> event = host_->context().make_event();
+    CUACTOR_TRY(event);
+    spare_events_.push_back(std::move(*event));
+  }
+  CUACTOR_TRY(stream_->record(*spare_events_.back()));
+  const std::scoped_lock lock(mutex_);
+  pending_.push_back({command.serial, std::move(spare_events_.back()), std::exchange(kept_, {})});
+  spare_events_.pop_back();
+  recorded_ = command.serial;
+  return {};
+}
+
+std::optional<std::shared_ptr<DeviceEvent>> StreamRunner::event_of(std::uint64_t serial) {
+  const std::scoped_lock lock(mutex_);
+  if (serial > recorded_) {
+    return std::nullopt;
+  }
+  if (pending_.empty() || serial < pending_.front().serial) {
+    return nullptr;
+  }
+  Pending& pending = pending_[serial - pending_.front().serial];
+  pending.lent = true;
+  return pending.event;
+}
+
+bool StreamRunner::report_passed() {
+  std::uint64_t latest = 0;
+  Result<bool> passed = true;
+  while (!pending_.empty()) {
+    passed = pending_.front().event->query();
+    if (!passed || !*passed) {
+      break;
+    }
+    std::unique_lock lock(mutex_);
+    Pending oldest = std::move(pending_.front());
+    pending_.pop_front();
+    lock.unlock();
+    latest = oldest.serial;
+    if (!oldest.lent) {
+      spare_events_.push_back(std::move(oldest.event));
+    }
+  }
+  if (latest != 0) {
+    report(wire::Passed{id_, latest});
+  }
+  if (!passed) {
+    report_fault(passed.error());
+  }
+  return latest != 0;
+}
+
+}  // namespace cuactor::detail::isolation

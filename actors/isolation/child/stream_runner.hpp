@@ -1,0 +1,78 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <cuactor/actors/isolation/child/host.hpp>
+#include <cuactor/base/spin.hpp>
+
+namespace cuactor::detail::isolation {
+
+/// One real stream: it executes the parent's commands in order, and reports the events that it
+/// passes. It is among the host's objects from its start to its end, and one actor takes its turns.
+class StreamRunner {
+ public:
+  enum class Next : std::uint8_t { turn_again, sleep, end };
+
+  /// `wake` asks the actor for a turn.
+  StreamRunner(Host& host, wire::Id id, std::unique_ptr<DeviceStream> stream,
+               std::function<void()> wake)
+      : host_(&host), id_(id), stream_(std::move(stream)), wake_(std::move(wake)) {}
+
+  /// From any thread.
+  void post(wire::Id call, std::vector<wire::Command> commands);
+  Next turn();
+
+ private:
+  struct Job {
+    wire::Id call;
+    std::vector<wire::Command> commands;
+    std::size_t done = 0;
+  };
+  struct Pending {
+    std::uint64_t serial;
+    std::shared_ptr<DeviceEvent> event;
+    Kept kept;
+    /// Another stream may be about to wait for the event, so it must not be recorded again.
+    bool lent = false;
+  };
+
+  /// For other streams: the event to wait for, or null if it was passed. An event that is not yet
+  /// recorded would count as passed, so until then this gives nothing.
+  std::optional<std::shared_ptr<DeviceEvent>> event_of(std::uint64_t serial);
+
+  bool advance();
+  /// Nothing while the command has to be held.
+  std::optional<Result<wire::Value>> execute(const wire::Command& command);
+  Result<void> record(const wire::Record& command);
+  bool report_passed();
+
+  Host* host_;
+  wire::Id id_;
+  std::unique_ptr<DeviceStream> stream_;
+  std::function<void()> wake_;
+  std::deque<Job> jobs_;
+  /// For the work since the last record.
+  Kept kept_;
+  std::vector<std::shared_ptr<DeviceEvent>> spare_events_;
+  Clock::time_point last_progress_;
+  bool ended_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable posted_;
+  std::deque<Job> inbox_;
+  bool asleep_ = true;
+  /// Only the actor changes these two.
+  std::deque<Pending> pending_;
+  std::uint64_t recorded_ = 0;
+};
+
+}  // namespace cuactor::detail::isolation

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include <cuactor/actors/isolation/link.hpp>
+#include <cuactor/actors/isolation/shared_memory.hpp>
+#include <cuactor/kernels/core/delegate.hpp>
+
+namespace cuactor::detail::isolation {
+
+/// A worker that is ready: what it offers, and what addresses are called there. Thread-safe.
+class Remote final : public Delegate {
+ public:
+  Remote(std::shared_ptr<Link> link, std::shared_ptr<SharedMemory> shared, wire::Ready ready);
+
+  [[nodiscard]] Link& link() const { return *link_; }
+  [[nodiscard]] const wire::Ready& ready() const { return ready_; }
+  /// For `Build`.
+  void watch_live_bytes(std::weak_ptr<const Context> context) { context_ = std::move(context); }
+
+  /// The parent's name for the worker's device address, which is no address of the parent's own
+  /// and differs from the last few workers'. Null if the device cannot have given it.
+  [[nodiscard]] void* address_here(std::uint64_t address) const;
+  /// Device or pinned memory, as a message names it.
+  [[nodiscard]] Result<void*> on_wire(const void* address) const;
+  [[nodiscard]] Result<Arguments> on_wire(Arguments arguments) const;
+
+  Result<void> launch(DeviceStream& stream, const Kernel& kernel,
+                      const Arguments& arguments) override;
+  Result<std::unique_ptr<Plan>> build(const Kernel& kernel, const Arguments& arguments) override;
+  [[nodiscard]] Result<void> admit(const Guest& guest) const override;
+  Result<void> run_request(DeviceStream& stream, const Guest& request,
+                           const std::vector<std::byte>& members, const Arguments& arguments,
+                           void* workspace) override;
+  Result<void> run_twin(DeviceStream& stream, const Guest& twin, const LaunchConfig& config,
+                        KernelValues values) override;
+  [[nodiscard]] Result<void*> address_there(void* address) const override;
+
+ private:
+  [[nodiscard]] Result<std::size_t> index_of(const Kernel& kernel) const;
+
+  std::shared_ptr<Link> link_;
+  std::shared_ptr<SharedMemory> shared_;
+  std::weak_ptr<const Context> context_;
+  wire::Ready ready_;
+  std::uintptr_t tag_;
+  /// For each of `Ready::kernels`.
+  std::vector<std::atomic<bool>> proven_;
+};
+
+/// A plan, graph, module or clock in a worker, which drops it when this is dropped.
+class RemoteObject {
+ public:
+  explicit RemoteObject(Link& link) : link_(link.shared_from_this()), id_(link.next_id()) {}
+  RemoteObject(const RemoteObject&) = delete;
+  RemoteObject& operator=(const RemoteObject&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): only when out of host memory
+  ~RemoteObject() { link_->post(wire::Drop{id_}); }
+
+  [[nodiscard]] Link& link() const { return *link_; }
+  [[nodiscard]] wire::Id id() const { return id_; }
+  /// Fails in any other worker.
+  [[nodiscard]] Result<wire::Id> id_in(const Link& link) const;
+
+ private:
+  std::shared_ptr<Link> link_;
+  wire::Id id_;
+};
+
+}  // namespace cuactor::detail::isolation

@@ -1,0 +1,180 @@
+#include <algorithm>
+#include <chrono>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include <cuactor/actors/isolation/program.hpp>
+#include <cuactor/actors/isolation/remote_context.hpp>
+#include <cuactor/actors/isolation/worker_source.hpp>
+#include <cuactor/base/process.hpp>
+
+namespace cuactor::detail {
+namespace isolation {
+namespace {
+
+/// A process that makes a CUDA context holds up the driver calls of others, so a standby leaves the
+/// new worker a head start.
+constexpr std::chrono::milliseconds refill_delay{100};
+/// So that standbys that keep dying cost little.
+constexpr std::chrono::milliseconds replace_delay{500};
+
+/// The workers of one device. A standby's thread may hold it a moment longer than its source does.
+class Crew : public std::enable_shared_from_this<Crew> {
+ public:
+  Crew(ContextOptions context, IsolationOptions options, Log log)
+      : context_(std::move(context)),
+        options_(std::move(options)),
+        log_(std::move(log)),
+        program_(find_worker(options_.worker)) {}
+
+  Result<std::shared_ptr<Context>> open(const WorkerSource::OnLoss& on_loss) {
+    CUACTOR_TRY(program_);
+    // One worker at a time has the shared memory pinned.
+    if (const std::shared_ptr<Link> earlier = active()) {
+      earlier->dismiss();
+      static_cast<void>(earlier->wait_until_gone());
+    }
+    for (;;) {
+      bool was_standby = false;
+      const Result<std::shared_ptr<Link>> link = appoint(was_standby);
+      CUACTOR_TRY(link);
+      Result<wire::Ready> ready = (*link)->take_over(on_loss);
+      if (ready) {
+        start_standby(refill_delay, nullptr);
+        return make_remote_context(std::make_shared<Remote>(*link, shared_, std::move(*ready)),
+                                   context_, pinned_);
+      }
+      if (!was_standby) {
+        return ready.error();
+      }
+    }
+  }
+
+  void close() {
+    std::unique_lock lock(mutex_);
+    closed_ = true;
+    const std::vector<std::shared_ptr<Link>> links = links_;
+    lock.unlock();
+    std::ranges::for_each(links, &Link::dismiss);
+    std::ranges::for_each(links, &Link::join);
+    if (shared_) {
+      shared_->close_descriptor();
+    }
+  }
+
+ private:
+  std::shared_ptr<Link> active() {
+    const std::scoped_lock lock(mutex_);
+    return active_;
+  }
+
+  Result<std::shared_ptr<Link>> appoint(bool& was_standby) {
+    const std::scoped_lock lock(mutex_);
+    if (closed_) {
+      return Error{ErrorCode::shut_down, "the device has closed its worker"};
+    }
+    if (!shared_) {
+      CUACTOR_TRY(make_shared_memory());
+    }
+    was_standby = standby_ != nullptr;
+    active_ = was_standby ? std::exchange(standby_, nullptr) : start({}, nullptr);
+    return active_;
+  }
+
+  Result<void> make_shared_memory() {
+    const Result<std::shared_ptr<SharedMemory>> made = SharedMemory::make(context_.pinned_limit);
+    CUACTOR_TRY(made);
+    pinned_ = std::make_shared<BlockPool>(
+        BlockPool::Source{[shared = *made](std::size_t bytes) { return shared->take(bytes); },
+                          [shared = *made](void* block) { shared->give_back(block); }},
+        context_.pinned_limit);
+    shared_ = *made;
+    return {};
+  }
+
+  std::shared_ptr<Link> start(std::chrono::milliseconds delay, Link::OnLoss on_loss) {
+    std::erase_if(links_, [](const auto& link) { return link->has_finished(); });
+    links_.reserve(links_.size() + 1);
+    return links_.emplace_back(Link::start(
+        {*program_, {context_, shared_->size()}, shared_->descriptor(), options_.hang_limit, log_},
+        delay, std::move(on_loss)));
+  }
+
+  /// `loss` is why the last one ended. One that cannot start at all is left for `open` to find.
+  void start_standby(std::chrono::milliseconds delay, const Error* loss) {
+    const std::scoped_lock lock(mutex_);
+    if (!options_.standby || closed_ || (standby_ && standby_->status())) {
+      return;
+    }
+    if (loss != nullptr) {
+      log_.warn(fmt::format("the standby worker is replaced: {}", loss->message));
+    }
+    const Result<void> started = guarded([&]() -> Result<void> {
+      standby_ = start(delay, [crew = weak_from_this()](const Error& cause) {
+        if (const std::shared_ptr<Crew> self = crew.lock()) {
+          self->start_standby(replace_delay, &cause);
+        }
+      });
+      return {};
+    });
+    if (!started) {
+      log_.warn(fmt::format("there is no standby worker: {}", started.error().message));
+    }
+  }
+
+  const ContextOptions context_;
+  const IsolationOptions options_;
+  const Log log_;
+  const Result<std::string> program_;
+
+  std::mutex mutex_;
+  bool closed_ = false;
+  /// These two are set once, before the source closes.
+  std::shared_ptr<SharedMemory> shared_;
+  std::shared_ptr<BlockPool> pinned_;
+  std::shared_ptr<Link> active_;
+  std::shared_ptr<Link> standby_;
+  /// All whose threads may still run.
+  std::vector<std::shared_ptr<Link>> links_;
+};
+
+class CrewSource final : public WorkerSource {
+ public:
+  explicit CrewSource(std::shared_ptr<Crew> crew) : crew_(std::move(crew)) {}
+  ~CrewSource() override {  // NOLINT(bugprone-exception-escape): only when out of host memory
+    if (birth_.is_inherited()) {
+      keep_for_good(std::move(crew_));
+    } else {
+      crew_->close();
+    }
+  }
+
+  Result<std::shared_ptr<Context>> open(OnLoss on_loss) override {
+    if (birth_.is_inherited()) {
+      return Birth::inherited();
+    }
+    return guarded([&] { return crew_->open(on_loss); });
+  }
+
+  void close() override {
+    if (!birth_.is_inherited()) {
+      crew_->close();
+    }
+  }
+
+ private:
+  Birth birth_;
+  std::shared_ptr<Crew> crew_;
+};
+
+}  // namespace
+}  // namespace isolation
+
+std::unique_ptr<WorkerSource> WorkerSource::make(const ContextOptions& context,
+                                                 const IsolationOptions& isolation, Log log) {
+  return std::make_unique<isolation::CrewSource>(
+      std::make_shared<isolation::Crew>(context, isolation, std::move(log)));
+}
+
+}  // namespace cuactor::detail

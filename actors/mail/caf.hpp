@@ -1,0 +1,72 @@
+#pragma once
+
+// All that the actors need of CAF, for 0.17 and 1.x alike.
+
+#include <future>
+#include <utility>
+
+#include <caf/actor_system.hpp>
+#include <caf/actor_system_config.hpp>
+#include <caf/allowed_unsafe_message_type.hpp>
+#include <caf/config.hpp>
+#include <caf/event_based_actor.hpp>
+#include <caf/logger.hpp>
+#include <caf/send.hpp>
+
+#include <cuactor/actors/mail/mail.hpp>
+
+#if CAF_MAJOR_VERSION >= 1
+// The IDs before these are for the public types.
+CAF_BEGIN_TYPE_ID_BLOCK(cuactor_mail, CUACTOR_CAF_FIRST_TYPE_ID + 80)
+#define CUACTOR_MAIL_TYPE(name)                        \
+  CAF_ALLOW_UNSAFE_MESSAGE_TYPE(cuactor::detail::name) \
+  CAF_ADD_TYPE_ID(cuactor_mail, (cuactor::detail::name))
+#else
+#define CUACTOR_MAIL_TYPE(name) CAF_ALLOW_UNSAFE_MESSAGE_TYPE(cuactor::detail::name)
+#endif
+
+CUACTOR_MAIL_TYPE(Turn)
+CUACTOR_MAIL_TYPE(StartStream)
+CUACTOR_MAIL_TYPE(StreamDown)
+CUACTOR_MAIL_TYPE(GenerationOver)
+CUACTOR_MAIL_TYPE(ContextDown)
+CUACTOR_MAIL_TYPE(Stop)
+CUACTOR_MAIL_TYPE(Serve)
+
+#if CAF_MAJOR_VERSION >= 1
+CAF_END_TYPE_ID_BLOCK(cuactor_mail)
+#endif
+
+namespace cuactor::detail {
+
+/// For a system that holds our actors alone. They have threads of their own, and its scheduler uses
+/// no CPU while idle.
+struct OwnConfig : caf::actor_system_config {
+  OwnConfig();
+};
+
+/// A thread that makes a system or spawns an actor keeps a thread-local reference to CAF's logger,
+/// and `~actor_system` waits for all of those. So no thread of the application's may do either.
+template <class Function>
+void on_passing_thread(Function function) {
+  std::async(std::launch::async, std::move(function)).get();
+}
+
+/// Detached, since CUDA calls block and its state is per thread. Hidden, so that the application's
+/// `await_all_actors_done` does not wait for the runtime.
+template <class Actor, class... Arguments>
+caf::actor spawn_on_own_thread(caf::actor_system& system, Arguments&&... arguments) {
+  return system.spawn<Actor, caf::detached + caf::hidden>(std::forward<Arguments>(arguments)...);
+}
+
+/// Sends from nobody. `receiver` is a handle, or a pointer to an actor or its control block.
+template <class Receiver, class Content>
+void post(const Receiver& receiver, Content content, caf::message_id id = caf::make_message_id()) {
+#if CAF_MAJOR_VERSION >= 1
+  receiver->enqueue(caf::make_mailbox_element(nullptr, id, std::move(content)), nullptr);
+#else
+  receiver->enqueue(caf::make_mailbox_element(nullptr, id, {}, std::move(content)), nullptr);
+#endif
+}
+
+}  // namespace cuactor::detail

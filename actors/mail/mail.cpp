@@ -1,0 +1,35 @@
+#include <cuactor/actors/mail/caf.hpp>
+#include <cuactor/actors/mail/mail.hpp>
+
+namespace cuactor::detail {
+
+void Address::set(caf::abstract_actor* actor) {
+  auto handle = std::make_shared<caf::actor>(caf::actor_cast<caf::actor>(actor));
+  const std::scoped_lock lock(mutex_);
+  actor_.swap(handle);
+}
+
+void Address::revoke() {
+  std::shared_ptr<caf::actor> revoked;
+  const std::scoped_lock lock(mutex_);
+  actor_.swap(revoked);
+}
+
+std::shared_ptr<caf::actor> Address::handle() const {
+  const std::scoped_lock lock(mutex_);
+  return actor_;
+}
+
+void Address::send(Mail mail) const {
+  if (const auto actor = handle()) {
+    std::visit([&](auto& message) { post(*actor, std::move(message)); }, mail);
+  }
+}
+
+void Address::kill() const {
+  if (const auto actor = handle()) {
+    caf::anon_send_exit(*actor, caf::exit_reason::kill);
+  }
+}
+
+}  // namespace cuactor::detail

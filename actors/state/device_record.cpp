@@ -1,0 +1,203 @@
+#include <algorithm>
+#include <utility>
+
+#include <cuactor/actors/exit_hook.hpp>
+#include <cuactor/actors/isolation/worker_source.hpp>
+#include <cuactor/actors/state/device_record.hpp>
+#include <cuactor/actors/state/hooks.hpp>
+#include <cuactor/actors/state/observer.hpp>
+#include <cuactor/base/async/pacer.hpp>
+#include <cuactor/base/status.hpp>
+#include <cuactor/messages/queue/budget.hpp>
+
+namespace cuactor::detail {
+namespace {
+
+ContextOptions for_context(const DeviceOptions& options) {
+  return {.backend = options.backend,
+          .ordinal = options.ordinal,
+          .memory_limit = options.memory_limit,
+          .pinned_limit = options.pinned_limit,
+          .plans = options.plans,
+          .mock_compute_capability = options.mock_compute_capability};
+}
+
+}  // namespace
+
+DeviceRecord::DeviceRecord(const DeviceOptions& options, Log log, std::shared_ptr<LaneGroup> lanes,
+                           std::shared_ptr<Hooks> hooks)
+    : options_(options),
+      log_(std::move(log)),
+      lanes_(std::move(lanes)),
+      hooks_(std::move(hooks)),
+      workers_(options.isolated ? WorkerSource::make(for_context(options), options.isolation, log_)
+                                : nullptr),
+      health_(lanes_),
+      loader_(
+          options.module_cache_size, options.module_cache_folder,
+          [this](std::string_view message) { log_.warn(message); },
+          [this] { return supervision_.phase() < Phase::cancelling ? Result<void>{} : status(); }) {
+  if (options.observing.metrics || options.observing.trace_length > 0) {
+    observer_ = std::make_unique<Observer>(options.observing);
+  }
+  while (streams_.size() < options.streams) {
+    streams_.push_back({.record = std::make_unique<StreamRecord>(*this, streams_.size())});
+  }
+  default_stream_ = streams_.front().record.get();
+}
+
+DeviceRecord::~DeviceRecord() = default;
+
+std::shared_ptr<Context> DeviceRecord::context() const {
+  return supervision_.last_opened()->context();
+}
+
+Result<void> DeviceRecord::status() const {
+  if (is_inherited()) {
+    return Birth::inherited();
+  }
+  return supervision_.phase() == Phase::open ? Result<void>{} : supervision_.reason();
+}
+
+void DeviceRecord::offload(std::function<void(const Result<BoundContext>&)> work) {
+  std::shared_ptr<DeviceRecord> device = is_inherited() ? nullptr : hold_if_running();
+  if (!device) {
+    work(status().error());
+    return;
+  }
+  auto task = [device = std::move(device), work = std::move(work)]() mutable {
+    const Result<BoundContext> found = device->supervision_.await_context();
+    const Result<void> bound = found ? found->context->bind_thread() : found.error();
+    work(bound ? found : bound.error());
+    work = nullptr;
+    renew_exit_hook();
+  };
+  Pacer::post_in_turn(Workers::for_devices(), std::move(task), Pacer::for_caller());
+}
+
+void DeviceRecord::report_loss(std::uint64_t generation, const Error& cause) {
+  if (const auto current = supervision_.current(); current->number() == generation) {
+    supervision_.fail(*current, cause, Failure::device);
+  }
+}
+
+Result<std::shared_ptr<Context>> DeviceRecord::open_context(
+    const std::shared_ptr<Generation>& generation) {
+  const auto on_loss = [device = weak_from_this(),
+                        ended = std::weak_ptr(generation)](const Error& cause) {
+    // Elsewhere, since these may be the last owners of the thread that calls this.
+    Workers::for_devices().post([device, ended, cause] {
+      const std::shared_ptr<DeviceRecord> alive = device.lock();
+      if (const std::shared_ptr<Generation> lost = ended.lock(); alive && lost) {
+        alive->supervision_.fail(*lost, cause, Failure::device);
+      }
+    });
+  };
+  Result<std::shared_ptr<Context>> context = workers_ ? workers_->open(on_loss)
+                                             : hooks_ ? hooks_->open_context(for_context(options_))
+                                                      : Context::open(for_context(options_));
+  if (context && generation->number() == 1) {
+    properties_ = (*context)->properties();
+  }
+  return context;
+}
+
+void DeviceRecord::end_workers() {
+  if (workers_) {
+    workers_->close();
+  }
+}
+
+StreamRecord& DeviceRecord::next_pooled_stream() {
+  if (is_inherited()) {
+    return *default_stream_;
+  }
+  const std::scoped_lock lock(streams_mutex_);
+  last_pooled_ = (last_pooled_ + 1) % options_.streams;
+  return *streams_[last_pooled_].record;
+}
+
+std::shared_ptr<Intake> DeviceRecord::lease_stream(Priority priority, const QueueLimits& limits,
+                                                   const std::shared_ptr<Budget>& budget) {
+  if (is_inherited()) {
+    return default_stream_->share();
+  }
+  std::unique_lock lock(streams_mutex_);
+  const auto has_its_name = [&](const Slot& slot) {
+    const std::shared_ptr<Budget> other = slot.leased ? slot.record->budget() : nullptr;
+    return other && other->owner() == budget->owner();
+  };
+  if (budget && std::ranges::any_of(streams_, has_its_name)) {
+    return nullptr;
+  }
+  std::size_t id = options_.streams;
+  const auto suits = [&](const Slot& slot) {
+    return !slot.leased && slot.record->priority() == priority && slot.record->is_idle();
+  };
+  while (id < streams_.size() && !suits(streams_[id])) {
+    ++id;
+  }
+  if (id == streams_.size()) {
+    streams_.push_back({.record = std::make_unique<StreamRecord>(*this, id, priority)});
+  }
+  streams_[id].leased = true;
+  StreamRecord* record = streams_[id].record.get();
+  record->let_to(limits, budget);
+  lock.unlock();
+  return {record, [self = shared_from_this(), id](Intake* /*stream*/) {
+            if (!self->is_inherited()) {
+              const std::scoped_lock returning(self->streams_mutex_);
+              self->streams_[id].leased = false;
+            }
+          }};
+}
+
+std::vector<StreamRecord*> DeviceRecord::streams() const {
+  const std::scoped_lock lock(streams_mutex_);
+  std::vector<StreamRecord*> records;
+  records.reserve(streams_.size());
+  for (const Slot& slot : streams_) {
+    records.push_back(slot.record.get());
+  }
+  return records;
+}
+
+bool DeviceRecord::is_leased(const StreamRecord& stream) const {
+  const std::scoped_lock lock(streams_mutex_);
+  return streams_[stream.id()].leased;
+}
+
+std::shared_ptr<DeviceRecord> DeviceRecord::hold() {
+  {
+    const std::scoped_lock lock(holds_mutex_);
+    ++holds_;
+  }
+  return held();
+}
+
+std::shared_ptr<DeviceRecord> DeviceRecord::hold_if_running() {
+  {
+    const std::scoped_lock lock(holds_mutex_);
+    const Phase phase = supervision_.phase();
+    if (phase >= Phase::cancelling || (phase != Phase::open && holds_ == 0)) {
+      return nullptr;
+    }
+    ++holds_;
+  }
+  return held();
+}
+
+std::shared_ptr<DeviceRecord> DeviceRecord::held() {
+  return {this, [self = shared_from_this()](DeviceRecord* /*record*/) {
+            const std::scoped_lock lock(self->holds_mutex_);
+            --self->holds_;
+            self->released_.notify_all();
+          }};
+}
+
+bool DeviceRecord::wait_until_released(Clock::time_point deadline) {
+  std::unique_lock lock(holds_mutex_);
+  return released_.wait_until(lock, deadline, [this] { return holds_ == 0; });
+}
+
+}  // namespace cuactor::detail

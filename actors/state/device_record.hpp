@@ -1,0 +1,127 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include <cuactor/actors/config/log.hpp>
+#include <cuactor/actors/config/options.hpp>
+#include <cuactor/actors/mail/mail.hpp>
+#include <cuactor/actors/state/health_board.hpp>
+#include <cuactor/actors/state/recovery.hpp>
+#include <cuactor/actors/state/services.hpp>
+#include <cuactor/actors/state/stream_record.hpp>
+#include <cuactor/actors/state/supervision.hpp>
+#include <cuactor/base/birth.hpp>
+#include <cuactor/messages/custom/loader.hpp>
+
+namespace cuactor::detail {
+
+class Hooks;
+class Observer;
+class WorkerSource;
+
+/// The part of a device that outlives its actors. Handles and buffers keep it alive. Thread-safe.
+class DeviceRecord final : public Site, public std::enable_shared_from_this<DeviceRecord> {
+ public:
+  DeviceRecord(const DeviceOptions& options, Log log, std::shared_ptr<LaneGroup> lanes,
+               std::shared_ptr<Hooks> hooks);
+  ~DeviceRecord() override;
+
+  [[nodiscard]] const DeviceProperties& properties() const override { return properties_; }
+  [[nodiscard]] bool is_isolated() const override { return options_.isolated; }
+  [[nodiscard]] std::uint64_t generation() const override { return supervision_.number(); }
+  [[nodiscard]] std::shared_ptr<Context> context() const override;
+  KeptTensors& kept() override { return recovery_.kept(); }
+  void offload(std::function<void(const Result<BoundContext>&)> work) override;
+  void report_loss(std::uint64_t generation, const Error& cause) override;
+
+  [[nodiscard]] const DeviceOptions& options() const { return options_; }
+  [[nodiscard]] const Log& log() const { return log_; }
+  [[nodiscard]] const std::shared_ptr<LaneGroup>& lanes() const { return lanes_; }
+  /// Null outside a test.
+  [[nodiscard]] Hooks* hooks() const { return hooks_.get(); }
+  /// Null unless the options ask for metrics or a trace.
+  [[nodiscard]] Observer* observer() const { return observer_.get(); }
+  Supervision& supervision() { return supervision_; }
+  HealthBoard& health() { return health_; }
+  Recovery& recovery() { return recovery_; }
+  Services& services() { return services_; }
+  Loader& loader() { return loader_; }
+  Address& device_actor() { return device_actor_; }
+  /// If so, no lock may be taken.
+  [[nodiscard]] bool is_inherited() const { return birth_.is_inherited(); }
+  /// Success while the device takes requests.
+  [[nodiscard]] Result<void> status() const;
+
+  /// Opens the generation's context, in this process or in a worker.
+  Result<std::shared_ptr<Context>> open_context(const std::shared_ptr<Generation>& generation);
+  /// Ends an isolated device's worker processes.
+  void end_workers();
+
+  StreamRecord& default_stream() { return *default_stream_; }
+  StreamRecord& next_pooled_stream();
+  /// The stream is reused once the pointer's copies are gone and its work has finished. Null if the
+  /// budget's owner has a stream already. `budget` may be null.
+  std::shared_ptr<Intake> lease_stream(Priority priority, const QueueLimits& limits,
+                                       const std::shared_ptr<Budget>& budget = nullptr);
+  [[nodiscard]] std::vector<StreamRecord*> streams() const;
+  [[nodiscard]] bool is_leased(const StreamRecord& stream) const;
+
+  /// A pointer to this that shutdown waits for. Actors and background work hold one.
+  std::shared_ptr<DeviceRecord> hold();
+  /// Whether all of those were gone by `deadline`.
+  bool wait_until_released(Clock::time_point deadline);
+
+  void count_plan() { ++plans_built_; }
+  [[nodiscard]] std::uint64_t plans_built() const { return plans_built_; }
+  void count_capture() { ++graphs_captured_; }
+  [[nodiscard]] std::uint64_t graphs_captured() const { return graphs_captured_; }
+
+ private:
+  struct Slot {
+    std::unique_ptr<StreamRecord> record;
+    bool leased = false;
+  };
+
+  /// Null once the device runs no more requests.
+  std::shared_ptr<DeviceRecord> hold_if_running();
+  /// For a hold that has been counted.
+  std::shared_ptr<DeviceRecord> held();
+
+  Birth birth_;
+  DeviceOptions options_;
+  Log log_;
+  std::shared_ptr<LaneGroup> lanes_;
+  std::shared_ptr<Hooks> hooks_;
+  /// Set once, before any handle exists.
+  DeviceProperties properties_;
+  /// Null unless the device is isolated.
+  std::unique_ptr<WorkerSource> workers_;
+  HealthBoard health_;
+  Supervision supervision_{*this};
+  Recovery recovery_{*this};
+  Services services_;
+  Loader loader_;
+  Address device_actor_;
+  std::atomic<std::uint64_t> plans_built_{0};
+  std::atomic<std::uint64_t> graphs_captured_{0};
+  std::unique_ptr<Observer> observer_;
+
+  mutable std::mutex streams_mutex_;
+  /// The pool first. Records are never removed, so a buffer's history can point at them.
+  std::vector<Slot> streams_;
+  StreamRecord* default_stream_;
+  std::size_t last_pooled_ = 0;
+
+  /// No other lock is taken under this one.
+  mutable std::mutex holds_mutex_;
+  std::size_t holds_ = 0;
+  std::condition_variable released_;
+};
+
+}  // namespace cuactor::detail

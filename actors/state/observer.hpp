@@ -1,0 +1,105 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <cuactor/actors/config/statistics.hpp>
+#include <cuactor/base/spin.hpp>
+#include <cuactor/messages/request/box.hpp>
+
+namespace cuactor::detail {
+
+class StreamRecord;
+struct Queued;
+
+/// What was seen of one request. Its texts are `printable`.
+struct Sighting {
+  struct Place {
+    std::size_t stream = 0;
+    /// Zero for a request whose launch was never tried.
+    std::uint64_t sequence = 0;
+
+    auto operator<=>(const Place&) const = default;
+  };
+
+  std::string client{};
+  std::string request{};
+  /// Only for the trace.
+  std::string tensors{};
+  Place place{};
+  std::vector<Place> dependencies{};
+  std::optional<ErrorCode> error{};
+  bool in_automatic_graph = false;
+  Clock::time_point sent{};
+  Clock::time_point launched{};
+  /// When it was launched, and all that it follows was seen finished.
+  Clock::time_point started{};
+  Clock::time_point ended{};
+};
+
+/// Counts, times and traces a device's requests. A device has one only if its options ask for that.
+/// Thread-safe. No other lock is taken under its own.
+class Observer {
+ public:
+  explicit Observer(ObservingOptions options) : options_(std::move(options)) {}
+
+  /// On the sender's thread.
+  std::unique_ptr<Witness> witness(const StreamRecord& stream, const Box& box);
+
+  // For a stream's owner. They pass over a request that has no witness.
+
+  /// After each call of `Box::launch`, which began at `start`.
+  static void note_launch(const Queued& request, Clock::time_point start,
+                          const Result<Progress>& progress);
+  /// The first `count` requests were launched as one graph.
+  static void note_run(const std::deque<Queued>& backlog, std::size_t count,
+                       Clock::time_point start);
+
+  [[nodiscard]] std::size_t pending_bytes(std::size_t stream) const;
+  [[nodiscard]] std::vector<RequestStatistics> requests() const;
+  /// In the order in which they ended.
+  [[nodiscard]] std::vector<Sighting> trace() const;
+
+ private:
+  class Watch;
+
+  struct End {
+    std::uint64_t sequence = 0;
+    Clock::time_point time{};
+  };
+  struct StreamState {
+    std::size_t pending_bytes = 0;
+    Clock::time_point last_end{};
+    /// The latest, each at its sequence number's remainder.
+    std::array<End, 256> ends{};
+  };
+
+  // These need the lock.
+  StreamState& state_of(std::size_t stream) { return streams_[stream]; }
+  RequestStatistics& tally_of(const Sighting& request);
+  void count(const Sighting& request);
+  void keep(Sighting request);
+
+  const ObservingOptions options_;
+  mutable std::mutex mutex_;
+  std::map<std::size_t, StreamState> streams_;
+  /// By client, and then by request.
+  std::map<std::string, std::map<std::string, RequestStatistics>> tallies_;
+  std::set<std::string> client_names_;
+  std::set<std::string> request_names_;
+  std::deque<Sighting> trace_;
+  /// How many have left the trace's front.
+  std::uint64_t forgotten_ = 0;
+};
+
+}  // namespace cuactor::detail

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include <cuactor/actors/state/callbacks.hpp>
+#include <cuactor/actors/state/generation.hpp>
+#include <cuactor/messages/transfer/kept_tensors.hpp>
+
+namespace cuactor {
+class Stream;
+}
+
+namespace cuactor::detail {
+
+class DeviceRecord;
+
+/// What a new generation does before it serves: it allocates the kept tensors, and calls the
+/// application's hooks. Thread-safe.
+class Recovery {
+ public:
+  using Hooks = Callbacks<Stream>;
+
+  explicit Recovery(DeviceRecord& device) : device_(&device) {}
+
+  KeptTensors& kept() { return kept_; }
+  Hooks& hooks() { return hooks_; }
+
+  /// For a generation that has its context. It returns at once.
+  void start(Tenure generation);
+  /// Whether what this thread sends to `stream` is the restart's own, and so is not held.
+  [[nodiscard]] bool lets_pass(Intake& stream) const;
+  /// Whether it is the stream that the hooks are given.
+  [[nodiscard]] bool owns(const Intake& stream) const { return &stream == stream_; }
+  /// Whether this thread is inside a hook.
+  [[nodiscard]] bool is_in_hook() const;
+
+ private:
+  /// Gives the first error of a hook.
+  std::optional<Error> run(Generation& generation, const Stream& stream);
+
+  DeviceRecord* device_;
+  KeptTensors kept_;
+  Hooks hooks_;
+  /// The hooks' stream, while they run.
+  std::atomic<const Intake*> stream_{nullptr};
+};
+
+}  // namespace cuactor::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+
+#include <cuactor/actors/state/generation.hpp>
+
+namespace cuactor::detail {
+
+class DeviceRecord;
+class StreamDriver;
+class StreamRecord;
+
+/// The duty to run a stream to its end, with the state that this takes. The stream's actor and its
+/// supervisor share it, so a new actor carries on where a dead one stopped. If it is dropped
+/// unfinished, whichever actors died, the generation fails and the stream is wound down on a
+/// background thread: no future stays unsettled, and no memory is released early.
+class StreamCharge {
+ public:
+  StreamCharge(StreamRecord& record, Tenure tenure, std::shared_ptr<Generation> generation);
+  ~StreamCharge();
+  StreamCharge(const StreamCharge&) = delete;
+  StreamCharge& operator=(const StreamCharge&) = delete;
+
+  [[nodiscard]] StreamRecord& record() const { return *record_; }
+  [[nodiscard]] StreamDriver& driver() const { return *driver_; }
+
+ private:
+  std::shared_ptr<DeviceRecord> device_;
+  Tenure tenure_;
+  StreamRecord* record_;
+  std::unique_ptr<StreamDriver> driver_;
+};
+
+}  // namespace cuactor::detail

@@ -1,0 +1,432 @@
+#include <algorithm>
+#include <chrono>
+#include <iterator>
+#include <utility>
+
+#include <cuactor/actors/state/device_record.hpp>
+#include <cuactor/actors/state/hooks.hpp>
+#include <cuactor/actors/state/observer.hpp>
+#include <cuactor/actors/state/ordering.hpp>
+#include <cuactor/actors/stream/stream_driver.hpp>
+#include <cuactor/base/async/workers.hpp>
+#include <cuactor/base/status.hpp>
+#include <cuactor/device/nvtx.hpp>
+#include <cuactor/messages/queue/budget.hpp>
+
+namespace cuactor::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Clock::duration longest_turn = 500us;
+/// The most requests that share one event.
+constexpr std::size_t longest_burst = 64;
+
+}  // namespace
+
+StreamDriver::StreamDriver(StreamRecord& record, std::shared_ptr<Generation> generation)
+    : record_(&record),
+      device_(&record.device()),
+      hooks_(device_->hooks()),
+      generation_(std::move(generation)),
+      rest_(device_->options().waiting),
+      is_profiled_(has_profiler()),
+      is_observed_(is_profiled_ || device_->observer() != nullptr) {}
+
+void StreamDriver::take_over() {
+  const Result<void> started = guarded([this]() -> Result<void> {
+    Context& context = *generation_->context();
+    CUACTOR_TRY(context.bind_thread());
+    if (resources_) {
+      old_handles_.push_back(resources_->stream().renew_handles());
+    } else if (generation_->phase() < Phase::cancelling) {
+      Result<std::unique_ptr<DeviceStream>> stream = context.make_stream(record_->priority());
+      CUACTOR_TRY(stream);
+      resources_ = std::make_unique<StreamResources>(*record_, generation_, std::move(*stream));
+      // A test's hooks see each request launched alone.
+      if (device_->options().automatic_graphs && hooks_ == nullptr &&
+          device_->options().launch_window >= 2 * shortest_run) {
+        runs_ = std::make_unique<RunLauncher>(*record_, *resources_);
+      }
+    }
+    return {};
+  });
+  if (!started) {
+    fail(started.error());
+  }
+}
+
+void StreamDriver::fail(const Error& cause) {
+  device_->supervision().fail(*generation_, cause, Failure::device);
+}
+
+// Elsewhere, since destroying a handle may wait for every running kernel.
+void StreamDriver::drop_old_handles() {
+  device_->offload(
+      [handles = std::exchange(old_handles_, {})](const Result<BoundContext>& /*bound*/) {});
+}
+
+bool StreamDriver::is_following() const {
+  if (!window_.empty()) {
+    return !have_finished(window_.front().dependencies);
+  }
+  return !backlog_.empty() && !have_finished(backlog_.front().dependencies);
+}
+
+StreamDriver::Next StreamDriver::turn() {
+  const Clock::time_point start = Clock::now();
+  for (Clock::time_point now = start; now - start < longest_turn;) {
+    const bool was_busy = !window_.empty();
+    const bool progressed = step();
+    if (ended_) {
+      return Next::end;
+    }
+    now = Clock::now();
+    const Clock::duration waited = now - last_progress_;
+    if (progressed) {
+      rest_.note_progress(waited, was_busy);
+      last_progress_ = now;
+      record_->set_following(false);
+      continue;
+    }
+    const bool is_busy = !window_.empty() || next_is_polling_;
+    const Clock::duration nap = is_busy ? rest_.nap(waited) : 0us;
+    if (waited >= Rest::a_while || rest_.may_sleep(waited)) {
+      record_->set_following(is_following());
+      if (!is_busy && resources_) {
+        resources_->drop_workspace();
+      }
+    }
+    if (nap > 0us) {
+      record_->nap(nap);
+    } else if (is_busy || !rest_.may_sleep(waited)) {
+      relax(waited);
+    } else if (record_->try_to_sleep()) {
+      return Next::sleep;
+    }
+  }
+  return Next::turn_again;
+}
+
+bool StreamDriver::step() {
+  const Phase phase = generation_->phase();
+  if (phase != Phase::open ||
+      (backlog_.size() < (runs_ ? longest_run : 1) && record_->has_requests())) {
+    take_requests();
+  }
+  bool progressed = false;
+  if (phase < Phase::cancelling) {
+    progressed = launch();
+  } else {
+    cancel_backlog();
+  }
+  progressed = settle_finished() || progressed;
+  if (progressed && runs_) {
+    runs_->note_progress(record_->checkpoints().recorded(), record_->checkpoints().completed());
+  }
+  if (phase == Phase::abandoning && !window_.empty()) {
+    abandon_window();
+  }
+  if (!old_handles_.empty() && window_.empty()) {
+    drop_old_handles();
+  }
+  if (phase != Phase::open && backlog_.empty() && window_.empty()) {
+    record_->checkpoints().clear();
+    runs_.reset();
+    resources_.reset();
+    ended_ = true;
+  }
+  return progressed;
+}
+
+void StreamDriver::take_requests() {
+  record_->take_requests(arrivals_);
+  if (backlog_.size() < arrivals_.size()) {
+    std::move(backlog_.rbegin(), backlog_.rend(), std::front_inserter(arrivals_));
+    backlog_.swap(arrivals_);
+  } else {
+    std::ranges::move(arrivals_, std::back_inserter(backlog_));
+  }
+  arrivals_.clear();
+}
+
+bool StreamDriver::run_may_start() const {
+  return runs_ && backlog_.size() >= shortest_run && !next_has_started_ &&
+         runs_->is_due(backlog_.front().sequence);
+}
+
+// Another core wrote these last. Each pass follows the pointers that the one before has fetched.
+void StreamDriver::prefetch_backlog() {
+  const std::uint64_t first = backlog_.front().sequence;
+  const auto begin =
+      backlog_.begin() + static_cast<std::ptrdiff_t>(std::max(prefetched_, first) - first);
+  const auto end =
+      backlog_.begin() + static_cast<std::ptrdiff_t>(std::min(backlog_.size(), longest_run));
+  for (int depth = 0; depth < 3; ++depth) {
+    for (auto next = begin; next < end; ++next) {
+      Box::prefetch(*next->box, depth);
+    }
+  }
+  prefetched_ = first + static_cast<std::uint64_t>(end - backlog_.begin());
+}
+
+bool StreamDriver::launch() {
+  if (backlog_.size() > 1) {
+    prefetch_backlog();
+  }
+  if (!run_may_start()) {
+    return launch_burst();
+  }
+  if (const Result<bool> ordered = follow_dependencies(); !ordered || !*ordered) {
+    if (!ordered) {
+      lose_device(ordered.error());
+    }
+    return !ordered;
+  }
+  record_->set_following(false);
+  const std::size_t room = device_->options().launch_window - window_.size();
+  RunLauncher::Verdict run =
+      is_observed_ ? launch_run_observed(room) : runs_->launch(backlog_, room);
+  if (run.launched == 0) {
+    return !run.waits && launch_burst();
+  }
+  move_run_to_window(std::move(run));
+  record_checkpoint();
+  return true;
+}
+
+RunLauncher::Verdict StreamDriver::launch_run_observed(std::size_t room) {
+  const Clock::time_point start = Clock::now();
+  RunLauncher::Verdict run = runs_->launch(backlog_, room);
+  Observer::note_run(backlog_, run.launched, start);
+  return run;
+}
+
+void StreamDriver::move_run_to_window(RunLauncher::Verdict run) {
+  for (std::size_t count = 0; count < run.launched; ++count) {
+    Queued& next = backlog_.front();
+    record_->note_begin(next.box->name());
+    window_.push_back({std::move(next.box), next.sequence, {}, {}, std::move(next.dependencies)});
+    backlog_.pop_front();
+  }
+  window_.back().borrowed = {std::move(run.held), resources_->end_launch().workspace};
+  followed_ = 0;
+  record_->count_replay(run.launched);
+}
+
+// A burst is one request of any kind and the brief ones after it, with one event at its end. So
+// neither a future nor another stream ever waits for slow work that was sent later.
+bool StreamDriver::launch_burst() {
+  const std::size_t room = device_->options().launch_window - window_.size();
+  std::size_t launched = 0;
+  bool advanced = false;
+  while (!backlog_.empty() && launched < std::min(room, longest_burst)) {
+    const Queued& next = backlog_.front();
+    if (launched > 0 &&
+        (!have_finished(next.dependencies) || !next.box->is_brief() || run_may_start())) {
+      break;
+    }
+    const Result<bool> ordered = follow_dependencies();
+    if (!ordered) {
+      lose_device(ordered.error());
+      return true;
+    }
+    if (!*ordered || (hooks_ != nullptr && !hooks_->may_launch({record_, next.sequence}))) {
+      break;
+    }
+    const Result<Progress> progress = is_observed_ ? launch_next_observed() : launch_next();
+    next_is_polling_ = progress && *progress == Progress::polling;
+    if (progress && *progress != Progress::launched && *progress != Progress::skipped) {
+      advanced = *progress == Progress::advanced;
+      break;
+    }
+    if (progress && *progress == Progress::launched) {
+      record_->count_launch();
+    }
+    move_to_window(progress ? Result<void>{} : progress.error());
+    ++launched;
+  }
+  if (launched > 0) {
+    record_checkpoint();
+  }
+  return launched > 0 || advanced;
+}
+
+// A request that is going to fail follows its dependencies too, since later ones count on that.
+Result<bool> StreamDriver::follow_dependencies() {
+  const std::vector<Position>& dependencies = backlog_.front().dependencies;
+  for (; followed_ < dependencies.size(); ++followed_) {
+    const auto [stream, sequence] = dependencies[followed_];
+    if (&stream->site() != device_) {
+      continue;  // A request waits for another device by itself, on the host.
+    }
+    const auto event = StreamRecord::of(*stream).checkpoints().event_after(sequence, *record_);
+    if (!event) {
+      return false;
+    }
+    if (*event) {
+      CUACTOR_TRY(resources_->stream().wait(**event));
+    }
+  }
+  return true;
+}
+
+Result<Progress> StreamDriver::launch_next() {
+  Box& box = *backlog_.front().box;
+  if (!std::exchange(next_has_started_, true)) {
+    record_->note_begin(box.name());
+  }
+  CUACTOR_TRY(box.claim());
+  record_->set_following(false);
+  Result<Progress> progress = launch_with_patience(box);
+  if (progress && (*progress == Progress::polling || *progress == Progress::waiting)) {
+    box.unclaim();
+  }
+  return progress;
+}
+
+Result<Progress> StreamDriver::launch_next_observed() {
+  std::optional<NvtxRange> range;
+  if (is_profiled_) {
+    const std::shared_ptr<Budget> client = record_->budget();
+    const char* name = backlog_.front().box->name();
+    range.emplace(client ? fmt::format("{} ({})", name, client->owner()) : name);
+  }
+  const Clock::time_point start = Clock::now();
+  Result<Progress> progress = launch_next();
+  Observer::note_launch(backlog_.front(), start, progress);
+  return progress;
+}
+
+Result<Progress> StreamDriver::launch_with_patience(Box& box) {
+  if (memory_wait_ && !memory_wait_->is_over(window_.empty())) {
+    return Progress::polling;
+  }
+  Result<Progress> progress =
+      hooks_ == nullptr ? box.launch(*resources_)
+                        : hooks_->launch({record_, backlog_.front().sequence}, box, *resources_);
+  if (!resources_->take_shortage() || progress || (memory_wait_ && memory_wait_->has_run_out())) {
+    memory_wait_.reset();
+    return progress;
+  }
+  if (!memory_wait_) {
+    resources_->drop_workspace();
+    memory_wait_.emplace(*record_, resources_->context());
+  }
+  return Progress::polling;
+}
+
+// A failed request takes its turn in the window too, as it may have enqueued a part of its work.
+void StreamDriver::move_to_window(Result<void> outcome) {
+  Queued& next = backlog_.front();
+  next.box->update_marks(outcome, generation_->number());
+  if (!outcome) {
+    device_->log().debug(outcome.error().message);
+  }
+  window_.push_back({std::move(next.box), next.sequence, std::move(outcome),
+                     resources_->end_launch(), std::move(next.dependencies)});
+  backlog_.pop_front();
+  followed_ = 0;
+  next_has_started_ = next_is_polling_ = false;
+  memory_wait_.reset();
+}
+
+void StreamDriver::record_checkpoint() {
+  const Result<void> recorded = record_->checkpoints().record(
+      window_.back().sequence, resources_->context(), resources_->stream());
+  if (!recorded) {
+    lose_device(recorded.error());
+  }
+}
+
+bool StreamDriver::settle_finished() {
+  bool progressed = false;
+  while (!window_.empty()) {
+    if (window_.front().sequence <= record_->checkpoints().completed()) {
+      finish_oldest(window_.front().outcome);
+      progressed = true;
+      continue;
+    }
+    const Result<bool> passed = record_->checkpoints().pass_oldest();
+    if (!passed) {
+      lose_device(passed.error());
+      return true;
+    }
+    if (!*passed) {
+      break;
+    }
+  }
+  return progressed;
+}
+
+template <class Settle>
+void StreamDriver::settle_with_hooks(std::uint64_t sequence, const Result<void>& outcome,
+                                     const Settle& settle) {
+  if (hooks_ == nullptr) [[likely]] {
+    settle();
+    return;
+  }
+  hooks_->settling({record_, sequence}, outcome);
+  settle();
+  hooks_->settled({record_, sequence});
+}
+
+void StreamDriver::finish_oldest(const Result<void>& outcome) {
+  settle_with_hooks(window_.front().sequence, outcome, [&] {
+    window_.front().borrowed = {};
+    record_->note_end();
+    record_->finish(*window_.front().box, outcome);
+    record_->set_settled(window_.front().sequence);
+    window_.pop_front();
+  });
+}
+
+// Cancelled requests get no checkpoint, so what depends on them is never launched either.
+void StreamDriver::cancel_backlog() {
+  if (next_has_started_) {
+    move_to_window(within(backlog_.front().box->name(), generation_->reason()));
+    record_checkpoint();
+  }
+  while (!backlog_.empty()) {
+    Box& box = *backlog_.front().box;
+    const Result<void> outcome = within(box.name(), generation_->reason());
+    settle_with_hooks(backlog_.front().sequence, outcome, [&] {
+      record_->finish(box, outcome);
+      backlog_.pop_front();
+    });
+  }
+}
+
+void StreamDriver::lose_device(const Error& cause) {
+  fail(cause);
+  // After a fault this returns at once. After any other failure, it keeps the memory safe.
+  static_cast<void>(resources_->stream().synchronize());
+  record_->checkpoints().clear();
+  while (!window_.empty()) {
+    finish_oldest(within(window_.front().box->name(), generation_->reason()));
+  }
+}
+
+void StreamDriver::abandon_window() {
+  for (const Launched& launched : window_) {
+    record_->note_end();
+    const Error error = within(launched.box->name(), generation_->reason());
+    settle_with_hooks(launched.sequence, error, [&] { launched.box->give_up(error); });
+  }
+  struct Remains {
+    std::shared_ptr<DeviceRecord> device;
+    std::unique_ptr<StreamResources> resources;
+    std::vector<std::shared_ptr<void>> old_handles;
+    std::deque<Launched> window;
+  };
+  auto remains = std::make_unique<Remains>(
+      Remains{device_->shared_from_this(), std::move(resources_), std::exchange(old_handles_, {}),
+              std::exchange(window_, {})});
+  Workers::for_devices().post([remains = std::move(remains)] {
+    if (remains->resources->context().bind_thread()) {
+      static_cast<void>(remains->resources->stream().synchronize());
+    }
+  });
+}
+
+}  // namespace cuactor::detail

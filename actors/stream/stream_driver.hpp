@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include <cuactor/actors/auto_graph/run_launcher.hpp>
+#include <cuactor/actors/state/stream_record.hpp>
+#include <cuactor/actors/stream/memory_wait.hpp>
+#include <cuactor/actors/stream/rest.hpp>
+#include <cuactor/actors/stream/stream_resources.hpp>
+
+namespace cuactor::detail {
+
+class Hooks;
+
+/// The work of a stream's owner: it launches a bounded window of the backlog, and settles requests
+/// as the device finishes them. It never waits for the device. One thread uses it at a time.
+class StreamDriver {
+ public:
+  /// What the owner does after a turn.
+  enum class Next : std::uint8_t { turn_again, sleep, end };
+
+  StreamDriver(StreamRecord& record, std::shared_ptr<Generation> generation);
+
+  /// Makes the calling thread the one that drives the stream, with new library handles.
+  void take_over();
+  /// Works for a fraction of a millisecond, so that the owner can look at its mailbox in between.
+  Next turn();
+  /// Whether the generation has closed and every request has settled.
+  [[nodiscard]] bool has_ended() const { return ended_; }
+
+ private:
+  struct Launched {
+    std::unique_ptr<Box> box;
+    std::uint64_t sequence;
+    Result<void> outcome;
+    Borrowed borrowed;
+    std::vector<Position> dependencies;
+  };
+
+  /// Each of these says whether it got anywhere.
+  bool step();
+  bool launch();
+  bool launch_burst();
+  bool settle_finished();
+
+  void take_requests();
+  void prefetch_backlog();
+  [[nodiscard]] bool run_may_start() const;
+  void move_run_to_window(RunLauncher::Verdict run);
+  /// Whether the next request is now ordered after all that it depends on.
+  Result<bool> follow_dependencies();
+  Result<Progress> launch_next();
+  /// As `launch_next` and `RunLauncher::launch`, for the observer and the profiler.
+  Result<Progress> launch_next_observed();
+  RunLauncher::Verdict launch_run_observed(std::size_t room);
+  Result<Progress> launch_with_patience(Box& box);
+  void move_to_window(Result<void> outcome);
+  void record_checkpoint();
+  void finish_oldest(const Result<void>& outcome);
+  /// Calls `settle` between the hooks.
+  template <class Settle>
+  void settle_with_hooks(std::uint64_t sequence, const Result<void>& outcome, const Settle& settle);
+  /// Whether the oldest unfinished request waits for another stream.
+  [[nodiscard]] bool is_following() const;
+  void drop_old_handles();
+
+  void cancel_backlog();
+  void fail(const Error& cause);
+  void lose_device(const Error& cause);
+  void abandon_window();
+
+  StreamRecord* record_;
+  DeviceRecord* device_;
+  Hooks* hooks_;
+  std::shared_ptr<Generation> generation_;
+  std::unique_ptr<StreamResources> resources_;
+  /// Those of dead actors, until the window is empty.
+  std::vector<std::shared_ptr<void>> old_handles_;
+  /// Null without automatic graphs.
+  std::unique_ptr<RunLauncher> runs_;
+  std::deque<Queued> backlog_;
+  /// Empty between turns.
+  std::deque<Queued> arrivals_;
+  /// Launched, and not yet seen finished.
+  std::deque<Launched> window_;
+
+  // About the first request of the backlog.
+  std::size_t followed_ = 0;
+  bool next_has_started_ = false;
+  bool next_is_polling_ = false;
+  std::optional<MemoryWait> memory_wait_;
+
+  /// The first request that is not yet on its way to this core.
+  std::uint64_t prefetched_ = 0;
+  Rest rest_;
+  Clock::time_point last_progress_;
+  bool ended_ = false;
+  bool is_profiled_;
+  /// By the device's observer, or by a profiler.
+  bool is_observed_;
+};
+
+}  // namespace cuactor::detail

@@ -1,0 +1,143 @@
+#include <algorithm>
+
+#include <cuactor/base/async/current_streams.hpp>
+#include <cuactor/base/async/future_state.hpp>
+#include <cuactor/base/async/lane.hpp>
+#include <cuactor/base/async/pacer.hpp>
+#include <cuactor/base/async/thread_role.hpp>
+#include <cuactor/base/spin.hpp>
+
+namespace cuactor::detail {
+namespace {
+
+/// Waking a sleeping thread costs more than a small request's whole round trip.
+constexpr std::chrono::duration<double> spin_limit = std::chrono::microseconds(100);
+
+/// Observers settle further futures. A longer chain of them goes on from a lane, to bound the
+/// stack.
+constexpr int deepest_observer = 32;
+thread_local int observer_depth = 0;
+
+}  // namespace
+
+bool FutureCore::spin(std::chrono::duration<double> limit) const {
+  const Clock::time_point start = Clock::now();
+  while (!ready()) {
+    const Clock::duration waited = Clock::now() - start;
+    if (waited >= limit) {
+      return false;
+    }
+    relax(waited);
+  }
+  return true;
+}
+
+bool FutureCore::is_over() {
+  if (!ready() && birth_.is_inherited()) {
+    store(Birth::inherited());
+    ready_.store(true, std::memory_order_release);
+  }
+  return ready();
+}
+
+bool FutureCore::let_work_advance() const {
+  if (Pacer* pacer = Pacer::for_caller()) [[unlikely]] {
+    pacer->poll();
+  }
+  return ready();
+}
+
+void FutureCore::wait() {
+  if (Pacer* pacer = Pacer::for_caller(); pacer != nullptr && !is_over()) [[unlikely]] {
+    Lane::step_aside();
+    pacer->wait([this] { return ready(); }, Clock::time_point::max());
+  }
+  block();
+}
+
+void FutureCore::block() {
+  if (is_over()) {
+    return;
+  }
+  if (thread_role == ThreadRole::owner) {
+    throw Exception(
+        {ErrorCode::invalid_argument,
+         "it waits for a future while it is being launched, which could hang its stream"});
+  }
+  if (spin(spin_limit)) {
+    return;
+  }
+  Lane::step_aside();
+  std::unique_lock lock(mutex_);
+  settled_.wait(lock, [this] { return ready(); });
+}
+
+bool FutureCore::wait_for(std::chrono::duration<double> timeout) {
+  if (is_over()) {
+    return true;
+  }
+  // Also for a short timeout, which may be one round of a polling loop.
+  Lane::step_aside();
+  const Clock::time_point deadline = deadline_after(timeout);
+  if (Pacer* pacer = Pacer::for_caller()) [[unlikely]] {
+    if (timeout.count() <= 0) {
+      return let_work_advance();
+    }
+    pacer->wait([this] { return ready(); }, deadline);
+  }
+  if (spin(std::min(spin_limit, timeout))) {
+    return true;
+  }
+  std::unique_lock lock(mutex_);
+  return Clock::now() >= deadline ? ready()
+                                  : settled_.wait_until(lock, deadline, [this] { return ready(); });
+}
+
+void FutureCore::continue_with(Task task) {
+  listen({.task =
+              [task = std::move(task), streams = current_streams()]() mutable {
+                set_current_streams(std::move(streams));
+                task();
+                set_current_streams(nullptr);
+              },
+          .on_lane = true});
+}
+
+void FutureCore::observe(Task task) {
+  listen({.task = std::move(task), .on_lane = false});
+}
+
+void FutureCore::listen(Listener listener) {
+  if (!birth_.is_inherited() || !is_over()) {
+    if (const std::scoped_lock lock(mutex_); !ready()) {
+      listeners_.push_back(std::move(listener));
+      return;
+    }
+  }
+  notify(listener);
+}
+
+void FutureCore::publish() {
+  std::vector<Listener> listeners;
+  {
+    const std::scoped_lock lock(mutex_);
+    listeners.swap(listeners_);
+    ready_.store(true, std::memory_order_release);
+  }
+  settled_.notify_all();
+  for (Listener& listener : listeners) {
+    notify(listener);
+  }
+}
+
+void FutureCore::notify(Listener& listener) {
+  if (listener.on_lane || observer_depth >= deepest_observer) {
+    (lane_ && !lane_->is_inherited() ? lane_ : Lane::make_stray())->post(std::move(listener.task));
+    return;
+  }
+  ++observer_depth;
+  listener.task();
+  --observer_depth;
+}
+
+}  // namespace cuactor::detail

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include <cuactor/base/async/future_state.hpp>
+#include <cuactor/base/spin.hpp>
+
+namespace cuactor::detail {
+
+/// Runs brief tasks at set times, on one borrowed thread. Unlike CAF's delayed messages, they can
+/// be taken back. Thread-safe.
+class Timers {
+ public:
+  using Id = std::pair<Clock::time_point, std::uint64_t>;
+
+  static Timers& of_process();
+
+  /// The task must not throw.
+  Id add(Clock::time_point time, Task task);
+  /// It does not wait for a task that has begun.
+  void cancel(const Id& id);
+  [[nodiscard]] std::size_t size() const;
+
+ private:
+  void run();
+
+  mutable std::mutex mutex_;
+  std::condition_variable added_;
+  std::map<Id, Task> tasks_;
+  std::uint64_t count_ = 0;
+  bool has_runner_ = false;
+  Clock::time_point waking_at_;
+};
+
+}  // namespace cuactor::detail

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include <cuactor/base/half.hpp>
+
+namespace cuactor {
+
+/// An element type, as a value.
+enum class DType : std::uint8_t { f32, f64, f16, bf16, i8, u8, i32, u32, i64 };
+
+namespace detail {
+template <class T, class... Options>
+concept OneOf = (std::same_as<T, Options> || ...);
+}
+
+template <class T>
+concept Floating = detail::OneOf<T, float, double, Half, BFloat16>;
+
+template <class T>
+concept FloatingOrInt8 = Floating<T> || std::same_as<T, std::int8_t>;
+
+/// A type that a tensor can hold.
+template <class T>
+concept Element =
+    Floating<T> ||
+    detail::OneOf<T, std::int8_t, std::uint8_t, std::int32_t, std::uint32_t, std::int64_t>;
+
+template <Element T>
+inline constexpr DType dtype_of = DType::f32;
+template <>
+inline constexpr DType dtype_of<double> = DType::f64;
+template <>
+inline constexpr DType dtype_of<Half> = DType::f16;
+template <>
+inline constexpr DType dtype_of<BFloat16> = DType::bf16;
+template <>
+inline constexpr DType dtype_of<std::int8_t> = DType::i8;
+template <>
+inline constexpr DType dtype_of<std::uint8_t> = DType::u8;
+template <>
+inline constexpr DType dtype_of<std::int32_t> = DType::i32;
+template <>
+inline constexpr DType dtype_of<std::uint32_t> = DType::u32;
+template <>
+inline constexpr DType dtype_of<std::int64_t> = DType::i64;
+
+/// Bytes per element.
+constexpr std::size_t size_of(DType dtype) {
+  constexpr std::array<std::size_t, 9> sizes{4, 8, 2, 2, 1, 1, 4, 4, 8};
+  return sizes[static_cast<std::size_t>(dtype)];
+}
+
+constexpr std::string_view to_string(DType dtype) {
+  constexpr std::array names{"f32", "f64", "f16", "bf16", "i8", "u8", "i32", "u32", "i64"};
+  return names[static_cast<std::size_t>(dtype)];
+}
+
+}  // namespace cuactor

@@ -1,0 +1,181 @@
+// Chooses how a GPU runs a convolution.
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <numeric>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <cuactor/base/status.hpp>
+#include <cuactor/kernels/common/cuda/timing.hpp>
+#include <cuactor/kernels/convolution/cuda/cudnn_plan.hpp>
+#include <cuactor/kernels/convolution/cuda/own_kernels.hpp>
+#include <cuactor/kernels/convolution/cuda/padded.hpp>
+#include <cuactor/kernels/convolution/cuda/pointwise_plan.hpp>
+#include <cuactor/kernels/convolution/cuda/tiled.hpp>
+#include <cuactor/kernels/core/routes.hpp>
+
+namespace cuactor::detail {
+namespace {
+
+/// How many engines may fail their trial run before the next route is taken.
+constexpr std::size_t engines_per_route = 3;
+
+/// "eng32_" for "eng32_k2=2_k6=3".
+std::string without_knobs(const std::string& engine) {
+  const std::size_t end = engine.find('_');
+  return end == std::string::npos ? engine : engine.substr(0, end + 1);
+}
+
+class DirectPlan final : public Plan {
+ public:
+  [[nodiscard]] std::string route() const override { return name_of(ConvRoute::own_kernel); }
+  Result<void> run(DeviceStream& stream, const Arguments& arguments, void* /*workspace*/) override {
+    return convolve_directly(stream, Convolution(arguments));
+  }
+};
+
+/// Whether the route can run this convolution, and is more than a repeat of its neighbour.
+bool applies(ConvRoute route, const Convolution& conv) {
+  const bool adds = conv.bias.present || conv.residual.present;
+  const bool narrow = size_of(conv.y.dtype) < size_of(DType::f32);
+  // A result that overflows 16 bits may fit once it is scaled.
+  const bool may_round = !narrow || !conv.blends();
+  switch (route) {
+    case ConvRoute::fused:
+      return may_round &&
+             (conv.activation == Activation::identity || conv.activation == Activation::relu);
+    case ConvRoute::own_activation:
+      return may_round && adds && conv.activation != Activation::identity;
+    case ConvRoute::wide_epilogue:
+      return narrow && (adds || conv.blends());
+    default:
+      return true;
+  }
+}
+
+/// The route's first engine that passes its trial run.
+Result<std::unique_ptr<Plan>> build_with_cudnn(ConvRoute route, Context& context,
+                                               const Arguments& arguments) {
+  std::vector<std::string> barred;
+  std::vector<std::string> failed;
+  while (barred.size() < engines_per_route) {
+    auto plan = std::make_unique<CudnnConvPlan>(arguments, route);
+    CUACTOR_TRY(plan->build(context, barred));
+    const Result<void> trial = plan->verify(context);
+    if (trial) {
+      plan->passed_over.insert(plan->passed_over.begin(), failed.begin(), failed.end());
+      return plan;
+    }
+    if (trial.error().code != ErrorCode::unsupported) {
+      return trial.error();
+    }
+    failed.push_back(trial.error().message);
+    barred.push_back(without_knobs(plan->engine()));
+  }
+  return failure(ErrorCode::unsupported, "{}", fmt::join(failed, ", "));
+}
+
+std::vector<Route> cudnn_routes(ConvRoute best, Context& context, const Arguments& arguments) {
+  const Convolution conv(arguments);
+  std::vector<Route> routes;
+  for (const ConvRoute route : {ConvRoute::fused, ConvRoute::own_activation,
+                                ConvRoute::wide_epilogue, ConvRoute::own_epilogue}) {
+    if (route >= best && suits_cudnn_evened(conv) && applies(route, conv)) {
+      routes.push_back(
+          {name_of(route), [&, route] { return build_with_cudnn(route, context, arguments); }});
+    }
+  }
+  return routes;
+}
+
+void append(std::vector<Route>& routes, const std::vector<Route>& more) {
+  routes.insert(routes.end(), more.begin(), more.end());
+}
+
+/// cuDNN's best route, and those that may beat it.
+std::vector<Route> rivals(Context& context, const Arguments& arguments) {
+  std::vector<Route> routes{
+      {"cuDNN",
+       [&] { return first_route(context, cudnn_routes(ConvRoute::fused, context, arguments)); }}};
+  append(routes, pointwise_routes(context, arguments));
+  append(routes, tiled_routes(context, arguments));
+  return routes;
+}
+
+}  // namespace
+
+// cuDNN takes no empty tensor, and many of its kernels count in 32 bits. In f64 it reads
+// alpha as a double, where its frontend has stored a float, and so scales the result wrongly. Some
+// of its engines accept padding that differs at the two ends, and then give wrong numbers.
+bool suits_cudnn(const Convolution& conv) {
+  const Window& window = conv.window;
+  if (conv.y.dtype == DType::f64 || conv.y.dtype == DType::i8 || conv.is_lopsided()) {
+    return false;
+  }
+  for (std::size_t axis = 0; axis < window.size.size(); ++axis) {
+    const std::int64_t padded = conv.x.shape[axis + 2] + window.before[axis] + window.after[axis];
+    if (std::max({padded, window.stride[axis], window.dilation[axis]}) > INT32_MAX) {
+      return false;
+    }
+  }
+  return conv.x.count() > 0 && conv.w.count() > 0 &&
+         std::max({conv.x.count(), conv.w.count(), conv.y.count()}) <= INT32_MAX;
+}
+
+bool suits_cudnn_evened(const Convolution& conv) {
+  const Convolution even = conv.evened();
+  const double grown =
+      std::accumulate(even.x.shape.begin(), even.x.shape.end(), 1.0, std::multiplies<double>());
+  return conv.x.count() > 0 && grown <= std::max(4 * static_cast<double>(conv.x.count()), 0x1p24) &&
+         suits_cudnn(even);
+}
+
+bool is_plain_product(const Convolution& conv) {
+  const auto fits = [](const TensorView& tensor, Format format = Format::channels_last) {
+    return !tensor.present || fits_engines(tensor, format);
+  };
+  return size_of(conv.y.dtype) == sizeof(Half) && conv.window.size.size() == 2 &&
+         conv.groups == 1 && suits_cudnn(conv) && applies(ConvRoute::fused, conv) &&
+         conv.y.shape[1] % 8 == 0 && fits(conv.x) && fits(conv.w) && fits(conv.y) &&
+         fits(conv.residual) && fits(conv.bias, Format::row_major);
+}
+
+Result<std::unique_ptr<Plan>> build_conv_from(ConvRoute best, Context& context,
+                                              const Arguments& arguments) {
+  const Convolution conv(arguments);
+  std::vector<Route> routes;
+  if (conv.y.dtype == DType::i8) {
+    routes.push_back({lowered_route, [&] { return build_lowered_conv(context, arguments); }});
+  }
+  append(routes, cudnn_routes(best, context, arguments));
+  if (best != ConvRoute::own_kernel) {
+    append(routes, tiled_routes(context, arguments));
+  }
+  routes.push_back({name_of(ConvRoute::own_kernel), []() -> Result<std::unique_ptr<Plan>> {
+                      return std::make_unique<DirectPlan>();
+                    }});
+  return first_route(context, routes);
+}
+
+Result<std::unique_ptr<Plan>> build_conv_on_cuda(Context& context, const Arguments& arguments) {
+  std::vector<Route> routes;
+  if (context.plan_options().time_engines) {
+    routes = rivals(context, arguments);
+    append(routes, padded_routes(arguments, [&](const Arguments& padded) {
+             return fastest_route(context, conv_forward_kernel, padded, rivals(context, padded));
+           }));
+  }
+  if (routes.size() > 1) {
+    Result<std::unique_ptr<Plan>> plan =
+        fastest_route(context, conv_forward_kernel, arguments, routes);
+    if (plan || ends_search(plan.error())) {
+      return plan;
+    }
+  }
+  return build_conv_from(ConvRoute::fused, context, arguments);
+}
+
+}  // namespace cuactor::detail

@@ -1,0 +1,289 @@
+#pragma once
+
+// One block's work in a tiled convolution. See tiled.hpp.
+
+#include <cuactor/kernels/common/cuda/cluster.cuh>
+#include <cuactor/kernels/common/cuda/pack.cuh>
+#include <cuactor/kernels/common/cuda/tensor_cores.cuh>
+#include <cuactor/kernels/common/divisor.hpp>
+#include <cuactor/kernels/convolution/cuda/tiled.hpp>
+
+namespace cuactor::detail {
+
+/// Positions are unsigned, so that one in the padding before x is past its end too.
+struct TiledProblem {
+  struct Axis {
+    unsigned input;
+    Divisor output;
+    unsigned before;
+    unsigned stride;
+    unsigned dilation;
+  };
+
+  const void* x;
+  const void* w;
+  const void* bias;
+  const void* residual;
+  void* y;
+  Axis down;
+  Axis across;
+  Divisor channels;
+  Divisor window_width;
+  Divisor filter_tiles;
+  Divisor parts;
+  unsigned sites;
+  unsigned filters;
+  unsigned depth;
+  unsigned part_slices;
+  bool relu;
+};
+
+inline constexpr unsigned tile_threads = 128;
+
+/// Shared memory holds a few slices, each with a row for every site and then every filter. Later it
+/// holds the sums.
+template <unsigned sites>
+struct TileRoom {
+  static constexpr unsigned stages = sites == 64 ? 4 : 3;
+  static constexpr unsigned row_bytes = slice_depth * 2;
+  static constexpr unsigned stage_bytes = (sites + tile_filters) * row_bytes;
+  static constexpr unsigned sums_pitch = tile_filters + 8;
+
+  static constexpr std::size_t bytes(unsigned slices) {
+    return std::max<std::size_t>((slices < stages ? slices : stages) * stage_bytes,
+                                 sites * sums_pitch * sizeof(float));
+  }
+  /// Each row has its packs in another order, so that a column of them covers all banks.
+  __device__ static unsigned place(unsigned row, unsigned byte) {
+    return (row * row_bytes) + (byte ^ ((row % 8) * 16));
+  }
+};
+
+/// Its four warps take a quarter each. `run` channels are loaded at a time.
+template <class T, unsigned sites, unsigned run>
+class ConvTile {
+ public:
+  using Room = TileRoom<sites>;
+
+  /// Touches no tensor. `corners` is shared, with room for each site.
+  __device__ ConvTile(const TiledProblem& problem, uint4* corners, float* shared)
+      : p_(problem),
+        corners_(corners),
+        sums_(shared),
+        stages_(static_cast<unsigned>(__cvta_generic_to_shared(shared))) {
+    const auto [tile, part] = p_.parts.divide(blockIdx.x);
+    const auto [site_tile, filter_tile] = p_.filter_tiles.divide(tile);
+    part_ = part;
+    first_site_ = site_tile * sites;
+    first_filter_ = filter_tile * tile_filters;
+    begin_ = part * p_.part_slices * slice_depth;
+    end_ = min(p_.depth, begin_ + (p_.part_slices * slice_depth));
+    if (threadIdx.x < sites) {
+      corners[threadIdx.x] = corner_of(first_site_ + threadIdx.x);
+    }
+    __syncthreads();
+  }
+
+  /// Hides the weights' way from memory behind the kernel before.
+  __device__ void prefetch_weights() const {
+    const unsigned filter = first_filter_ + threadIdx.x;
+    if (run == width && first_site_ == 0 && threadIdx.x < tile_filters && filter < p_.filters &&
+        begin_ < end_) {
+      prefetch_packs(static_cast<const T*>(p_.w) + (filter * p_.depth) + begin_, end_ - begin_);
+    }
+  }
+
+  __device__ __forceinline__ void compute() {
+#pragma unroll 1
+    for (unsigned stage = 0; stage < Room::stages; ++stage) {
+      load_slice(begin_ + (stage * slice_depth), stage);
+    }
+    load_terms();
+    unsigned stage = 0;
+#pragma unroll 1
+    for (unsigned at = begin_; at < end_; at += slice_depth) {
+      await_copy_groups<Room::stages - 1>();
+      __syncthreads();
+      multiply_slice(at, stage);
+      __syncthreads();
+      load_slice(at + (Room::stages * slice_depth), stage);
+      stage = stage + 1 == Room::stages ? 0 : stage + 1;
+    }
+    share_sums();
+    meet_cluster(static_cast<int>(p_.parts.value()));
+    finish();
+    leave_cluster(static_cast<int>(p_.parts.value()));
+  }
+
+ private:
+  static constexpr int warp_rows = sites / 32;
+  static constexpr int warp_columns = tile_filters / 16;
+  static constexpr unsigned width = full_width<T>;
+  static constexpr unsigned output_lines = tile_threads / (tile_filters / width);
+  static constexpr int outputs = sites / output_lines;
+
+  /// Where a site's window starts: its offset in x, its row and its column.
+  [[nodiscard]] __device__ uint4 corner_of(unsigned site) const {
+    if (site >= p_.sites) {
+      return {0, p_.down.input, 0, 0};
+    }
+    const auto [line, column] = p_.across.output.divide(site);
+    const auto [sample, row] = p_.down.output.divide(line);
+    const unsigned top = (row * p_.down.stride) - p_.down.before;
+    const unsigned left = (column * p_.across.stride) - p_.across.before;
+    return {((((sample * p_.down.input) + top) * p_.across.input) + left) * p_.channels.value(),
+            top, left, 0};
+  }
+
+  /// Always ends a group of copies, which is empty past the part's end.
+  __device__ __forceinline__ void load_slice(unsigned slice, unsigned stage) const {
+    constexpr unsigned runs = slice_depth / run;
+    constexpr unsigned lines = tile_threads / runs;
+    if (slice < end_) {
+      const unsigned column = (threadIdx.x % runs) * run;
+      const unsigned line = threadIdx.x / runs;
+      const unsigned at = slice + column;
+      const unsigned to = stages_ + (stage * Room::stage_bytes) + Room::place(line, column * 2);
+      const auto [tap, channel] = p_.channels.divide(at);
+      const auto [tap_row, tap_column] = p_.window_width.divide(tap);
+      const unsigned down = tap_row * p_.down.dilation;
+      const unsigned across = tap_column * p_.across.dilation;
+      const unsigned shift = (((down * p_.across.input) + across) * p_.channels.value()) + channel;
+      const bool within = at < end_;
+      for_each_lane<sites / lines>([&](unsigned turn) {
+        const uint4 corner = corners_[line + (turn * lines)];
+        const bool wanted =
+            within & (corner.y + down < p_.down.input) & (corner.z + across < p_.across.input);
+        start_copy<run * 2>(to + (turn * lines * Room::row_bytes),
+                            static_cast<const T*>(p_.x) + (wanted ? corner.x + shift : 0), wanted);
+      });
+      for_each_lane<tile_filters / lines>([&](unsigned turn) {
+        const unsigned filter = first_filter_ + line + (turn * lines);
+        const bool wanted = within & (filter < p_.filters);
+        start_copy<run * 2>(to + ((sites + (turn * lines)) * Room::row_bytes),
+                            static_cast<const T*>(p_.w) + (wanted ? (filter * p_.depth) + at : 0),
+                            wanted);
+      });
+    }
+    end_copy_group();
+  }
+
+  __device__ static unsigned warp_site() { return (threadIdx.x / 64) * (sites / 2); }
+  __device__ static unsigned warp_filter() { return (threadIdx.x / 32 % 2) * (tile_filters / 2); }
+
+  __device__ __forceinline__ void multiply_slice(unsigned slice, unsigned stage) {
+    const unsigned start = stages_ + (stage * Room::stage_bytes);
+    const unsigned lane = threadIdx.x % 32;
+    const unsigned site = warp_site() + (lane % 16);
+    const unsigned filter = sites + warp_filter() + (lane % 8) + (lane / 16 * 8);
+    for_each_lane<slice_depth / 16>([&](unsigned step) {
+      // With so few channels, much of the last slice may be zeros.
+      if (run < width && slice + (step * 16) >= end_) {
+        return;
+      }
+      uint4 w[warp_columns / 2];
+      for_each_lane<warp_columns / 2>([&](unsigned pair) {
+        w[pair] = load_matrices(
+            start + Room::place(filter + (pair * 16), (step * 32) + (lane / 8 % 2 * 16)));
+      });
+      for_each_lane<warp_rows>([&](unsigned row) {
+        const uint4 x =
+            load_matrices(start + Room::place(site + (row * 16), (step * 32) + (lane / 16 * 16)));
+        for_each_lane<warp_columns / 2>([&](unsigned pair) {
+          multiply_matrices<T>(held_[row][2 * pair], x, {w[pair].x, w[pair].y});
+          multiply_matrices<T>(held_[row][(2 * pair) + 1], x, {w[pair].z, w[pair].w});
+        });
+      });
+    });
+  }
+
+  __device__ __forceinline__ void share_sums() const {
+    const unsigned lane = threadIdx.x % 32;
+    float* first =
+        sums_ + ((warp_site() + (lane / 4)) * Room::sums_pitch) + warp_filter() + (lane % 4 * 2);
+    for_each_lane<warp_rows>([&](unsigned row) {
+      for_each_lane<warp_columns>([&](unsigned column) {
+        const float4& sums = held_[row][column];
+        float* to = first + (row * 16 * Room::sums_pitch) + (column * 8);
+        *reinterpret_cast<float2*>(to) = {sums.x, sums.y};
+        *reinterpret_cast<float2*>(to + (8 * Room::sums_pitch)) = {sums.z, sums.w};
+      });
+    });
+  }
+
+  __device__ static unsigned output_column() {
+    return threadIdx.x % (tile_filters / width) * width;
+  }
+
+  /// Calls `function(turn, row of the tile, offset in y)` for the packs that this thread writes.
+  template <class Function>
+  __device__ __forceinline__ void for_each_output(const Function& function) const {
+    const unsigned filter = first_filter_ + output_column();
+    const unsigned line = threadIdx.x / (tile_filters / width);
+    for_each_lane<outputs>([&](unsigned turn) {
+      const unsigned row = (((turn * output_lines) + line) * p_.parts.value()) + part_;
+      if (row < sites && first_site_ + row < p_.sites && filter < p_.filters) {
+        function(turn, row, ((first_site_ + row) * p_.filters) + filter);
+      }
+    });
+  }
+
+  /// Early, so that the products hide their latency.
+  __device__ __forceinline__ void load_terms() {
+    if (const unsigned filter = first_filter_ + output_column();
+        p_.bias != nullptr && filter < p_.filters) {
+      bias_ = Pack<T>::load(static_cast<const T*>(p_.bias) + filter);
+    }
+    if (p_.residual != nullptr) {
+      for_each_output([&](unsigned turn, unsigned /*row*/, unsigned offset) {
+        residual_[turn] = Pack<T>::load(static_cast<const T*>(p_.residual) + offset);
+      });
+    }
+  }
+
+  __device__ __forceinline__ void finish() const {
+    const auto bias = bias_.widened();
+    const int parts = static_cast<int>(p_.parts.value());
+    for_each_output([&](unsigned turn, unsigned row, unsigned offset) {
+      using Sums = Lanes<float, 4>;
+      const auto* own =
+          reinterpret_cast<const Sums*>(sums_ + (row * Room::sums_pitch) + output_column());
+      typename Pack<T>::Widened y{};
+      const auto add = [&](const Sums* from) {
+        const Sums halves[]{from[0], from[1]};
+        for_each_lane<width>([&](int lane) { y[lane] += halves[lane / 4].values[lane % 4]; });
+      };
+      if (parts == 1) {
+        add(own);
+      } else {
+#pragma unroll 1
+        for (int part = 0; part < parts; part += 2) {
+          add(in_block(own, part));
+          add(in_block(own, part + 1));
+        }
+      }
+      const auto residual = residual_[turn].widened();
+      for_each_lane<width>([&](int lane) {
+        const float value = y[lane] + bias[lane] + residual[lane];
+        y[lane] = p_.relu && value < 0 ? 0 : value;
+      });
+      Pack<T>::store(static_cast<T*>(p_.y) + offset, y);
+    });
+  }
+
+  const TiledProblem& p_;
+  const uint4* corners_;
+  float* sums_;
+  unsigned stages_;
+  unsigned part_;
+  unsigned first_site_;
+  unsigned first_filter_;
+  /// Of this block's part of the depth.
+  unsigned begin_;
+  unsigned end_;
+  float4 held_[warp_rows][warp_columns]{};
+  Pack<T> bias_;
+  Pack<T> residual_[outputs];
+};
+
+}  // namespace cuactor::detail

@@ -1,0 +1,173 @@
+#include <algorithm>
+#include <cstdint>
+#include <string>
+
+#include <cuactor/device/cuda/check.hpp>
+#include <cuactor/kernels/common/cuda/grid.cuh>
+#include <cuactor/kernels/common/cuda/map.cuh>
+#include <cuactor/kernels/common/cuda/team.cuh>
+#include <cuactor/kernels/common/reduction.hpp>
+#include <cuactor/kernels/elementwise/elementwise.hpp>
+
+namespace cuactor::detail {
+namespace {
+
+/// Long sums are cut into pieces, so that a few of them fill a GPU. Job `piece * sums + sum` adds
+/// up one piece, whose length counts `Lanes`.
+struct Pieces {
+  std::int64_t count;
+  std::int64_t length;
+};
+
+/// Writes to `partials`, or straight to `y` if each sum is one piece.
+template <int width, class T>
+__global__ void __launch_bounds__(max_block_threads)
+    sum_pieces(T* y, Accumulator<T>* partials, const T* x, const __grid_constant__ Sums sums,
+               Pieces pieces, Teams teams) {
+  Team::for_each_job(teams, [&](std::int64_t job, const Team& team) {
+    const std::int64_t piece = job / sums.starts.count();
+    const auto at = sums.starts.at(job - (piece * sums.starts.count()));
+    const std::int64_t first = piece * pieces.length;
+    const std::int64_t left = (sums.terms.count() / width) - first;
+    Accumulator<T> sum = 0;
+    team.share(left < pieces.length ? left : pieces.length, [&](std::int64_t index) {
+      const auto lanes =
+          Lanes<T, width>::load(x + at[0] + sums.terms.at((first + index) * width)[0]);
+      for_each_lane<width>([&](int lane) { sum += widen(lanes.values[lane]); });
+    });
+    sum = team.reduce(sum, Sum{});
+    if (team.leads() && pieces.count > 1) {
+      partials[job] = sum;
+    } else if (team.leads()) {
+      blend_into<1>(y + at[1], sums.blend, [&](int) { return sum; });
+    }
+  });
+}
+
+template <class T>
+__global__ void __launch_bounds__(max_block_threads)
+    sum_partials(T* y, const Accumulator<T>* partials, const __grid_constant__ Walk<2> starts,
+                 Blend blend, std::int64_t pieces, Teams teams) {
+  Team::for_each_job(teams, [&](std::int64_t job, const Team& team) {
+    Accumulator<T> sum = 0;
+    team.share(pieces, [&](std::int64_t piece) { sum += partials[(piece * teams.jobs) + job]; });
+    sum = team.reduce(sum, Sum{});
+    if (team.leads()) {
+      blend_into<1>(y + starts.at(job)[1], blend, [&](int) { return sum; });
+    }
+  });
+}
+
+/// For the usual case, with a tenth of `map_elements`' arguments, which makes its launch cheaper.
+template <class T>
+__global__ void combine_plain(const T* a, const T* b, T* y, std::int64_t groups,
+                              ApplyArithmetic formula) {
+  constexpr int width = full_width<T>;
+  using Real = typename Map<T, ApplyArithmetic>::Real;
+  for (std::int64_t group = grid_index(); group < groups; group += grid_step()) {
+    const auto left = Lanes<T, width>::load(a + (group * width));
+    const auto right = Lanes<T, width>::load(b + (group * width));
+    blend_into<width>(y + (group * width), Blend{}, [&](int lane) {
+      return formula(
+          std::array{convert<Real>(left.values[lane]), convert<Real>(right.values[lane])});
+    });
+  }
+}
+
+/// Whether all are laid out alike, in whole lanes without gaps.
+template <class T>
+bool is_plain(const std::vector<TensorView>& tensors) {
+  const TensorView& y = tensors[2];
+  return std::ranges::all_of(tensors,
+                             [&](const TensorView& tensor) {
+                               return tensor.alignment() == lanes_bytes &&
+                                      tensor.shape == y.shape && tensor.strides == y.strides;
+                             }) &&
+         y.count() % full_width<T> == 0 && y.extent() == y.count();
+}
+
+class SumPlan final : public Plan {
+ public:
+  explicit SumPlan(const Arguments& arguments) : sums_(Sums::of(arguments)) {
+    constexpr std::int64_t most_partials = 1 << 22;
+    constexpr std::int64_t few_sums = 8;
+
+    const TensorView& x = arguments.tensors[0];
+    const std::int64_t stride = sums_.terms.row_strides()[0];
+    // Without two terms, the stride of one is a stand-in.
+    in_lanes_ = sums_.terms.count() > 1 && stride == 1 && lanes_axis(x).has_value();
+    const auto width = static_cast<std::int64_t>(in_lanes_ ? lanes_bytes / size_of(x.dtype) : 1);
+    const std::int64_t items = sums_.terms.count() / width;
+    const std::int64_t sums = sums_.starts.count();
+    // Jobs count as neighbours only if they are different sums.
+    const std::int64_t distance = sums < few_sums ? INT64_MAX : sums_.starts.row_strides()[0];
+    // Where sums lie side by side, a piece goes to a thread or a few, and otherwise to a block.
+    const std::int64_t usual = distance < stride ? 256 : 4096;
+    const std::int64_t most = std::max<std::int64_t>(most_partials / sums, 1);
+    pieces_.length = std::max(std::min(usual, items), ((items - 1) / most) + 1);
+    pieces_.count = items == 0 ? 1 : ((items - 1) / pieces_.length) + 1;
+    teams_ = Teams::of({.jobs = sums * pieces_.count,
+                        .job_distance = distance,
+                        .items = pieces_.length,
+                        .item_distance = stride * width});
+    if (pieces_.count > 1) {
+      bytes_ = static_cast<std::size_t>(teams_.jobs) * std::max(size_of(x.dtype), sizeof(float));
+    }
+  }
+
+  [[nodiscard]] std::string route() const override {
+    return pieces_.count > 1 ? "own kernel, in two passes" : "own kernel";
+  }
+  [[nodiscard]] std::size_t workspace_bytes() const override { return bytes_; }
+
+  Result<void> run(DeviceStream& stream, const Arguments& arguments, void* workspace) override {
+    visit_floating(arguments.tensors[0].dtype, [&]<class T>() {
+      const auto* x = static_cast<const T*>(arguments.tensors[0].data);
+      auto* y = static_cast<T*>(arguments.tensors[1].data);
+      auto* partials = static_cast<Accumulator<T>*>(workspace);
+      const auto kernel = in_lanes_ ? sum_pieces<full_width<T>, T> : sum_pieces<1, T>;
+      launch_kernel(stream, kernel, {teams_.blocks(), teams_.threads()}, y, partials, x, sums_,
+                    pieces_, teams_);
+      if (pieces_.count > 1) {
+        const std::int64_t sums = sums_.starts.count();
+        const Teams teams = Teams::of(
+            {.jobs = sums, .job_distance = 1, .items = pieces_.count, .item_distance = sums});
+        launch_kernel(stream, sum_partials<T>, {teams.blocks(), teams.threads()}, y, partials,
+                      sums_.starts, sums_.blend, pieces_.count, teams);
+      }
+    });
+    return check_launch("the sum kernel");
+  }
+
+ private:
+  Sums sums_;
+  bool in_lanes_ = false;
+  Pieces pieces_{};
+  Teams teams_{};
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace
+
+Result<void> arithmetic_on_cuda(DeviceStream& stream, const Arguments& arguments) {
+  const ApplyArithmetic formula{arguments.parameters<ArithmeticParameters>().arithmetic};
+  visit_floating(arguments.tensors[0].dtype, [&]<class T>() {
+    const std::vector<TensorView>& tensors = arguments.tensors;
+    if (!is_plain<T>(tensors)) {
+      map_on_cuda<T>(stream, tensors, formula);
+      return;
+    }
+    const std::int64_t groups = tensors[2].count() / full_width<T>;
+    launch_kernel(stream, combine_plain<T>, {blocks_for(groups)},
+                  static_cast<const T*>(tensors[0].data), static_cast<const T*>(tensors[1].data),
+                  static_cast<T*>(tensors[2].data), groups, formula);
+  });
+  return check_launch("the elementwise kernel");
+}
+
+Result<std::unique_ptr<Plan>> build_reduce_sum_on_cuda(Context& /*context*/,
+                                                       const Arguments& arguments) {
+  return std::make_unique<SumPlan>(arguments);
+}
+
+}  // namespace cuactor::detail

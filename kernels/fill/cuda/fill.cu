@@ -1,0 +1,53 @@
+#include <array>
+#include <bit>
+
+#include <cuactor/device/cuda/check.hpp>
+#include <cuactor/device/cuda/cuda_stream.hpp>
+#include <cuactor/kernels/common/cuda/grid.cuh>
+#include <cuactor/kernels/common/element.hpp>
+#include <cuactor/kernels/common/lanes.hpp>
+#include <cuactor/kernels/common/walk.hpp>
+#include <cuactor/kernels/fill/fill.hpp>
+
+namespace cuactor::detail {
+namespace {
+
+template <class T>
+__global__ void fill_flat(T* to, T value, std::int64_t count) {
+  for (std::int64_t index = grid_index(); index < count; index += grid_step()) {
+    to[index] = value;
+  }
+}
+
+template <class T>
+__global__ void fill_strided(T* to, T value, const __grid_constant__ Walk<1> walk) {
+  for (std::int64_t index = grid_index(); index < walk.count(); index += grid_step()) {
+    to[walk.at(index)[0]] = value;
+  }
+}
+
+}  // namespace
+
+Result<void> fill_on_cuda(DeviceStream& stream, const Arguments& arguments) {
+  const TensorView& destination = arguments.tensors[0];
+  const Walk<1> walk({&destination});
+  const unsigned blocks = blocks_for(walk.count());
+  visit_element(destination.dtype, [&]<class T>() {
+    auto* to = static_cast<T*>(destination.data);
+    if (walk.is_flat() && destination.alignment() == lanes_bytes &&
+        walk.count() % full_width<T> == 0) {
+      std::array<T, full_width<T>> values;
+      values.fill(fill_value<T>(arguments));
+      const std::int64_t packs = walk.count() / full_width<T>;
+      launch_kernel(stream, fill_flat<uint4>, {blocks_for(packs)},
+                    static_cast<uint4*>(destination.data), std::bit_cast<uint4>(values), packs);
+    } else if (walk.is_flat()) {
+      launch_kernel(stream, fill_flat<T>, {blocks}, to, fill_value<T>(arguments), walk.count());
+    } else {
+      launch_kernel(stream, fill_strided<T>, {blocks}, to, fill_value<T>(arguments), walk);
+    }
+  });
+  return check_launch("the fill kernel");
+}
+
+}  // namespace cuactor::detail

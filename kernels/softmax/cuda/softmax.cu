@@ -1,0 +1,101 @@
+#include <algorithm>
+#include <type_traits>
+
+#include <cuactor/device/cuda/check.hpp>
+#include <cuactor/kernels/common/cuda/held_run.cuh>
+#include <cuactor/kernels/common/cuda/team.cuh>
+#include <cuactor/kernels/softmax/rows.hpp>
+#include <cuactor/kernels/softmax/softmax.hpp>
+
+namespace cuactor::detail {
+namespace {
+
+template <class Pass, class T, int width>
+__global__ void __launch_bounds__(max_block_threads)
+    softmax_rows(const __grid_constant__ SoftmaxRows rows, Teams teams) {
+  Team::for_each_job(teams, [&](std::int64_t row, const Team& team) {
+    Pass::template run<Accumulator<T>>(SoftmaxRow<T, width>(rows, rows.starts.at(row)), team);
+  });
+}
+
+/// The hardware's own is exact to the rounding of f16 and bf16.
+template <class T>
+__device__ Accumulator<T> exp_for(Accumulator<T> x) {
+  if constexpr (sizeof(T) == sizeof(Half)) {
+    return __expf(x);
+  } else {
+    return std::exp(x);
+  }
+}
+
+/// The forward pass for rows that fit in a team's registers: x is read once.
+template <class T>
+__global__ void __launch_bounds__(most_holding_threads, 2)
+    softmax_held(const __grid_constant__ SoftmaxRows rows, Teams teams, int ahead) {
+  using Real = Accumulator<T>;
+  follow_earlier_kernels();
+  Team::for_each_job(teams, [&](std::int64_t row, const Team& team) {
+    const auto start = rows.starts.at(row);
+    HeldRun<T> x(team, static_cast<int>(rows.length));
+    const T* from = static_cast<const T*>(rows.data[1]) + start[1];
+    const auto packs = x.fetch(from);
+    if (ahead > 0 && rows.starts.row_length() - row > ahead) {
+      x.prefetch(from + (ahead * rows.starts.row_strides()[1]));
+    }
+    x.take(packs);
+
+    // A NaN that this passes over spoils the sum.
+    const auto larger = [](Real left, Real right) { return std::fmax(left, right); };
+    Real largest = Maximum::identity<Real>();
+    x.for_each([&](Real value) { largest = larger(largest, value); });
+    largest = x.reduce(largest, larger);
+
+    Real sum = 0;
+    if (rows.log) {
+      x.for_each([&](Real& value) { sum += exp_for<T>(value -= largest); });
+    } else {
+      x.for_each([&](Real& value) { sum += value = exp_for<T>(value - largest); });
+    }
+    sum = x.reduce(sum, Sum{});
+
+    const Real gain = rows.log ? 1 : 1 / sum;
+    const Real shift = rows.log ? -std::log(sum) : 0;
+    x.for_each([&](Real& value) { value = (value * gain) + shift; });
+    x.store(static_cast<T*>(rows.data[0]) + start[0]);
+  });
+}
+
+template <class Pass>
+Result<void> softmax_on_cuda(DeviceStream& stream, const Arguments& arguments) {
+  const SoftmaxRows rows = SoftmaxRows::of(arguments);
+  const bool in_lanes = std::ranges::all_of(
+      arguments.tensors, [&](const TensorView& tensor) { return lanes_axis(tensor) == rows.axis; });
+  visit_floating(arguments.tensors[0].dtype, [&]<class T>() {
+    const int width = in_lanes ? full_width<T> : 1;
+    if (const unsigned holders = holders_for(rows.length / width);
+        std::is_same_v<Pass, ForwardSoftmax> && in_lanes && holders != 0 && rows.blend.alpha == 1 &&
+        rows.blend.beta == 0) {
+      launch_holders(stream, softmax_held<T>, rows, rows.starts.count(), holders);
+      return;
+    }
+    const Teams teams = Teams::of({.jobs = rows.starts.count(),
+                                   .job_distance = rows.starts.row_strides()[1],
+                                   .items = rows.length / width,
+                                   .item_distance = rows.strides[1] * width});
+    const auto kernel = in_lanes ? softmax_rows<Pass, T, full_width<T>> : softmax_rows<Pass, T, 1>;
+    launch_kernel(stream, kernel, {teams.blocks(), teams.threads()}, rows, teams);
+  });
+  return check_launch("the softmax kernel");
+}
+
+}  // namespace
+
+Result<void> softmax_forward_on_cuda(DeviceStream& stream, const Arguments& arguments) {
+  return softmax_on_cuda<ForwardSoftmax>(stream, arguments);
+}
+
+Result<void> softmax_backward_on_cuda(DeviceStream& stream, const Arguments& arguments) {
+  return softmax_on_cuda<BackwardSoftmax>(stream, arguments);
+}
+
+}  // namespace cuactor::detail

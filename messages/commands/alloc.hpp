@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cuactor/messages/request/request.hpp>
+
+namespace cuactor {
+
+/// Allocates a tensor from the device's pool. `send` gives a `Future<Tensor<T>>`; `create` gives
+/// the tensor itself, usable at once.
+template <Element T>
+struct Alloc {
+  Dims shape{};
+  Format format = Format::row_major;
+  /// Turn this off for a tensor that is written whole before it is read.
+  bool zeroed = true;
+};
+
+/// Takes back the mark that a failed request left on a region, so that reading it succeeds with
+/// whatever it holds. It cannot mend a failed allocation.
+template <Element T>
+struct ClearFailure {
+  Tensor<T> region{};
+};
+
+namespace detail {
+
+extern const RequestKind clear_failure_kind;
+
+TensorRef submit_alloc(Intake& intake, DType dtype, const Dims& shape, Format format, bool zeroed);
+
+template <Element T>
+Tensor<T> create(Intake& intake, const Alloc<T>& request) {
+  return Tensors::wrap<T>(
+      submit_alloc(intake, dtype_of<T>, request.shape, request.format, request.zeroed));
+}
+
+template <Element T>
+Future<Tensor<T>> submit(Intake& intake, Alloc<T>& request) {
+  Tensor<T> tensor = create(intake, request);
+  Future<void> ready = tensor.ready();
+  Promise<Tensor<T>> promise(Futures::shared_state(ready)->lane());
+  Future<Tensor<T>> future = Futures::of(promise);
+  Futures::observe(std::move(ready), [promise = std::move(promise), tensor = std::move(tensor)](
+                                         const Result<void>& result) mutable {
+    promise.settle(result ? Result<Tensor<T>>(std::move(tensor)) : result.error());
+  });
+  return future;
+}
+
+template <Element T>
+Future<void> submit(Intake& intake, ClearFailure<T>& request) {
+  return submit_call(intake, clear_failure_kind, {writes("region", request.region)});
+}
+
+}  // namespace detail
+}  // namespace cuactor

@@ -1,0 +1,96 @@
+#include <utility>
+#include <vector>
+
+#include <cuactor/base/async/when_all.hpp>
+#include <cuactor/messages/graph/binding.hpp>
+#include <cuactor/messages/graph/graph.hpp>
+#include <cuactor/messages/graph/recording.hpp>
+#include <cuactor/messages/queue/background.hpp>
+
+namespace cuactor {
+namespace detail {
+namespace {
+
+constexpr const char* recording_name = "record_graph";
+
+Result<void> as_dependency(const Result<void>& allocated) {
+  return allocated ? allocated
+                   : within(recording_name,
+                            caused_by(ErrorCode::dependency_failed, "a tensor was not allocated",
+                                      std::make_shared<const Error>(allocated.error())));
+}
+
+/// Settles once every buffer of the flow has its address. It holds up no stream.
+Future<void> locate(const Flow& flow, std::vector<Future<void>> allocations) {
+  for (const GraphBuffer& buffer : flow.buffers) {
+    if (buffer.storage && !buffer.storage->is_allocated()) {
+      allocations.push_back(buffer.storage->allocation().then(as_dependency));
+    }
+  }
+  return when_all(std::move(allocations));
+}
+
+}  // namespace
+}  // namespace detail
+
+Future<Graph> Sender::record_graph(const std::function<void(const Recorder&)>& body) const {
+  using namespace detail;  // NOLINT(google-build-using-namespace)
+  const std::shared_ptr<Intake> stream = intake().share();
+  const auto recording = std::make_shared<Recording>();
+  const Result<void> ran = guarded([&]() -> Result<void> {
+    body(Recorder(recording->add_branch(*stream)));
+    return {};
+  });
+  if (!ran) {
+    recording->fail(ran.error());
+  }
+  Result<Recorded> recorded = recording->end(*stream);
+  if (!recorded) {
+    return Futures::settled(Result<Graph>(within(recording_name, recorded.error())));
+  }
+
+  Future<void> located = locate(recorded->flow, std::move(recorded->allocations));
+  auto build = [graph = Graph(std::make_shared<Binding>(*stream, std::move(recorded->flow)))](
+                   const BoundContext& bound) mutable -> Result<Graph> {
+    const auto built = graph.binding_->build(bound);
+    return built ? Result<Graph>(std::move(graph)) : within(recording_name, built.error());
+  };
+  return std::move(located).then(
+      [stream, build = std::move(build)](const Result<void>& found) mutable {
+        auto work = std::move(build);
+        return found ? in_background<Graph>(*stream, std::move(work))
+                     : Futures::settled(Result<Graph>(found.error()));
+      });
+}
+
+Recorder Recorder::stream() const {
+  return Recorder(intake().recording()->add_branch(intake()));
+}
+
+Result<const Replay::Download*> Replay::find(std::size_t number, DType dtype) const {
+  if (number >= downloads_.size()) {
+    return detail::invalid("Replay::download: number is {}, but the graph has {} downloads", number,
+                           downloads_.size());
+  }
+  if (const DType held = downloads_[number].dtype; held != dtype) {
+    return detail::invalid("Replay::download: download {} holds {}, not {}", number,
+                           to_string(held), to_string(dtype));
+  }
+  return &downloads_[number];
+}
+
+Graph Graph::rebind(const detail::TensorRef& recorded, const detail::TensorRef& other) const {
+  return binding_ ? Graph(std::make_shared<detail::Binding>(*binding_, recorded, other)) : Graph();
+}
+
+void Graph::seed(std::uint64_t seed) const {
+  if (binding_) {
+    binding_->program().seed(seed);
+  }
+}
+
+std::string Graph::to_dot() const {
+  return binding_ ? detail::to_dot(binding_->flow()) : detail::to_dot({});
+}
+
+}  // namespace cuactor

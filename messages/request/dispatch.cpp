@@ -1,0 +1,158 @@
+// The checks that every request passes on its sender's thread, and what becomes of one that fails.
+
+#include <string>
+#include <utility>
+
+#include <cuactor/base/status.hpp>
+#include <cuactor/messages/graph/recording.hpp>
+#include <cuactor/messages/request/box.hpp>
+#include <cuactor/messages/request/request_kind.hpp>
+#include <cuactor/messages/tensor/overlap.hpp>
+#include <cuactor/messages/tensor/storage.hpp>
+
+namespace cuactor::detail {
+namespace {
+
+/// A base, so that it is made before the box that points into it.
+struct Name {
+  std::string text;
+};
+
+/// Stands in the order to mark one region, as for a request that was refused.
+class MarkBox final : private Name, public Box {
+ public:
+  MarkBox(const char* name, const Field& output, Error error)
+      : Name{name}, Box(text.c_str(), {&output, 1}), error_(std::move(error)) {}
+  [[nodiscard]] bool is_brief() const override { return true; }
+  [[nodiscard]] Purpose purpose() const override { return Purpose::mark; }
+
+ private:
+  Result<Progress> enqueue(Launcher& /*launcher*/) override { return error_; }
+  void settle(const Result<void>& /*outcome*/, bool /*device_is_done*/) override {}
+
+  Error error_;
+};
+
+Error unusable(const char* name, const std::shared_ptr<const Error>& defect) {
+  return defect ? caused_by(ErrorCode::invalid_argument,
+                            fmt::format("{} is not a valid tensor", name), defect)
+                : invalid("{} is not set", name);
+}
+
+Result<void> check_operand(const Operand& operand, Intake& intake) {
+  const char* name = operand.role.name;
+  if (operand.defect || !operand.storage) {
+    return operand.role.optional && !operand.defect ? Result<void>{}
+                                                    : unusable(name, operand.defect);
+  }
+  return check_storage(name, *operand.storage, intake);
+}
+
+std::string describe(const Layout& layout) {
+  return fmt::format("shape {}, strides {}, offset {}", layout.shape, layout.strides,
+                     layout.offset);
+}
+
+Result<void> check_output(std::span<const Operand> operands, const Arguments& arguments,
+                          std::size_t written) {
+  const Operand& output = operands[written];
+  const Layout& region = arguments.tensors[written];
+  if (may_repeat_elements(region)) {
+    return invalid("{} is written, but its elements overlap ({})", output.role.name,
+                   describe(region));
+  }
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    const Operand& other = operands[index];
+    const Layout& layout = arguments.tensors[index];
+    if (index == written || other.storage != output.storage ||
+        (other.role.in_place && is_same_view(region, layout))) {
+      continue;
+    }
+    if (may_overlap(region, layout)) {
+      return invalid("{} ({}) overlaps {} ({})", output.role.name, describe(region),
+                     other.role.name, describe(layout));
+    }
+  }
+  return {};
+}
+
+Result<void> check(const Box& box, Intake& intake) {
+  for (const Operand& operand : box.operands()) {
+    CUACTOR_TRY(check_operand(operand, intake));
+  }
+  CUACTOR_TRY(box.check());
+  return box.is_sequence() ? Result<void>{} : check_aliasing(box.operands(), box.arguments());
+}
+
+}  // namespace
+
+Result<void> check_storage(const char* name, const Storage& storage, Intake& intake) {
+  if (&storage.home().site() != &intake.site()) {
+    return invalid("{} belongs to another device", name);
+  }
+  if (const std::uint64_t maker = storage.recording();
+      maker != 0 && (intake.recording() == nullptr || intake.recording()->id() != maker)) {
+    return invalid("{} was made in the recording of a graph, which has failed or not yet ended",
+                   name);
+  }
+  if (storage.is_stale()) {
+    return stale(name, storage.generation(), intake.site().generation());
+  }
+  return {};
+}
+
+void refuse(Intake& intake, Box& box, const Error& error) {
+  const Error named = within(box.name(), error);
+  if (Recording* recording = intake.recording()) {
+    recording->fail(named);
+  } else {
+    intake.share()->observe(box);
+  }
+  if (box.purpose() == Purpose::allocation) {
+    box.operands()[0].storage->refuse(named);
+  }
+  for (std::size_t index = 0; intake.marks_refusals() && index < box.operands().size(); ++index) {
+    const std::shared_ptr<Storage>& storage = box.operands()[index].storage;
+    if (storage && box.operands()[index].is_written() && storage->recording() == 0 &&
+        !storage->was_refused() && !storage->is_stale()) {
+      // A buffer's order is kept by its own device.
+      Intake& home = storage->home();
+      send_mark(&home == &intake.home() ? *intake.share() : home, box.name(),
+                {.storage = storage, .layout = box.arguments().tensors[index]}, error);
+    }
+  }
+  box.finish(named);
+}
+
+Result<void> check_aliasing(std::span<const Operand> operands, const Arguments& arguments) {
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    if (operands[index].storage && operands[index].is_written()) {
+      CUACTOR_TRY(check_output(operands, arguments, index));
+    }
+  }
+  return {};
+}
+
+void send_mark(Intake& intake, const char* name, TensorRef region, const Error& error) {
+  intake.enqueue(
+      std::make_unique<MarkBox>(name, Field{{"a tensor", Access::write}, &region}, error));
+}
+
+Result<void> check_usable(const char* name, const TensorRef& tensor) {
+  return tensor.storage && !tensor.defect ? Result<void>{} : unusable(name, tensor.defect);
+}
+
+Result<void> StandIn::offer(std::unique_ptr<Box>& box) {
+  enqueue(std::move(box));
+  return {};
+}
+
+void dispatch(Intake& intake, std::unique_ptr<Box> box) {
+  if (const Result<void> checked = guarded([&] { return check(*box, intake); })) {
+    intake.enqueue(std::move(box));
+  } else {
+    refuse(intake, *box, checked.error());
+  }
+}
+
+}  // namespace cuactor::detail

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include <cuactor/base/async/future.hpp>
+#include <cuactor/base/dtype.hpp>
+#include <cuactor/base/layout.hpp>
+
+namespace cuactor {
+
+template <Element T>
+class Tensor;
+
+namespace detail {
+
+class Storage;
+
+/// A tensor without its element type.
+struct TensorRef {
+  std::shared_ptr<Storage> storage{};
+  Layout layout{.shape = {0}, .strides = {1}};
+  DType dtype = DType::f32;
+  /// Why this tensor could not be made. The layout is then that of the tensor it was made from.
+  std::shared_ptr<const Error> defect{};
+
+  [[nodiscard]] bool is_set() const { return storage || defect; }
+  [[nodiscard]] Future<void> ready() const;
+  [[nodiscard]] TensorRef whole() const;
+  [[nodiscard]] TensorRef view(const Dims& shape, const Dims& strides, std::int64_t offset) const;
+  [[nodiscard]] TensorRef view(const Dims& shape, Format format) const;
+  [[nodiscard]] TensorRef slice(std::int64_t axis, std::int64_t begin, std::int64_t end,
+                                std::int64_t step) const;
+  [[nodiscard]] TensorRef reshape(const Dims& shape) const;
+  [[nodiscard]] TensorRef permute(const Dims& order) const;
+};
+
+/// The library's way into a tensor.
+struct Tensors {
+  template <Element T>
+  static Tensor<T> wrap(TensorRef ref) {
+    return Tensor<T>(std::move(ref));
+  }
+  template <Element T>
+  static TensorRef& ref(Tensor<T>& tensor) {
+    return tensor.ref_;
+  }
+  template <Element T>
+  static const TensorRef& ref(const Tensor<T>& tensor) {
+    return tensor.ref_;
+  }
+};
+
+}  // namespace detail
+
+/// A shared handle to one allocation of device memory. Requests are ordered per buffer.
+/// The memory is released when the last handle is gone and the device is done with it.
+template <Element T>
+class Buffer {
+ public:
+  Buffer() = default;
+
+  /// The number of elements.
+  [[nodiscard]] std::int64_t size() const { return ref_.layout.count(); }
+  /// As `Tensor::ready`.
+  [[nodiscard]] Future<void> ready() const { return ref_.ready(); }
+
+  /// A tensor without gaps, from the start of the buffer.
+  [[nodiscard]] Tensor<T> view(const Dims& shape, Format format = Format::row_major) const {
+    return detail::Tensors::wrap<T>(ref_.view(shape, format));
+  }
+  /// Any tensor that lies within the buffer. Strides and offset count elements. A stride of zero
+  /// repeats an element, which suits inputs only.
+  [[nodiscard]] Tensor<T> view(const Dims& shape, const Dims& strides, std::int64_t offset) const {
+    return detail::Tensors::wrap<T>(ref_.view(shape, strides, offset));
+  }
+
+ private:
+  friend Tensor<T>;
+  explicit Buffer(detail::TensorRef ref) : ref_(std::move(ref)) {}
+
+  detail::TensorRef ref_;
+};
+
+/// A shape, strides and an offset over a `Buffer<T>`. Copies and views share the buffer, and can be
+/// used and dropped on any thread at any time.
+///
+/// A view that cannot be made, such as a slice out of range, does not throw: its error shows in
+/// `ready()` and in every request that uses it.
+template <Element T>
+class Tensor {
+ public:
+  /// No tensor. This is how an optional field of a request is left out.
+  Tensor() = default;
+
+  /// Whether this is a tensor at all, rather than default-constructed or moved from.
+  [[nodiscard]] bool is_set() const { return ref_.is_set(); }
+  /// Settles when the allocation, with its zeroing or upload, has finished or failed. Requests need
+  /// not wait for it.
+  [[nodiscard]] Future<void> ready() const { return ref_.ready(); }
+
+  [[nodiscard]] const Dims& shape() const { return ref_.layout.shape; }
+  /// In elements.
+  [[nodiscard]] const Dims& strides() const { return ref_.layout.strides; }
+  /// The first element's index in the buffer.
+  [[nodiscard]] std::int64_t offset() const { return ref_.layout.offset; }
+  [[nodiscard]] std::size_t rank() const { return ref_.layout.rank(); }
+  /// The number of elements.
+  [[nodiscard]] std::int64_t size() const { return ref_.layout.count(); }
+  [[nodiscard]] bool is_contiguous(Format format = Format::row_major) const {
+    return ref_.layout.is_packed(format);
+  }
+  [[nodiscard]] Buffer<T> buffer() const { return Buffer<T>(ref_.whole()); }
+
+  /// Every `step`th index of [begin, end) along `axis`. A negative axis counts from the last.
+  [[nodiscard]] Tensor slice(std::int64_t axis, std::int64_t begin, std::int64_t end,
+                             std::int64_t step = 1) const {
+    return Tensor(ref_.slice(axis, begin, end, step));
+  }
+  /// The same elements in another shape, where one size may be -1 for "the rest". It never copies,
+  /// and is an error where the strides would need a copy.
+  [[nodiscard]] Tensor reshape(const Dims& shape) const { return Tensor(ref_.reshape(shape)); }
+  /// The tensor whose axis `i` is this one's axis `order[i]`.
+  [[nodiscard]] Tensor permute(const Dims& order) const { return Tensor(ref_.permute(order)); }
+
+ private:
+  friend detail::Tensors;
+  explicit Tensor(detail::TensorRef ref) : ref_(std::move(ref)) {}
+
+  detail::TensorRef ref_{.dtype = dtype_of<T>};
+};
+
+}  // namespace cuactor

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include <cuactor/messages/request/box.hpp>
+
+namespace cuactor::detail {
+
+class ChunkedCopy;
+class HostSide;
+
+enum class Direction : std::uint8_t { to_device, to_host };
+
+/// What is copied between host and device memory.
+struct Crossing {
+  Direction direction;
+  /// It must outlive the copy.
+  HostSide* side;
+  std::byte* host;
+  std::byte* device;
+  std::size_t bytes;
+};
+
+/// Copies between pageable and device memory through pinned memory. CUDA would do that itself, but
+/// would block the stream's owner until the work before the copy had finished.
+class StagedCopy {
+ public:
+  explicit StagedCopy(const Crossing& crossing);
+  /// Afterwards no thread touches the host memory.
+  ~StagedCopy();
+
+  /// Does what it can without waiting.
+  Result<Progress> advance(Launcher& launcher);
+  /// Once the device has finished what was enqueued.
+  void complete();
+
+ private:
+  Crossing crossing_;
+  /// For a copy of one chunk, which the owner stages itself.
+  Memory pinned_;
+  std::unique_ptr<ChunkedCopy> chunked_;
+};
+
+}  // namespace cuactor::detail

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <cuactor/messages/request/request.hpp>
+#include <cuactor/messages/tensor/host_buffer.hpp>
+
+namespace cuactor {
+
+/// Copies host memory, in row-major order, into a tensor of any layout. The future hands `source`
+/// back.
+template <Element T>
+struct CopyFromHost {
+  HostBuffer<T> source{};
+  Tensor<T> destination{};
+};
+
+/// Copies a tensor of any layout to host memory, in row-major order. The future hands `destination`
+/// back; left empty, it is made for you.
+template <Element T>
+struct CopyToHost {
+  Tensor<T> source{};
+  HostBuffer<T> destination{};
+};
+
+namespace detail {
+
+/// The host's side of a transfer, without its element type.
+class HostSide {
+ public:
+  virtual ~HostSide() = default;
+  [[nodiscard]] virtual std::size_t size() const = 0;
+  [[nodiscard]] virtual const Context* pinning_context() const = 0;
+  /// The memory. If it is empty, this only sets room for `count` elements aside.
+  virtual void* data(std::size_t count) = 0;
+  /// Makes elements of the first `bytes` of such room, which is slow for many. Any one thread.
+  virtual void extend(std::size_t /*bytes*/) {}
+  /// Settles the future. With `hand_back`, the device is done with the memory.
+  virtual void settle(const Result<void>& outcome, bool hand_back) = 0;
+};
+
+/// `Reply` is what becomes of the buffer: `HostBuffer<T>`, `std::vector<T>` or `void`.
+template <Element T, class Reply>
+class TypedHostSide final : public HostSide {
+ public:
+  TypedHostSide(HostBuffer<T> buffer, Promise<Reply> promise)
+      : buffer_(std::move(buffer)), promise_(std::move(promise)) {}
+
+  [[nodiscard]] std::size_t size() const override { return buffer_.size(); }
+  [[nodiscard]] const Context* pinning_context() const override { return pinned_by(buffer_); }
+
+  void* data(std::size_t count) override {
+    if (!buffer_.empty()) {
+      return buffer_.data();
+    }
+    made_.reserve(count);
+    return made_.data();
+  }
+
+  void extend(std::size_t bytes) override {
+    if (buffer_.empty()) {
+      made_.resize(bytes / sizeof(T));
+    }
+  }
+
+  void settle(const Result<void>& outcome, bool hand_back) override {
+    if (outcome && buffer_.empty()) {
+      buffer_ = std::move(made_);
+    }
+    if (!outcome) {
+      Error error = outcome.error();
+      if (hand_back && std::is_same_v<Reply, HostBuffer<T>>) {
+        error.returned = std::make_shared<ReturnedBuffer<T>>(std::move(buffer_));
+      }
+      promise_.settle(std::move(error));
+    } else if constexpr (std::is_void_v<Reply>) {
+      promise_.settle({});
+    } else if constexpr (std::is_same_v<Reply, HostBuffer<T>>) {
+      promise_.settle(std::move(buffer_));
+    } else {
+      promise_.settle(std::move(buffer_).to_vector());
+    }
+  }
+
+ private:
+  HostBuffer<T> buffer_;
+  std::vector<T> made_;
+  Promise<Reply> promise_;
+};
+
+const std::shared_ptr<Lane>& lane_of(const Intake& intake);
+
+/// A written tensor makes it an upload, and a read one a download.
+void submit_transfer(Intake& intake, const Field& field, std::unique_ptr<HostSide> host);
+/// Writes a whole buffer's `Storage::contents` into it.
+void upload_contents(Intake& intake, TensorRef whole);
+
+template <class Reply, Element T>
+Future<Reply> transfer(Intake& intake, const Field& field, HostBuffer<T> buffer) {
+  Promise<Reply> promise(lane_of(intake));
+  Future<Reply> future = Futures::of(promise);
+  submit_transfer(intake, field,
+                  std::make_unique<TypedHostSide<T, Reply>>(std::move(buffer), std::move(promise)));
+  return future;
+}
+
+template <Element T, class Reply = HostBuffer<T>>
+Future<Reply> submit(Intake& intake, CopyFromHost<T>& request) {
+  return transfer<Reply>(intake, writes("destination", request.destination),
+                         std::move(request.source));
+}
+
+template <Element T, class Reply = HostBuffer<T>>
+Future<Reply> submit(Intake& intake, CopyToHost<T>& request) {
+  return transfer<Reply>(intake, reads("source", request.source), std::move(request.destination));
+}
+
+}  // namespace detail
+}  // namespace cuactor

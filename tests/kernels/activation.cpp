@@ -1,0 +1,158 @@
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include <cuactor/kernels/activation/activate.hpp>
+#include <cuactor/messages/ops/activation.hpp>
+
+#include "support/blends.hpp"
+#include "support/family.hpp"
+
+namespace cuactor::test::activation_tests {
+namespace {
+
+constexpr auto last_activation = static_cast<std::int64_t>(Activation::softplus);
+
+Future<void> send(const Sender& sender, const Call& call) {
+  const auto activation = static_cast<Activation>(call.integer("activation"));
+  const double alpha = call.number("alpha", 1);
+  const double beta = call.number("beta");
+  return detail::visit_floating(call.dtype, [&]<class T>() {
+    const Tensor<T> x = call.tensor<T>("x");
+    return call.is("ActivationForward")
+               ? sender.send(ActivationForward<T>{x, call.tensor<T>("y"), activation, alpha, beta})
+               : sender.send(ActivationBackward<T>{x, call.tensor<T>("dy"), call.tensor<T>("dx"),
+                                                   activation, alpha, beta});
+  });
+}
+
+const Family family{"activation", send};
+
+OperationCase forward_case(Draws& draws, const Dims& shape, std::int64_t activation) {
+  return {"ActivationForward",
+          {{"activation", {static_cast<double>(activation)}}},
+          {{"x", random_array(draws, shape, 5)}}};
+}
+
+TEST_CASE("Activations match PyTorch in both directions", "[device][activation]") {
+  check_fixtures(family);
+}
+
+TEST_CASE("Activations match the mock on random cases", "[device][activation]") {
+  check_random_cases(family, [](Draws& draws) {
+    const Dims shape = random_shape(draws, 0, 5);
+    OperationCase given = forward_case(draws, shape, draws.between(0, last_activation));
+    const bool backward = draws.between(0, 1) == 1;
+    if (backward) {
+      given.operation = "ActivationBackward";
+      given.inputs["dy"] = random_array(draws, shape);
+    }
+    draw_blended_output(draws, given, backward ? "dx" : "y");
+    return given;
+  });
+}
+
+TEST_CASE("Activation gradients match finite differences", "[device][activation]") {
+  Draws draws(1);
+  for (std::int64_t activation = 0; activation <= last_activation; ++activation) {
+    OperationCase given = forward_case(draws, {3, 5}, activation);
+    given.outputs["y"] = {{3, 5}};
+    check_gradients(family, given, "ActivationBackward", {"y"}, {"x"});
+  }
+}
+
+/// The result must be the nearest `T`, but for a hundredth of a step. `precision` is in bits.
+template <class T>
+void check_every_gelu(const Device& gpu, int precision) {
+  std::vector<T> values((1 << 16) + 8);
+  std::ranges::generate(values,
+                        [bits = std::uint16_t{0}]() mutable { return T::from_bits(bits++); });
+  const Tensor<T> x = gpu.upload({std::ssize(values)}, values);
+  gpu.send(ActivationForward<T>{x, x, Activation::gelu});
+  const std::vector<T> sent = read(gpu, x);
+  int wrong = 0;
+  for (std::size_t index = 0; index < values.size(); ++index) {
+    const float input = values[index];
+    const double exact = 0.5 * input * std::erfc(-input / std::numbers::sqrt2);
+    const double step = std::ldexp(1.0, std::clamp(std::ilogb(exact), -14, 127) - precision);
+    const auto is_near = [&](double got, double slack) {
+      return std::isnan(exact) ? std::isnan(got) : got == exact || std::abs(got - exact) <= slack;
+    };
+    // The mock's 1 + erf(x) cancels in f32.
+    const double cancelled = backend() == Backend::mock ? 4e-7 : 0;
+    wrong += is_near(detail::narrow_gelu(input), 0.01 * step) &&
+                     is_near(sent[index], (0.51 * step) + cancelled)
+                 ? 0
+                 : 1;
+  }
+  CHECK(wrong == 0);
+}
+
+TEST_CASE("The cheaper GELU of f16 and bf16 is exact to their rounding", "[device][activation]") {
+  const TestDevice device;
+  check_every_gelu<Half>(device.gpu, 10);
+  check_every_gelu<BFloat16>(device.gpu, 7);
+}
+
+template <class T>
+constexpr bool has_backward = requires { typename ActivationBackward<T>; };
+static_assert(has_backward<Half> && !has_backward<std::int8_t>);
+
+TEST_CASE("An i8 activation rounds to nearest and saturates", "[device][activation]") {
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  std::vector<std::int8_t> values(256);
+  std::iota(values.begin(), values.end(), std::int8_t{-128});
+  for (std::int64_t number = 0; number <= last_activation; ++number) {
+    for (const double alpha : {1.0, -0.4, 100.0}) {
+      // Whole vectors with a rest, and then a misaligned view.
+      for (const std::int64_t begin : {0, 1}) {
+        CAPTURE(number, alpha, begin);
+        const auto activation = static_cast<Activation>(number);
+        const double beta = alpha < 0 ? 1 : 0;
+        const Tensor<std::int8_t> x = gpu.upload({256}, values).slice(0, begin, 255 + begin);
+        gpu.send(ActivationForward<std::int8_t>{x, x, activation, alpha, beta});
+        auto input = static_cast<double>(begin - 128);
+        double worst = 0;
+        for (const double y : converted<double>(read(gpu, x))) {
+          const double exact = (alpha * detail::activate(activation, input)) + (beta * input);
+          worst = std::max(worst, std::abs(y - std::clamp(exact, -128.0, 127.0)));
+          ++input;
+        }
+        CHECK(worst < 0.501);
+      }
+    }
+  }
+}
+
+TEST_CASE("Only an activation with a beta depends on what y held", "[device][activation]") {
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  const Tensor<float> x = gpu.upload<float>({2}, {3, 3});
+  const Tensor<float> y = gpu.zeros<float>({2});
+  check_error(gpu.send(ActivationForward<float>{.y = y}).get(), ErrorCode::invalid_argument);
+  check_error(gpu.send(ActivationForward<float>{.x = x, .y = y, .beta = 1}).get(),
+              ErrorCode::dependency_failed);
+  gpu.send(ActivationForward<float>{.x = x, .y = y});
+  CHECK(holds_only(gpu, y, 3.0F));
+}
+
+TEST_CASE("A bad activation is refused with its reason", "[device][activation]") {
+  const TestDevice device;
+  const auto zeros = [&](const Dims& shape) { return device.gpu.zeros<float>(shape); };
+  const auto refuses = [&](const auto& request, std::string_view text) {
+    check_error(device.gpu.send(request).get(), ErrorCode::invalid_argument, text);
+  };
+  using Forward = ActivationForward<float>;
+  using Backward = ActivationBackward<float>;
+  refuses(Forward{zeros({2}), zeros({3})}, "ActivationForward: y has shape [3], but x has [2]");
+  refuses(Forward{zeros({2}), zeros({2}), Activation{last_activation + 1}}, "activation is 9");
+  refuses(Backward{zeros({2}), zeros({1}), zeros({2})}, "ActivationBackward: dy has shape [1]");
+  refuses(Backward{zeros({2}), zeros({2}), zeros({})}, "dx has shape [], but x has [2]");
+  const Tensor<float> row = zeros({4});
+  refuses(Forward{row.slice(0, 0, 3), row.slice(0, 1, 4)}, "overlaps");
+}
+
+}  // namespace
+}  // namespace cuactor::test::activation_tests

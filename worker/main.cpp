@@ -1,7 +1,0 @@
-// cuactor-worker: the process in which an isolated device runs, unless it names one of its own.
-
-#include <cuactor/actors/worker/registry.hpp>
-
-int main(int argc, char** argv) {
-  return cuactor::worker_main(argc, argv);
-}
