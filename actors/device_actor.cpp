@@ -7,6 +7,7 @@
 #include <cuactor/actors/handles/caf_message.hpp>
 #include <cuactor/actors/handles/handles.hpp>
 #include <cuactor/actors/state/device_record.hpp>
+#include <cuactor/actors/stream/stream_charge.hpp>
 #include <cuactor/base/async/thread_role.hpp>
 #include <cuactor/base/process.hpp>
 #include <cuactor/base/status.hpp>
@@ -113,7 +114,7 @@ Future<caf::message> DeviceActor::submit(const Message& message) const {
 }
 
 void DeviceActor::start_generation() {
-  Tenure tenure = device_->supervision().begin();
+  Tenure tenure = device_->supervision().begin(StreamCharge::start);
   has_generation_ = tenure != nullptr;
   if (!tenure) {
     if (opened_) {

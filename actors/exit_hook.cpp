@@ -78,15 +78,7 @@ void stop_at_exit(const std::shared_ptr<RuntimeState>& runtime) {
     std::erase_if(all.runtimes, [](const auto& other) { return other.expired(); });
     all.runtimes.push_back(runtime);
   }
-  renew_exit_hook();
-}
-
-void renew_exit_hook() {
-  // Each registration keeps a few bytes for good, and libraries make their statics early.
-  static constinit std::atomic<std::uint64_t> renewals{0};
-  if (++renewals <= 1024) {
-    static_cast<void>(std::atexit(stop_runtimes));
-  }
+  set_exit_hook(stop_runtimes);
 }
 
 }  // namespace cuactor::detail

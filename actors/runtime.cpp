@@ -47,4 +47,8 @@ void Runtime::shutdown(const ShutdownOptions& options) {
   }
 }
 
+detail::RuntimeState* detail::Handles::state(Runtime& runtime) {
+  return runtime.state_.get();
+}
+
 }  // namespace cuactor

@@ -6,6 +6,7 @@
 
 #include <cuactor/actors/device_actor.hpp>
 #include <cuactor/actors/exit_hook.hpp>
+#include <cuactor/actors/handles/caf_message.hpp>
 #include <cuactor/actors/runtime_state.hpp>
 #include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/actors/state/hooks.hpp>
@@ -87,6 +88,7 @@ bool stop(const Devices& devices, Phase phase, Clock::time_point deadline) {
 RuntimeState::RuntimeState(caf::actor_system* system, const RuntimeOptions& options)
     : log_(options), lanes_(std::make_shared<LaneGroup>()), process_(getpid()), system_(system) {
   if (system_ == nullptr) {
+    register_caf_types();  // A static runtime may be made before the library has done so.
     on_passing_thread([this] {
       auto own = std::make_shared<OwnSystem>();
       system_ = &own->system;

@@ -1,4 +1,6 @@
 #include <atomic>
+#include <cstdint>
+#include <cstdlib>
 
 #include <pthread.h>
 
@@ -7,7 +9,8 @@
 namespace cuactor::detail {
 namespace {
 constinit std::atomic<bool> exiting{false};
-}
+constinit std::atomic<void (*)()> exit_hook{nullptr};
+}  // namespace
 
 bool process_is_exiting() noexcept {
   return exiting.load(std::memory_order_relaxed);
@@ -19,6 +22,19 @@ void note_process_is_exiting() noexcept {
 
 Error refused_at_exit() {
   return {ErrorCode::shut_down, "the process is exiting"};
+}
+
+void set_exit_hook(void (*hook)()) {
+  exit_hook = hook;
+  renew_exit_hook();
+}
+
+void renew_exit_hook() {
+  // Each registration keeps a few bytes for good, and libraries make their statics early.
+  static constinit std::atomic<std::uint64_t> renewals{0};
+  if (const auto hook = exit_hook.load(); hook != nullptr && ++renewals <= 1024) {
+    static_cast<void>(std::atexit(hook));
+  }
 }
 
 void name_this_thread(const std::string& name) {

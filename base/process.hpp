@@ -13,6 +13,12 @@ void note_process_is_exiting() noexcept;
 /// The error of work that does not start, or stops early, for that reason.
 Error refused_at_exit();
 
+/// Makes `exit` call `hook`, perhaps many times. The process has one such hook.
+void set_exit_hook(void (*hook)());
+/// To be called after a library may have made static objects, so that the hook runs before their
+/// destructors.
+void renew_exit_hook();
+
 /// For debuggers and profilers. Linux keeps 15 characters.
 void name_this_thread(const std::string& name);
 

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include <cuactor/base/async/current_streams.hpp>
 #include <cuactor/messages/commands/alloc.hpp>
 #include <cuactor/messages/commands/event.hpp>
+#include <cuactor/messages/queue/current_stream.hpp>
 #include <cuactor/messages/request/prepare.hpp>
 #include <cuactor/messages/request/send_options.hpp>
 #include <cuactor/messages/transfer/transfer.hpp>
@@ -18,11 +18,6 @@ namespace cuactor {
 
 class Graph;
 class Recorder;
-
-namespace detail {
-/// Makes `tensor.ready()` wait for `first_write` too. Only before the tensor is shared.
-void extend_ready(const TensorRef& tensor, Future<void> first_write);
-}  // namespace detail
 
 /// A type that `send` takes.
 template <class R>

@@ -1,4 +1,4 @@
-"""Checks that includes point only down the layers, and that the public API stands alone."""
+"""Checks that includes follow the order of the folders, and that the public API stands alone."""
 
 import argparse
 import re
@@ -8,9 +8,41 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from includes import Include, includes_of, is_cuda_header, needs_cuda, reached_from
+from includes import ROOT, Include, includes_of, is_cuda_header, needs_cuda, reached_from
 
-LAYERS = ("base", "device", "kernels", "messages", "actors", "service", "testing")
+# From the bottom up. A file includes only its own line and those before it, and belongs to the
+# longest name that matches its path.
+FOLDERS = (
+    "base",
+    "base/async",
+    "device/code",
+    "device/memory",
+    "device/tuning",
+    "device",
+    "kernels/core",
+    "kernels/common",
+    "kernels/common/cuda",
+    "kernels",
+    "messages/queue",
+    "messages/tensor",
+    "messages/request",
+    "messages/commands",
+    "messages/transfer",
+    "messages",
+    "messages/ops",
+    "messages/custom",
+    "messages/graph",
+    "actors/config",
+    "actors/mail",
+    "actors/isolation",
+    "actors/state",
+    "actors/stream actors/auto_graph",
+    "actors/handles",
+    "actors",
+    "service",
+    "testing",
+)
+LEVELS = {Path(name): level for level, names in enumerate(FOLDERS) for name in names.split()}
 ENTRY_HEADERS = ("cuactor.hpp", "caf.hpp", "testing.hpp", "worker.hpp")
 
 
@@ -25,22 +57,38 @@ def headers_for_caf() -> set[Path]:
     return reached_from(Path("caf.hpp")).difference(*others)
 
 
+def folder_of(file: Path) -> Path | None:
+    """Its entry in LEVELS, or None outside the library's folders."""
+    return next((folder for folder in file.parents if folder in LEVELS), None)
+
+
+def broken_library_rules(include: Include, folder: Path) -> Iterator[str]:
+    layer = folder.parts[0]
+    if include.target:
+        target = folder_of(include.target)
+        if target is None or LEVELS[target] > LEVELS[folder]:
+            yield f"{folder}/ includes only itself and the folders before it in check_includes.py"
+    if layer in ("base", "device", "kernels", "messages") and include.name.startswith("caf/"):
+        yield f"{layer}/ knows nothing of CAF"
+    if brings_cuda(include) and not include.nvcc_only:
+        if layer not in ("device", "kernels"):
+            yield f"{layer}/ knows nothing of CUDA"
+        elif "cuda" not in include.source.parts:
+            yield "what needs the CUDA toolkit belongs in a folder named cuda"
+
+
 def broken_rules(include: Include, public: set[Path]) -> Iterator[str]:
-    folder = include.source.parts[0]
     target = include.target
-    if folder in LAYERS:
-        level = LAYERS.index(folder)
-        if target and target.parts[0] not in LAYERS[: level + 1]:
-            yield f"{folder}/ includes only itself and the layers below it"
-        if level < LAYERS.index("messages") and include.name.startswith("caf/"):
-            yield f"{folder}/ knows nothing of CAF"
-        if level >= LAYERS.index("messages") and brings_cuda(include):
-            yield f"{folder}/ knows nothing of CUDA"
+    if target and not (ROOT / target).is_file():
+        yield "there is no such header; cmake/moved_headers.txt may say where it is now"
+        return
+    if folder := folder_of(include.source):
+        yield from broken_library_rules(include, folder)
     allowed = "[a-z_]+|caf/.*" if include.source in headers_for_caf() else "[a-z_]+"
     if include.source in public and not target and not re.fullmatch(allowed, include.name):
         yield "a public header includes only the standard library and other public headers"
-    if folder == "examples" and target and target.parts[0] in LAYERS and target not in public:
-        yield "examples use only the public API"
+    if include.source.parts[0] == "examples" and target and folder_of(target):
+        yield f"examples include only the entry headers: {', '.join(ENTRY_HEADERS)}"
 
 
 def check_sources(sources: list[Path]) -> list[str]:

@@ -8,8 +8,8 @@
 
 #include <cuactor/base/async/workers.hpp>
 #include <cuactor/base/status.hpp>
-#include <cuactor/messages/graph/recording.hpp>
 #include <cuactor/messages/ops/copy.hpp>
+#include <cuactor/messages/request/recording.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
 #include <cuactor/messages/tensor/storage.hpp>
 #include <cuactor/messages/transfer/transfer_box.hpp>

@@ -3,7 +3,7 @@
 
 #include <cuactor/base/async/thread_role.hpp>
 #include <cuactor/base/status.hpp>
-#include <cuactor/messages/graph/recording.hpp>
+#include <cuactor/messages/request/recording.hpp>
 #include <cuactor/service/cuda_streams.hpp>
 #include <cuactor/service/handover.hpp>
 #include <cuactor/service/intake_of.hpp>

@@ -5,7 +5,28 @@
 #include <cuactor/actors/mail/caf.hpp>
 #include <cuactor/base/status.hpp>
 
+#if CAF_MAJOR_VERSION >= 1
+#include <caf/init_global_meta_objects.hpp>
+#endif
+
 namespace cuactor {
+
+void detail::register_caf_types() {
+  register_mail_types();
+#if CAF_MAJOR_VERSION >= 1
+  static_assert(caf::id_block::cuactor::end <= caf::id_block::cuactor_mail::begin);
+  [[maybe_unused]] static const bool done =
+      (caf::init_global_meta_objects<caf::id_block::cuactor>(), true);
+#endif
+}
+
+namespace {
+
+// CAF's table of types must not change under a running system, which the application may start at
+// any time. So this cannot wait for the first runtime.
+[[maybe_unused]] const bool types_are_registered = (detail::register_caf_types(), true);
+
+}  // namespace
 
 Result<caf::actor> actor_of(const Device& device) {
   if (const Result<void> status = device.status(); !status) {

@@ -95,6 +95,9 @@ namespace detail {
 
 class DeviceActor;
 
+/// As `register_mail_types`, with the types above too.
+void register_caf_types();
+
 /// A request of any type, until it is sent.
 class Parcel {
  public:

@@ -44,7 +44,13 @@ Result<void> Device::keep(const detail::TensorRef& tensor) const {
 
 Subscription Device::on_restart(std::function<Result<void>(const Stream&)> hook) const {
   using Hooks = detail::Recovery::Hooks;
-  const auto entry = std::make_shared<Hooks::Entry>(std::move(hook));
+  const auto entry = std::make_shared<Hooks::Entry>(
+      [hook = std::move(hook)](const std::shared_ptr<detail::Intake>& intake) {
+        // Continuations and coroutines inherit the current stream, and pass the hold by that.
+        const Stream stream(intake);
+        const StreamGuard guard(stream);
+        return hook(stream);
+      });
   if (status()) {
     device_record().recovery().hooks().add(entry);
   }

@@ -1,10 +1,15 @@
 #pragma once
 
 #include <cuactor/actors/handles/device.hpp>
-#include <cuactor/actors/runtime.hpp>
 #include <cuactor/actors/state/device_record.hpp>
 
+namespace cuactor {
+class Runtime;
+}
+
 namespace cuactor::detail {
+
+class RuntimeState;
 
 /// The library's way between public handles and the records behind them.
 struct Handles {
@@ -12,7 +17,7 @@ struct Handles {
   static DeviceRecord& record(const Device& device) { return device.device_record(); }
   static StreamRecord& record(const Stream& stream) { return StreamRecord::of(stream.intake()); }
   /// Null if it was moved from.
-  static RuntimeState* state(Runtime& runtime) { return runtime.state_.get(); }
+  static RuntimeState* state(Runtime& runtime);
 };
 
 }  // namespace cuactor::detail

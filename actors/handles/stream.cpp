@@ -2,14 +2,11 @@
 #include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/base/async/current_streams.hpp>
 #include <cuactor/messages/queue/budget.hpp>
-#include <cuactor/messages/request/request_kind.hpp>
 
 namespace cuactor {
 
 Future<void> Stream::synchronize() const {
-  static constexpr detail::RequestKind kind{
-      .name = "synchronize", .check = nullptr, .kernel = nullptr};
-  return detail::submit_call(intake(), kind, {});
+  return detail::synchronize(intake());
 }
 
 std::size_t Stream::id() const {

@@ -39,6 +39,9 @@ CAF_END_TYPE_ID_BLOCK(cuactor_mail)
 
 namespace cuactor::detail {
 
+/// Makes CAF 1.x know its own types and the actors' mail. Before any actor system is made.
+void register_mail_types();
+
 /// For a system that holds our actors alone. They have threads of their own, and its scheduler uses
 /// no CPU while idle.
 struct OwnConfig : caf::actor_system_config {

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <utility>
 
-#include <cuactor/actors/exit_hook.hpp>
 #include <cuactor/actors/isolation/worker_source.hpp>
 #include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/actors/state/hooks.hpp>
 #include <cuactor/actors/state/observer.hpp>
 #include <cuactor/base/async/pacer.hpp>
+#include <cuactor/base/process.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/queue/budget.hpp>
 

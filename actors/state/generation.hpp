@@ -21,11 +21,23 @@ enum class Phase : std::uint8_t {
   abandoning,  ///< Those that have started fail too, and keep their memory until they end.
 };
 
+class Generation;
+class StreamRecord;
+
+/// A pointer to a generation that keeps the next one from starting. Its actors, streams and hooks
+/// hold one.
+using Tenure = std::shared_ptr<Generation>;
+
+/// Has a stream's actor started, under the stream's lock. The result is to be dropped outside it.
+using StreamStarter = std::shared_ptr<void> (*)(StreamRecord& stream, const Tenure& tenure,
+                                                const std::shared_ptr<Generation>& generation);
+
 /// One context of a device, from its start to its failure or the shutdown. Only `Supervision`
 /// changes it. Thread-safe.
 class Generation {
  public:
-  Generation(std::uint64_t number, std::size_t most_plans) : number_(number), plans_(most_plans) {}
+  Generation(std::uint64_t number, std::size_t most_plans, StreamStarter starter)
+      : start_stream(starter), number_(number), plans_(most_plans) {}
 
   [[nodiscard]] std::uint64_t number() const { return number_; }
   /// Set before any request enters.
@@ -41,6 +53,8 @@ class Generation {
   }
   /// Whether it is open, and no requests are being held.
   [[nodiscard]] bool is_serving() const { return serving_.load(); }
+
+  const StreamStarter start_stream;
 
  private:
   friend class Supervision;
@@ -65,9 +79,5 @@ class Generation {
   mutable std::mutex mutex_;
   Error reason_;
 };
-
-/// A pointer to a generation that keeps the next one from starting. Its actors, streams and hooks
-/// hold one.
-using Tenure = std::shared_ptr<Generation>;
 
 }  // namespace cuactor::detail

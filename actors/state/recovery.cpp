@@ -1,10 +1,11 @@
 #include <utility>
 
-#include <cuactor/actors/handles/handles.hpp>
+#include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/actors/state/recovery.hpp>
-#include <cuactor/base/async/current_streams.hpp>
 #include <cuactor/base/async/thread_role.hpp>
 #include <cuactor/base/async/workers.hpp>
+#include <cuactor/messages/commands/event.hpp>
+#include <cuactor/messages/queue/current_stream.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -20,10 +21,10 @@ void Recovery::start(Tenure generation) {
   }
   Workers::for_continuations().post(
       [this, device = device_->hold(), generation = std::move(generation)]() mutable {
-        const Stream stream = Handles::device(*device).dedicated_stream();
+        const auto stream = device->lease_stream(Priority::normal, device->options().queue);
         thread_role = ThreadRole::application;  // So that a large model waits for room.
         running = this;
-        stream_ = &Handles::record(stream);
+        stream_ = stream.get();
         std::optional<Error> hook_error = run(*generation, stream);
         running = nullptr;
         set_current_streams(nullptr);
@@ -33,9 +34,9 @@ void Recovery::start(Tenure generation) {
       });
 }
 
-std::optional<Error> Recovery::run(Generation& generation, const Stream& stream) {
-  kept_.restore(Handles::record(stream), device_->health().read().error.value_or(Error{}));
-  static_cast<void>(stream.synchronize().get());
+std::optional<Error> Recovery::run(Generation& generation, const std::shared_ptr<Intake>& stream) {
+  kept_.restore(*stream, device_->health().read().error.value_or(Error{}));
+  static_cast<void>(synchronize(*stream).get());
   device_->supervision().set_restored(generation);
 
   std::optional<Error> first;
@@ -43,8 +44,6 @@ std::optional<Error> Recovery::run(Generation& generation, const Stream& stream)
     if (generation.phase() != Phase::open) {
       break;
     }
-    // Continuations and coroutines inherit the current stream, and pass the hold by that.
-    const StreamGuard guard(stream);
     if (const Result<void> done = hook->call(stream); !done) {
       const Error error = within("on_restart", done.error());
       device_->log().error(error.message);

@@ -7,10 +7,6 @@
 #include <cuactor/actors/state/generation.hpp>
 #include <cuactor/messages/transfer/kept_tensors.hpp>
 
-namespace cuactor {
-class Stream;
-}
-
 namespace cuactor::detail {
 
 class DeviceRecord;
@@ -19,7 +15,8 @@ class DeviceRecord;
 /// application's hooks. Thread-safe.
 class Recovery {
  public:
-  using Hooks = Callbacks<Stream>;
+  /// Each gets the stream whose requests are not held.
+  using Hooks = Callbacks<std::shared_ptr<Intake>>;
 
   explicit Recovery(DeviceRecord& device) : device_(&device) {}
 
@@ -37,7 +34,7 @@ class Recovery {
 
  private:
   /// Gives the first error of a hook.
-  std::optional<Error> run(Generation& generation, const Stream& stream);
+  std::optional<Error> run(Generation& generation, const std::shared_ptr<Intake>& stream);
 
   DeviceRecord* device_;
   KeptTensors kept_;

@@ -6,7 +6,6 @@
 #include <cuactor/actors/state/observer.hpp>
 #include <cuactor/actors/state/ordering.hpp>
 #include <cuactor/actors/state/stream_record.hpp>
-#include <cuactor/actors/stream/stream_charge.hpp>
 #include <cuactor/base/async/lane.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/queue/budget.hpp>
@@ -120,12 +119,11 @@ void StreamRecord::enter(Lock& lock, std::unique_ptr<Box> box) {
 
 void StreamRecord::admit(const Tenure& tenure, const std::shared_ptr<Generation>& generation,
                          std::unique_ptr<Box> box) {
-  std::shared_ptr<StreamCharge> charge;  // Outlives the lock, which its destructor may take.
+  std::shared_ptr<void> charge;  // Outlives the lock, which its destructor may take.
   const std::scoped_lock lock(mutex_);
   if (!generation_) {
     generation_ = generation;
-    charge = std::make_shared<StreamCharge>(*this, tenure, generation);
-    generation->context_actor().send(StartStream{charge});
+    charge = generation->start_stream(*this, tenure, generation);
   }
   order(std::move(box));
 }

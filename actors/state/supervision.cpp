@@ -108,14 +108,15 @@ void Supervision::await_service(Clock::time_point deadline) {
   changed_.wait_until(lock, deadline, [this] { return !restarting_since_; });
 }
 
-Tenure Supervision::begin() {
+Tenure Supervision::begin(StreamStarter start_stream) {
   std::shared_ptr<Generation> previous;  // Outlives the lock.
   const std::scoped_lock lock(mutex_);
   if (phase_ != Phase::open) {
     return nullptr;
   }
   previous = std::exchange(
-      current_, std::make_shared<Generation>(number_, device_->options().plan_cache_size));
+      current_,
+      std::make_shared<Generation>(number_, device_->options().plan_cache_size, start_stream));
   tenure_ = Tenure(current_.get(), [generation = current_, device = device_->weak_from_this()](
                                        Generation* /*last*/) mutable {
     generation.reset();

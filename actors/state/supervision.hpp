@@ -53,7 +53,7 @@ class Supervision {
   // The steps of a start. All but the first do nothing for a generation that has ended.
 
   /// Null if the device has closed. Only when no `Tenure` is left.
-  Tenure begin();
+  Tenure begin(StreamStarter start_stream);
   /// Lets the restart's own requests in. Says whether the generation is still open.
   bool set_context(Generation& generation, std::shared_ptr<Context> context);
   /// Lets background work in, since kept tensors have their addresses.

@@ -8,6 +8,13 @@
 
 namespace cuactor::detail {
 
+std::shared_ptr<void> StreamCharge::start(StreamRecord& record, const Tenure& tenure,
+                                          const std::shared_ptr<Generation>& generation) {
+  auto charge = std::make_shared<StreamCharge>(record, tenure, generation);
+  generation->context_actor().send(StartStream{charge});
+  return charge;
+}
+
 StreamCharge::StreamCharge(StreamRecord& record, Tenure tenure,
                            std::shared_ptr<Generation> generation)
     : device_(record.device().hold()),

@@ -16,6 +16,10 @@ class StreamRecord;
 /// background thread: no future stays unsettled, and no memory is released early.
 class StreamCharge {
  public:
+  /// A `StreamStarter`: it mails a new one to the generation's `ContextActor`.
+  static std::shared_ptr<void> start(StreamRecord& record, const Tenure& tenure,
+                                     const std::shared_ptr<Generation>& generation);
+
   StreamCharge(StreamRecord& record, Tenure tenure, std::shared_ptr<Generation> generation);
   ~StreamCharge();
   StreamCharge(const StreamCharge&) = delete;

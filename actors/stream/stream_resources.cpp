@@ -2,11 +2,11 @@
 #include <optional>
 #include <utility>
 
-#include <cuactor/actors/exit_hook.hpp>
 #include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/actors/stream/stream_resources.hpp>
 #include <cuactor/base/async/workers.hpp>
 #include <cuactor/base/library_call.hpp>
+#include <cuactor/base/process.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/nvtx.hpp>
 #include <cuactor/messages/queue/budget.hpp>

@@ -1,7 +1,6 @@
 #include <utility>
 
 #include <cuactor/base/async/current_streams.hpp>
-#include <cuactor/messages/queue/intake.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -35,36 +34,8 @@ void set_current_streams(CurrentStreams streams) {
   }
 }
 
-const std::shared_ptr<Intake>* find_current_stream(const Intake& home) {
-  if (current != nullptr && *current) {
-    for (const std::shared_ptr<Intake>& stream : **current) {
-      if (&stream->home() == &home) {
-        return &stream;
-      }
-    }
-  }
-  return nullptr;
-}
-
-std::shared_ptr<Intake> exchange_current_stream(const Intake& home,
-                                                std::shared_ptr<Intake> stream) {
-  std::vector<std::shared_ptr<Intake>> streams;
-  std::shared_ptr<Intake> previous;
-  if (const CurrentStreams before = current_streams()) {
-    for (const std::shared_ptr<Intake>& each : *before) {
-      if (&each->home() == &home) {
-        previous = each;
-      } else {
-        streams.push_back(each);
-      }
-    }
-  }
-  if (stream) {
-    streams.push_back(std::move(stream));
-  }
-  set_current_streams(streams.empty() ? nullptr
-                                      : std::make_shared<decltype(streams)>(std::move(streams)));
-  return previous;
+const CurrentStreams::element_type* peek_current_streams() {
+  return current == nullptr ? nullptr : current->get();
 }
 
 }  // namespace cuactor::detail

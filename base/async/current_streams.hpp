@@ -1,6 +1,6 @@
 #pragma once
 
-// Each thread's current streams: at most one per device, which its default stream stands for.
+// Each thread's current streams, as a value that continuations and coroutines take along.
 
 #include <memory>
 #include <vector>
@@ -15,9 +15,7 @@ using CurrentStreams = std::shared_ptr<const std::vector<std::shared_ptr<Intake>
 CurrentStreams current_streams();
 void set_current_streams(CurrentStreams streams);
 
-/// Null if there is none. Valid until this thread's current streams change.
-const std::shared_ptr<Intake>* find_current_stream(const Intake& home);
-/// Gives the previous one. Either may be null.
-std::shared_ptr<Intake> exchange_current_stream(const Intake& home, std::shared_ptr<Intake> stream);
+/// The same without a copy. Valid until this thread's current streams change.
+const CurrentStreams::element_type* peek_current_streams();
 
 }  // namespace cuactor::detail

@@ -3,10 +3,9 @@
 #include <cuactor/base/async/when_all.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/commands/alloc.hpp>
-#include <cuactor/messages/graph/recording.hpp>
 #include <cuactor/messages/request/box.hpp>
+#include <cuactor/messages/request/recording.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
-#include <cuactor/messages/sender.hpp>
 #include <cuactor/messages/tensor/shapes.hpp>
 #include <cuactor/messages/tensor/storage.hpp>
 

@@ -27,6 +27,9 @@ extern const RequestKind clear_failure_kind;
 
 TensorRef submit_alloc(Intake& intake, DType dtype, const Dims& shape, Format format, bool zeroed);
 
+/// Makes `tensor.ready()` wait for `first_write` too. Only before the tensor is shared.
+void extend_ready(const TensorRef& tensor, Future<void> first_write);
+
 template <Element T>
 Tensor<T> create(Intake& intake, const Alloc<T>& request) {
   return Tensors::wrap<T>(

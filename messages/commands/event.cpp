@@ -6,8 +6,9 @@
 #include <cuactor/base/async/when_all.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/commands/event.hpp>
-#include <cuactor/messages/graph/recording.hpp>
 #include <cuactor/messages/request/box.hpp>
+#include <cuactor/messages/request/recording.hpp>
+#include <cuactor/messages/request/request_kind.hpp>
 #include <cuactor/messages/tensor/storage.hpp>
 
 namespace cuactor {
@@ -95,6 +96,11 @@ Future<void> record_event(Intake& intake, const Event& event) {
   intake.enqueue(std::move(box));
   std::swap(state.recorded, latest);
   return passed;
+}
+
+Future<void> synchronize(Intake& intake) {
+  static constexpr RequestKind kind{.name = "synchronize", .check = nullptr, .kernel = nullptr};
+  return submit_call(intake, kind, {});
 }
 
 Future<void> wait_for_event(Intake& intake, const Event& event) {

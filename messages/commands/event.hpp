@@ -15,6 +15,8 @@ struct EventState;
 
 Future<void> record_event(Intake& intake, const Event& event);
 Future<void> wait_for_event(Intake& intake, const Event& event);
+/// Sends a request that only takes its place in the order.
+Future<void> synchronize(Intake& intake);
 }  // namespace detail
 
 struct EventOptions {

@@ -4,7 +4,7 @@
 #include <cuactor/base/async/when_all.hpp>
 #include <cuactor/messages/graph/binding.hpp>
 #include <cuactor/messages/graph/graph.hpp>
-#include <cuactor/messages/graph/recording.hpp>
+#include <cuactor/messages/graph/graph_recording.hpp>
 #include <cuactor/messages/queue/background.hpp>
 
 namespace cuactor {
@@ -36,7 +36,7 @@ Future<void> locate(const Flow& flow, std::vector<Future<void>> allocations) {
 Future<Graph> Sender::record_graph(const std::function<void(const Recorder&)>& body) const {
   using namespace detail;  // NOLINT(google-build-using-namespace)
   const std::shared_ptr<Intake> stream = intake().share();
-  const auto recording = std::make_shared<Recording>();
+  const auto recording = std::make_shared<GraphRecording>();
   const Result<void> ran = guarded([&]() -> Result<void> {
     body(Recorder(recording->add_branch(*stream)));
     return {};
@@ -64,7 +64,7 @@ Future<Graph> Sender::record_graph(const std::function<void(const Recorder&)>& b
 }
 
 Recorder Recorder::stream() const {
-  return Recorder(intake().recording()->add_branch(intake()));
+  return Recorder(detail::GraphRecording::of(intake()).add_branch(intake()));
 }
 
 Result<const Replay::Download*> Replay::find(std::size_t number, DType dtype) const {

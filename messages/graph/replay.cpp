@@ -4,7 +4,7 @@
 #include <cuactor/kernels/fill/fill.hpp>
 #include <cuactor/messages/graph/binding.hpp>
 #include <cuactor/messages/graph/graph.hpp>
-#include <cuactor/messages/graph/recording.hpp>
+#include <cuactor/messages/graph/graph_recording.hpp>
 #include <cuactor/messages/queue/background.hpp>
 #include <cuactor/messages/request/box.hpp>
 
@@ -50,7 +50,7 @@ class ReplayBox final : public Box {
 
   void record(Intake& branch) override {
     const Result<void> added =
-        branch.recording()->add(branch, binding_->flow(), &binding_->program());
+        GraphRecording::of(branch).add_graph(branch, binding_->flow(), &binding_->program());
     finish(added ? added : within(graph_name, added.error()));
   }
 

@@ -3,8 +3,8 @@
 
 #include <cuactor/base/free_list.hpp>
 #include <cuactor/base/status.hpp>
-#include <cuactor/messages/graph/recording.hpp>
 #include <cuactor/messages/request/box.hpp>
+#include <cuactor/messages/request/recording.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
 #include <cuactor/messages/request/ticket.hpp>
 #include <cuactor/messages/tensor/storage.hpp>

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include <cuactor/base/status.hpp>
-#include <cuactor/messages/graph/recording.hpp>
 #include <cuactor/messages/request/box.hpp>
+#include <cuactor/messages/request/recording.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
 #include <cuactor/messages/tensor/overlap.hpp>
 #include <cuactor/messages/tensor/storage.hpp>

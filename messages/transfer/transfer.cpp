@@ -5,8 +5,8 @@
 #include <cuactor/base/status.hpp>
 #include <cuactor/kernels/copy/copy.hpp>
 #include <cuactor/messages/commands/alloc.hpp>
-#include <cuactor/messages/graph/recording.hpp>
 #include <cuactor/messages/request/box.hpp>
+#include <cuactor/messages/request/recording.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
 #include <cuactor/messages/tensor/storage.hpp>
 #include <cuactor/messages/transfer/kept_tensors.hpp>

@@ -144,6 +144,7 @@ void prepare_process() {
   prepare_process();
   report(wire::own_hello());
   std::atomic<Host*> host{nullptr};
+  register_mail_types();
   OwnConfig config;
   caf::actor_system system{config};
   const caf::actor owner = spawn_on_own_thread<HostActor>(

@@ -11,7 +11,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <cuactor/base/half.hpp>
+#include <cuactor/cuactor.hpp>
 
 #include "files/json.hpp"
 #include "files/safetensors.hpp"

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <vector>
 
-#include <cuactor/kernels/activation/parameters.hpp>
+#include <cuactor/cuactor.hpp>
 
 #include "files/json.hpp"
 

@@ -9,11 +9,11 @@
 #include <vector>
 
 #include <cuactor/messages/graph/flow.hpp>
+#include <cuactor/messages/request/recording.hpp>
 
 namespace cuactor::detail {
 
 class Program;
-struct EventState;
 
 struct Recorded {
   Flow flow;
@@ -23,33 +23,30 @@ struct Recorded {
 
 /// Collects the requests that are sent to its branches. It does not touch the device, so it can
 /// neither hold up other callers nor be spoilt by them. Thread-safe.
-class Recording : public std::enable_shared_from_this<Recording> {
+class GraphRecording final : public Recording, public std::enable_shared_from_this<GraphRecording> {
  public:
-  Recording();
+  GraphRecording();
+  /// That of one of its branches.
+  static GraphRecording& of(Intake& branch) {
+    return static_cast<GraphRecording&>(*branch.recording());
+  }
 
-  /// Never zero, and never used twice.
-  [[nodiscard]] std::uint64_t id() const { return id_; }
-  /// A stand-in for `stream`. The calls below take no other intake.
+  /// A proxy for `stream`, whose requests go into the graph.
   std::shared_ptr<Intake> add_branch(Intake& stream);
-
-  /// A request that has passed its checks.
-  Result<void> add(Intake& branch, const Box& request);
   /// Another graph, which follows what `branch` holds, and precedes what it gets later.
-  Result<void> add(Intake& branch, const Flow& inner, const Program* program);
-  /// A new buffer. It gets memory at the end: its own if a handle to it is left, else the arena's.
-  void adopt(Intake& branch, const TensorRef& tensor, bool zeroed);
-  /// A whole buffer from `adopt`.
-  void add_download(const TensorRef& snapshot);
-  Future<void> add_event(Intake& branch, const std::shared_ptr<EventState>& event, bool timed);
-  /// False if the event was not recorded here.
-  bool add_wait(Intake& branch, const std::shared_ptr<EventState>& event);
-
-  /// An error once it has ended.
-  Result<void> status();
-  /// Keeps the first error.
-  void fail(const Error& error);
+  Result<void> add_graph(Intake& branch, const Flow& inner, const Program* program);
   /// Refuses all later requests, and sends the allocations to `stream`.
   Result<Recorded> end(Intake& stream);
+
+  [[nodiscard]] std::uint64_t id() const override { return id_; }
+  Result<void> add(Intake& branch, const Box& request) override;
+  void adopt(Intake& branch, const TensorRef& tensor, bool zeroed) override;
+  void add_download(const TensorRef& snapshot) override;
+  Future<void> add_event(Intake& branch, const std::shared_ptr<EventState>& event,
+                         bool timed) override;
+  bool add_wait(Intake& branch, const std::shared_ptr<EventState>& event) override;
+  Result<void> status() override;
+  void fail(const Error& error) override;
 
  private:
   /// These need the lock.

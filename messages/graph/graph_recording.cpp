@@ -4,7 +4,7 @@
 
 #include <cuactor/base/status.hpp>
 #include <cuactor/kernels/fill/fill.hpp>
-#include <cuactor/messages/graph/recording.hpp>
+#include <cuactor/messages/graph/graph_recording.hpp>
 #include <cuactor/messages/request/box.hpp>
 #include <cuactor/messages/tensor/overlap.hpp>
 
@@ -30,18 +30,18 @@ class Branch final : public StandIn {
 
 }  // namespace
 
-Recording::Recording() : id_(++recordings) {}
+GraphRecording::GraphRecording() : id_(++recordings) {}
 
-std::shared_ptr<Intake> Recording::add_branch(Intake& stream) {
+std::shared_ptr<Intake> GraphRecording::add_branch(Intake& stream) {
   const std::scoped_lock lock(mutex_);
   return std::make_shared<Branch>(stream, shared_from_this(), flow_.branches++);
 }
 
-Result<void> Recording::check_open() const {
+Result<void> GraphRecording::check_open() const {
   return ended_ ? invalid("its Recorder's recording has ended") : Result<void>{};
 }
 
-std::size_t Recording::index_of(const std::shared_ptr<Storage>& storage) {
+std::size_t GraphRecording::index_of(const std::shared_ptr<Storage>& storage) {
   const auto [entry, is_new] = indices_.try_emplace(storage.get(), flow_.buffers.size());
   if (is_new) {
     flow_.buffers.push_back({.storage = storage});
@@ -49,7 +49,7 @@ std::size_t Recording::index_of(const std::shared_ptr<Storage>& storage) {
   return entry->second;
 }
 
-std::size_t Recording::append(GraphNode node) {
+std::size_t GraphRecording::append(GraphNode node) {
   const auto [last, is_first] = last_nodes_.try_emplace(node.branch, flow_.nodes.size());
   if (!is_first) {
     if (std::ranges::find(node.after, last->second) == node.after.end()) {
@@ -61,7 +61,7 @@ std::size_t Recording::append(GraphNode node) {
   return last->second;
 }
 
-Result<void> Recording::add(Intake& branch, const Box& request) {
+Result<void> GraphRecording::add(Intake& branch, const Box& request) {
   GraphNode node{.name = request.name(),
                  .kind = request.has_work() ? request.kind() : nullptr,
                  .branch = Branch::number_of(branch),
@@ -75,7 +75,7 @@ Result<void> Recording::add(Intake& branch, const Box& request) {
   return {};
 }
 
-Result<void> Recording::add(Intake& branch, const Flow& inner, const Program* program) {
+Result<void> GraphRecording::add_graph(Intake& branch, const Flow& inner, const Program* program) {
   const std::scoped_lock lock(mutex_);
   CUACTOR_TRY(check_open());
   std::vector<std::size_t> buffers;
@@ -119,7 +119,7 @@ Result<void> Recording::add(Intake& branch, const Flow& inner, const Program* pr
   return {};
 }
 
-void Recording::adopt(Intake& branch, const TensorRef& tensor, bool zeroed) {
+void GraphRecording::adopt(Intake& branch, const TensorRef& tensor, bool zeroed) {
   tensor.storage->set_recording(id_);
   {
     const std::scoped_lock lock(mutex_);
@@ -140,15 +140,15 @@ void Recording::adopt(Intake& branch, const TensorRef& tensor, bool zeroed) {
   }
 }
 
-void Recording::add_download(const TensorRef& snapshot) {
+void GraphRecording::add_download(const TensorRef& snapshot) {
   const std::scoped_lock lock(mutex_);
   if (check_open() && snapshot.storage) {
     flow_.downloads.push_back({index_of(snapshot.storage), snapshot.dtype});
   }
 }
 
-Future<void> Recording::add_event(Intake& branch, const std::shared_ptr<EventState>& event,
-                                  bool timed) {
+Future<void> GraphRecording::add_event(Intake& branch, const std::shared_ptr<EventState>& event,
+                                       bool timed) {
   if (timed) {
     const Error error{ErrorCode::unsupported,
                       "record: an event in a graph only orders its streams, and cannot be timed"};
@@ -163,7 +163,7 @@ Future<void> Recording::add_event(Intake& branch, const std::shared_ptr<EventSta
   return Futures::settled(open ? open : within("record", open.error()));
 }
 
-bool Recording::add_wait(Intake& branch, const std::shared_ptr<EventState>& event) {
+bool GraphRecording::add_wait(Intake& branch, const std::shared_ptr<EventState>& event) {
   const std::scoped_lock lock(mutex_);
   const auto found = event_nodes_.find(event);
   if (found == event_nodes_.end()) {
@@ -173,12 +173,12 @@ bool Recording::add_wait(Intake& branch, const std::shared_ptr<EventState>& even
   return true;
 }
 
-Result<void> Recording::status() {
+Result<void> GraphRecording::status() {
   const std::scoped_lock lock(mutex_);
   return check_open();
 }
 
-void Recording::fail(const Error& error) {
+void GraphRecording::fail(const Error& error) {
   const std::scoped_lock lock(mutex_);
   if (!failure_) {
     failure_ = error;
@@ -186,7 +186,7 @@ void Recording::fail(const Error& error) {
 }
 
 // What the graph is to write there is marked until it has, unless that would fail the graph itself.
-Future<void> Recording::allocate(Intake& stream, std::size_t buffer, TensorRef whole) {
+Future<void> GraphRecording::allocate(Intake& stream, std::size_t buffer, TensorRef whole) {
   const std::shared_ptr<Storage> storage = whole.storage = flow_.buffers[buffer].storage;
   Future<void> allocated = send_allocation(stream, std::move(whole), false);
   std::vector<Layout> read;
@@ -208,7 +208,7 @@ Future<void> Recording::allocate(Intake& stream, std::size_t buffer, TensorRef w
   return allocated;
 }
 
-Result<Recorded> Recording::end(Intake& stream) {
+Result<Recorded> GraphRecording::end(Intake& stream) {
   Recorded recorded;  // Outlives the lock, since it may hold the user's own objects.
   const std::scoped_lock lock(mutex_);
   ended_ = true;

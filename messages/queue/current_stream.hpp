@@ -1,0 +1,16 @@
+#pragma once
+
+// A thread's current stream of one device. `home` is that device's default stream.
+
+#include <memory>
+
+#include <cuactor/base/async/current_streams.hpp>
+
+namespace cuactor::detail {
+
+/// Null if there is none. Valid until this thread's current streams change.
+const std::shared_ptr<Intake>* find_current_stream(const Intake& home);
+/// Gives the previous one. Either may be null.
+std::shared_ptr<Intake> exchange_current_stream(const Intake& home, std::shared_ptr<Intake> stream);
+
+}  // namespace cuactor::detail
