@@ -3,15 +3,15 @@
 #include <cuactor/actors/context_actor.hpp>
 #include <cuactor/actors/cudnn_actor.hpp>
 #include <cuactor/actors/state/device_record.hpp>
-#include <cuactor/actors/stream/stream_charge.hpp>
 #include <cuactor/actors/stream/stream_driver.hpp>
+#include <cuactor/actors/stream/stream_job.hpp>
 #include <cuactor/base/process.hpp>
 #include <cuactor/base/status.hpp>
 
 namespace cuactor::detail {
 
 ContextActor::ContextActor(caf::actor_config& config, std::shared_ptr<DeviceRecord> device,
-                           Tenure generation, std::shared_ptr<Promise<void>> opened)
+                           GenerationLease generation, std::shared_ptr<Promise<void>> opened)
     : caf::event_based_actor(config),
       device_(std::move(device)),
       generation_(std::move(generation)),
@@ -35,10 +35,10 @@ caf::behavior ContextActor::make_behavior() {
   }
   return {
       [this](StartStream& start) {
-        const std::size_t stream = start.charge->record().id();
-        start_owner(streams_[stream] = std::move(start.charge));
+        const std::size_t stream = start.job->record().id();
+        start_stream_actor(streams_[stream] = std::move(start.job));
       },
-      [this](StreamDown down) { owner_ended(down.stream); },
+      [this](StreamDown down) { stream_actor_ended(down.stream); },
       [this](Stop) {
         stopping_ = true;
         quit_if_done();
@@ -65,21 +65,21 @@ Result<void> ContextActor::open() {
   return {};
 }
 
-void ContextActor::start_owner(const std::shared_ptr<StreamCharge>& charge) {
-  const caf::actor owner = spawn_on_own_thread<CudnnActor>(system());
-  owner->attach_functor([generation = std::weak_ptr(generation_), stream = charge->record().id()] {
-    if (const Tenure alive = generation.lock()) {
+void ContextActor::start_stream_actor(const std::shared_ptr<StreamJob>& job) {
+  const caf::actor actor = spawn_on_own_thread<CudnnActor>(system());
+  actor->attach_functor([generation = std::weak_ptr(generation_), stream = job->record().id()] {
+    if (const GenerationLease alive = generation.lock()) {
       alive->context_actor().send(StreamDown{stream});
     }
   });
-  post(owner, StartStream{charge});
+  post(actor, StartStream{job});
 }
 
-void ContextActor::owner_ended(std::size_t stream) {
-  const std::shared_ptr<StreamCharge>& charge = streams_.at(stream);
-  if (!charge->driver().has_ended() && device_->supervision().allow_stream_restart(*generation_)) {
+void ContextActor::stream_actor_ended(std::size_t stream) {
+  const std::shared_ptr<StreamJob>& job = streams_.at(stream);
+  if (!job->driver().has_ended() && device_->supervision().allow_stream_restart(*generation_)) {
     device_->log().warn(fmt::format("the actor of stream {} died, and is restarted", stream));
-    start_owner(charge);
+    start_stream_actor(job);
     return;
   }
   streams_.erase(stream);

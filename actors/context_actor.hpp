@@ -16,8 +16,8 @@ class DeviceRecord;
 class ContextActor final : public caf::event_based_actor {
  public:
   /// `opened` is set for the first generation alone.
-  ContextActor(caf::actor_config& config, std::shared_ptr<DeviceRecord> device, Tenure generation,
-               std::shared_ptr<Promise<void>> opened);
+  ContextActor(caf::actor_config& config, std::shared_ptr<DeviceRecord> device,
+               GenerationLease generation, std::shared_ptr<Promise<void>> opened);
 
   caf::behavior make_behavior() override;
   void on_exit() override;
@@ -25,14 +25,14 @@ class ContextActor final : public caf::event_based_actor {
 
  private:
   Result<void> open();
-  void start_owner(const std::shared_ptr<StreamCharge>& charge);
-  void owner_ended(std::size_t stream);
+  void start_stream_actor(const std::shared_ptr<StreamJob>& job);
+  void stream_actor_ended(std::size_t stream);
   void quit_if_done();
 
   std::shared_ptr<DeviceRecord> device_;
-  Tenure generation_;
+  GenerationLease generation_;
   std::shared_ptr<Promise<void>> opened_;
-  std::map<std::size_t, std::shared_ptr<StreamCharge>> streams_;
+  std::map<std::size_t, std::shared_ptr<StreamJob>> streams_;
   bool stopping_ = false;
 };
 

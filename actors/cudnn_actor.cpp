@@ -1,8 +1,8 @@
 #include <string>
 
 #include <cuactor/actors/cudnn_actor.hpp>
-#include <cuactor/actors/stream/stream_charge.hpp>
 #include <cuactor/actors/stream/stream_driver.hpp>
+#include <cuactor/actors/stream/stream_job.hpp>
 #include <cuactor/base/async/thread_role.hpp>
 #include <cuactor/base/process.hpp>
 
@@ -11,11 +11,11 @@ namespace cuactor::detail {
 caf::behavior CudnnActor::make_behavior() {
   return {
       [this](StartStream& start) {
-        charge_ = std::move(start.charge);
-        name_this_thread("cuactor-s" + std::to_string(charge_->record().id()));
-        thread_role = ThreadRole::owner;
-        charge_->record().adopt(this);
-        charge_->driver().take_over();
+        job_ = std::move(start.job);
+        name_this_thread("cuactor-s" + std::to_string(job_->record().id()));
+        thread_role = ThreadRole::stream_actor;
+        job_->record().adopt(this);
+        job_->driver().take_over();
         take_turn();
       },
       [this](Turn) { take_turn(); },
@@ -23,7 +23,7 @@ caf::behavior CudnnActor::make_behavior() {
 }
 
 void CudnnActor::take_turn() {
-  switch (charge_->driver().turn()) {
+  switch (job_->driver().turn()) {
     case StreamDriver::Next::turn_again:
       post(this, Turn{});
       break;
@@ -36,9 +36,9 @@ void CudnnActor::take_turn() {
 }
 
 void CudnnActor::on_exit() {
-  if (charge_) {
-    charge_->record().owner().revoke();
-    charge_.reset();
+  if (job_) {
+    job_->record().actor().revoke();
+    job_.reset();
   }
 }
 

@@ -19,7 +19,7 @@ class CudnnActor final : public caf::event_based_actor {
  private:
   void take_turn();
 
-  std::shared_ptr<StreamCharge> charge_;
+  std::shared_ptr<StreamJob> job_;
 };
 
 }  // namespace cuactor::detail

@@ -7,7 +7,7 @@
 #include <cuactor/actors/handles/caf_message.hpp>
 #include <cuactor/actors/handles/handles.hpp>
 #include <cuactor/actors/state/device_record.hpp>
-#include <cuactor/actors/stream/stream_charge.hpp>
+#include <cuactor/actors/stream/stream_job.hpp>
 #include <cuactor/base/async/thread_role.hpp>
 #include <cuactor/base/process.hpp>
 #include <cuactor/base/status.hpp>
@@ -86,27 +86,27 @@ Future<caf::message> DeviceActor::submit(const Message& message) const {
   // The sender may be CAF's clock, or another thread that is no actor's and must not wait either.
   const ThreadRole role = std::exchange(thread_role, std::max(thread_role, ThreadRole::borrowed));
   Result<Future<caf::message>> sent = guarded([&]() -> Result<Future<caf::message>> {
-    Parcel* parcel = message.parcel_.get();
+    ErasedRequest* erased = message.erased_.get();
     const std::shared_ptr<DeviceRecord> device = record_.lock();
     if (!device) {
       return Error{ErrorCode::shut_down, "Message: the runtime has shut down"};
     }
-    if (parcel == nullptr) {
+    if (erased == nullptr) {
       return invalid("Message: it holds no request");
     }
-    if (parcel->sent.exchange(true)) {
+    if (erased->sent.exchange(true)) {
       return invalid("Message: it was sent before, and its request is gone");
     }
-    if (!parcel->stream) {
-      return parcel->send(Handles::device(*device), parcel->options);
+    if (!erased->stream) {
+      return erased->send(Handles::device(*device), erased->options);
     }
-    if (&Handles::record(*parcel->stream).site() == device.get()) {
-      return parcel->send(*parcel->stream, parcel->options);
+    if (&Handles::record(*erased->stream).services() == device.get()) {
+      return erased->send(*erased->stream, erased->options);
     }
     // Cancelled beforehand, so that it only marks what it was to write.
     std::stop_source refusal;
     refusal.request_stop();
-    parcel->send(*parcel->stream, {.stop = refusal.get_token()});
+    erased->send(*erased->stream, {.stop = refusal.get_token()});
     return invalid("Message: its stream is another device's");
   });
   thread_role = role;
@@ -114,9 +114,9 @@ Future<caf::message> DeviceActor::submit(const Message& message) const {
 }
 
 void DeviceActor::start_generation() {
-  Tenure tenure = device_->supervision().begin(StreamCharge::start);
-  has_generation_ = tenure != nullptr;
-  if (!tenure) {
+  GenerationLease lease = device_->supervision().begin(StreamJob::start);
+  has_generation_ = lease != nullptr;
+  if (!lease) {
     if (opened_) {
       opened_->settle(device_->status());
     }
@@ -131,8 +131,7 @@ void DeviceActor::start_generation() {
       alive->device_actor().send(std::move(down));
     }
   };
-  spawn_on_own_thread<ContextActor>(system(), device_->hold(), std::move(tenure),
-                                    std::move(opened_))
+  spawn_on_own_thread<ContextActor>(system(), device_->hold(), std::move(lease), std::move(opened_))
       ->attach_functor(std::move(on_down));
 }
 

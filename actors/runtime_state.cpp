@@ -11,9 +11,9 @@
 #include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/actors/state/hooks.hpp>
 #include <cuactor/actors/watchdog.hpp>
-#include <cuactor/base/async/lane.hpp>
+#include <cuactor/base/async/strand.hpp>
+#include <cuactor/base/async/thread_pool.hpp>
 #include <cuactor/base/async/thread_role.hpp>
-#include <cuactor/base/async/workers.hpp>
 #include <cuactor/base/process.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/backends.hpp>
@@ -86,7 +86,10 @@ bool stop(const Devices& devices, Phase phase, Clock::time_point deadline) {
 }  // namespace
 
 RuntimeState::RuntimeState(caf::actor_system* system, const RuntimeOptions& options)
-    : log_(options), lanes_(std::make_shared<LaneGroup>()), process_(getpid()), system_(system) {
+    : log_(options),
+      strands_(std::make_shared<StrandGroup>()),
+      process_(getpid()),
+      system_(system) {
   if (system_ == nullptr) {
     register_caf_types();  // A static runtime may be made before the library has done so.
     on_passing_thread([this] {
@@ -99,7 +102,7 @@ RuntimeState::RuntimeState(caf::actor_system* system, const RuntimeOptions& opti
 
 Result<void> RuntimeState::install(std::shared_ptr<Hooks> hooks) {
   if (process_ != getpid()) {
-    return Birth::inherited();
+    return ForkGuard::inherited();
   }
   const std::scoped_lock lock(mutex_);
   if (system_ == nullptr) {
@@ -123,7 +126,7 @@ std::shared_ptr<Hooks> RuntimeState::hooks() {
 
 Result<std::shared_ptr<DeviceRecord>> RuntimeState::open(const DeviceOptions& asked) {
   if (process_ != getpid()) {
-    return Birth::inherited();
+    return ForkGuard::inherited();
   }
   CUACTOR_TRY(check(asked));
   const std::shared_ptr<Hooks> test = hooks();
@@ -132,7 +135,7 @@ Result<std::shared_ptr<DeviceRecord>> RuntimeState::open(const DeviceOptions& as
   }
   const Result<DeviceOptions> options = test ? test->adapt(asked) : asked;
   CUACTOR_TRY(options);
-  auto device = std::make_shared<DeviceRecord>(*options, log_, lanes_, test);
+  auto device = std::make_shared<DeviceRecord>(*options, log_, strands_, test);
   auto promise = std::make_shared<Promise<void>>(nullptr);
   const Future<void> opened = Futures::of(*promise);
   {
@@ -141,7 +144,7 @@ Result<std::shared_ptr<DeviceRecord>> RuntimeState::open(const DeviceOptions& as
       return shut_down();
     }
     devices_.push_back(device);
-    device->services().open(*system_);
+    device->hosted_actors().open(*system_);
     on_passing_thread(
         [&] { spawn_on_own_thread<DeviceActor>(*system_, device->hold(), std::move(promise)); });
   }
@@ -173,24 +176,24 @@ void RuntimeState::shutdown(const ShutdownOptions& options) {
   lock.unlock();
 
   // It would wait for its own caller.
-  if (thread_role == ThreadRole::owner || std::ranges::any_of(devices, [](const auto& device) {
-        return device->recovery().is_in_hook();
-      })) {
-    Workers::for_continuations().post(
+  if (thread_role == ThreadRole::stream_actor ||
+      std::ranges::any_of(devices,
+                          [](const auto& device) { return device->recovery().is_in_hook(); })) {
+    ThreadPool::for_continuations().post(
         [self = shared_from_this(), options] { self->shutdown(options); });
     return;
   }
-  Lane::step_aside();
+  Strand::step_aside();
   const Clock::time_point deadline = deadline_after(options.timeout);
   if (const std::shared_ptr<Hooks> test = hooks()) {
     test->shutting_down(options.drain, deadline);
   }
   for (const auto& device : devices) {
-    device->services().close(options.drain);
+    device->hosted_actors().close(options.drain);
   }
   for (const auto& device : devices) {
     if (options.drain) {
-      device->services().wait_until_ended(deadline);
+      device->hosted_actors().wait_until_ended(deadline);
       device->supervision().await_service(deadline);  // Held requests are drained too.
     }
   }
@@ -212,7 +215,7 @@ void RuntimeState::shutdown(const ShutdownOptions& options) {
     on_passing_thread([&] { own_system = nullptr; });
   }
 
-  lanes_->wait_until_idle(std::max(deadline, deadline_after(std::chrono::seconds(1))));
+  strands_->wait_until_idle(std::max(deadline, deadline_after(std::chrono::seconds(1))));
 }
 
 }  // namespace cuactor::detail

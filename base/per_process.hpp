@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include <cuactor/base/birth.hpp>
+#include <cuactor/base/fork_guard.hpp>
 
 namespace cuactor::detail {
 
@@ -13,11 +13,11 @@ T& per_process(const Arguments&... arguments) {
     T value;
     /// So that a leak checker still finds it.
     Instance* inherited;
-    Birth birth{};
+    ForkGuard fork_guard{};
   };
   static constinit std::atomic<Instance*> current{nullptr};
   Instance* instance = current.load(std::memory_order_acquire);
-  while (instance == nullptr || instance->birth.is_inherited()) {
+  while (instance == nullptr || instance->fork_guard.is_inherited()) {
     auto* made = new Instance{T(arguments...), instance};
     if (current.compare_exchange_strong(instance, made)) {
       return made->value;

@@ -4,7 +4,7 @@
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/backends.hpp>
 #include <cuactor/device/context.hpp>
-#include <cuactor/device/foreign.hpp>
+#include <cuactor/device/cuda_interop.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -72,13 +72,14 @@ Result<std::vector<DeviceProperties>> describe_gpus() {
 }
 #endif
 
-std::shared_ptr<Foreign> Foreign::of([[maybe_unused]] const std::shared_ptr<Context>& context) {
+std::shared_ptr<CudaInterop> CudaInterop::of(
+    [[maybe_unused]] const std::shared_ptr<Context>& context) {
 #if CUACTOR_WITH_CUDA
   if (context->properties().backend == Backend::cuda) {
-    return make_cuda_foreign(context);
+    return make_gpu_interop(context);
   }
 #endif
-  return std::make_shared<Foreign>();
+  return std::make_shared<CudaInterop>();
 }
 
 Context::Context(DeviceProperties properties, const ContextOptions& options,
@@ -95,27 +96,26 @@ Context::Context(DeviceProperties properties, const ContextOptions& options,
 }
 
 Result<Memory> Context::allocate(std::size_t bytes, DeviceStream& stream,
-                                 std::shared_ptr<Allowance> allowance, std::optional<void*> again) {
+                                 std::shared_ptr<MemoryQuota> quota, std::optional<void*> again) {
   if (bytes == 0) {
     return Memory{};
   }
-  if (allowance && !reserve(allowance->live_bytes, allowance->limit, bytes, bytes)) {
+  if (quota && !reserve(quota->live_bytes, quota->limit, bytes, bytes)) {
     return failure(ErrorCode::out_of_memory,
                    "{} bytes of device memory were requested, but {} are available to client {} "
                    "(memory_limit = {})",
-                   bytes, allowance->limit - allowance->live_bytes, allowance->owner,
-                   allowance->limit);
+                   bytes, quota->limit - quota->live_bytes, quota->owner, quota->limit);
   }
   const Result<void*> address = take_within_limit(bytes, stream, again.value_or(nullptr));
   if (!address) {
-    if (allowance) {
-      allowance->live_bytes -= bytes;
+    if (quota) {
+      quota->live_bytes -= bytes;
     }
     return address.error();
   }
-  return Memory(*address, [self = shared_from_this(), bytes, allowance = std::move(allowance),
+  return Memory(*address, [self = shared_from_this(), bytes, quota = std::move(quota),
                            is_kept = again.has_value()](void* block) {
-    if (self->birth_.is_inherited()) {
+    if (self->fork_guard_.is_inherited()) {
       return;
     }
     if (is_kept) {
@@ -124,8 +124,8 @@ Result<Memory> Context::allocate(std::size_t bytes, DeviceStream& stream,
       self->return_memory(block, bytes);
     }
     self->live_bytes_ -= bytes;
-    if (allowance) {
-      allowance->live_bytes -= bytes;
+    if (quota) {
+      quota->live_bytes -= bytes;
     }
   });
 }
@@ -183,7 +183,7 @@ Result<Memory> Context::allocate_pinned(std::size_t bytes) {
                    bytes, pinned_->live_bytes(), pinned_->limit());
   }
   return Memory(address, [self = shared_from_this(), bytes](void* block) {
-    if (!self->birth_.is_inherited()) {
+    if (!self->fork_guard_.is_inherited()) {
       self->pinned_->give_back(block, bytes);
     }
   });

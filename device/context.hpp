@@ -12,7 +12,7 @@
 #include <span>
 #include <string>
 
-#include <cuactor/base/birth.hpp>
+#include <cuactor/base/fork_guard.hpp>
 #include <cuactor/base/result.hpp>
 #include <cuactor/device/memory/block_pool.hpp>
 #include <cuactor/device/memory/spare_blocks.hpp>
@@ -22,7 +22,7 @@
 
 namespace cuactor::detail {
 
-class Delegate;
+class RemoteDispatcher;
 class DeviceModule;
 class DeviceStream;
 struct Code;
@@ -75,7 +75,7 @@ class DeviceStream {
   /// once the stream has finished its earlier work.
   virtual std::shared_ptr<void> renew_handles() { return nullptr; }
   /// Set if the work runs in another process.
-  virtual Delegate* delegate() { return nullptr; }
+  virtual RemoteDispatcher* dispatcher() { return nullptr; }
 };
 
 /// A part of a graph that is being captured.
@@ -101,7 +101,7 @@ struct ContextOptions {
 using Memory = std::shared_ptr<void>;
 
 /// The device memory that one client may hold, and does.
-struct Allowance {
+struct MemoryQuota {
   std::string owner{};
   std::size_t limit = 0;
   std::atomic<std::size_t> live_bytes{0};
@@ -130,7 +130,7 @@ class Context : public std::enable_shared_from_this<Context> {
   /// which is cheaper and leaves its earlier launches alone. `spare` may be null.
   virtual Result<std::shared_ptr<DeviceGraph>> capture(std::span<const CaptureStep> steps,
                                                        std::shared_ptr<DeviceGraph> spare) = 0;
-  /// The same for a stream's owner, with the library handles that its stream has made already.
+  /// The same for a stream's actor, with the library handles that its stream has made already.
   virtual Result<std::shared_ptr<DeviceGraph>> capture_on(DeviceStream& /*stream*/,
                                                           std::span<const CaptureStep> steps) {
     return capture(steps, nullptr);
@@ -140,7 +140,7 @@ class Context : public std::enable_shared_from_this<Context> {
   virtual Result<std::unique_ptr<DeviceModule>> load(Code& code) = 0;
 
   /// Set if the device's work runs in another process.
-  virtual Delegate* delegate() { return nullptr; }
+  virtual RemoteDispatcher* dispatcher() { return nullptr; }
   /// That process's ID, or zero.
   [[nodiscard]] virtual int worker_process() const { return 0; }
   /// Ends that process at once, so that every call on this context fails with `cause`, also one
@@ -152,10 +152,10 @@ class Context : public std::enable_shared_from_this<Context> {
   virtual Result<void> unpin(void* /*pages*/) { return {}; }
 
   /// Device memory, aligned to 256 bytes, for work that is ordered after this point of `stream`.
-  /// It counts against `allowance`, if there is one. With `again`, it is the spare block at that
+  /// It counts against `quota`, if there is one. With `again`, it is the spare block at that
   /// address if there is one, and in any case becomes a spare block when it is freed.
   Result<Memory> allocate(std::size_t bytes, DeviceStream& stream,
-                          std::shared_ptr<Allowance> allowance = nullptr,
+                          std::shared_ptr<MemoryQuota> quota = nullptr,
                           std::optional<void*> again = std::nullopt);
   [[nodiscard]] bool has_spare(std::span<void* const> blocks) const {
     return spare_.has_all(blocks);
@@ -210,7 +210,7 @@ class Context : public std::enable_shared_from_this<Context> {
   std::size_t available_bytes();
   Error out_of_memory(std::size_t bytes);
 
-  Birth birth_;
+  ForkGuard fork_guard_;
   DeviceProperties properties_;
   PlanOptions plan_options_;
   Timings timings_;

@@ -21,7 +21,7 @@ class Recorder;
 
 /// A type that `send` takes.
 template <class R>
-concept Request = requires(detail::Intake& intake, R& request) { submit(intake, request); };
+concept Request = requires(detail::SubmitQueue& queue, R& request) { submit(queue, request); };
 
 /// What `Device`, `Stream` and `Recorder` have in common: take a `const Sender&` to accept any.
 /// Every call is thread-safe, and reports failure through the future or tensor that it returns. It
@@ -35,35 +35,35 @@ class Sender {
   /// Sends a request. Its future settles when the device has finished it, or it has failed.
   template <Request R>
   auto send(R request) const {
-    return submit(intake(), request);
+    return submit(queue(), request);
   }
 
   /// The same, with a deadline or a stop token. Both also end a wait for room.
   template <Request R>
   auto send(R request, const SendOptions& options) const {
-    const detail::Terms terms(intake(), options, detail::WhenFull::wait);
-    return submit(terms.intake(), request);
+    const detail::SendScope scope(queue(), options, detail::WhenFull::wait);
+    return submit(scope.queue(), request);
   }
 
   /// Gives the request's future, or at once the reason for which it is refused: `overloaded` if the
   /// queue is full. A refusal marks nothing, and `take_host_buffer` gives a copy's buffer back.
   template <Request R>
   [[nodiscard]] auto try_send(R request, const SendOptions& options = {}) const {
-    const detail::Terms terms(intake(), options, detail::WhenFull::refuse);
-    auto future = submit(terms.intake(), request);
+    const detail::SendScope scope(queue(), options, detail::WhenFull::refuse);
+    auto future = submit(scope.queue(), request);
     using Answer = Result<decltype(future)>;
-    return terms.accepted() ? Answer(std::move(future)) : Answer(future.get().error());
+    return scope.accepted() ? Answer(std::move(future)) : Answer(future.get().error());
   }
 
   /// Makes this stream ready for requests like this one, and says how it will run them. It checks
   /// the request, builds its plan, and runs that once on scratch memory if there is room. The
   /// request's tensors are neither read, written nor marked.
   template <Request R>
-    requires std::same_as<decltype(submit(std::declval<detail::Intake&>(), std::declval<R&>())),
-                          Future<void>>
+    requires std::same_as<
+        decltype(submit(std::declval<detail::SubmitQueue&>(), std::declval<R&>())), Future<void>>
   Future<PlanInfo> prepare(R request) const {
-    return detail::prepare(intake(), &request, [](detail::Intake& intake, void* erased) {
-      return submit(intake, *static_cast<R*>(erased));
+    return detail::prepare(queue(), &request, [](detail::SubmitQueue& queue, void* erased) {
+      return submit(queue, *static_cast<R*>(erased));
     });
   }
 
@@ -71,7 +71,7 @@ class Sender {
   /// whatever uses the tensor.
   template <Element T>
   [[nodiscard]] Tensor<T> create(const Alloc<T>& request) const {
-    return detail::create(intake(), request);
+    return detail::create(queue(), request);
   }
 
   template <Element T>
@@ -92,7 +92,7 @@ class Sender {
                                  Format format = Format::row_major) const {
     Tensor<T> tensor = uninitialized<T>(shape, format);
     CopyFromHost<T> request{.source = std::move(values), .destination = tensor};
-    detail::extend_ready(detail::Tensors::ref(tensor), detail::submit<T, void>(intake(), request));
+    detail::extend_ready(detail::Tensors::ref(tensor), detail::submit<T, void>(queue(), request));
     return tensor;
   }
 
@@ -100,17 +100,17 @@ class Sender {
   template <Element T>
   [[nodiscard]] Future<std::vector<T>> download(Tensor<T> tensor) const {
     CopyToHost<T> request{.source = std::move(tensor)};
-    return detail::submit<T, std::vector<T>>(intake(), request);
+    return detail::submit<T, std::vector<T>>(queue(), request);
   }
 
   /// Makes `event` stand for everything sent to this stream so far, and gives `event.completion()`.
   Future<void> record(const Event& event) const {  // NOLINT(modernize-use-nodiscard)
-    return detail::record_event(intake(), event);
+    return detail::record_event(queue(), event);
   }
 
   /// Makes this stream's later requests wait, on the device, for the event's latest recording.
   Future<void> wait(const Event& event) const {  // NOLINT(modernize-use-nodiscard)
-    return detail::wait_for_event(intake(), event);
+    return detail::wait_for_event(queue(), event);
   }
 
   /// Calls `body`, here and now, and makes a graph of what it sends to its `Recorder`. None of that
@@ -120,20 +120,20 @@ class Sender {
  protected:
   enum class Target : std::uint8_t { own_stream, current_stream };
 
-  explicit Sender(std::shared_ptr<detail::Intake> intake, Target target = Target::own_stream)
-      : intake_(std::move(intake)), target_(target) {}
+  explicit Sender(std::shared_ptr<detail::SubmitQueue> queue, Target target = Target::own_stream)
+      : queue_(std::move(queue)), target_(target) {}
   ~Sender() = default;
 
   /// Where requests go.
-  [[nodiscard]] detail::Intake& intake() const {
+  [[nodiscard]] detail::SubmitQueue& queue() const {
     const auto* current =
-        target_ == Target::current_stream ? detail::find_current_stream(*intake_) : nullptr;
-    return current == nullptr ? *intake_ : **current;
+        target_ == Target::current_stream ? detail::find_current_stream(*queue_) : nullptr;
+    return current == nullptr ? *queue_ : **current;
   }
-  [[nodiscard]] const std::shared_ptr<detail::Intake>& own_intake() const { return intake_; }
+  [[nodiscard]] const std::shared_ptr<detail::SubmitQueue>& own_queue() const { return queue_; }
 
  private:
-  std::shared_ptr<detail::Intake> intake_;
+  std::shared_ptr<detail::SubmitQueue> queue_;
   Target target_;
 };
 

@@ -87,8 +87,8 @@ Result<BatcherHandle> BatcherHandle::start(const Device& device, const BatcherOp
   return made ? std::move(made) : within("Batcher::start", made.error());
 }
 
-const std::shared_ptr<Lane>& BatcherHandle::lane() const {
-  return driver_->lane();
+const std::shared_ptr<Strand>& BatcherHandle::strand() const {
+  return driver_->strand();
 }
 
 BatcherStatistics BatcherHandle::statistics() const {

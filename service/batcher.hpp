@@ -62,7 +62,7 @@ class BatchReply {
 
 template <Element T>
 struct TypedBatchReply final : BatchReply {
-  explicit TypedBatchReply(std::shared_ptr<Lane> lane) : promise(std::move(lane)) {}
+  explicit TypedBatchReply(std::shared_ptr<Strand> strand) : promise(std::move(strand)) {}
 
   void store(const void* values, std::size_t count) override {
     stored.assign(static_cast<const T*>(values), static_cast<const T*>(values) + count);
@@ -87,7 +87,7 @@ class BatcherHandle {
   BatcherHandle& operator=(const BatcherHandle&) = default;
   ~BatcherHandle() = default;
 
-  [[nodiscard]] const std::shared_ptr<Lane>& lane() const;
+  [[nodiscard]] const std::shared_ptr<Strand>& strand() const;
   [[nodiscard]] BatcherStatistics statistics() const;
   /// Says whether the input was accepted. If not, `reply` has failed.
   [[nodiscard]] bool submit(std::span<const std::byte> input, std::unique_ptr<BatchReply> reply,
@@ -149,7 +149,7 @@ class Batcher {
 
   [[nodiscard]] std::pair<Future<std::vector<Output>>, bool> submit(
       std::span<const Input> input, const SendOptions& options, detail::WhenFull when_full) const {
-    auto reply = std::make_unique<detail::TypedBatchReply<Output>>(handle_.lane());
+    auto reply = std::make_unique<detail::TypedBatchReply<Output>>(handle_.strand());
     Future<std::vector<Output>> future = detail::Futures::of(reply->promise);
     return {std::move(future),
             handle_.submit(std::as_bytes(input), std::move(reply), options, when_full)};

@@ -2,29 +2,30 @@
 #include <limits>
 #include <utility>
 
-#include <cuactor/base/async/lane.hpp>
+#include <cuactor/base/async/strand.hpp>
 #include <cuactor/base/per_process.hpp>
 #include <cuactor/base/process.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/tensor/overlap.hpp>
 #include <cuactor/messages/tensor/shapes.hpp>
 #include <cuactor/service/borrow.hpp>
+#include <cuactor/service/external_memory.hpp>
 #include <cuactor/service/handover.hpp>
-#include <cuactor/service/intake_of.hpp>
-#include <cuactor/service/loans.hpp>
+#include <cuactor/service/queue_of.hpp>
 
 namespace cuactor::detail {
 namespace {
 
-/// The duty to call a deleter. Its last owner may be a stream's actor, so the call goes to a lane.
+/// The duty to call a deleter. Its last owner may be a stream's actor, so the call goes to a
+/// strand.
 struct Loan {
-  Loan(std::function<void()> given, std::shared_ptr<Lane> continuations)
-      : deleter(std::move(given)), lane(std::move(continuations)) {}
+  Loan(std::function<void()> given, std::shared_ptr<Strand> continuations)
+      : deleter(std::move(given)), strand(std::move(continuations)) {}
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
   ~Loan() {  // NOLINT(bugprone-exception-escape): only when out of host memory
-    if (deleter && !lane->is_inherited() && !process_is_exiting()) {
-      lane->post([call = std::move(deleter)] {
+    if (deleter && !strand->is_inherited() && !process_is_exiting()) {
+      strand->post([call = std::move(deleter)] {
         static_cast<void>(guarded([&] {
           call();
           return Result<void>{};
@@ -34,7 +35,7 @@ struct Loan {
   }
 
   std::function<void()> deleter;
-  std::shared_ptr<Lane> lane;
+  std::shared_ptr<Strand> strand;
   /// The earlier buffer that the memory lies in, if any.
   std::shared_ptr<Storage> enclosing;
 };
@@ -51,7 +52,7 @@ Result<Layout> layout_of(const Dims& shape, const Dims& strides, DType dtype) {
   return bounded_layout({.shape = shape, .strides = strides}, most_elements, dtype);
 }
 
-Result<void> check_data(Foreign& foreign, const void* data, const Layout& layout, DType dtype) {
+Result<void> check_data(CudaInterop& interop, const void* data, const Layout& layout, DType dtype) {
   if (layout.count() == 0) {
     return {};
   }
@@ -62,15 +63,16 @@ Result<void> check_data(Foreign& foreign, const void* data, const Layout& layout
     return invalid("data is at {}, but {} needs a multiple of {} bytes", data, to_string(dtype),
                    size_of(dtype));
   }
-  return foreign.check_memory(data, bytes_spanned(layout, dtype));
+  return interop.check_memory(data, bytes_spanned(layout, dtype));
 }
 
 /// Gives `wanted`, which has no buffer yet, the memory at `data`.
-Result<TensorRef> take_over(Intake& intake, const char* name, void* data, TensorRef wanted,
+Result<TensorRef> take_over(SubmitQueue& queue, const char* name, void* data, TensorRef wanted,
                             const std::shared_ptr<Loan>& loan, std::unique_ptr<Fence> fence) {
-  Loans& loans = Loans::of_process();
-  std::unique_lock lock = loans.lock();
-  const Result<TensorRef> known = loans.find(intake.site(), data, wanted.layout, wanted.dtype);
+  ExternalMemory& external = ExternalMemory::of_process();
+  std::unique_lock lock = external.lock();
+  const Result<TensorRef> known =
+      external.find(queue.services(), data, wanted.layout, wanted.dtype);
   CUACTOR_TRY(known);
   std::unique_ptr<VoidBox> box;
   if (known->storage) {
@@ -78,29 +80,29 @@ Result<TensorRef> take_over(Intake& intake, const char* name, void* data, Tensor
     loan->enclosing = known->storage;
     wanted.storage = std::shared_ptr<Storage>(loan, known->storage.get());
     wanted.layout = known->layout;
-    box = make_takeover(intake, name, nothing_of(wanted), std::move(fence));
-    loans.add(*known, loan);
+    box = make_takeover(queue, name, nothing_of(wanted), std::move(fence));
+    external.add(*known, loan);
   } else {
-    wanted.storage = std::make_shared<Storage>(intake.home().share(), wanted.layout.extent());
-    wanted.storage->borrow(Memory(loan, data), intake.site().generation());
-    box = make_takeover(intake, name, wanted.whole(), std::move(fence));
+    wanted.storage = std::make_shared<Storage>(queue.home().share(), wanted.layout.extent());
+    wanted.storage->borrow(Memory(loan, data), queue.services().generation());
+    box = make_takeover(queue, name, wanted.whole(), std::move(fence));
     wanted.storage->set_allocation(box->future());
     wanted.storage->set_ready(wanted.storage->allocation());
-    loans.add(wanted, wanted.storage);
+    external.add(wanted, wanted.storage);
   }
   lock.unlock();
-  intake.enqueue(std::move(box));
+  queue.enqueue(std::move(box));
   return wanted;
 }
 
 }  // namespace
 
-Loans& Loans::of_process() {
-  return per_process<Loans>();
+ExternalMemory& ExternalMemory::of_process() {
+  return per_process<ExternalMemory>();
 }
 
-Result<TensorRef> Loans::find(const Site& device, const void* data, const Layout& layout,
-                              DType dtype) {
+Result<TensorRef> ExternalMemory::find(const DeviceServices& device, const void* data,
+                                       const Layout& layout, DType dtype) {
   const auto begin = reinterpret_cast<std::uintptr_t>(data);
   const std::uintptr_t end = begin + bytes_spanned(layout, dtype);
   TensorRef found{.layout = layout, .dtype = dtype};
@@ -132,33 +134,33 @@ Result<TensorRef> Loans::find(const Site& device, const void* data, const Layout
   return found;
 }
 
-void Loans::add(const TensorRef& tensor, std::weak_ptr<void> loan) {
+void ExternalMemory::add(const TensorRef& tensor, std::weak_ptr<void> loan) {
   std::erase_if(entries_, [](const Entry& entry) { return entry.loan.expired(); });
   const Storage& storage = *tensor.storage;
   const auto base = reinterpret_cast<std::uintptr_t>(storage.address());
   const std::uintptr_t begin =
       base + (static_cast<std::size_t>(tensor.layout.offset) * size_of(tensor.dtype));
-  entries_.push_back({&storage.home().site(), storage.generation(), base, begin,
+  entries_.push_back({&storage.home().services(), storage.generation(), base, begin,
                       begin + bytes_spanned(tensor.layout, tensor.dtype), tensor.layout,
                       tensor.dtype, tensor.storage, std::move(loan)});
 }
 
 Result<TensorRef> borrow(const Sender& sender, const char* name, void* data, DType dtype,
                          const Dims& shape, BorrowOptions options) {
-  Intake& intake = intake_of(sender);
-  const auto loan = std::make_shared<Loan>(std::exchange(options.deleter, nullptr), intake.lane());
-  const Result<std::shared_ptr<Foreign>> foreign = foreign_of(intake, name);
-  CUACTOR_TRY(foreign);
+  SubmitQueue& queue = queue_of(sender);
+  const auto loan = std::make_shared<Loan>(std::exchange(options.deleter, nullptr), queue.strand());
+  const Result<std::shared_ptr<CudaInterop>> interop = interop_of(queue, name);
+  CUACTOR_TRY(interop);
   const auto make = [&]() -> Result<TensorRef> {
     const Result<Layout> layout = layout_of(shape, options.strides, dtype);
     CUACTOR_TRY(layout);
-    CUACTOR_TRY(check_data(**foreign, data, *layout, dtype));
+    CUACTOR_TRY(check_data(**interop, data, *layout, dtype));
     Result<std::unique_ptr<Fence>> fence = nullptr;
     if (options.producer) {
-      fence = (*foreign)->fence_after(*options.producer);
+      fence = (*interop)->fence_after(*options.producer);
     }
     CUACTOR_TRY(fence);
-    return take_over(intake, name, data, {.layout = *layout, .dtype = dtype}, loan,
+    return take_over(queue, name, data, {.layout = *layout, .dtype = dtype}, loan,
                      std::move(*fence));
   };
   Result<TensorRef> tensor = make();

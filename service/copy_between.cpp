@@ -6,7 +6,7 @@
 #include <new>
 #include <utility>
 
-#include <cuactor/base/async/workers.hpp>
+#include <cuactor/base/async/thread_pool.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/ops/copy.hpp>
 #include <cuactor/messages/request/recording.hpp>
@@ -14,7 +14,7 @@
 #include <cuactor/messages/tensor/storage.hpp>
 #include <cuactor/messages/transfer/transfer_box.hpp>
 #include <cuactor/service/copy_between.hpp>
-#include <cuactor/service/intake_of.hpp>
+#include <cuactor/service/queue_of.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -47,12 +47,12 @@ struct Relay {
 class RelaySide final : public HostSide {
  public:
   /// `is_direct` says whether the source's pinned memory serves as this device's.
-  RelaySide(std::shared_ptr<Relay> relay, std::size_t count, Intake& intake, bool is_direct)
+  RelaySide(std::shared_ptr<Relay> relay, std::size_t count, SubmitQueue& queue, bool is_direct)
       : relay_(std::move(relay)),
         count_(count),
-        device_(&device_of(intake)),
+        device_(&device_of(queue)),
         is_direct_(is_direct),
-        promise_(intake.lane()) {}
+        promise_(queue.strand()) {}
 
   Future<void> future() { return Futures::of(promise_); }
   [[nodiscard]] std::size_t size() const override { return count_; }
@@ -81,18 +81,18 @@ class RelaySide final : public HostSide {
 };
 
 /// CUDA's pinned memory is portable, and a mock can read any. A worker reaches only its own.
-bool shares_pinned_memory(const Site& source, const Site& destination) {
+bool shares_pinned_memory(const DeviceServices& source, const DeviceServices& destination) {
   return !destination.is_isolated() &&
          (destination.properties().backend == Backend::mock ||
           (!source.is_isolated() && source.properties().backend == Backend::cuda));
 }
 
-Result<void> check_tensor(const char* name, const TensorRef& tensor, Intake& intake) {
+Result<void> check_tensor(const char* name, const TensorRef& tensor, SubmitQueue& queue) {
   CUACTOR_TRY(check_usable(name, tensor));
-  return check_storage(name, *tensor.storage, intake);
+  return check_storage(name, *tensor.storage, queue);
 }
 
-Result<void> check_copy(Intake& from, const TensorRef& source, Intake& to,
+Result<void> check_copy(SubmitQueue& from, const TensorRef& source, SubmitQueue& to,
                         const TensorRef& destination) {
   if (from.recording() != nullptr || to.recording() != nullptr) {
     return Error{ErrorCode::unsupported, "a graph cannot hold a copy between two devices"};
@@ -109,11 +109,12 @@ Result<void> check_copy(Intake& from, const TensorRef& source, Intake& to,
 
 // A restart's hooks overtake the requests that it holds. So if the download were held, a hook that
 // reloads from the other device could wait behind the upload for ever.
-Result<void> send_download(Intake& from, std::unique_ptr<Box> box, const SendOptions& options) {
+Result<void> send_download(SubmitQueue& from, std::unique_ptr<Box> box,
+                           const SendOptions& options) {
   DeviceRecord& device = device_of(from);
   const std::uint64_t generation = device.generation();
   if (!device.supervision().restarting_since() || device.recovery().lets_pass(from)) {
-    dispatch(Terms(from, options, WhenFull::wait).intake(), std::move(box));
+    dispatch(SendScope(from, options, WhenFull::wait).queue(), std::move(box));
     if (device.generation() == generation) {
       return {};
     }
@@ -121,12 +122,12 @@ Result<void> send_download(Intake& from, std::unique_ptr<Box> box, const SendOpt
   return Error{ErrorCode::device_lost, "the source's device has failed, and is restarted"};
 }
 
-void wake_after(Future<void> downloaded, std::shared_ptr<Intake> stream) {
+void wake_after(Future<void> downloaded, std::shared_ptr<SubmitQueue> stream) {
   Futures::observe(std::move(downloaded), [stream = std::move(stream)](const Result<void>& done) {
     if (done) {
       stream->wake();
     } else {  // Elsewhere, since a request that is withdrawn settles under a lock.
-      Workers::for_devices().post([stream] { stream->wake(); });
+      ThreadPool::for_devices().post([stream] { stream->wake(); });
     }
   });
 }
@@ -135,21 +136,21 @@ void wake_after(Future<void> downloaded, std::shared_ptr<Intake> stream) {
 
 Future<void> copy_between(const Sender& from, TensorRef source, const Sender& to,
                           TensorRef destination, const SendOptions& options) {
-  Intake& reader = intake_of(from);
-  Intake& writer = intake_of(to);
-  const Terms terms(writer, options, WhenFull::wait);
+  SubmitQueue& reader = queue_of(from);
+  SubmitQueue& writer = queue_of(to);
+  const SendScope scope(writer, options, WhenFull::wait);
   const Field read{{"source", Access::read}, &source};
   const Field written{{"destination", Access::write}, &destination};
-  if (&reader.site() == &writer.site()) {
-    return submit_call(terms.intake(), copy_kind, {read.in_place(), written});
+  if (&reader.services() == &writer.services()) {
+    return submit_call(scope.queue(), copy_kind, {read.in_place(), written});
   }
 
   Result<void> status = check_copy(reader, source, writer, destination);
   const auto count = static_cast<std::size_t>(destination.layout.count());
   auto relay = std::make_shared<Relay>(Relay{count * size_of(destination.dtype)});
   auto filling = std::make_unique<RelaySide>(relay, count, reader, true);
-  auto emptying = std::make_unique<RelaySide>(std::move(relay), count, writer,
-                                              shares_pinned_memory(reader.site(), writer.site()));
+  auto emptying = std::make_unique<RelaySide>(
+      std::move(relay), count, writer, shares_pinned_memory(reader.services(), writer.services()));
   const Future<void> downloaded = filling->future();
   Future<void> uploaded = emptying->future();
 
@@ -168,12 +169,12 @@ Future<void> copy_between(const Sender& from, TensorRef source, const Sender& to
     if (Recording* recording = reader.recording()) {
       recording->fail(within(copy_name, status.error()));
     }
-    refuse(terms.intake(), *upload, status.error());
+    refuse(scope.queue(), *upload, status.error());
     return uploaded;
   }
   wake_after(downloaded, writer.share());
   // Not `dispatch`, which would refuse the other device's token.
-  terms.intake().enqueue(std::move(upload));
+  scope.queue().enqueue(std::move(upload));
   return uploaded;
 }
 

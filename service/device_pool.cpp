@@ -49,7 +49,7 @@ struct DevicePool::State {
 
   const std::vector<Device> devices;
   std::vector<std::atomic<std::size_t>> leased;
-  detail::Birth birth;
+  detail::ForkGuard fork_guard;
   /// So that each pick sees the lease of the one before.
   std::mutex mutex;
   std::size_t next = 0;
@@ -75,8 +75,8 @@ const std::vector<Device>& DevicePool::devices() const {
 
 Result<DevicePool::Lease> DevicePool::pick(std::size_t requests) const {
   State& pool = *state_;
-  if (pool.birth.is_inherited()) {
-    return detail::Birth::inherited();
+  if (pool.fork_guard.is_inherited()) {
+    return detail::ForkGuard::inherited();
   }
   const std::scoped_lock lock(pool.mutex);
   const std::size_t none = pool.devices.size();

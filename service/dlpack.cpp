@@ -4,16 +4,16 @@
 
 #include <dlpack/dlpack.h>
 
+#include <cuactor/base/async/thread_pool.hpp>
 #include <cuactor/base/async/timers.hpp>
-#include <cuactor/base/async/workers.hpp>
 #include <cuactor/base/process.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/mock/mock_stream.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
 #include <cuactor/service/dlpack.hpp>
+#include <cuactor/service/external_memory.hpp>
 #include <cuactor/service/handover.hpp>
-#include <cuactor/service/intake_of.hpp>
-#include <cuactor/service/loans.hpp>
+#include <cuactor/service/queue_of.hpp>
 
 namespace cuactor {
 
@@ -81,9 +81,9 @@ struct Export {
   /// Apart from the buffer, since a restart gives a kept one other memory.
   Memory memory;
   /// Null unless `consumer` may still have work on the memory when the deleter is called.
-  std::shared_ptr<Foreign> foreign;
+  std::shared_ptr<CudaInterop> interop;
   CUstream_st* consumer = nullptr;
-  Birth birth;
+  ForkGuard fork_guard;
   /// Until the deleter is called.
   std::shared_ptr<Export> self;
 };
@@ -97,7 +97,7 @@ class Release {
   void operator()() {
     if (is_unused()) {
       // Elsewhere, since it may be the last owner of a context, whose end waits for the device.
-      Workers::for_devices().post([exported = std::move(exported_)] {});
+      ThreadPool::for_devices().post([exported = std::move(exported_)] {});
       return;
     }
     pause_ = std::min<Clock::duration>(2 * pause_, 10ms);
@@ -108,7 +108,7 @@ class Release {
  private:
   bool is_unused() {
     if (!fence_) {
-      Result<std::unique_ptr<Fence>> fence = exported_->foreign->fence_after(exported_->consumer);
+      Result<std::unique_ptr<Fence>> fence = exported_->interop->fence_after(exported_->consumer);
       if (!fence) {
         return fence.error().code != ErrorCode::invalid_argument;  // A capture ends some time.
       }
@@ -125,7 +125,7 @@ class Release {
 
 void end_export(DLManagedTensor* managed) {
   std::shared_ptr<Export> exported = std::move(static_cast<Export*>(managed->manager_ctx)->self);
-  if (exported->foreign && !exported->birth.is_inherited() && !process_is_exiting()) {
+  if (exported->interop && !exported->fork_guard.is_inherited() && !process_is_exiting()) {
     Release{std::move(exported)}();
   }
 }
@@ -142,7 +142,7 @@ AtLaunch filler_of(std::shared_ptr<Export> exported) {
     exported->memory = tensor.storage->memory();
     exported->managed = {
         .dl_tensor = {.data = view.data,
-                      .device = place_of(tensor.storage->home().site().properties()),
+                      .device = place_of(tensor.storage->home().services().properties()),
                       .ndim = static_cast<int>(view.rank()),
                       .dtype = type_of(view.dtype),
                       .shape = &tensor.layout.shape[0],
@@ -150,9 +150,9 @@ AtLaunch filler_of(std::shared_ptr<Export> exported) {
                       .byte_offset = 0},
         .manager_ctx = exported.get(),
         .deleter = end_export};
-    Loans& loans = Loans::of_process();
-    const std::unique_lock lock = loans.lock();
-    loans.add(tensor, exported);
+    ExternalMemory& external = ExternalMemory::of_process();
+    const std::unique_lock lock = external.lock();
+    external.add(tensor, exported);
     return {};
   };
 }
@@ -163,11 +163,11 @@ DLPackTensor give_away(std::shared_ptr<Export> exported) {
   return DLPackTensor(&given.managed);
 }
 
-Result<std::shared_ptr<Foreign>> check_export(Intake& intake, const TensorRef& tensor) {
+Result<std::shared_ptr<CudaInterop>> check_export(SubmitQueue& queue, const TensorRef& tensor) {
   if (const Result<void> usable = check_usable("the tensor", tensor); !usable) {
     return within(export_name, usable.error());
   }
-  return foreign_of(intake, export_name);
+  return interop_of(queue, export_name);
 }
 
 }  // namespace
@@ -177,10 +177,10 @@ Result<TensorRef> from_dlpack(const Sender& sender, DLPackTensor tensor, DType d
   if (!tensor) {
     return invalid("{}: the tensor is null", import_name);
   }
-  Intake& intake = intake_of(sender);
-  CUACTOR_TRY(foreign_of(intake, import_name));
+  SubmitQueue& queue = queue_of(sender);
+  CUACTOR_TRY(interop_of(queue, import_name));
   const DLTensor given = tensor->dl_tensor;
-  if (const auto known = check_description(given, dtype, intake.site().properties()); !known) {
+  if (const auto known = check_description(given, dtype, queue.services().properties()); !known) {
     return within(import_name, known.error());
   }
   const Dims shape(std::span(given.shape, static_cast<std::size_t>(given.ndim)));
@@ -197,15 +197,15 @@ Result<TensorRef> from_dlpack(const Sender& sender, DLPackTensor tensor, DType d
 }
 
 Future<DLPackTensor> to_dlpack(const Sender& sender, TensorRef tensor) {
-  Intake& intake = intake_of(sender);
-  Promise<DLPackTensor> promise(intake.lane());
+  SubmitQueue& queue = queue_of(sender);
+  Promise<DLPackTensor> promise(queue.strand());
   Future<DLPackTensor> future = Futures::of(promise);
-  if (const auto foreign = check_export(intake, tensor); !foreign) {
-    promise.settle(foreign.error());
+  if (const auto interop = check_export(queue, tensor); !interop) {
+    promise.settle(interop.error());
     return future;
   }
   auto exported = std::make_shared<Export>();
-  Future<void> done = send_handover(intake, export_name, std::move(tensor), filler_of(exported));
+  Future<void> done = send_handover(queue, export_name, std::move(tensor), filler_of(exported));
   Futures::observe(std::move(done), [promise = std::move(promise), exported = std::move(exported)](
                                         const Result<void>& outcome) mutable {
     promise.settle(outcome ? Result<DLPackTensor>(give_away(std::move(exported)))
@@ -215,14 +215,14 @@ Future<DLPackTensor> to_dlpack(const Sender& sender, TensorRef tensor) {
 }
 
 Result<DLPackTensor> to_dlpack(const Sender& sender, TensorRef tensor, CUstream_st* consumer) {
-  Intake& intake = intake_of(sender);
-  const Result<std::shared_ptr<Foreign>> foreign = check_export(intake, tensor);
-  CUACTOR_TRY(foreign);
+  SubmitQueue& queue = queue_of(sender);
+  const Result<std::shared_ptr<CudaInterop>> interop = check_export(queue, tensor);
+  CUACTOR_TRY(interop);
   auto exported = std::make_shared<Export>();
-  CUACTOR_TRY(hand_over_to(consumer, intake, export_name, std::move(tensor), filler_of(exported),
-                           **foreign));
-  if ((*foreign)->has_streams()) {
-    exported->foreign = *foreign;
+  CUACTOR_TRY(hand_over_to(consumer, queue, export_name, std::move(tensor), filler_of(exported),
+                           **interop));
+  if ((*interop)->has_streams()) {
+    exported->interop = *interop;
     exported->consumer = consumer;
   }
   return give_away(std::move(exported));

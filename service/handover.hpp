@@ -5,13 +5,13 @@
 #include <functional>
 #include <memory>
 
-#include <cuactor/device/foreign.hpp>
+#include <cuactor/device/cuda_interop.hpp>
 #include <cuactor/messages/request/box.hpp>
 
 namespace cuactor::detail {
 
 /// Refuses a stream that cannot meet other CUDA code, and fails its recording if it has one.
-Result<std::shared_ptr<Foreign>> foreign_of(Intake& intake, const char* name);
+Result<std::shared_ptr<CudaInterop>> interop_of(SubmitQueue& queue, const char* name);
 
 /// A region without elements. Writing it follows all earlier requests on the buffer, comes before
 /// all later ones, and changes no failure mark.
@@ -20,7 +20,7 @@ inline TensorRef nothing_of(const TensorRef& tensor) {
 }
 
 /// Makes its stream wait for `fence`, and counts as the write of `region`. Both may be unset.
-std::unique_ptr<VoidBox> make_takeover(const Intake& intake, const char* name, TensorRef region,
+std::unique_ptr<VoidBox> make_takeover(const SubmitQueue& queue, const char* name, TensorRef region,
                                        std::unique_ptr<Fence> fence);
 
 /// Gets the request, whose first operand is its tensor, and the stream's CUDA handle.
@@ -28,12 +28,13 @@ using AtLaunch = std::function<Result<void>(const Box&, CUstream_st*)>;
 
 /// Calls `at_launch` after all earlier requests of the stream and of `tensor`, which may be unset,
 /// unless that holds a failure. Settles when the device has finished them.
-Future<void> send_handover(Intake& intake, const char* name, TensorRef tensor, AtLaunch at_launch);
-/// The same, but it returns as soon as `foreign` can do the waiting on the device.
-Result<void> hand_over(Intake& intake, const char* name, TensorRef tensor, AtLaunch at_launch,
-                       const Foreign& foreign);
+Future<void> send_handover(SubmitQueue& queue, const char* name, TensorRef tensor,
+                           AtLaunch at_launch);
+/// The same, but it returns as soon as `interop` can do the waiting on the device.
+Result<void> hand_over(SubmitQueue& queue, const char* name, TensorRef tensor, AtLaunch at_launch,
+                       const CudaInterop& interop);
 /// The same, and it makes `consumer` do that waiting.
-Result<void> hand_over_to(CUstream_st* consumer, Intake& intake, const char* name, TensorRef tensor,
-                          const AtLaunch& at_launch, Foreign& foreign);
+Result<void> hand_over_to(CUstream_st* consumer, SubmitQueue& queue, const char* name,
+                          TensorRef tensor, const AtLaunch& at_launch, CudaInterop& interop);
 
 }  // namespace cuactor::detail

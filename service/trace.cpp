@@ -15,8 +15,8 @@ namespace cuactor {
 namespace {
 
 using detail::Clock;
-using detail::Sighting;
-using Slices = std::map<Sighting::Place, const Sighting*>;
+using detail::TraceSpan;
+using Slices = std::map<TraceSpan::Place, const TraceSpan*>;
 
 /// The least length of a slice, and of the gap before the next. Perfetto drops slices that overlap
 /// after rounding, and an arrow needs a moment inside each of its two.
@@ -38,26 +38,26 @@ double microseconds(Clock::duration time) {
   return std::chrono::duration<double, std::micro>(time).count();
 }
 
-bool is_slice(const Sighting& request) {
+bool is_slice(const TraceSpan& request) {
   return request.place.sequence != 0;
 }
 
-/// Each stream's owner looks at its own pace, so a request can be seen finished before one that it
+/// Each stream's actor looks at its own pace, so a request can be seen finished before one that it
 /// follows. This moves it behind that one.
-Slices lay_out(std::vector<Sighting>& requests) {
+Slices lay_out(std::vector<TraceSpan>& requests) {
   // No request is launched before those that it follows.
-  std::ranges::sort(requests, {}, [](const Sighting& request) {
+  std::ranges::sort(requests, {}, [](const TraceSpan& request) {
     return std::pair(is_slice(request) ? request.launched : request.ended, request.place);
   });
   Slices slices;
   std::map<std::size_t, Clock::time_point> last_ends;
-  for (Sighting& request : requests) {
+  for (TraceSpan& request : requests) {
     if (!is_slice(request)) {
       continue;
     }
     Clock::time_point& last_end = last_ends[request.place.stream];
     request.started = std::max(request.started, last_end + margin);
-    for (const Sighting::Place& place : request.dependencies) {
+    for (const TraceSpan::Place& place : request.dependencies) {
       if (const auto earlier = slices.find(place); earlier != slices.end()) {
         request.started = std::max(request.started, earlier->second->ended + margin);
       }
@@ -73,11 +73,11 @@ class TraceWriter {
  public:
   explicit TraceWriter(Clock::time_point origin) : origin_(origin) {}
 
-  void add_device(const std::string& label, std::vector<Sighting>& requests) {
+  void add_device(const std::string& label, std::vector<TraceSpan>& requests) {
     process_ = ++last_id_;
     add_name("process_name", process_, label);
     tracks_.clear();
-    for (const Sighting& request : requests) {
+    for (const TraceSpan& request : requests) {
       tracks_.try_emplace({request.place.stream, request.client});
     }
     for (auto& [track, id] : tracks_) {
@@ -87,9 +87,9 @@ class TraceWriter {
                            track.second));
     }
     const Slices slices = lay_out(requests);
-    for (const Sighting& request : requests) {
+    for (const TraceSpan& request : requests) {
       add_request(request);
-      for (const Sighting::Place& place : request.dependencies) {
+      for (const TraceSpan::Place& place : request.dependencies) {
         if (const auto earlier = slices.find(place); earlier != slices.end()) {
           add_arrow(*earlier->second, request);
         }
@@ -105,7 +105,7 @@ class TraceWriter {
                    std::exchange(separator_, ",\n"), process_, track, json_string(name), fields);
   }
 
-  void add_event(const Sighting& request, Clock::time_point time, std::string_view name,
+  void add_event(const TraceSpan& request, Clock::time_point time, std::string_view name,
                  std::string_view fields) {
     add_event(tracks_.at({request.place.stream, request.client}), name,
               fmt::format(R"("ts":{:.3f},{})", microseconds(time - origin_), fields));
@@ -115,7 +115,7 @@ class TraceWriter {
     add_event(track, of, fmt::format(R"("ph":"M","args":{{"name":{}}})", json_string(name)));
   }
 
-  void add_request(const Sighting& request) {
+  void add_request(const TraceSpan& request) {
     const std::string form =
         is_slice(request)
             ? fmt::format(R"("ph":"X","dur":{:.3f})", microseconds(request.ended - request.started))
@@ -129,7 +129,7 @@ class TraceWriter {
                           json_string(request.tensors), request.in_automatic_graph));
   }
 
-  void add_arrow(const Sighting& from, const Sighting& to) {
+  void add_arrow(const TraceSpan& from, const TraceSpan& to) {
     const std::string flow = fmt::format(R"("cat":"dependency","id":{})", ++last_arrow_);
     add_event(from, from.ended - (margin / 2), "dependency", flow + R"(,"ph":"s")");
     add_event(to, to.started + (margin / 2), "dependency", flow + R"(,"ph":"f","bp":"e")");
@@ -153,11 +153,11 @@ Result<std::string> trace_json(const Device& device) {
 }
 
 Result<std::string> trace_json(std::span<const Device> devices) {
-  std::vector<std::pair<std::string, std::vector<Sighting>>> traces;
+  std::vector<std::pair<std::string, std::vector<TraceSpan>>> traces;
   Clock::time_point origin = Clock::time_point::max();
   for (const detail::LabelledDevice& device : detail::label_devices(devices)) {
     if (device.record->is_inherited()) {
-      return detail::within("trace_json", detail::Birth::inherited());
+      return detail::within("trace_json", detail::ForkGuard::inherited());
     }
     if (device.record->options().observing.trace_length == 0) {
       return detail::invalid(
@@ -166,7 +166,7 @@ Result<std::string> trace_json(std::span<const Device> devices) {
           device.label);
     }
     traces.emplace_back(device.label, device.record->observer()->trace());
-    for (const Sighting& request : traces.back().second) {
+    for (const TraceSpan& request : traces.back().second) {
       origin = std::min(origin, request.started);
     }
   }

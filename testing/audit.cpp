@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <utility>
 
-#include <cuactor/messages/graph/flow.hpp>
+#include <cuactor/messages/graph/graph_definition.hpp>
 #include <cuactor/testing/audit.hpp>
 
 namespace cuactor::detail {
@@ -30,8 +30,8 @@ void Audit::note(const RequestRecord& request, const Box& box) {
   const std::scoped_lock lock(mutex_);
   if (box.purpose() == Purpose::allocation) {
     note_allocation(request, box);
-  } else if (const Flow* flow = box.flow()) {
-    note_replay(request, *flow);
+  } else if (const GraphDefinition* definition = box.definition()) {
+    note_replay(request, *definition);
   } else if (box.touches_values()) {
     std::vector<Use> uses;
     for (const Operand& operand : box.operands()) {
@@ -60,15 +60,15 @@ void Audit::note_allocation(const RequestRecord& request, const Box& box) {
 }
 
 // Temporaries share the arena, so each replay finds them unwritten.
-void Audit::note_replay(const RequestRecord& request, const Flow& flow) {
+void Audit::note_replay(const RequestRecord& request, const GraphDefinition& definition) {
   std::map<std::size_t, Buffer> temporaries;
-  for (const GraphNode& node : flow.nodes) {
+  for (const GraphNode& node : definition.nodes) {
     if (node.kind == nullptr) {
       continue;
     }
     std::vector<Use> uses;
     node.for_each_use([&](const GraphNode::Use& use, const TensorView& tensor) {
-      const GraphBuffer& buffer = flow.buffers[use.buffer];
+      const GraphBuffer& buffer = definition.buffers[use.buffer];
       Buffer* found = find(buffer.storage);
       if (!buffer.storage) {
         const auto size = static_cast<std::int64_t>(buffer.bytes / size_of(tensor.dtype));

@@ -55,7 +55,7 @@ class Audit {
   };
 
   void note_allocation(const testing::RequestRecord& request, const Box& box);
-  void note_replay(const testing::RequestRecord& request, const Flow& flow);
+  void note_replay(const testing::RequestRecord& request, const GraphDefinition& definition);
   /// `node` is null outside a graph.
   void note_uses(const testing::RequestRecord& request, const char* node,
                  const std::vector<Use>& uses);

@@ -5,12 +5,12 @@
 #include <cuactor/base/status.hpp>
 #include <cuactor/service/mock_listing.hpp>
 #include <cuactor/testing/controller.hpp>
-#include <cuactor/testing/director.hpp>
+#include <cuactor/testing/controller_state.hpp>
 
 namespace cuactor::testing {
 namespace {
 
-using detail::Director;
+using detail::ControllerState;
 using detail::Handles;
 using detail::invalid;
 
@@ -37,19 +37,20 @@ Result<void> check(const ControllerOptions& options) {
   return {};
 }
 
-Result<std::shared_ptr<Director>> attach(Runtime& runtime, const ControllerOptions& options) {
+Result<std::shared_ptr<ControllerState>> attach(Runtime& runtime,
+                                                const ControllerOptions& options) {
   CUACTOR_TRY(check(options));
   detail::RuntimeState* state = Handles::state(runtime);
   if (state == nullptr) {
     return invalid("the runtime was moved from");
   }
-  auto director = std::make_shared<Director>(options, state->lanes());
-  CUACTOR_TRY(director->begin());
-  if (const Result<void> installed = state->install(director); !installed) {
-    director->end();
+  auto controller = std::make_shared<ControllerState>(options, state->strands());
+  CUACTOR_TRY(controller->begin());
+  if (const Result<void> installed = state->install(controller); !installed) {
+    controller->end();
     return installed.error();
   }
-  return director;
+  return controller;
 }
 
 }  // namespace
@@ -64,39 +65,39 @@ Scope Scope::client(std::string name) {
 }
 
 Controller::Controller(Runtime& runtime, const ControllerOptions& options)
-    : director_(require("Controller", attach(runtime, options))) {
+    : state_(require("Controller", attach(runtime, options))) {
   detail::begin_mock_listing(this, options.devices, options.memory_bytes);
 }
 
 Controller::~Controller() {
   detail::end_mock_listing(this);
-  director_->end();
+  state_->end();
 }
 
 std::vector<Device> Controller::devices() const {
   std::vector<Device> devices;
-  for (const auto& device : director_->devices()) {
+  for (const auto& device : state_->devices()) {
     devices.push_back(Handles::device(*device));
   }
   return devices;
 }
 
 void Controller::hold(const Scope& streams) {
-  director_->hold(require("Controller::hold", director_->select(streams)));
+  state_->hold(require("Controller::hold", state_->select(streams)));
 }
 
 void Controller::release(const Scope& streams) {
-  director_->release(require("Controller::release", director_->select(streams)));
+  state_->release(require("Controller::release", state_->select(streams)));
 }
 
 Result<RequestRecord> Controller::step(const Scope& streams) {
   const char* call = "Controller::step";
-  Result<RequestRecord> stepped = director_->step(require(call, director_->select(streams)));
+  Result<RequestRecord> stepped = state_->step(require(call, state_->select(streams)));
   return stepped ? std::move(stepped) : detail::within(call, stepped.error());
 }
 
 void Controller::settle() {
-  require("Controller::settle", director_->settle());
+  require("Controller::settle", state_->settle());
 }
 
 void Controller::inject(Fault fault, const Target& target) {
@@ -104,35 +105,34 @@ void Controller::inject(Fault fault, const Target& target) {
   if (target.nth == 0) {
     require<void>(call, invalid("nth is 0, but counts from 1"));
   }
-  director_->inject(
-      {fault, target.request, require(call, director_->select(target.on)), target.nth});
+  state_->inject({fault, target.request, require(call, state_->select(target.on)), target.nth});
 }
 
 void Controller::finish_plans() {
-  director_->finish_plans();
+  state_->finish_plans();
 }
 
 std::vector<RequestRecord> Controller::requests() const {
-  return director_->requests();
+  return state_->requests();
 }
 
 std::vector<RequestRecord> Controller::pending() const {
-  return director_->pending();
+  return state_->pending();
 }
 
 std::vector<Leak> Controller::leaks() {
   settle();
-  return director_->audit().leaks();
+  return state_->audit().leaks();
 }
 
 std::vector<UnwrittenRead> Controller::unwritten_reads() {
   settle();
-  return director_->audit().unwritten_reads();
+  return state_->audit().unwritten_reads();
 }
 
 void Controller::clear() {
   settle();
-  director_->clear();
+  state_->clear();
 }
 
 }  // namespace cuactor::testing

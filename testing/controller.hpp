@@ -12,7 +12,7 @@
 #include <cuactor/testing/reports.hpp>
 
 namespace cuactor::detail {
-class Director;
+class ControllerState;
 }
 
 namespace cuactor::testing {
@@ -29,7 +29,7 @@ class Scope {
   static Scope client(std::string name);
 
  private:
-  friend detail::Director;
+  friend detail::ControllerState;
 
   std::optional<Device> device_;
   std::optional<std::size_t> stream_;
@@ -87,7 +87,7 @@ class Controller {
   void clear();
 
  private:
-  std::shared_ptr<detail::Director> director_;
+  std::shared_ptr<detail::ControllerState> state_;
 };
 
 }  // namespace cuactor::testing

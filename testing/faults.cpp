@@ -18,7 +18,7 @@ Error out_of_memory(const Box& box) {
 
 void fault_kernel(const Box& box, Context& context, DeviceStream& stream) {
   const std::string reason = fmt::format("it was injected into {}", box.name());
-  if (context.delegate() == nullptr) {
+  if (context.dispatcher() == nullptr) {
     as_mock(stream).fault()->raise(reason);
     return;
   }
@@ -40,7 +40,7 @@ Result<Progress> cause(testing::Fault fault, const Box& box, StreamRecord& strea
     fault_kernel(box, *generation.context(), device_stream);
     return Progress::launched;
   }
-  (fault == Fault::stream_actor_dies ? stream.owner() : generation.context_actor()).kill();
+  (fault == Fault::stream_actor_dies ? stream.actor() : generation.context_actor()).kill();
   return Progress::polling;
 }
 

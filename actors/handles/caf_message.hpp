@@ -99,12 +99,12 @@ class DeviceActor;
 void register_caf_types();
 
 /// A request of any type, until it is sent.
-class Parcel {
+class ErasedRequest {
  public:
-  Parcel(std::optional<Stream> target, SendOptions send_options)
+  ErasedRequest(std::optional<Stream> target, SendOptions send_options)
       : stream(std::move(target)), options(std::move(send_options)) {}
-  virtual ~Parcel() = default;
-  virtual Future<caf::message> send(const Sender& sender, const SendOptions& terms) = 0;
+  virtual ~ErasedRequest() = default;
+  virtual Future<caf::message> send(const Sender& sender, const SendOptions& scope) = 0;
 
   const std::optional<Stream> stream;
   const SendOptions options;
@@ -122,19 +122,19 @@ caf::message reply_with(HostBuffer<T> buffer) {
 }
 
 template <class R>
-class TypedParcel final : public Parcel {
+class TypedRequest final : public ErasedRequest {
  public:
-  TypedParcel(std::optional<Stream> target, R request, SendOptions send_options)
-      : Parcel(std::move(target), std::move(send_options)), request_(std::move(request)) {}
+  TypedRequest(std::optional<Stream> target, R request, SendOptions send_options)
+      : ErasedRequest(std::move(target), std::move(send_options)), request_(std::move(request)) {}
 
-  Future<caf::message> send(const Sender& sender, const SendOptions& terms) override {
-    return as_message(sender.send(std::move(request_), terms));
+  Future<caf::message> send(const Sender& sender, const SendOptions& scope) override {
+    return as_message(sender.send(std::move(request_), scope));
   }
 
  private:
   template <class T>
   static Future<caf::message> as_message(Future<T> future) {
-    Promise<caf::message> promise(Futures::shared_state(future)->lane());
+    Promise<caf::message> promise(Futures::shared_state(future)->strand());
     Future<caf::message> reply = Futures::of(promise);
     Futures::observe(std::move(future), [promise = std::move(promise)](Result<T>&& result) mutable {
       if (!result) {
@@ -166,18 +166,18 @@ class Message {
   /// For the sending thread's current stream, or else the default stream.
   template <Request R>
   explicit Message(R request, SendOptions options = {})
-      : parcel_(std::make_shared<detail::TypedParcel<R>>(std::nullopt, std::move(request),
-                                                         std::move(options))) {}
+      : erased_(std::make_shared<detail::TypedRequest<R>>(std::nullopt, std::move(request),
+                                                          std::move(options))) {}
   /// For this stream or client of the device.
   template <Request R>
   Message(const Stream& stream, R request, SendOptions options = {})
-      : parcel_(std::make_shared<detail::TypedParcel<R>>(stream, std::move(request),
-                                                         std::move(options))) {}
+      : erased_(std::make_shared<detail::TypedRequest<R>>(stream, std::move(request),
+                                                          std::move(options))) {}
 
  private:
   friend detail::DeviceActor;
 
-  std::shared_ptr<detail::Parcel> parcel_;
+  std::shared_ptr<detail::ErasedRequest> erased_;
 };
 
 /// The device's actor, to send a `Message` to, monitor or link to. It outlasts restarts, and ends

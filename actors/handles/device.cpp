@@ -13,7 +13,7 @@
 namespace cuactor {
 
 detail::DeviceRecord& Device::device_record() const {
-  return detail::StreamRecord::of(*own_intake()).device();
+  return detail::StreamRecord::of(*own_queue()).device();
 }
 
 const DeviceProperties& Device::properties() const {
@@ -26,7 +26,7 @@ Result<void> Device::status() const {
 
 Health Device::health() const {
   if (device_record().is_inherited()) {
-    return {.state = DeviceState::shut_down, .error = detail::Birth::inherited()};
+    return {.state = DeviceState::shut_down, .error = detail::ForkGuard::inherited()};
   }
   return device_record().health().read();
 }
@@ -38,16 +38,16 @@ Subscription Device::watch_health(std::function<void(const Health&)> watcher) co
 
 Result<void> Device::keep(const detail::TensorRef& tensor) const {
   Result<void> kept = status();
-  kept = kept ? device_record().kept().add(*own_intake(), tensor) : kept;
+  kept = kept ? device_record().kept().add(*own_queue(), tensor) : kept;
   return kept ? kept : detail::within("Device::keep", kept.error());
 }
 
 Subscription Device::on_restart(std::function<Result<void>(const Stream&)> hook) const {
   using Hooks = detail::Recovery::Hooks;
   const auto entry = std::make_shared<Hooks::Entry>(
-      [hook = std::move(hook)](const std::shared_ptr<detail::Intake>& intake) {
+      [hook = std::move(hook)](const std::shared_ptr<detail::SubmitQueue>& queue) {
         // Continuations and coroutines inherit the current stream, and pass the hold by that.
-        const Stream stream(intake);
+        const Stream stream(queue);
         const StreamGuard guard(stream);
         return hook(stream);
       });
@@ -115,7 +115,7 @@ Result<Client> Device::client(const ClientOptions& options) const {
 }
 
 std::optional<Stream> Device::current_stream() const {
-  const auto* stream = detail::find_current_stream(*own_intake());
+  const auto* stream = detail::find_current_stream(*own_queue());
   return stream == nullptr ? std::nullopt : std::optional(Stream(*stream));
 }
 
@@ -124,15 +124,15 @@ Stream Device::current_or_default_stream() const {
 }
 
 Result<void> Device::set_current_stream(const Stream& stream) const {
-  if (&stream.intake().home() != own_intake().get()) {
+  if (&stream.queue().home() != own_queue().get()) {
     return detail::invalid("Device::set_current_stream: the stream belongs to another device");
   }
-  detail::exchange_current_stream(*own_intake(), stream.own_intake());
+  detail::exchange_current_stream(*own_queue(), stream.own_queue());
   return {};
 }
 
 void Device::clear_current_stream() const {
-  detail::exchange_current_stream(*own_intake(), nullptr);
+  detail::exchange_current_stream(*own_queue(), nullptr);
 }
 
 Future<void> Device::synchronize() const {
@@ -168,13 +168,13 @@ Future<Module> Device::compile(KernelSource source) const {
   if (const Result<void> open = status(); !open) {
     return detail::Futures::settled<Module>(open.error());
   }
-  return device_record().loader().compile(intake(), std::move(source));
+  return device_record().loader().compile(queue(), std::move(source));
 }
 
 Future<Module> Device::load(const EmbeddedKernels& embedded, std::string_view module) const {
   return detail::in_background<Module>(
-      intake(), [&device = device_record(), embedded,
-                 name = std::string(module)](const detail::BoundContext& bound) {
+      queue(), [&device = device_record(), embedded,
+                name = std::string(module)](const detail::BoundContext& bound) {
         return device.loader().load(device.default_stream(), bound, embedded, name);
       });
 }
@@ -182,7 +182,7 @@ Future<Module> Device::load(const EmbeddedKernels& embedded, std::string_view mo
 Future<std::map<std::string, Module>> Device::load(const EmbeddedKernels& embedded) const {
   using Modules = std::map<std::string, Module>;
   return detail::in_background<Modules>(
-      intake(),
+      queue(),
       [&device = device_record(), embedded](const detail::BoundContext& bound) -> Result<Modules> {
         Modules modules;
         for (const std::string& name : embedded.modules()) {
@@ -200,7 +200,7 @@ Future<void> Device::trim() const {
   if (const Result<void> open = status(); !open) {
     return detail::Futures::settled(open);
   }
-  return detail::in_background<void>(intake(), [](const detail::BoundContext& bound) {
+  return detail::in_background<void>(queue(), [](const detail::BoundContext& bound) {
     bound.context->trim();
     return Result<void>{};
   });

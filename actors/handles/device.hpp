@@ -98,8 +98,8 @@ class Device : public Sender {
 
  private:
   friend detail::Handles;
-  explicit Device(std::shared_ptr<detail::Intake> intake)
-      : Sender(std::move(intake), Target::current_stream) {}
+  explicit Device(std::shared_ptr<detail::SubmitQueue> queue)
+      : Sender(std::move(queue), Target::current_stream) {}
 
   [[nodiscard]] detail::DeviceRecord& device_record() const;
   [[nodiscard]] Result<void> keep(const detail::TensorRef& tensor) const;

@@ -15,7 +15,7 @@ class RuntimeState;
 struct Handles {
   static Device device(DeviceRecord& record) { return Device(record.default_stream().share()); }
   static DeviceRecord& record(const Device& device) { return device.device_record(); }
-  static StreamRecord& record(const Stream& stream) { return StreamRecord::of(stream.intake()); }
+  static StreamRecord& record(const Stream& stream) { return StreamRecord::of(stream.queue()); }
   /// Null if it was moved from.
   static RuntimeState* state(Runtime& runtime);
 };

@@ -6,19 +6,19 @@
 namespace cuactor {
 
 Future<void> Stream::synchronize() const {
-  return detail::synchronize(intake());
+  return detail::synchronize(queue());
 }
 
 std::size_t Stream::id() const {
-  return detail::StreamRecord::of(intake()).id();
+  return detail::StreamRecord::of(queue()).id();
 }
 
 Priority Stream::priority() const {
-  return detail::StreamRecord::of(intake()).priority();
+  return detail::StreamRecord::of(queue()).priority();
 }
 
 QueueLoad Stream::load() const {
-  detail::StreamRecord& record = detail::StreamRecord::of(intake());
+  detail::StreamRecord& record = detail::StreamRecord::of(queue());
   return record.device().is_inherited() ? QueueLoad{} : record.load();
 }
 
@@ -27,16 +27,16 @@ const std::string& Client::name() const {
 }
 
 std::size_t Client::live_bytes() const {
-  const detail::DeviceRecord& device = detail::StreamRecord::of(intake()).device();
+  const detail::DeviceRecord& device = detail::StreamRecord::of(queue()).device();
   return device.is_inherited() ? 0 : budget_->in(device.generation())->live_bytes.load();
 }
 
 StreamGuard::StreamGuard(const Stream& stream)
     : stream_(stream),
-      previous_(detail::exchange_current_stream(stream.intake().home(), stream.own_intake())) {}
+      previous_(detail::exchange_current_stream(stream.queue().home(), stream.own_queue())) {}
 
 StreamGuard::~StreamGuard() {  // NOLINT(bugprone-exception-escape): only when out of host memory
-  detail::exchange_current_stream(stream_.intake().home(), std::move(previous_));
+  detail::exchange_current_stream(stream_.queue().home(), std::move(previous_));
 }
 
 }  // namespace cuactor

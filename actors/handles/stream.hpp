@@ -34,14 +34,14 @@ class Stream : public Sender {
   [[nodiscard]] Priority priority() const;
   [[nodiscard]] QueueLoad load() const;
   /// Whether both name the same stream of the same device.
-  bool operator==(const Stream& other) const { return &intake() == &other.intake(); }
+  bool operator==(const Stream& other) const { return &queue() == &other.queue(); }
 
  private:
   friend Client;
   friend Device;
   friend StreamGuard;
   friend detail::Handles;
-  explicit Stream(std::shared_ptr<detail::Intake> intake) : Sender(std::move(intake)) {}
+  explicit Stream(std::shared_ptr<detail::SubmitQueue> queue) : Sender(std::move(queue)) {}
 };
 
 /// One tenant of a device, from `Device::client`: a dedicated stream with a name, and limits that
@@ -59,8 +59,8 @@ class Client : public Stream {
 
  private:
   friend Device;
-  Client(std::shared_ptr<detail::Intake> intake, std::shared_ptr<detail::Budget> budget)
-      : Stream(std::move(intake)), budget_(std::move(budget)) {}
+  Client(std::shared_ptr<detail::SubmitQueue> queue, std::shared_ptr<detail::Budget> budget)
+      : Stream(std::move(queue)), budget_(std::move(budget)) {}
 
   std::shared_ptr<detail::Budget> budget_;
 };
@@ -77,7 +77,7 @@ class [[nodiscard]] StreamGuard {
 
  private:
   Stream stream_;
-  std::shared_ptr<detail::Intake> previous_;
+  std::shared_ptr<detail::SubmitQueue> previous_;
 };
 
 }  // namespace cuactor

@@ -17,12 +17,12 @@ void visit_fields(T& value, const Visit& visit) {
   } else if constexpr (OneOf<T, LaunchGraph, Allocate, Unpin, Free, Drop, Fault>) {
     auto& [a] = value;
     visit(a);
-  } else if constexpr (OneOf<T, Zero, Spoil, LaunchKernel, Record, Wait, Open, Batch, StartStream,
+  } else if constexpr (OneOf<T, Zero, Poison, LaunchKernel, Record, Wait, Open, Batch, StartStream,
                              Step, Capture, Load, Pin, Elapsed, Order, Hello, Loaded, Answer,
                              Passed>) {
     auto& [a, b] = value;
     visit(a, b);
-  } else if constexpr (OneOf<T, Copy, RunPlan, RunTwin, Built, Guest, Dim3, LaunchConfig,
+  } else if constexpr (OneOf<T, Copy, RunPlan, RunTwin, Built, UserOpId, Dim3, LaunchConfig,
                              PtxType>) {
     auto& [a, b, c] = value;
     visit(a, b, c);

@@ -11,7 +11,7 @@
 
 #include <cuactor/device/code/code.hpp>
 #include <cuactor/device/context.hpp>
-#include <cuactor/kernels/core/delegate.hpp>
+#include <cuactor/kernels/core/remote_dispatcher.hpp>
 
 namespace cuactor::detail::wire {
 
@@ -56,12 +56,12 @@ struct LaunchModule {
   KernelValues values{};
 };
 struct RunTwin {
-  Guest twin{};
+  UserOpId twin{};
   LaunchConfig config{};
   KernelValues values{};
 };
 struct RunRequest {
-  Guest request{};
+  UserOpId request{};
   std::vector<std::byte> members{};
   Arguments arguments{};
   void* workspace = nullptr;
@@ -143,7 +143,7 @@ struct Free {
   void* address = nullptr;
 };
 /// Fills a block of the mock that the parent has cached with garbage, as a freed one is.
-struct Spoil {
+struct Poison {
   void* block = nullptr;
   std::size_t bytes = 0;
 };
@@ -158,7 +158,7 @@ struct CountFree {};
 
 struct Order {
   using Body = std::variant<Open, Batch, StartStream, Build, Capture, Load, Pin, Unpin, Elapsed,
-                            Free, Spoil, Drop, TrimMemory, CountFree>;
+                            Free, Poison, Drop, TrimMemory, CountFree>;
 
   /// Zero if no answer is wanted.
   Id call = 0;
@@ -181,7 +181,7 @@ struct Ready {
   /// As `Context::own_limit`.
   std::size_t memory_limit = 0;
   std::vector<std::string> kernels{};
-  std::vector<Guest> guests{};
+  std::vector<UserOpId> user_ops{};
 };
 struct Built {
   std::string route{};

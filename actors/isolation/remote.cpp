@@ -54,11 +54,12 @@ class RemotePlan final : public Plan {
 
 }  // namespace
 
-Result<wire::Id> RemoteObject::id_in(const Link& link) const {
+Result<wire::Id> RemoteObject::id_in(const WorkerLink& link) const {
   return &link == link_.get() ? Result<wire::Id>(id_) : from_earlier_worker("it");
 }
 
-Remote::Remote(std::shared_ptr<Link> link, std::shared_ptr<SharedMemory> shared, wire::Ready ready)
+Remote::Remote(std::shared_ptr<WorkerLink> link, std::shared_ptr<SharedMemory> shared,
+               wire::Ready ready)
     : link_(std::move(link)),
       shared_(std::move(shared)),
       ready_(std::move(ready)),
@@ -98,7 +99,7 @@ Result<Arguments> Remote::on_wire(Arguments arguments) const {
   const Result<void*> reseeding = address_there(const_cast<Reseeding*>(arguments.reseeding));
   CUACTOR_TRY(reseeding);
   arguments.reseeding = static_cast<const Reseeding*>(*reseeding);
-  arguments.routine.reset();
+  arguments.custom_plan.reset();
   return arguments;
 }
 
@@ -143,26 +144,26 @@ Result<std::unique_ptr<Plan>> Remote::build(const Kernel& kernel, const Argument
   return std::make_unique<RemotePlan>(std::move(object), std::move(*built));
 }
 
-Result<void> Remote::admit(const Guest& guest) const {
-  if (std::ranges::find(ready_.guests, guest) != ready_.guests.end()) {
+Result<void> Remote::admit(const UserOpId& op) const {
+  if (std::ranges::find(ready_.user_ops, op) != ready_.user_ops.end()) {
     return {};
   }
-  const bool is_twin = guest.kind == Guest::Kind::twin;
-  const auto namesake = std::ranges::find_if(ready_.guests, [&](const Guest& other) {
-    return other.kind == guest.kind && other.name == guest.name;
+  const bool is_twin = op.kind == UserOpId::Kind::twin;
+  const auto namesake = std::ranges::find_if(ready_.user_ops, [&](const UserOpId& other) {
+    return other.kind == op.kind && other.name == op.name;
   });
   return failure(
       ErrorCode::unsupported,
       "the isolated device's worker {}; register it with WorkerRegistry::{} in a worker of your "
       "own, and name that in isolation.worker",
-      namesake != ready_.guests.end()
+      namesake != ready_.user_ops.end()
           ? fmt::format("has {} for {}, not for {}", is_twin ? "its host twin" : "it",
-                        namesake->form, guest.form)
+                        namesake->form, op.form)
           : fmt::format("does not have {}", is_twin ? "its host twin" : "this request type"),
       is_twin ? "add_twin" : "add_request");
 }
 
-Result<void> Remote::run_request(DeviceStream& stream, const Guest& request,
+Result<void> Remote::run_request(DeviceStream& stream, const UserOpId& request,
                                  const std::vector<std::byte>& members, const Arguments& arguments,
                                  void* workspace) {
   CUACTOR_TRY(admit(request));
@@ -175,8 +176,8 @@ Result<void> Remote::run_request(DeviceStream& stream, const Guest& request,
                                  never_proven);
 }
 
-Result<void> Remote::run_twin(DeviceStream& stream, const Guest& twin, const LaunchConfig& config,
-                              KernelValues values) {
+Result<void> Remote::run_twin(DeviceStream& stream, const UserOpId& twin,
+                              const LaunchConfig& config, KernelValues values) {
   CUACTOR_TRY(admit(twin));
   return as_remote(stream).enqueue(wire::RunTwin{twin, config, std::move(values)});
 }

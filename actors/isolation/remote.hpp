@@ -5,18 +5,18 @@
 #include <memory>
 #include <vector>
 
-#include <cuactor/actors/isolation/link.hpp>
 #include <cuactor/actors/isolation/shared_memory.hpp>
-#include <cuactor/kernels/core/delegate.hpp>
+#include <cuactor/actors/isolation/worker_link.hpp>
+#include <cuactor/kernels/core/remote_dispatcher.hpp>
 
 namespace cuactor::detail::isolation {
 
 /// A worker that is ready: what it offers, and what addresses are called there. Thread-safe.
-class Remote final : public Delegate {
+class Remote final : public RemoteDispatcher {
  public:
-  Remote(std::shared_ptr<Link> link, std::shared_ptr<SharedMemory> shared, wire::Ready ready);
+  Remote(std::shared_ptr<WorkerLink> link, std::shared_ptr<SharedMemory> shared, wire::Ready ready);
 
-  [[nodiscard]] Link& link() const { return *link_; }
+  [[nodiscard]] WorkerLink& link() const { return *link_; }
   [[nodiscard]] const wire::Ready& ready() const { return ready_; }
   /// For `Build`.
   void watch_live_bytes(std::weak_ptr<const Context> context) { context_ = std::move(context); }
@@ -31,18 +31,18 @@ class Remote final : public Delegate {
   Result<void> launch(DeviceStream& stream, const Kernel& kernel,
                       const Arguments& arguments) override;
   Result<std::unique_ptr<Plan>> build(const Kernel& kernel, const Arguments& arguments) override;
-  [[nodiscard]] Result<void> admit(const Guest& guest) const override;
-  Result<void> run_request(DeviceStream& stream, const Guest& request,
+  [[nodiscard]] Result<void> admit(const UserOpId& op) const override;
+  Result<void> run_request(DeviceStream& stream, const UserOpId& request,
                            const std::vector<std::byte>& members, const Arguments& arguments,
                            void* workspace) override;
-  Result<void> run_twin(DeviceStream& stream, const Guest& twin, const LaunchConfig& config,
+  Result<void> run_twin(DeviceStream& stream, const UserOpId& twin, const LaunchConfig& config,
                         KernelValues values) override;
   [[nodiscard]] Result<void*> address_there(void* address) const override;
 
  private:
   [[nodiscard]] Result<std::size_t> index_of(const Kernel& kernel) const;
 
-  std::shared_ptr<Link> link_;
+  std::shared_ptr<WorkerLink> link_;
   std::shared_ptr<SharedMemory> shared_;
   std::weak_ptr<const Context> context_;
   wire::Ready ready_;
@@ -54,19 +54,19 @@ class Remote final : public Delegate {
 /// A plan, graph, module or clock in a worker, which drops it when this is dropped.
 class RemoteObject {
  public:
-  explicit RemoteObject(Link& link) : link_(link.shared_from_this()), id_(link.next_id()) {}
+  explicit RemoteObject(WorkerLink& link) : link_(link.shared_from_this()), id_(link.next_id()) {}
   RemoteObject(const RemoteObject&) = delete;
   RemoteObject& operator=(const RemoteObject&) = delete;
   // NOLINTNEXTLINE(bugprone-exception-escape): only when out of host memory
   ~RemoteObject() { link_->post(wire::Drop{id_}); }
 
-  [[nodiscard]] Link& link() const { return *link_; }
+  [[nodiscard]] WorkerLink& link() const { return *link_; }
   [[nodiscard]] wire::Id id() const { return id_; }
   /// Fails in any other worker.
-  [[nodiscard]] Result<wire::Id> id_in(const Link& link) const;
+  [[nodiscard]] Result<wire::Id> id_in(const WorkerLink& link) const;
 
  private:
-  std::shared_ptr<Link> link_;
+  std::shared_ptr<WorkerLink> link_;
   wire::Id id_;
 };
 

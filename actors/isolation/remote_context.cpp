@@ -46,7 +46,7 @@ class RemoteContext final : public Context {
                                                std::shared_ptr<DeviceGraph> spare) override {
     auto graph = std::static_pointer_cast<RemoteGraph>(spare);
     if (!graph || !graph->object.id_in(link()) ||
-        !std::ranges::all_of(graph->launches, &Milestone::is_passed)) {
+        !std::ranges::all_of(graph->launches, &StreamPoint::is_passed)) {
       graph = std::make_shared<RemoteGraph>(link());
     }
     wire::Capture order{graph->object.id()};
@@ -63,7 +63,7 @@ class RemoteContext final : public Context {
     return load_remote_module(link(), code);
   }
 
-  Delegate* delegate() override { return remote_.get(); }
+  RemoteDispatcher* dispatcher() override { return remote_.get(); }
   [[nodiscard]] int worker_process() const override { return link().process(); }
   void interrupt(const Error& cause) override { link().fail(cause); }
 
@@ -84,7 +84,7 @@ class RemoteContext final : public Context {
       return;
     }
     if (properties().backend == Backend::mock) {
-      link().post(wire::Spoil{*remote_->address_there(address), bytes});
+      link().post(wire::Poison{*remote_->address_there(address), bytes});
     }
     cache_.give_back(address, bytes);
     // The worker counts them as used, and its plan builds need room.
@@ -104,7 +104,7 @@ class RemoteContext final : public Context {
   }
 
  private:
-  [[nodiscard]] Link& link() const { return remote_->link(); }
+  [[nodiscard]] WorkerLink& link() const { return remote_->link(); }
 
   /// With blocks that are being taken.
   [[nodiscard]] std::size_t cached_bytes() const override {

@@ -12,6 +12,6 @@ std::shared_ptr<Context> make_remote_context(const std::shared_ptr<Remote>& remo
                                              std::shared_ptr<BlockPool> pinned);
 
 /// As `Context::load`. The module loads itself again in each later worker that launches it.
-Result<std::unique_ptr<DeviceModule>> load_remote_module(Link& link, Code& code);
+Result<std::unique_ptr<DeviceModule>> load_remote_module(WorkerLink& link, Code& code);
 
 }  // namespace cuactor::detail::isolation

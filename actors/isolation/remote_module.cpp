@@ -28,7 +28,7 @@ class RemoteModule final : public DeviceModule {
   }
 
  private:
-  Result<wire::Id> id_in(Link& link) const {
+  Result<wire::Id> id_in(WorkerLink& link) const {
     const std::scoped_lock lock(mutex_);
     if (&object_->link() != &link) {
       auto object = std::make_unique<RemoteObject>(link);
@@ -46,7 +46,7 @@ class RemoteModule final : public DeviceModule {
 
 }  // namespace
 
-Result<std::unique_ptr<DeviceModule>> load_remote_module(Link& link, Code& code) {
+Result<std::unique_ptr<DeviceModule>> load_remote_module(WorkerLink& link, Code& code) {
   auto object = std::make_unique<RemoteObject>(link);
   const Result<wire::Loaded> loaded =
       link.call<wire::Loaded>(module_load, wire::Load{object->id(), code});

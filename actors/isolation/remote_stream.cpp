@@ -27,8 +27,8 @@ struct RemoteEvent final : DeviceEvent {
   }
 
   bool timed;
-  std::shared_ptr<Link> link;
-  Milestone latest;
+  std::shared_ptr<WorkerLink> link;
+  StreamPoint latest;
   std::unique_ptr<RemoteObject> clock;
 };
 
@@ -41,26 +41,26 @@ std::unique_ptr<DeviceEvent> make_remote_event(bool timed) {
 Result<std::unique_ptr<DeviceStream>> RemoteStream::start(std::shared_ptr<Remote> remote,
                                                           Priority priority) {
   auto stream = std::make_unique<RemoteStream>(std::move(remote));
-  Link& link = stream->link();
+  WorkerLink& link = stream->link();
   CUACTOR_TRY(link.status());
-  std::shared_ptr<Serials> serials = link.list_stream();
+  std::shared_ptr<StreamProgress> progress = link.list_stream();
   if (const auto started =
-          link.call("a stream's start", wire::StartStream{serials->stream, priority});
+          link.call("a stream's start", wire::StartStream{progress->stream, priority});
       !started) {
-    link.unlist_stream(*serials);
+    link.unlist_stream(*progress);
     return started.error();
   }
-  stream->serials_ = std::move(serials);
+  stream->progress_ = std::move(progress);
   return stream;
 }
 
 RemoteStream::~RemoteStream() {  // NOLINT(bugprone-exception-escape): only when out of host memory
-  if (serials_) {
-    if (has_unrecorded_ || !batch_.empty() || serials_->passed < serials_->recorded) {
+  if (progress_) {
+    if (has_unrecorded_ || !batch_.empty() || progress_->passed < progress_->recorded) {
       static_cast<void>(synchronize());
     }
     link().post(close_batch(wire::EndStream{}));
-    link().unlist_stream(*serials_);
+    link().unlist_stream(*progress_);
   }
 }
 
@@ -74,7 +74,7 @@ Result<void> RemoteStream::status() const {
 wire::Batch RemoteStream::close_batch(wire::Command last) {
   has_unrecorded_ = !std::holds_alternative<wire::Record>(last);
   batch_.push_back(std::move(last));
-  return {serials_->stream, std::exchange(batch_, {})};
+  return {progress_->stream, std::exchange(batch_, {})};
 }
 
 Result<void> RemoteStream::enqueue(wire::Work work) {
@@ -113,7 +113,7 @@ Result<void> RemoteStream::record(DeviceEvent& event) {
   CUACTOR_TRY(status());
   auto& recorded = static_cast<RemoteEvent&>(event);
   recorded.link = link().shared_from_this();
-  recorded.latest = {serials_, ++serials_->recorded};
+  recorded.latest = {progress_, ++progress_->recorded};
   if (recorded.timed) {
     recorded.clock = std::make_unique<RemoteObject>(link());
   }
@@ -127,7 +127,7 @@ Result<void> RemoteStream::wait(DeviceEvent& event) {
   // An earlier worker is gone, with all its work.
   if (const auto& awaited = static_cast<RemoteEvent&>(event);
       !awaited.latest.is_passed() && awaited.link.get() == &link()) {
-    batch_.emplace_back(wire::Wait{awaited.latest.serials->stream, awaited.latest.serial});
+    batch_.emplace_back(wire::Wait{awaited.latest.progress->stream, awaited.latest.serial});
   }
   return {};
 }
@@ -151,17 +151,17 @@ Result<void> RemoteStream::launch(DeviceGraph& graph) {
   auto& launched = static_cast<RemoteGraph&>(graph);
   const Result<wire::Id> id = launched.object.id_in(link());
   CUACTOR_TRY(id);
-  std::erase_if(launched.launches, [this](const Milestone& earlier) {
-    return earlier.serials == serials_ || earlier.is_passed();
+  std::erase_if(launched.launches, [this](const StreamPoint& earlier) {
+    return earlier.progress == progress_ || earlier.is_passed();
   });
-  launched.launches.push_back({serials_, serials_->recorded + 1});
+  launched.launches.push_back({progress_, progress_->recorded + 1});
   return enqueue(wire::LaunchGraph{*id});
 }
 
 Result<void> RemoteStream::synchronize() {
   RemoteEvent end(false);
   CUACTOR_TRY(record(end));
-  return link().wait_until_passed(*serials_, end.latest.serial);
+  return link().wait_until_passed(*progress_, end.latest.serial);
 }
 
 // The worker keeps the old ones for as long as it must.

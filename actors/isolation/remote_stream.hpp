@@ -11,19 +11,19 @@
 namespace cuactor::detail::isolation {
 
 /// A place in a worker's stream. One without a stream has been passed.
-struct Milestone {
-  std::shared_ptr<const Serials> serials{};
+struct StreamPoint {
+  std::shared_ptr<const StreamProgress> progress{};
   std::uint64_t serial = 0;
 
-  [[nodiscard]] bool is_passed() const { return !serials || serials->passed >= serial; }
+  [[nodiscard]] bool is_passed() const { return !progress || progress->passed >= serial; }
 };
 
 struct RemoteGraph final : DeviceGraph {
-  explicit RemoteGraph(Link& link) : object(link) {}
+  explicit RemoteGraph(WorkerLink& link) : object(link) {}
 
   RemoteObject object;
   /// Until they are passed, the worker may not have made these launches yet.
-  std::vector<Milestone> launches;
+  std::vector<StreamPoint> launches;
 };
 
 std::unique_ptr<DeviceEvent> make_remote_event(bool timed);
@@ -56,23 +56,23 @@ class RemoteStream final : public DeviceStream {
   Result<void> launch(DeviceGraph& graph) override;
   Result<void> synchronize() override;
   std::shared_ptr<void> renew_handles() override;
-  Delegate* delegate() override { return remote_.get(); }
+  RemoteDispatcher* dispatcher() override { return remote_.get(); }
 
  private:
-  [[nodiscard]] Link& link() const { return remote_->link(); }
+  [[nodiscard]] WorkerLink& link() const { return remote_->link(); }
   [[nodiscard]] Result<void> status() const;
   wire::Batch close_batch(wire::Command last);
 
   std::shared_ptr<Remote> remote_;
   std::vector<wire::Work>* captured_ = nullptr;
   /// Null in a capture.
-  std::shared_ptr<Serials> serials_;
+  std::shared_ptr<StreamProgress> progress_;
   std::vector<wire::Command> batch_;
   /// Whether commands were sent after the last record.
   bool has_unrecorded_ = false;
 };
 
-/// For a stream that has a delegate.
+/// For a stream that has a dispatcher.
 inline RemoteStream& as_remote(DeviceStream& stream) {
   return static_cast<RemoteStream&>(stream);
 }

@@ -7,8 +7,8 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include <cuactor/actors/isolation/link.hpp>
 #include <cuactor/actors/isolation/shared_memory.hpp>
+#include <cuactor/actors/isolation/worker_link.hpp>
 
 namespace cuactor::detail::isolation {
 namespace {
@@ -29,10 +29,10 @@ std::size_t room_for_limit(std::size_t pinned_limit) {
 
 /// Gives a forked child a private view of each open file, so that it cannot write to the parent's
 /// copies.
-class ForkGuard {
+class PrivateAfterFork {
  public:
-  static ForkGuard& of_process() {
-    static auto* const guard = new ForkGuard;
+  static PrivateAfterFork& of_process() {
+    static auto* const guard = new PrivateAfterFork;
     return *guard;
   }
   void add(int descriptor, std::span<std::byte> range) {
@@ -45,7 +45,7 @@ class ForkGuard {
   }
 
  private:
-  ForkGuard() {
+  PrivateAfterFork() {
     pthread_atfork([] { of_process().mutex_.lock(); }, [] { of_process().mutex_.unlock(); },
                    [] { of_process().unshare(); });
   }
@@ -86,17 +86,17 @@ Result<std::shared_ptr<SharedMemory>> SharedMemory::make(std::size_t pinned_limi
 
 SharedMemory::SharedMemory(Descriptor file, std::span<std::byte> range)
     : range_(range), file_(std::move(file)), gaps_{{0, range.size()}} {
-  ForkGuard::of_process().add(file_.get(), range);
+  PrivateAfterFork::of_process().add(file_.get(), range);
 }
 
 SharedMemory::~SharedMemory() {  // NOLINT(bugprone-exception-escape)
-  ForkGuard::of_process().remove(file_.get());
+  PrivateAfterFork::of_process().remove(file_.get());
   munmap(range_.data(), range_.size());
 }
 
 void SharedMemory::close_descriptor() {
   const std::scoped_lock lock(mutex_);
-  ForkGuard::of_process().remove(file_.get());
+  PrivateAfterFork::of_process().remove(file_.get());
   file_ = {};
 }
 
@@ -106,7 +106,7 @@ std::size_t SharedMemory::offset_of(const void* address) const {
 }
 
 void* SharedMemory::take(std::size_t bytes) {
-  if (birth_.is_inherited()) {
+  if (fork_guard_.is_inherited()) {
     return nullptr;
   }
   bytes = (bytes + page_bytes() - 1) / page_bytes() * page_bytes();
@@ -125,7 +125,7 @@ void* SharedMemory::take(std::size_t bytes) {
 }
 
 void SharedMemory::give_back(void* block) {
-  if (birth_.is_inherited()) {
+  if (fork_guard_.is_inherited()) {
     return;
   }
   const std::size_t offset = offset_of(block);
@@ -133,7 +133,7 @@ void SharedMemory::give_back(void* block) {
   const Block given = blocks_.extract(offset).mapped();
   lock.unlock();
   // A worker that kept the old pages pinned would copy to those, so the range is then not reused.
-  if (const std::shared_ptr<Link> link = given.pinned_in.lock();
+  if (const std::shared_ptr<WorkerLink> link = given.pinned_in.lock();
       link && !link->call("unpinning memory", wire::Unpin{offset}) && link->status()) {
     return;
   }
@@ -150,7 +150,7 @@ void SharedMemory::give_back(void* block) {
   }
 }
 
-Result<std::size_t> SharedMemory::lend(const void* address, Link& link) {
+Result<std::size_t> SharedMemory::lend(const void* address, WorkerLink& link) {
   const std::size_t offset = offset_of(address);
   std::unique_lock lock(mutex_);
   auto found = blocks_.upper_bound(offset);

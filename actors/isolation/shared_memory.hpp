@@ -6,12 +6,12 @@
 #include <mutex>
 #include <span>
 
-#include <cuactor/base/birth.hpp>
 #include <cuactor/base/descriptor.hpp>
+#include <cuactor/base/fork_guard.hpp>
 
 namespace cuactor::detail::isolation {
 
-class Link;
+class WorkerLink;
 
 /// The source of an isolated device's pinned pool: one sparse file in memory, which each of its
 /// workers maps in turn. Blocks are whole pages. Thread-safe.
@@ -34,17 +34,17 @@ class SharedMemory {
   void give_back(void* block);
 
   /// The offset of an address in a block, which that worker has pinned by then.
-  Result<std::size_t> lend(const void* address, Link& link);
+  Result<std::size_t> lend(const void* address, WorkerLink& link);
 
  private:
   struct Block {
     std::size_t bytes = 0;
-    std::weak_ptr<Link> pinned_in{};
+    std::weak_ptr<WorkerLink> pinned_in{};
   };
 
   [[nodiscard]] std::size_t offset_of(const void* address) const;
 
-  const Birth birth_;
+  const ForkGuard fork_guard_;
   const std::span<std::byte> range_;
   std::mutex mutex_;
   Descriptor file_;

@@ -20,9 +20,9 @@ constexpr std::chrono::milliseconds refill_delay{100};
 constexpr std::chrono::milliseconds replace_delay{500};
 
 /// The workers of one device. A standby's thread may hold it a moment longer than its source does.
-class Crew : public std::enable_shared_from_this<Crew> {
+class WorkerSet : public std::enable_shared_from_this<WorkerSet> {
  public:
-  Crew(ContextOptions context, IsolationOptions options, Log log)
+  WorkerSet(ContextOptions context, IsolationOptions options, Log log)
       : context_(std::move(context)),
         options_(std::move(options)),
         log_(std::move(log)),
@@ -31,13 +31,13 @@ class Crew : public std::enable_shared_from_this<Crew> {
   Result<std::shared_ptr<Context>> open(const WorkerSource::OnLoss& on_loss) {
     CUACTOR_TRY(program_);
     // One worker at a time has the shared memory pinned.
-    if (const std::shared_ptr<Link> earlier = active()) {
+    if (const std::shared_ptr<WorkerLink> earlier = active()) {
       earlier->dismiss();
       static_cast<void>(earlier->wait_until_gone());
     }
     for (;;) {
       bool was_standby = false;
-      const Result<std::shared_ptr<Link>> link = appoint(was_standby);
+      const Result<std::shared_ptr<WorkerLink>> link = appoint(was_standby);
       CUACTOR_TRY(link);
       Result<wire::Ready> ready = (*link)->take_over(on_loss);
       if (ready) {
@@ -54,22 +54,22 @@ class Crew : public std::enable_shared_from_this<Crew> {
   void close() {
     std::unique_lock lock(mutex_);
     closed_ = true;
-    const std::vector<std::shared_ptr<Link>> links = links_;
+    const std::vector<std::shared_ptr<WorkerLink>> links = links_;
     lock.unlock();
-    std::ranges::for_each(links, &Link::dismiss);
-    std::ranges::for_each(links, &Link::join);
+    std::ranges::for_each(links, &WorkerLink::dismiss);
+    std::ranges::for_each(links, &WorkerLink::join);
     if (shared_) {
       shared_->close_descriptor();
     }
   }
 
  private:
-  std::shared_ptr<Link> active() {
+  std::shared_ptr<WorkerLink> active() {
     const std::scoped_lock lock(mutex_);
     return active_;
   }
 
-  Result<std::shared_ptr<Link>> appoint(bool& was_standby) {
+  Result<std::shared_ptr<WorkerLink>> appoint(bool& was_standby) {
     const std::scoped_lock lock(mutex_);
     if (closed_) {
       return Error{ErrorCode::shut_down, "the device has closed its worker"};
@@ -93,10 +93,10 @@ class Crew : public std::enable_shared_from_this<Crew> {
     return {};
   }
 
-  std::shared_ptr<Link> start(std::chrono::milliseconds delay, Link::OnLoss on_loss) {
+  std::shared_ptr<WorkerLink> start(std::chrono::milliseconds delay, WorkerLink::OnLoss on_loss) {
     std::erase_if(links_, [](const auto& link) { return link->has_finished(); });
     links_.reserve(links_.size() + 1);
-    return links_.emplace_back(Link::start(
+    return links_.emplace_back(WorkerLink::start(
         {*program_, {context_, shared_->size()}, shared_->descriptor(), options_.hang_limit, log_},
         delay, std::move(on_loss)));
   }
@@ -111,8 +111,8 @@ class Crew : public std::enable_shared_from_this<Crew> {
       log_.warn(fmt::format("the standby worker is replaced: {}", loss->message));
     }
     const Result<void> started = guarded([&]() -> Result<void> {
-      standby_ = start(delay, [crew = weak_from_this()](const Error& cause) {
-        if (const std::shared_ptr<Crew> self = crew.lock()) {
+      standby_ = start(delay, [workers = weak_from_this()](const Error& cause) {
+        if (const std::shared_ptr<WorkerSet> self = workers.lock()) {
           self->start_standby(replace_delay, &cause);
         }
       });
@@ -133,39 +133,39 @@ class Crew : public std::enable_shared_from_this<Crew> {
   /// These two are set once, before the source closes.
   std::shared_ptr<SharedMemory> shared_;
   std::shared_ptr<BlockPool> pinned_;
-  std::shared_ptr<Link> active_;
-  std::shared_ptr<Link> standby_;
+  std::shared_ptr<WorkerLink> active_;
+  std::shared_ptr<WorkerLink> standby_;
   /// All whose threads may still run.
-  std::vector<std::shared_ptr<Link>> links_;
+  std::vector<std::shared_ptr<WorkerLink>> links_;
 };
 
-class CrewSource final : public WorkerSource {
+class WorkerSetSource final : public WorkerSource {
  public:
-  explicit CrewSource(std::shared_ptr<Crew> crew) : crew_(std::move(crew)) {}
-  ~CrewSource() override {  // NOLINT(bugprone-exception-escape): only when out of host memory
-    if (birth_.is_inherited()) {
-      keep_for_good(std::move(crew_));
+  explicit WorkerSetSource(std::shared_ptr<WorkerSet> workers) : workers_(std::move(workers)) {}
+  ~WorkerSetSource() override {  // NOLINT(bugprone-exception-escape): only when out of host memory
+    if (fork_guard_.is_inherited()) {
+      keep_for_good(std::move(workers_));
     } else {
-      crew_->close();
+      workers_->close();
     }
   }
 
   Result<std::shared_ptr<Context>> open(OnLoss on_loss) override {
-    if (birth_.is_inherited()) {
-      return Birth::inherited();
+    if (fork_guard_.is_inherited()) {
+      return ForkGuard::inherited();
     }
-    return guarded([&] { return crew_->open(on_loss); });
+    return guarded([&] { return workers_->open(on_loss); });
   }
 
   void close() override {
-    if (!birth_.is_inherited()) {
-      crew_->close();
+    if (!fork_guard_.is_inherited()) {
+      workers_->close();
     }
   }
 
  private:
-  Birth birth_;
-  std::shared_ptr<Crew> crew_;
+  ForkGuard fork_guard_;
+  std::shared_ptr<WorkerSet> workers_;
 };
 
 }  // namespace
@@ -173,8 +173,8 @@ class CrewSource final : public WorkerSource {
 
 std::unique_ptr<WorkerSource> WorkerSource::make(const ContextOptions& context,
                                                  const IsolationOptions& isolation, Log log) {
-  return std::make_unique<isolation::CrewSource>(
-      std::make_shared<isolation::Crew>(context, isolation, std::move(log)));
+  return std::make_unique<isolation::WorkerSetSource>(
+      std::make_shared<isolation::WorkerSet>(context, isolation, std::move(log)));
 }
 
 }  // namespace cuactor::detail

@@ -3,30 +3,30 @@
 
 namespace cuactor::detail {
 
-void Address::set(caf::abstract_actor* actor) {
+void ActorRef::set(caf::abstract_actor* actor) {
   auto handle = std::make_shared<caf::actor>(caf::actor_cast<caf::actor>(actor));
   const std::scoped_lock lock(mutex_);
   actor_.swap(handle);
 }
 
-void Address::revoke() {
+void ActorRef::revoke() {
   std::shared_ptr<caf::actor> revoked;
   const std::scoped_lock lock(mutex_);
   actor_.swap(revoked);
 }
 
-std::shared_ptr<caf::actor> Address::handle() const {
+std::shared_ptr<caf::actor> ActorRef::handle() const {
   const std::scoped_lock lock(mutex_);
   return actor_;
 }
 
-void Address::send(Mail mail) const {
+void ActorRef::send(Mail mail) const {
   if (const auto actor = handle()) {
     std::visit([&](auto& message) { post(*actor, std::move(message)); }, mail);
   }
 }
 
-void Address::kill() const {
+void ActorRef::kill() const {
   if (const auto actor = handle()) {
     caf::anon_send_exit(*actor, caf::exit_reason::kill);
   }

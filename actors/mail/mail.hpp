@@ -17,7 +17,7 @@ class actor;
 namespace cuactor::detail {
 
 class Generation;
-class StreamCharge;
+class StreamJob;
 namespace wire {
 struct Order;
 }
@@ -26,7 +26,7 @@ struct Order;
 struct Turn {};
 /// To the `ContextActor`, which passes it to a new `CudnnActor`: run this stream.
 struct StartStream {
-  std::shared_ptr<StreamCharge> charge;
+  std::shared_ptr<StreamJob> job;
 };
 /// To the `ContextActor`: this stream's actor has ended.
 struct StreamDown {
@@ -36,7 +36,7 @@ struct StreamDown {
 struct ContextDown {
   std::shared_ptr<Generation> generation;
 };
-/// To the `DeviceActor`: the last `Tenure` is gone.
+/// To the `DeviceActor`: the last `GenerationLease` is gone.
 struct GenerationOver {};
 /// To the `DeviceActor` or a `ContextActor`: end once all that it supervises has.
 struct Stop {};
@@ -52,7 +52,7 @@ bool is_in_actor();
 
 /// A revocable handle to an actor. Records hold these, since `~actor_system` waits for as long as
 /// anything holds a real handle to a detached actor, even a dead one. Thread-safe.
-class Address {
+class ActorRef {
  public:
   void set(caf::abstract_actor* actor);
   void revoke();

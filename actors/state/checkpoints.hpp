@@ -14,8 +14,8 @@ namespace cuactor::detail {
 
 class StreamRecord;
 
-/// How far a stream has got: the events that its owner has recorded and not yet seen passed, each
-/// with the last request before it. Only the owner changes them.
+/// How far a stream has got: the events that its actor has recorded and not yet seen passed, each
+/// with the last request before it. Only the actor changes them.
 class Checkpoints {
  public:
   /// For other streams: the event to wait for so as to follow request `sequence`, or null if that
@@ -36,7 +36,7 @@ class Checkpoints {
   Result<bool> pass_oldest();
   /// Drops all events. What was not completed never will be.
   void clear();
-  /// Counts all up to `sequence` as finished. Only while no stream has an owner.
+  /// Counts all up to `sequence` as finished. Only while no stream has an actor.
   void skip_to(std::uint64_t sequence);
 
  private:

@@ -5,7 +5,7 @@
 #include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/actors/state/hooks.hpp>
 #include <cuactor/actors/state/observer.hpp>
-#include <cuactor/base/async/pacer.hpp>
+#include <cuactor/base/async/scheduler_hook.hpp>
 #include <cuactor/base/process.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/queue/budget.hpp>
@@ -24,15 +24,15 @@ ContextOptions for_context(const DeviceOptions& options) {
 
 }  // namespace
 
-DeviceRecord::DeviceRecord(const DeviceOptions& options, Log log, std::shared_ptr<LaneGroup> lanes,
-                           std::shared_ptr<Hooks> hooks)
+DeviceRecord::DeviceRecord(const DeviceOptions& options, Log log,
+                           std::shared_ptr<StrandGroup> strands, std::shared_ptr<Hooks> hooks)
     : options_(options),
       log_(std::move(log)),
-      lanes_(std::move(lanes)),
+      strands_(std::move(strands)),
       hooks_(std::move(hooks)),
       workers_(options.isolated ? WorkerSource::make(for_context(options), options.isolation, log_)
                                 : nullptr),
-      health_(lanes_),
+      health_(strands_),
       loader_(
           options.module_cache_size, options.module_cache_folder,
           [this](std::string_view message) { log_.warn(message); },
@@ -54,7 +54,7 @@ std::shared_ptr<Context> DeviceRecord::context() const {
 
 Result<void> DeviceRecord::status() const {
   if (is_inherited()) {
-    return Birth::inherited();
+    return ForkGuard::inherited();
   }
   return supervision_.phase() == Phase::open ? Result<void>{} : supervision_.reason();
 }
@@ -72,7 +72,8 @@ void DeviceRecord::offload(std::function<void(const Result<BoundContext>&)> work
     work = nullptr;
     renew_exit_hook();
   };
-  Pacer::post_in_turn(Workers::for_devices(), std::move(task), Pacer::for_caller());
+  SchedulerHook::post_in_turn(ThreadPool::for_devices(), std::move(task),
+                              SchedulerHook::for_caller());
 }
 
 void DeviceRecord::report_loss(std::uint64_t generation, const Error& cause) {
@@ -86,7 +87,7 @@ Result<std::shared_ptr<Context>> DeviceRecord::open_context(
   const auto on_loss = [device = weak_from_this(),
                         ended = std::weak_ptr(generation)](const Error& cause) {
     // Elsewhere, since these may be the last owners of the thread that calls this.
-    Workers::for_devices().post([device, ended, cause] {
+    ThreadPool::for_devices().post([device, ended, cause] {
       const std::shared_ptr<DeviceRecord> alive = device.lock();
       if (const std::shared_ptr<Generation> lost = ended.lock(); alive && lost) {
         alive->supervision_.fail(*lost, cause, Failure::device);
@@ -117,8 +118,9 @@ StreamRecord& DeviceRecord::next_pooled_stream() {
   return *streams_[last_pooled_].record;
 }
 
-std::shared_ptr<Intake> DeviceRecord::lease_stream(Priority priority, const QueueLimits& limits,
-                                                   const std::shared_ptr<Budget>& budget) {
+std::shared_ptr<SubmitQueue> DeviceRecord::lease_stream(Priority priority,
+                                                        const QueueLimits& limits,
+                                                        const std::shared_ptr<Budget>& budget) {
   if (is_inherited()) {
     return default_stream_->share();
   }
@@ -144,7 +146,7 @@ std::shared_ptr<Intake> DeviceRecord::lease_stream(Priority priority, const Queu
   StreamRecord* record = streams_[id].record.get();
   record->let_to(limits, budget);
   lock.unlock();
-  return {record, [self = shared_from_this(), id](Intake* /*stream*/) {
+  return {record, [self = shared_from_this(), id](SubmitQueue* /*stream*/) {
             if (!self->is_inherited()) {
               const std::scoped_lock returning(self->streams_mutex_);
               self->streams_[id].leased = false;

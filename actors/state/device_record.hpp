@@ -11,12 +11,12 @@
 #include <cuactor/actors/config/log.hpp>
 #include <cuactor/actors/config/options.hpp>
 #include <cuactor/actors/mail/mail.hpp>
-#include <cuactor/actors/state/health_board.hpp>
+#include <cuactor/actors/state/health_monitor.hpp>
+#include <cuactor/actors/state/hosted_actors.hpp>
 #include <cuactor/actors/state/recovery.hpp>
-#include <cuactor/actors/state/services.hpp>
 #include <cuactor/actors/state/stream_record.hpp>
 #include <cuactor/actors/state/supervision.hpp>
-#include <cuactor/base/birth.hpp>
+#include <cuactor/base/fork_guard.hpp>
 #include <cuactor/messages/custom/loader.hpp>
 
 namespace cuactor::detail {
@@ -26,9 +26,10 @@ class Observer;
 class WorkerSource;
 
 /// The part of a device that outlives its actors. Handles and buffers keep it alive. Thread-safe.
-class DeviceRecord final : public Site, public std::enable_shared_from_this<DeviceRecord> {
+class DeviceRecord final : public DeviceServices,
+                           public std::enable_shared_from_this<DeviceRecord> {
  public:
-  DeviceRecord(const DeviceOptions& options, Log log, std::shared_ptr<LaneGroup> lanes,
+  DeviceRecord(const DeviceOptions& options, Log log, std::shared_ptr<StrandGroup> strands,
                std::shared_ptr<Hooks> hooks);
   ~DeviceRecord() override;
 
@@ -42,19 +43,19 @@ class DeviceRecord final : public Site, public std::enable_shared_from_this<Devi
 
   [[nodiscard]] const DeviceOptions& options() const { return options_; }
   [[nodiscard]] const Log& log() const { return log_; }
-  [[nodiscard]] const std::shared_ptr<LaneGroup>& lanes() const { return lanes_; }
+  [[nodiscard]] const std::shared_ptr<StrandGroup>& strands() const { return strands_; }
   /// Null outside a test.
   [[nodiscard]] Hooks* hooks() const { return hooks_.get(); }
   /// Null unless the options ask for metrics or a trace.
   [[nodiscard]] Observer* observer() const { return observer_.get(); }
   Supervision& supervision() { return supervision_; }
-  HealthBoard& health() { return health_; }
+  HealthMonitor& health() { return health_; }
   Recovery& recovery() { return recovery_; }
-  Services& services() { return services_; }
+  HostedActors& hosted_actors() { return actors_; }
   Loader& loader() { return loader_; }
-  Address& device_actor() { return device_actor_; }
+  ActorRef& device_actor() { return device_actor_; }
   /// If so, no lock may be taken.
-  [[nodiscard]] bool is_inherited() const { return birth_.is_inherited(); }
+  [[nodiscard]] bool is_inherited() const { return fork_guard_.is_inherited(); }
   /// Success while the device takes requests.
   [[nodiscard]] Result<void> status() const;
 
@@ -67,8 +68,8 @@ class DeviceRecord final : public Site, public std::enable_shared_from_this<Devi
   StreamRecord& next_pooled_stream();
   /// The stream is reused once the pointer's copies are gone and its work has finished. Null if the
   /// budget's owner has a stream already. `budget` may be null.
-  std::shared_ptr<Intake> lease_stream(Priority priority, const QueueLimits& limits,
-                                       const std::shared_ptr<Budget>& budget = nullptr);
+  std::shared_ptr<SubmitQueue> lease_stream(Priority priority, const QueueLimits& limits,
+                                            const std::shared_ptr<Budget>& budget = nullptr);
   [[nodiscard]] std::vector<StreamRecord*> streams() const;
   [[nodiscard]] bool is_leased(const StreamRecord& stream) const;
 
@@ -93,21 +94,21 @@ class DeviceRecord final : public Site, public std::enable_shared_from_this<Devi
   /// For a hold that has been counted.
   std::shared_ptr<DeviceRecord> held();
 
-  Birth birth_;
+  ForkGuard fork_guard_;
   DeviceOptions options_;
   Log log_;
-  std::shared_ptr<LaneGroup> lanes_;
+  std::shared_ptr<StrandGroup> strands_;
   std::shared_ptr<Hooks> hooks_;
   /// Set once, before any handle exists.
   DeviceProperties properties_;
   /// Null unless the device is isolated.
   std::unique_ptr<WorkerSource> workers_;
-  HealthBoard health_;
+  HealthMonitor health_;
   Supervision supervision_{*this};
   Recovery recovery_{*this};
-  Services services_;
+  HostedActors actors_;
   Loader loader_;
-  Address device_actor_;
+  ActorRef device_actor_;
   std::atomic<std::uint64_t> plans_built_{0};
   std::atomic<std::uint64_t> graphs_captured_{0};
   std::unique_ptr<Observer> observer_;

@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include <cuactor/actors/mail/mail.hpp>
-#include <cuactor/base/async/pacer.hpp>
+#include <cuactor/base/async/scheduler_hook.hpp>
 #include <cuactor/base/async/thread_role.hpp>
 
 namespace cuactor::detail {
@@ -16,9 +16,9 @@ inline bool may_wait_for_room() {
 
 /// In a test that shuffles, nothing else would make room.
 inline void let_work_advance(std::unique_lock<std::mutex>& lock) {
-  if (Pacer* pacer = Pacer::for_caller()) [[unlikely]] {
+  if (SchedulerHook* scheduler = SchedulerHook::for_caller()) [[unlikely]] {
     lock.unlock();
-    pacer->poll();
+    scheduler->poll();
     lock.lock();
   }
 }

@@ -26,10 +26,10 @@ class StreamRecord;
 
 /// A pointer to a generation that keeps the next one from starting. Its actors, streams and hooks
 /// hold one.
-using Tenure = std::shared_ptr<Generation>;
+using GenerationLease = std::shared_ptr<Generation>;
 
 /// Has a stream's actor started, under the stream's lock. The result is to be dropped outside it.
-using StreamStarter = std::shared_ptr<void> (*)(StreamRecord& stream, const Tenure& tenure,
+using StreamStarter = std::shared_ptr<void> (*)(StreamRecord& stream, const GenerationLease& lease,
                                                 const std::shared_ptr<Generation>& generation);
 
 /// One context of a device, from its start to its failure or the shutdown. Only `Supervision`
@@ -43,7 +43,7 @@ class Generation {
   /// Set before any request enters.
   [[nodiscard]] const std::shared_ptr<Context>& context() const { return context_; }
   PlanCache& plans() { return plans_; }
-  Address& context_actor() { return context_actor_; }
+  ActorRef& context_actor() { return context_actor_; }
 
   [[nodiscard]] Phase phase() const { return phase_.load(); }
   /// Why it is no longer open.
@@ -73,7 +73,7 @@ class Generation {
   std::shared_ptr<Context> context_;
   /// After the context, which a plan may refer to.
   PlanCache plans_;
-  Address context_actor_;
+  ActorRef context_actor_;
   std::atomic<Phase> phase_{Phase::open};
   std::atomic<bool> serving_{false};
   mutable std::mutex mutex_;

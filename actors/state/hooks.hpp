@@ -33,10 +33,10 @@ class Hooks {
   /// `settling`.
   virtual void ordered(StreamRecord& stream, const Queued& request, Generation& generation,
                        const Budget* client) = 0;
-  /// The names of requests that count as in flight, though the stream's owner has not begun them.
+  /// The names of requests that count as in flight, though the stream's actor has not begun them.
   virtual std::vector<std::string> held_back(const StreamRecord& stream) = 0;
 
-  // For a stream's owner.
+  // For a stream's actor.
 
   /// If not, the stream is woken when the answer changes.
   virtual bool may_launch(Position request) = 0;

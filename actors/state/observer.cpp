@@ -62,7 +62,7 @@ std::string tensors_of(const Box& box) {
 }  // namespace
 
 /// Follows one request. `withdrawn` may run beside `note_launch`, so the two share no member.
-class Observer::Watch final : public Witness {
+class Observer::Watch final : public CompletionListener {
  public:
   Watch(Observer& observer, const StreamRecord& stream, const Box& box)
       : observer_(&observer), stream_(&stream) {
@@ -79,7 +79,7 @@ class Observer::Watch final : public Witness {
     }
   }
 
-  static Watch* of(const Queued& request) { return static_cast<Watch*>(request.box->witness()); }
+  static Watch* of(const Queued& request) { return static_cast<Watch*>(request.box->listener()); }
 
   /// A request that only waited is launched anew by its next call.
   void note_launch(const Queued& request, Clock::time_point start, Progress progress) {
@@ -99,7 +99,7 @@ class Observer::Watch final : public Witness {
   }
 
   /// `sharers` are this request and those after it in its graph.
-  void note_run(std::size_t sharers) {
+  void note_segment(std::size_t sharers) {
     seen_.in_automatic_graph = true;
     sharers_ = sharers;
   }
@@ -129,7 +129,7 @@ class Observer::Watch final : public Witness {
   }
 
  private:
-  /// When another stream's request was seen finished: `now` if its owner has not looked yet, and
+  /// When another stream's request was seen finished: `now` if its actor has not looked yet, and
   /// zero if that is too long ago to matter.
   Clock::time_point end_of(const StreamRecord& stream, std::uint64_t sequence,
                            Clock::time_point now) {
@@ -143,8 +143,8 @@ class Observer::Watch final : public Witness {
   void find_times(StreamState& state) {
     const Clock::time_point now = seen_.ended;
     seen_.started = std::max(seen_.launched, state.last_end);
-    for (const auto [intake, sequence] : dependencies_) {
-      if (const StreamRecord& stream = StreamRecord::of(*intake);
+    for (const auto [queue, sequence] : dependencies_) {
+      if (const StreamRecord& stream = StreamRecord::of(*queue);
           &stream.device() == &stream_->device()) {
         seen_.started = std::max(seen_.started, end_of(stream, sequence, now));
         seen_.dependencies.push_back({stream.id(), sequence});
@@ -157,7 +157,7 @@ class Observer::Watch final : public Witness {
 
   Observer* observer_;
   const StreamRecord* stream_;
-  Sighting seen_;
+  TraceSpan seen_;
   std::vector<Position> dependencies_;
   std::size_t pending_bytes_ = 0;
   std::size_t sharers_ = 1;
@@ -165,7 +165,7 @@ class Observer::Watch final : public Witness {
   bool is_counted_ = false;
 };
 
-std::unique_ptr<Witness> Observer::witness(const StreamRecord& stream, const Box& box) {
+std::unique_ptr<CompletionListener> Observer::listener(const StreamRecord& stream, const Box& box) {
   return std::make_unique<Watch>(*this, stream, box);
 }
 
@@ -176,17 +176,17 @@ void Observer::note_launch(const Queued& request, Clock::time_point start,
   }
 }
 
-void Observer::note_run(const std::deque<Queued>& backlog, std::size_t count,
-                        Clock::time_point start) {
+void Observer::note_segment(const std::deque<Queued>& backlog, std::size_t count,
+                            Clock::time_point start) {
   for (std::size_t index = 0; index < count; ++index) {
     if (Watch* watch = Watch::of(backlog[index])) {
       watch->note_launch(backlog[index], start, Progress::launched);
-      watch->note_run(count - index);
+      watch->note_segment(count - index);
     }
   }
 }
 
-RequestStatistics& Observer::tally_of(const Sighting& request) {
+RequestStatistics& Observer::tally_of(const TraceSpan& request) {
   const std::string& client = request.client.empty()
                                   ? request.client
                                   : admitted(client_names_, request.client, options_.most_clients);
@@ -201,7 +201,7 @@ RequestStatistics& Observer::tally_of(const Sighting& request) {
   return entry->second;
 }
 
-void Observer::count(const Sighting& request) {
+void Observer::count(const TraceSpan& request) {
   if (!options_.metrics) {
     return;
   }
@@ -215,7 +215,7 @@ void Observer::count(const Sighting& request) {
   add(tally.run_time, request.ended - request.started);
 }
 
-void Observer::keep(Sighting request) {
+void Observer::keep(TraceSpan request) {
   if (options_.trace_length == 0) {
     return;
   }
@@ -244,13 +244,13 @@ std::vector<RequestStatistics> Observer::requests() const {
 }
 
 // A piece at a time, so that streams do not wait for the whole copy.
-std::vector<Sighting> Observer::trace() const {
+std::vector<TraceSpan> Observer::trace() const {
   constexpr std::uint64_t piece = 256;
   std::unique_lock lock(mutex_);
   std::uint64_t next = forgotten_;
   const std::uint64_t end = next + trace_.size();
   lock.unlock();
-  std::vector<Sighting> copy;
+  std::vector<TraceSpan> copy;
   copy.reserve(end - next);
   while (next < end) {
     const std::scoped_lock copying(mutex_);

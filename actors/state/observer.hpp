@@ -23,7 +23,7 @@ class StreamRecord;
 struct Queued;
 
 /// What was seen of one request. Its texts are `printable`.
-struct Sighting {
+struct TraceSpan {
   struct Place {
     std::size_t stream = 0;
     /// Zero for a request whose launch was never tried.
@@ -54,21 +54,21 @@ class Observer {
   explicit Observer(ObservingOptions options) : options_(std::move(options)) {}
 
   /// On the sender's thread.
-  std::unique_ptr<Witness> witness(const StreamRecord& stream, const Box& box);
+  std::unique_ptr<CompletionListener> listener(const StreamRecord& stream, const Box& box);
 
-  // For a stream's owner. They pass over a request that has no witness.
+  // For a stream's actor. They pass over a request that has no listener.
 
   /// After each call of `Box::launch`, which began at `start`.
   static void note_launch(const Queued& request, Clock::time_point start,
                           const Result<Progress>& progress);
   /// The first `count` requests were launched as one graph.
-  static void note_run(const std::deque<Queued>& backlog, std::size_t count,
-                       Clock::time_point start);
+  static void note_segment(const std::deque<Queued>& backlog, std::size_t count,
+                           Clock::time_point start);
 
   [[nodiscard]] std::size_t pending_bytes(std::size_t stream) const;
   [[nodiscard]] std::vector<RequestStatistics> requests() const;
   /// In the order in which they ended.
-  [[nodiscard]] std::vector<Sighting> trace() const;
+  [[nodiscard]] std::vector<TraceSpan> trace() const;
 
  private:
   class Watch;
@@ -86,9 +86,9 @@ class Observer {
 
   // These need the lock.
   StreamState& state_of(std::size_t stream) { return streams_[stream]; }
-  RequestStatistics& tally_of(const Sighting& request);
-  void count(const Sighting& request);
-  void keep(Sighting request);
+  RequestStatistics& tally_of(const TraceSpan& request);
+  void count(const TraceSpan& request);
+  void keep(TraceSpan request);
 
   const ObservingOptions options_;
   mutable std::mutex mutex_;
@@ -97,7 +97,7 @@ class Observer {
   std::map<std::string, std::map<std::string, RequestStatistics>> tallies_;
   std::set<std::string> client_names_;
   std::set<std::string> request_names_;
-  std::deque<Sighting> trace_;
+  std::deque<TraceSpan> trace_;
   /// How many have left the trace's front.
   std::uint64_t forgotten_ = 0;
 };

@@ -12,7 +12,7 @@ namespace cuactor::detail {
 namespace {
 
 struct Use {
-  History* history;
+  AccessHistory* history;
   bool writes;
   std::unique_lock<std::mutex> lock{};
 };
@@ -36,7 +36,7 @@ std::string region_of(const Box& mark) {
 }
 
 /// For a request that writes the buffer.
-void note_refusal(History& history, const Box& box) {
+void note_refusal(AccessHistory& history, const Box& box) {
   if (box.purpose() == Purpose::mark) {
     history.refused.insert(region_of(box));
   } else if (!history.refused.empty()) {
@@ -51,7 +51,7 @@ bool have_finished(const std::vector<Position>& requests) {
 }
 
 bool repeats_mark(const Box& mark) {
-  History& history = mark.operands()[0].storage->history();
+  AccessHistory& history = mark.operands()[0].storage->history();
   const std::scoped_lock lock(history.mutex);
   return history.refused.contains(region_of(mark));
 }
@@ -66,7 +66,7 @@ std::vector<Position> take_dependencies(const Box& box, Position position) {
     if (!operand.storage) {
       continue;
     }
-    History* history = &operand.storage->history();
+    AccessHistory* history = &operand.storage->history();
     // In address order, so that two senders cannot deadlock.
     const auto place = std::ranges::lower_bound(uses, history, {}, &Use::history);
     if (place != uses.end() && place->history == history) {
@@ -86,7 +86,7 @@ std::vector<Position> take_dependencies(const Box& box, Position position) {
     }
   };
   for (const Use& use : uses) {
-    History& history = *use.history;
+    AccessHistory& history = *use.history;
     follow(history.writer);
     if (use.writes) {
       std::ranges::for_each(history.readers, follow);

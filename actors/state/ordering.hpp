@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include <cuactor/messages/queue/intake.hpp>
+#include <cuactor/messages/queue/submit_queue.hpp>
 #include <cuactor/messages/request/box.hpp>
 
 namespace cuactor::detail {

@@ -2,8 +2,8 @@
 
 #include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/actors/state/recovery.hpp>
+#include <cuactor/base/async/thread_pool.hpp>
 #include <cuactor/base/async/thread_role.hpp>
-#include <cuactor/base/async/workers.hpp>
 #include <cuactor/messages/commands/event.hpp>
 #include <cuactor/messages/queue/current_stream.hpp>
 
@@ -14,12 +14,12 @@ constinit thread_local const Recovery* running = nullptr;
 
 }  // namespace
 
-void Recovery::start(Tenure generation) {
+void Recovery::start(GenerationLease generation) {
   if (kept_.empty() && hooks_.entries().empty()) {
     device_->supervision().serve(*generation);
     return;
   }
-  Workers::for_continuations().post(
+  ThreadPool::for_continuations().post(
       [this, device = device_->hold(), generation = std::move(generation)]() mutable {
         const auto stream = device->lease_stream(Priority::normal, device->options().queue);
         thread_role = ThreadRole::application;  // So that a large model waits for room.
@@ -34,7 +34,8 @@ void Recovery::start(Tenure generation) {
       });
 }
 
-std::optional<Error> Recovery::run(Generation& generation, const std::shared_ptr<Intake>& stream) {
+std::optional<Error> Recovery::run(Generation& generation,
+                                   const std::shared_ptr<SubmitQueue>& stream) {
   kept_.restore(*stream, device_->health().read().error.value_or(Error{}));
   static_cast<void>(synchronize(*stream).get());
   device_->supervision().set_restored(generation);
@@ -53,8 +54,8 @@ std::optional<Error> Recovery::run(Generation& generation, const std::shared_ptr
   return first;
 }
 
-bool Recovery::lets_pass(Intake& stream) const {
-  const Intake* own = stream_;
+bool Recovery::lets_pass(SubmitQueue& stream) const {
+  const SubmitQueue* own = stream_;
   if (own == nullptr) {
     return false;
   }

@@ -16,7 +16,7 @@ class DeviceRecord;
 class Recovery {
  public:
   /// Each gets the stream whose requests are not held.
-  using Hooks = Callbacks<std::shared_ptr<Intake>>;
+  using Hooks = Callbacks<std::shared_ptr<SubmitQueue>>;
 
   explicit Recovery(DeviceRecord& device) : device_(&device) {}
 
@@ -24,23 +24,23 @@ class Recovery {
   Hooks& hooks() { return hooks_; }
 
   /// For a generation that has its context. It returns at once.
-  void start(Tenure generation);
+  void start(GenerationLease generation);
   /// Whether what this thread sends to `stream` is the restart's own, and so is not held.
-  [[nodiscard]] bool lets_pass(Intake& stream) const;
+  [[nodiscard]] bool lets_pass(SubmitQueue& stream) const;
   /// Whether it is the stream that the hooks are given.
-  [[nodiscard]] bool owns(const Intake& stream) const { return &stream == stream_; }
+  [[nodiscard]] bool owns(const SubmitQueue& stream) const { return &stream == stream_; }
   /// Whether this thread is inside a hook.
   [[nodiscard]] bool is_in_hook() const;
 
  private:
   /// Gives the first error of a hook.
-  std::optional<Error> run(Generation& generation, const std::shared_ptr<Intake>& stream);
+  std::optional<Error> run(Generation& generation, const std::shared_ptr<SubmitQueue>& stream);
 
   DeviceRecord* device_;
   KeptTensors kept_;
   Hooks hooks_;
   /// The hooks' stream, while they run.
-  std::atomic<const Intake*> stream_{nullptr};
+  std::atomic<const SubmitQueue*> stream_{nullptr};
 };
 
 }  // namespace cuactor::detail

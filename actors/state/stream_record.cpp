@@ -6,7 +6,7 @@
 #include <cuactor/actors/state/observer.hpp>
 #include <cuactor/actors/state/ordering.hpp>
 #include <cuactor/actors/state/stream_record.hpp>
-#include <cuactor/base/async/lane.hpp>
+#include <cuactor/base/async/strand.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/queue/budget.hpp>
 #include <cuactor/messages/tensor/storage.hpp>
@@ -14,22 +14,22 @@
 namespace cuactor::detail {
 
 StreamRecord::StreamRecord(DeviceRecord& device, std::size_t id, Priority priority)
-    : Intake(device),
+    : SubmitQueue(device),
       device_(&device),
       observer_(device.observer()),
       id_(id),
       priority_(priority),
-      lane_(std::make_shared<Lane>(device.lanes())),
-      room_(device.options().queue) {}
+      strand_(std::make_shared<Strand>(device.strands())),
+      capacity_(device.options().queue) {}
 
 void StreamRecord::enqueue(std::unique_ptr<Box> box) {
   if (device_->is_inherited()) {
-    box->finish(within(box->name(), Birth::inherited()));
+    box->finish(within(box->name(), ForkGuard::inherited()));
     return;
   }
   observe(*box);
   Lock lock(mutex_);
-  if (!room_.fits(box->payload_bytes())) [[unlikely]] {
+  if (!capacity_.fits(box->payload_bytes())) [[unlikely]] {
     if (const Result<void> made = make_room(lock, *box); !made) {
       lock.unlock();
       if (box->purpose() != Purpose::mark) {
@@ -45,8 +45,8 @@ Result<void> StreamRecord::offer(std::unique_ptr<Box>& box) {
   CUACTOR_TRY(device_->status());
   observe(*box);
   Lock lock(mutex_);
-  if (!room_.fits(box->payload_bytes()) && !passes_bound()) {
-    const Error refusal = room_.overloaded();
+  if (!capacity_.fits(box->payload_bytes()) && !passes_bound()) {
+    const Error refusal = capacity_.overloaded();
     let_work_advance(lock);
     return refusal;
   }
@@ -56,15 +56,15 @@ Result<void> StreamRecord::offer(std::unique_ptr<Box>& box) {
 
 void StreamRecord::observe(Box& box) {
   if (observer_ != nullptr) [[unlikely]] {
-    if (box.witness() == nullptr && box.purpose() != Purpose::mark && !device_->is_inherited()) {
-      box.set_witness(observer_->witness(*this, box));
+    if (box.listener() == nullptr && box.purpose() != Purpose::mark && !device_->is_inherited()) {
+      box.set_listener(observer_->listener(*this, box));
     }
   }
 }
 
 void StreamRecord::await_room() {
   if (!device_->is_inherited()) {
-    if (Lock lock(mutex_); !room_.fits(0) && !passes_bound() && may_wait_for_room()) {
+    if (Lock lock(mutex_); !capacity_.fits(0) && !passes_bound() && may_wait_for_room()) {
       static_cast<void>(wait_for_room(lock, nullptr));
     }
   }
@@ -92,13 +92,13 @@ Result<void> StreamRecord::make_room(Lock& lock, const Box& box) {
   if (box.purpose() == Purpose::wait || device_->supervision().phase() != Phase::open) {
     return {};
   }
-  return room_.overloaded();
+  return capacity_.overloaded();
 }
 
 Result<void> StreamRecord::wait_for_room(Lock& lock, const Box* box) {
   const auto is_open = [this] { return device_->supervision().phase() == Phase::open; };
   const Result<void> waited =
-      room_.await(lock, box == nullptr ? 0 : box->payload_bytes(), [&]() -> Result<void> {
+      capacity_.await(lock, box == nullptr ? 0 : box->payload_bytes(), [&]() -> Result<void> {
         let_work_advance(lock);
         return !is_open() ? Error{} : box == nullptr ? Result<void>{} : box->status();
       });
@@ -106,8 +106,8 @@ Result<void> StreamRecord::wait_for_room(Lock& lock, const Box* box) {
 }
 
 void StreamRecord::enter(Lock& lock, std::unique_ptr<Box> box) {
-  room_.enter(box->payload_bytes());
-  // Read under the lock: an owner that has seen its generation close, and then finds no request, is
+  capacity_.enter(box->payload_bytes());
+  // Read under the lock: an actor that has seen its generation close, and then finds no request, is
   // done.
   if (generation_ && generation_->is_serving()) [[likely]] {
     order(std::move(box));
@@ -117,13 +117,13 @@ void StreamRecord::enter(Lock& lock, std::unique_ptr<Box> box) {
   device_->supervision().route(*this, std::move(box));
 }
 
-void StreamRecord::admit(const Tenure& tenure, const std::shared_ptr<Generation>& generation,
-                         std::unique_ptr<Box> box) {
-  std::shared_ptr<void> charge;  // Outlives the lock, which its destructor may take.
+void StreamRecord::admit(const GenerationLease& lease,
+                         const std::shared_ptr<Generation>& generation, std::unique_ptr<Box> box) {
+  std::shared_ptr<void> job;  // Outlives the lock, which its destructor may take.
   const std::scoped_lock lock(mutex_);
   if (!generation_) {
     generation_ = generation;
-    charge = generation->start_stream(*this, tenure, generation);
+    job = generation->start_stream(*this, lease, generation);
   }
   order(std::move(box));
 }
@@ -151,7 +151,7 @@ void StreamRecord::fail_unordered(Box& box, std::uint64_t generation, const Erro
 }
 
 void StreamRecord::finish(Box& box, const Result<void>& outcome) {
-  room_.leave(box.payload_bytes());
+  capacity_.leave(box.payload_bytes());
   box.finish(outcome);
 }
 
@@ -175,7 +175,7 @@ std::shared_ptr<Budget> StreamRecord::budget() const {
 
 void StreamRecord::let_to(const QueueLimits& limits, std::shared_ptr<Budget> budget) {
   const std::scoped_lock lock(mutex_);
-  room_.set_limits(limits);
+  capacity_.set_limits(limits);
   has_budget_ = budget != nullptr;
   budget_ = std::move(budget);
   for (Lookups* lookups : {&plan_lookups_, &graph_lookups_}) {
@@ -192,7 +192,7 @@ CacheStatistics StreamRecord::Lookups::add_to(CacheStatistics& total) const {
 void StreamRecord::add_to(DeviceStatistics& statistics, bool is_leased) {
   const std::size_t pending = observer_ == nullptr ? 0 : observer_->pending_bytes(id_);
   Lock lock(mutex_);
-  ClientStatistics own{.queue = room_.load(),
+  ClientStatistics own{.queue = capacity_.load(),
                        .pending_bytes = pending,
                        .plan_cache = plan_lookups_.add_to(statistics.plan_cache),
                        .graph_cache = graph_lookups_.add_to(statistics.graph_cache)};
@@ -212,7 +212,7 @@ void StreamRecord::add_to(DeviceStatistics& statistics, bool is_leased) {
 
 QueueLoad StreamRecord::load() {
   const std::scoped_lock lock(mutex_);
-  return room_.load();
+  return capacity_.load();
 }
 
 void StreamRecord::note_begin(const char* name) {
@@ -252,11 +252,11 @@ RequestInFlight StreamRecord::oldest_in_flight() const {
   return requests.empty() ? describe("the stream's start") : std::move(requests.front());
 }
 
-Intake& StreamRecord::home() {
+SubmitQueue& StreamRecord::home() {
   return device_->default_stream();
 }
 
-std::shared_ptr<Intake> StreamRecord::share() {
+std::shared_ptr<SubmitQueue> StreamRecord::share() {
   return {device_->shared_from_this(), this};
 }
 
@@ -266,7 +266,7 @@ std::uint64_t StreamRecord::sent() const {
 }
 
 bool StreamRecord::is_idle() {
-  return load().requests == 0 && lane_->is_free();
+  return load().requests == 0 && strand_->is_free();
 }
 
 bool StreamRecord::is_stuck() const {
@@ -290,14 +290,14 @@ void StreamRecord::wake_locked() {
   if (before == Owner::napping) {
     nap_.notify_one();
   } else if (before == Owner::asleep) {
-    owner_.send(Turn{});
+    actor_.send(Turn{});
   }
 }
 
 void StreamRecord::adopt(caf::abstract_actor* actor) {
   const std::scoped_lock lock(mutex_);
   state_ = Owner::awake;
-  owner_.set(actor);
+  actor_.set(actor);
 }
 
 void StreamRecord::take_requests(std::deque<Queued>& empty) {

@@ -14,9 +14,9 @@
 #include <cuactor/actors/mail/mail.hpp>
 #include <cuactor/actors/state/checkpoints.hpp>
 #include <cuactor/actors/state/generation.hpp>
-#include <cuactor/actors/state/room.hpp>
+#include <cuactor/actors/state/queue_capacity.hpp>
 #include <cuactor/base/spin.hpp>
-#include <cuactor/messages/queue/intake.hpp>
+#include <cuactor/messages/queue/submit_queue.hpp>
 #include <cuactor/messages/request/box.hpp>
 
 namespace cuactor::detail {
@@ -35,29 +35,29 @@ struct Queued {
 /// What keeps a stream's next request from being launched, other streams aside.
 enum class Obstacle : std::uint8_t { none, plan, memory };
 
-/// The part of a stream that outlives its actor: where senders and the owner meet. Handles point
+/// The part of a stream that outlives its actor: where senders and the actor meet. Handles point
 /// here. Thread-safe.
-class StreamRecord final : public Intake {
+class StreamRecord final : public SubmitQueue {
  public:
   StreamRecord(DeviceRecord& device, std::size_t id, Priority priority = Priority::normal);
 
-  static StreamRecord& of(Intake& intake) { return static_cast<StreamRecord&>(intake); }
+  static StreamRecord& of(SubmitQueue& queue) { return static_cast<StreamRecord&>(queue); }
 
   void enqueue(std::unique_ptr<Box> box) override;
   Result<void> offer(std::unique_ptr<Box>& box) override;
   void await_room() override;
   void wake() override;
-  [[nodiscard]] const std::shared_ptr<Lane>& lane() const override { return lane_; }
+  [[nodiscard]] const std::shared_ptr<Strand>& strand() const override { return strand_; }
   [[nodiscard]] std::shared_ptr<Budget> budget() const override;
-  Intake& home() override;
-  std::shared_ptr<Intake> share() override;
+  SubmitQueue& home() override;
+  std::shared_ptr<SubmitQueue> share() override;
   void observe(Box& box) override;
 
   [[nodiscard]] DeviceRecord& device() const { return *device_; }
   [[nodiscard]] std::size_t id() const { return id_; }
   [[nodiscard]] Priority priority() const { return priority_; }
   Checkpoints& checkpoints() { return checkpoints_; }
-  Address& owner() { return owner_; }
+  ActorRef& actor() { return actor_; }
   /// The sequence number of the last request.
   [[nodiscard]] std::uint64_t sent() const;
   /// Whether the device has finished every request, and no continuation is in the way.
@@ -77,16 +77,16 @@ class StreamRecord final : public Intake {
   // For the `Supervision`, with requests that have room.
 
   /// Puts the request in the order. The generation's first starts the stream's actor.
-  void admit(const Tenure& tenure, const std::shared_ptr<Generation>& generation,
+  void admit(const GenerationLease& lease, const std::shared_ptr<Generation>& generation,
              std::unique_ptr<Box> box);
   /// Fails one that `generation` can no longer take.
   void fail_unordered(Box& box, std::uint64_t generation, const Error& reason);
-  /// Once no stream has an owner.
+  /// Once no stream has an actor.
   void leave_generation();
 
-  // For the owner.
+  // For the actor.
 
-  /// Makes `actor` the owner. It counts as awake.
+  /// Makes `actor` the actor. It counts as awake.
   void adopt(caf::abstract_actor* actor);
   /// Cheap enough to spin on, but may lag behind `enqueue`.
   [[nodiscard]] bool has_requests() const { return has_requests_.load(std::memory_order_relaxed); }
@@ -94,7 +94,7 @@ class StreamRecord final : public Intake {
   void take_requests(std::deque<Queued>& empty);
   /// Waits until `wake` or a request, but no longer than `limit`.
   void nap(Clock::duration limit);
-  /// Whether the owner may return to its mailbox, where a `Turn` will wake it. It may not if it was
+  /// Whether the actor may return to its mailbox, where a `Turn` will wake it. It may not if it was
   /// woken since it last asked.
   bool try_to_sleep();
 
@@ -132,7 +132,7 @@ class StreamRecord final : public Intake {
     CacheStatistics add_to(CacheStatistics& total) const;
   };
 
-  /// For a counter that only the owner changes.
+  /// For a counter that only the actor changes.
   static void add(std::atomic<std::uint64_t>& counter, std::uint64_t amount) {
     counter.store(counter.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
   }
@@ -149,8 +149,8 @@ class StreamRecord final : public Intake {
   Observer* observer_;
   std::size_t id_;
   Priority priority_;
-  std::shared_ptr<Lane> lane_;
-  Address owner_;
+  std::shared_ptr<Strand> strand_;
+  ActorRef actor_;
 
   alignas(64) mutable std::mutex mutex_;
   /// Null until its first request in a generation.
@@ -162,7 +162,7 @@ class StreamRecord final : public Intake {
   Owner state_ = Owner::awake;
   bool woken_ = false;
   std::condition_variable nap_;
-  Room room_;
+  QueueCapacity capacity_;
 
   alignas(64) std::atomic<bool> has_requests_{false};
   alignas(64) std::atomic<std::uint64_t> launched_{0};

@@ -46,9 +46,9 @@ void Supervision::route(StreamRecord& stream, std::unique_ptr<Box> box) {
     }
     return;
   }
-  if (tenure_ && tenure_->context()) {
+  if (lease_ && lease_->context()) {
     admit_allocations_of(*box);
-    stream.admit(tenure_, current_, std::move(box));
+    stream.admit(lease_, current_, std::move(box));
     return;
   }
   const Error reason = phase_ == Phase::open ? last_opened_->reason() : reason_;
@@ -88,7 +88,7 @@ void Supervision::admit_allocations_of(const Box& box) {
              other.box->operands()[0].storage == operand.storage;
     });
     if (held != held_.end()) {
-      held->stream->admit(tenure_, current_, std::move(held->box));
+      held->stream->admit(lease_, current_, std::move(held->box));
       held_.erase(held);
     }
   }
@@ -108,7 +108,7 @@ void Supervision::await_service(Clock::time_point deadline) {
   changed_.wait_until(lock, deadline, [this] { return !restarting_since_; });
 }
 
-Tenure Supervision::begin(StreamStarter start_stream) {
+GenerationLease Supervision::begin(StreamStarter start_stream) {
   std::shared_ptr<Generation> previous;  // Outlives the lock.
   const std::scoped_lock lock(mutex_);
   if (phase_ != Phase::open) {
@@ -117,18 +117,19 @@ Tenure Supervision::begin(StreamStarter start_stream) {
   previous = std::exchange(
       current_,
       std::make_shared<Generation>(number_, device_->options().plan_cache_size, start_stream));
-  tenure_ = Tenure(current_.get(), [generation = current_, device = device_->weak_from_this()](
-                                       Generation* /*last*/) mutable {
-    generation.reset();
-    if (const std::shared_ptr<DeviceRecord> alive = device.lock()) {
-      alive->device_actor().send(GenerationOver{});
-    }
-  });
-  return tenure_;
+  lease_ = GenerationLease(
+      current_.get(),
+      [generation = current_, device = device_->weak_from_this()](Generation* /*last*/) mutable {
+        generation.reset();
+        if (const std::shared_ptr<DeviceRecord> alive = device.lock()) {
+          alive->device_actor().send(GenerationOver{});
+        }
+      });
+  return lease_;
 }
 
 bool Supervision::is_open(const Generation& generation) const {
-  return tenure_.get() == &generation;
+  return lease_.get() == &generation;
 }
 
 bool Supervision::set_context(Generation& generation, std::shared_ptr<Context> context) {
@@ -161,7 +162,7 @@ void Supervision::serve(Generation& generation, std::optional<Error> hook_error)
     health.worker_process = generation.context()->worker_process();
   });
   for (Held& held : std::exchange(held_, {})) {
-    held.stream->admit(tenure_, current_, std::move(held.box));
+    held.stream->admit(lease_, current_, std::move(held.box));
   }
   restarting_since_.reset();
   restored_ = generation.serving_ = true;
@@ -299,7 +300,7 @@ void Supervision::end_generation(Phase phase, const Error& reason) {
   for (StreamRecord* stream : device_->streams()) {
     stream->wake();
   }
-  tenure_.reset();
+  lease_.reset();
 }
 
 std::vector<RequestInFlight> Supervision::in_flight() const {

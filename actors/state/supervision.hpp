@@ -52,8 +52,8 @@ class Supervision {
 
   // The steps of a start. All but the first do nothing for a generation that has ended.
 
-  /// Null if the device has closed. Only when no `Tenure` is left.
-  Tenure begin(StreamStarter start_stream);
+  /// Null if the device has closed. Only when no `GenerationLease` is left.
+  GenerationLease begin(StreamStarter start_stream);
   /// Lets the restart's own requests in. Says whether the generation is still open.
   bool set_context(Generation& generation, std::shared_ptr<Context> context);
   /// Lets background work in, since kept tensors have their addresses.
@@ -101,7 +101,7 @@ class Supervision {
   std::shared_ptr<Generation> current_;
   std::shared_ptr<Generation> last_opened_;
   /// Set while the current generation is open.
-  Tenure tenure_;
+  GenerationLease lease_;
   bool restored_ = false;
   std::optional<Clock::time_point> restarting_since_;
   /// In the order of sending. They take their dependencies only when they are let in, and so follow

@@ -8,7 +8,7 @@
 #include <cuactor/actors/state/observer.hpp>
 #include <cuactor/actors/state/ordering.hpp>
 #include <cuactor/actors/stream/stream_driver.hpp>
-#include <cuactor/base/async/workers.hpp>
+#include <cuactor/base/async/thread_pool.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/nvtx.hpp>
 #include <cuactor/messages/queue/budget.hpp>
@@ -29,7 +29,7 @@ StreamDriver::StreamDriver(StreamRecord& record, std::shared_ptr<Generation> gen
       device_(&record.device()),
       hooks_(device_->hooks()),
       generation_(std::move(generation)),
-      rest_(device_->options().waiting),
+      backoff_(device_->options().waiting),
       is_profiled_(has_profiler()),
       is_observed_(is_profiled_ || device_->observer() != nullptr) {}
 
@@ -45,8 +45,8 @@ void StreamDriver::take_over() {
       resources_ = std::make_unique<StreamResources>(*record_, generation_, std::move(*stream));
       // A test's hooks see each request launched alone.
       if (device_->options().automatic_graphs && hooks_ == nullptr &&
-          device_->options().launch_window >= 2 * shortest_run) {
-        runs_ = std::make_unique<RunLauncher>(*record_, *resources_);
+          device_->options().launch_window >= 2 * shortest_segment) {
+        auto_graphs_ = std::make_unique<AutoGraphLauncher>(*record_, *resources_);
       }
     }
     return {};
@@ -84,14 +84,14 @@ StreamDriver::Next StreamDriver::turn() {
     now = Clock::now();
     const Clock::duration waited = now - last_progress_;
     if (progressed) {
-      rest_.note_progress(waited, was_busy);
+      backoff_.note_progress(waited, was_busy);
       last_progress_ = now;
       record_->set_following(false);
       continue;
     }
     const bool is_busy = !window_.empty() || next_is_polling_;
-    const Clock::duration nap = is_busy ? rest_.nap(waited) : 0us;
-    if (waited >= Rest::a_while || rest_.may_sleep(waited)) {
+    const Clock::duration nap = is_busy ? backoff_.nap(waited) : 0us;
+    if (waited >= IdleBackoff::a_while || backoff_.may_sleep(waited)) {
       record_->set_following(is_following());
       if (!is_busy && resources_) {
         resources_->drop_workspace();
@@ -99,7 +99,7 @@ StreamDriver::Next StreamDriver::turn() {
     }
     if (nap > 0us) {
       record_->nap(nap);
-    } else if (is_busy || !rest_.may_sleep(waited)) {
+    } else if (is_busy || !backoff_.may_sleep(waited)) {
       relax(waited);
     } else if (record_->try_to_sleep()) {
       return Next::sleep;
@@ -111,7 +111,7 @@ StreamDriver::Next StreamDriver::turn() {
 bool StreamDriver::step() {
   const Phase phase = generation_->phase();
   if (phase != Phase::open ||
-      (backlog_.size() < (runs_ ? longest_run : 1) && record_->has_requests())) {
+      (backlog_.size() < (auto_graphs_ ? longest_segment : 1) && record_->has_requests())) {
     take_requests();
   }
   bool progressed = false;
@@ -121,8 +121,9 @@ bool StreamDriver::step() {
     cancel_backlog();
   }
   progressed = settle_finished() || progressed;
-  if (progressed && runs_) {
-    runs_->note_progress(record_->checkpoints().recorded(), record_->checkpoints().completed());
+  if (progressed && auto_graphs_) {
+    auto_graphs_->note_progress(record_->checkpoints().recorded(),
+                                record_->checkpoints().completed());
   }
   if (phase == Phase::abandoning && !window_.empty()) {
     abandon_window();
@@ -132,7 +133,7 @@ bool StreamDriver::step() {
   }
   if (phase != Phase::open && backlog_.empty() && window_.empty()) {
     record_->checkpoints().clear();
-    runs_.reset();
+    auto_graphs_.reset();
     resources_.reset();
     ended_ = true;
   }
@@ -150,9 +151,9 @@ void StreamDriver::take_requests() {
   arrivals_.clear();
 }
 
-bool StreamDriver::run_may_start() const {
-  return runs_ && backlog_.size() >= shortest_run && !next_has_started_ &&
-         runs_->is_due(backlog_.front().sequence);
+bool StreamDriver::segment_may_start() const {
+  return auto_graphs_ && backlog_.size() >= shortest_segment && !next_has_started_ &&
+         auto_graphs_->is_due(backlog_.front().sequence);
 }
 
 // Another core wrote these last. Each pass follows the pointers that the one before has fetched.
@@ -161,7 +162,7 @@ void StreamDriver::prefetch_backlog() {
   const auto begin =
       backlog_.begin() + static_cast<std::ptrdiff_t>(std::max(prefetched_, first) - first);
   const auto end =
-      backlog_.begin() + static_cast<std::ptrdiff_t>(std::min(backlog_.size(), longest_run));
+      backlog_.begin() + static_cast<std::ptrdiff_t>(std::min(backlog_.size(), longest_segment));
   for (int depth = 0; depth < 3; ++depth) {
     for (auto next = begin; next < end; ++next) {
       Box::prefetch(*next->box, depth);
@@ -174,7 +175,7 @@ bool StreamDriver::launch() {
   if (backlog_.size() > 1) {
     prefetch_backlog();
   }
-  if (!run_may_start()) {
+  if (!segment_may_start()) {
     return launch_burst();
   }
   if (const Result<bool> ordered = follow_dependencies(); !ordered || !*ordered) {
@@ -185,33 +186,33 @@ bool StreamDriver::launch() {
   }
   record_->set_following(false);
   const std::size_t room = device_->options().launch_window - window_.size();
-  RunLauncher::Verdict run =
-      is_observed_ ? launch_run_observed(room) : runs_->launch(backlog_, room);
-  if (run.launched == 0) {
-    return !run.waits && launch_burst();
+  AutoGraphLauncher::Verdict segment =
+      is_observed_ ? launch_segment_observed(room) : auto_graphs_->launch(backlog_, room);
+  if (segment.launched == 0) {
+    return !segment.waits && launch_burst();
   }
-  move_run_to_window(std::move(run));
+  move_segment_to_window(std::move(segment));
   record_checkpoint();
   return true;
 }
 
-RunLauncher::Verdict StreamDriver::launch_run_observed(std::size_t room) {
+AutoGraphLauncher::Verdict StreamDriver::launch_segment_observed(std::size_t room) {
   const Clock::time_point start = Clock::now();
-  RunLauncher::Verdict run = runs_->launch(backlog_, room);
-  Observer::note_run(backlog_, run.launched, start);
-  return run;
+  AutoGraphLauncher::Verdict segment = auto_graphs_->launch(backlog_, room);
+  Observer::note_segment(backlog_, segment.launched, start);
+  return segment;
 }
 
-void StreamDriver::move_run_to_window(RunLauncher::Verdict run) {
-  for (std::size_t count = 0; count < run.launched; ++count) {
+void StreamDriver::move_segment_to_window(AutoGraphLauncher::Verdict segment) {
+  for (std::size_t count = 0; count < segment.launched; ++count) {
     Queued& next = backlog_.front();
     record_->note_begin(next.box->name());
     window_.push_back({std::move(next.box), next.sequence, {}, {}, std::move(next.dependencies)});
     backlog_.pop_front();
   }
-  window_.back().borrowed = {std::move(run.held), resources_->end_launch().workspace};
+  window_.back().borrowed = {std::move(segment.held), resources_->end_launch().workspace};
   followed_ = 0;
-  record_->count_replay(run.launched);
+  record_->count_replay(segment.launched);
 }
 
 // A burst is one request of any kind and the brief ones after it, with one event at its end. So
@@ -223,7 +224,7 @@ bool StreamDriver::launch_burst() {
   while (!backlog_.empty() && launched < std::min(room, longest_burst)) {
     const Queued& next = backlog_.front();
     if (launched > 0 &&
-        (!have_finished(next.dependencies) || !next.box->is_brief() || run_may_start())) {
+        (!have_finished(next.dependencies) || !next.box->is_brief() || segment_may_start())) {
       break;
     }
     const Result<bool> ordered = follow_dependencies();
@@ -257,7 +258,7 @@ Result<bool> StreamDriver::follow_dependencies() {
   const std::vector<Position>& dependencies = backlog_.front().dependencies;
   for (; followed_ < dependencies.size(); ++followed_) {
     const auto [stream, sequence] = dependencies[followed_];
-    if (&stream->site() != device_) {
+    if (&stream->services() != device_) {
       continue;  // A request waits for another device by itself, on the host.
     }
     const auto event = StreamRecord::of(*stream).checkpoints().event_after(sequence, *record_);
@@ -422,7 +423,7 @@ void StreamDriver::abandon_window() {
   auto remains = std::make_unique<Remains>(
       Remains{device_->shared_from_this(), std::move(resources_), std::exchange(old_handles_, {}),
               std::exchange(window_, {})});
-  Workers::for_devices().post([remains = std::move(remains)] {
+  ThreadPool::for_devices().post([remains = std::move(remains)] {
     if (remains->resources->context().bind_thread()) {
       static_cast<void>(remains->resources->stream().synchronize());
     }

@@ -6,28 +6,28 @@
 #include <optional>
 #include <vector>
 
-#include <cuactor/actors/auto_graph/run_launcher.hpp>
+#include <cuactor/actors/auto_graph/auto_graph_launcher.hpp>
 #include <cuactor/actors/state/stream_record.hpp>
+#include <cuactor/actors/stream/idle_backoff.hpp>
 #include <cuactor/actors/stream/memory_wait.hpp>
-#include <cuactor/actors/stream/rest.hpp>
 #include <cuactor/actors/stream/stream_resources.hpp>
 
 namespace cuactor::detail {
 
 class Hooks;
 
-/// The work of a stream's owner: it launches a bounded window of the backlog, and settles requests
+/// The work of a stream's actor: it launches a bounded window of the backlog, and settles requests
 /// as the device finishes them. It never waits for the device. One thread uses it at a time.
 class StreamDriver {
  public:
-  /// What the owner does after a turn.
+  /// What the actor does after a turn.
   enum class Next : std::uint8_t { turn_again, sleep, end };
 
   StreamDriver(StreamRecord& record, std::shared_ptr<Generation> generation);
 
   /// Makes the calling thread the one that drives the stream, with new library handles.
   void take_over();
-  /// Works for a fraction of a millisecond, so that the owner can look at its mailbox in between.
+  /// Works for a fraction of a millisecond, so that the actor can look at its mailbox in between.
   Next turn();
   /// Whether the generation has closed and every request has settled.
   [[nodiscard]] bool has_ended() const { return ended_; }
@@ -49,14 +49,14 @@ class StreamDriver {
 
   void take_requests();
   void prefetch_backlog();
-  [[nodiscard]] bool run_may_start() const;
-  void move_run_to_window(RunLauncher::Verdict run);
+  [[nodiscard]] bool segment_may_start() const;
+  void move_segment_to_window(AutoGraphLauncher::Verdict segment);
   /// Whether the next request is now ordered after all that it depends on.
   Result<bool> follow_dependencies();
   Result<Progress> launch_next();
-  /// As `launch_next` and `RunLauncher::launch`, for the observer and the profiler.
+  /// As `launch_next` and `AutoGraphLauncher::launch`, for the observer and the profiler.
   Result<Progress> launch_next_observed();
-  RunLauncher::Verdict launch_run_observed(std::size_t room);
+  AutoGraphLauncher::Verdict launch_segment_observed(std::size_t room);
   Result<Progress> launch_with_patience(Box& box);
   void move_to_window(Result<void> outcome);
   void record_checkpoint();
@@ -81,7 +81,7 @@ class StreamDriver {
   /// Those of dead actors, until the window is empty.
   std::vector<std::shared_ptr<void>> old_handles_;
   /// Null without automatic graphs.
-  std::unique_ptr<RunLauncher> runs_;
+  std::unique_ptr<AutoGraphLauncher> auto_graphs_;
   std::deque<Queued> backlog_;
   /// Empty between turns.
   std::deque<Queued> arrivals_;
@@ -96,7 +96,7 @@ class StreamDriver {
 
   /// The first request that is not yet on its way to this core.
   std::uint64_t prefetched_ = 0;
-  Rest rest_;
+  IdleBackoff backoff_;
   Clock::time_point last_progress_;
   bool ended_ = false;
   bool is_profiled_;

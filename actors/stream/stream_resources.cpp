@@ -4,7 +4,7 @@
 
 #include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/actors/stream/stream_resources.hpp>
-#include <cuactor/base/async/workers.hpp>
+#include <cuactor/base/async/thread_pool.hpp>
 #include <cuactor/base/library_call.hpp>
 #include <cuactor/base/process.hpp>
 #include <cuactor/base/status.hpp>
@@ -68,10 +68,9 @@ Result<Memory> StreamResources::note_shortage(Result<Memory> memory, bool could_
 }
 
 Result<Memory> StreamResources::allocate(std::size_t bytes, const std::shared_ptr<Budget>& budget) {
-  std::shared_ptr<Allowance> allowance = budget ? budget->in(generation()) : nullptr;
-  const bool could_fit =
-      bytes <= context().memory_limit() && (!allowance || bytes <= allowance->limit);
-  return note_shortage(context().allocate(bytes, *stream_, std::move(allowance)), could_fit);
+  std::shared_ptr<MemoryQuota> quota = budget ? budget->in(generation()) : nullptr;
+  const bool could_fit = bytes <= context().memory_limit() && (!quota || bytes <= quota->limit);
+  return note_shortage(context().allocate(bytes, *stream_, std::move(quota)), could_fit);
 }
 
 Result<Memory> StreamResources::allocate_pinned(std::size_t bytes) {
@@ -147,9 +146,9 @@ Result<Plan*> StreamResources::plan(const RequestKind& kind, const Arguments& ar
   if (!build_ && orphans_.size() < most_orphans) {
     Promise<std::shared_ptr<Plan>> promise(nullptr);
     build_ = promise.state();
-    Workers::for_devices().post([device = record_->device().hold(), generation = generation_,
-                                 record = record_, &kind, arguments, key = key_,
-                                 promise = std::move(promise)]() mutable {
+    ThreadPool::for_devices().post([device = record_->device().hold(), generation = generation_,
+                                    record = record_, &kind, arguments, key = key_,
+                                    promise = std::move(promise)]() mutable {
       promise.settle(guarded(
           [&] { return build_plan(*device, *generation, kind, arguments, std::move(key)); }));
       record->wake();

@@ -18,12 +18,12 @@ class StreamRecord;
 
 /// What a launched request needs until it has finished, beside its own buffers.
 struct Borrowed {
-  /// Its plan, or the graph of the run that it ends.
+  /// Its plan, or the graph of the segment that it ends.
   std::shared_ptr<void> code{};
   Memory workspace{};
 };
 
-/// One stream's device stream, library handles, workspace and plans. Only its owner uses them.
+/// One stream's device stream, library handles, workspace and plans. Only its actor uses them.
 class StreamResources final : public Launcher {
  public:
   StreamResources(StreamRecord& record, std::shared_ptr<Generation> generation,

@@ -70,7 +70,7 @@ class CoroutineBase : public CallersStreams {
   void set_result(Result<T> result) { result_ = std::move(result); }
 
  private:
-  // No lane, since the coroutine belongs to no one stream.
+  // No strand, since the coroutine belongs to no one stream.
   Promise<T> promise_{nullptr};
   Result<T> result_ = Error{ErrorCode::invalid_argument, "the coroutine ended without co_return"};
 };

@@ -7,10 +7,10 @@
 
 namespace cuactor::detail {
 
-class Intake;
+class SubmitQueue;
 
 /// A snapshot. Null if there are none.
-using CurrentStreams = std::shared_ptr<const std::vector<std::shared_ptr<Intake>>>;
+using CurrentStreams = std::shared_ptr<const std::vector<std::shared_ptr<SubmitQueue>>>;
 
 CurrentStreams current_streams();
 void set_current_streams(CurrentStreams streams);

@@ -136,7 +136,7 @@ class Future {
     using Returned = std::remove_cvref_t<std::invoke_result_t<Function&, Result<T>>>;
     using Next = typename detail::Unwrapped<Returned>::type;
     const auto state = shared_state();
-    detail::Promise<Next> promise(state->lane());
+    detail::Promise<Next> promise(state->strand());
     Future<Next> next = detail::Futures::of(promise);
     state->continue_with([self = std::move(*this), function = std::move(function),
                           promise = std::move(promise)]() mutable {
@@ -148,7 +148,7 @@ class Future {
           Future<Next> inner = function(std::move(self).get());
           static_cast<void>(
               detail::Futures::is_ready(inner));  // Throws if empty, while we can tell.
-          // Settled on the lane, since taking the result may run the copy constructor of `Next`.
+          // Settled on the strand, since taking the result may run the copy constructor of `Next`.
           std::move(inner).then([promise = std::move(promise)](Result<Next> result) mutable {
             promise.settle(std::move(result));
           });

@@ -2,8 +2,8 @@
 
 #include <cuactor/base/async/current_streams.hpp>
 #include <cuactor/base/async/future_state.hpp>
-#include <cuactor/base/async/lane.hpp>
-#include <cuactor/base/async/pacer.hpp>
+#include <cuactor/base/async/scheduler_hook.hpp>
+#include <cuactor/base/async/strand.hpp>
 #include <cuactor/base/async/thread_role.hpp>
 #include <cuactor/base/spin.hpp>
 
@@ -13,7 +13,7 @@ namespace {
 /// Waking a sleeping thread costs more than a small request's whole round trip.
 constexpr std::chrono::duration<double> spin_limit = std::chrono::microseconds(100);
 
-/// Observers settle further futures. A longer chain of them goes on from a lane, to bound the
+/// Observers settle further futures. A longer chain of them goes on from a strand, to bound the
 /// stack.
 constexpr int deepest_observer = 32;
 thread_local int observer_depth = 0;
@@ -33,24 +33,25 @@ bool FutureCore::spin(std::chrono::duration<double> limit) const {
 }
 
 bool FutureCore::is_over() {
-  if (!ready() && birth_.is_inherited()) {
-    store(Birth::inherited());
+  if (!ready() && fork_guard_.is_inherited()) {
+    store(ForkGuard::inherited());
     ready_.store(true, std::memory_order_release);
   }
   return ready();
 }
 
 bool FutureCore::let_work_advance() const {
-  if (Pacer* pacer = Pacer::for_caller()) [[unlikely]] {
-    pacer->poll();
+  if (SchedulerHook* scheduler = SchedulerHook::for_caller()) [[unlikely]] {
+    scheduler->poll();
   }
   return ready();
 }
 
 void FutureCore::wait() {
-  if (Pacer* pacer = Pacer::for_caller(); pacer != nullptr && !is_over()) [[unlikely]] {
-    Lane::step_aside();
-    pacer->wait([this] { return ready(); }, Clock::time_point::max());
+  if (SchedulerHook* scheduler = SchedulerHook::for_caller(); scheduler != nullptr && !is_over())
+      [[unlikely]] {
+    Strand::step_aside();
+    scheduler->wait([this] { return ready(); }, Clock::time_point::max());
   }
   block();
 }
@@ -59,7 +60,7 @@ void FutureCore::block() {
   if (is_over()) {
     return;
   }
-  if (thread_role == ThreadRole::owner) {
+  if (thread_role == ThreadRole::stream_actor) {
     throw Exception(
         {ErrorCode::invalid_argument,
          "it waits for a future while it is being launched, which could hang its stream"});
@@ -67,7 +68,7 @@ void FutureCore::block() {
   if (spin(spin_limit)) {
     return;
   }
-  Lane::step_aside();
+  Strand::step_aside();
   std::unique_lock lock(mutex_);
   settled_.wait(lock, [this] { return ready(); });
 }
@@ -77,13 +78,13 @@ bool FutureCore::wait_for(std::chrono::duration<double> timeout) {
     return true;
   }
   // Also for a short timeout, which may be one round of a polling loop.
-  Lane::step_aside();
+  Strand::step_aside();
   const Clock::time_point deadline = deadline_after(timeout);
-  if (Pacer* pacer = Pacer::for_caller()) [[unlikely]] {
+  if (SchedulerHook* scheduler = SchedulerHook::for_caller()) [[unlikely]] {
     if (timeout.count() <= 0) {
       return let_work_advance();
     }
-    pacer->wait([this] { return ready(); }, deadline);
+    scheduler->wait([this] { return ready(); }, deadline);
   }
   if (spin(std::min(spin_limit, timeout))) {
     return true;
@@ -100,15 +101,15 @@ void FutureCore::continue_with(Task task) {
                 task();
                 set_current_streams(nullptr);
               },
-          .on_lane = true});
+          .on_strand = true});
 }
 
 void FutureCore::observe(Task task) {
-  listen({.task = std::move(task), .on_lane = false});
+  listen({.task = std::move(task), .on_strand = false});
 }
 
 void FutureCore::listen(Listener listener) {
-  if (!birth_.is_inherited() || !is_over()) {
+  if (!fork_guard_.is_inherited() || !is_over()) {
     if (const std::scoped_lock lock(mutex_); !ready()) {
       listeners_.push_back(std::move(listener));
       return;
@@ -131,8 +132,9 @@ void FutureCore::publish() {
 }
 
 void FutureCore::notify(Listener& listener) {
-  if (listener.on_lane || observer_depth >= deepest_observer) {
-    (lane_ && !lane_->is_inherited() ? lane_ : Lane::make_stray())->post(std::move(listener.task));
+  if (listener.on_strand || observer_depth >= deepest_observer) {
+    (strand_ && !strand_->is_inherited() ? strand_ : Strand::make_stray())
+        ->post(std::move(listener.task));
     return;
   }
   ++observer_depth;

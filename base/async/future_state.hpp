@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include <cuactor/base/birth.hpp>
+#include <cuactor/base/fork_guard.hpp>
 #include <cuactor/base/recycling.hpp>
 #include <cuactor/base/result.hpp>
 
@@ -38,13 +38,13 @@ class Task {
 };
 
 /// Runs the continuations of one stream.
-class Lane;
+class Strand;
 
 /// The part of a future's shared state that does not depend on its type.
 class FutureCore {
  public:
-  /// Without a lane, each continuation gets a new one.
-  explicit FutureCore(std::shared_ptr<Lane> lane) : lane_(std::move(lane)) {}
+  /// Without a strand, each continuation gets a new one.
+  explicit FutureCore(std::shared_ptr<Strand> strand) : strand_(std::move(strand)) {}
   virtual ~FutureCore() = default;
 
   [[nodiscard]] bool ready() const noexcept { return ready_.load(std::memory_order_acquire); }
@@ -56,13 +56,13 @@ class FutureCore {
   /// Whether the future is ready by then.
   bool wait_for(std::chrono::duration<double> timeout);
 
-  /// Runs the application's code on the lane, once the future is ready, with this thread's current
-  /// streams.
+  /// Runs the application's code on the strand, once the future is ready, with this thread's
+  /// current streams.
   void continue_with(Task task);
   /// Runs the library's own brief code on whichever thread settles the future, or here and now.
   void observe(Task task);
 
-  [[nodiscard]] const std::shared_ptr<Lane>& lane() const { return lane_; }
+  [[nodiscard]] const std::shared_ptr<Strand>& strand() const { return strand_; }
 
  protected:
   void publish();
@@ -71,7 +71,7 @@ class FutureCore {
  private:
   struct Listener {
     Task task;
-    bool on_lane;
+    bool on_strand;
   };
 
   [[nodiscard]] bool let_work_advance() const;
@@ -82,8 +82,8 @@ class FutureCore {
   void notify(Listener& listener);
 
   std::atomic<bool> ready_{false};
-  Birth birth_;
-  std::shared_ptr<Lane> lane_;
+  ForkGuard fork_guard_;
+  std::shared_ptr<Strand> strand_;
   std::mutex mutex_;
   std::condition_variable settled_;
   std::vector<Listener> listeners_;
@@ -115,9 +115,9 @@ class FutureState final : public FutureCore {
 template <class T>
 class Promise {
  public:
-  explicit Promise(std::shared_ptr<Lane> lane)
-      : state_(std::allocate_shared<FutureState<T>>(Recycling<FutureState<T>>{}, std::move(lane))) {
-  }
+  explicit Promise(std::shared_ptr<Strand> strand)
+      : state_(
+            std::allocate_shared<FutureState<T>>(Recycling<FutureState<T>>{}, std::move(strand))) {}
   Promise(Promise&&) noexcept = default;
   Promise& operator=(Promise&&) = delete;
   ~Promise() {  // NOLINT(bugprone-exception-escape): only when out of host memory

@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include <cuactor/base/async/thread_pool.hpp>
 #include <cuactor/base/async/timers.hpp>
-#include <cuactor/base/async/workers.hpp>
 #include <cuactor/base/per_process.hpp>
 
 namespace cuactor::detail {
@@ -15,7 +15,7 @@ Timers::Id Timers::add(Clock::time_point time, Task task) {
   const Id id{time, ++count_};
   tasks_.emplace(id, std::move(task));
   if (!std::exchange(has_runner_, true)) {
-    Workers::for_devices().post([this] { run(); });
+    ThreadPool::for_devices().post([this] { run(); });
   } else if (time < waking_at_) {
     added_.notify_one();
   }

@@ -10,12 +10,12 @@ Future<void> detail::join(const std::vector<std::shared_ptr<FutureCore>>& cores)
     return Futures::settled<void>({});
   }
   struct Countdown {
-    Countdown(std::size_t count, std::shared_ptr<Lane> lane)
-        : left(count), promise(std::move(lane)) {}
+    Countdown(std::size_t count, std::shared_ptr<Strand> strand)
+        : left(count), promise(std::move(strand)) {}
     std::atomic<std::size_t> left;
     Promise<void> promise;
   };
-  const auto countdown = std::make_shared<Countdown>(cores.size(), cores.front()->lane());
+  const auto countdown = std::make_shared<Countdown>(cores.size(), cores.front()->strand());
   Future<void> joined = Futures::of(countdown->promise);
   for (const std::shared_ptr<FutureCore>& core : cores) {
     core->observe([countdown] {
@@ -30,7 +30,7 @@ Future<void> detail::join(const std::vector<std::shared_ptr<FutureCore>>& cores)
 Future<void> when_all(std::vector<Future<void>> futures) {
   using detail::Futures;
   const auto joined = Futures::shared_state(detail::join(detail::cores_of(futures)));
-  detail::Promise<void> promise(joined->lane());
+  detail::Promise<void> promise(joined->strand());
   Future<void> all = Futures::of(promise);
   joined->observe([futures = std::move(futures), promise = std::move(promise)]() mutable {
     for (const Future<void>& future : futures) {

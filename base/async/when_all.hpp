@@ -36,7 +36,7 @@ std::vector<std::shared_ptr<FutureCore>> cores_of(const std::vector<Future<T>>& 
   return cores;
 }
 
-/// Settles when all of `cores` have, with the lane of the first. Never fails.
+/// Settles when all of `cores` have, with the strand of the first. Never fails.
 Future<void> join(const std::vector<std::shared_ptr<FutureCore>>& cores);
 
 }  // namespace detail

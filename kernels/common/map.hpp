@@ -8,8 +8,8 @@
 #include <span>
 #include <type_traits>
 
-#include <cuactor/kernels/common/lanes.hpp>
-#include <cuactor/kernels/common/walk.hpp>
+#include <cuactor/kernels/common/aligned_vector.hpp>
+#include <cuactor/kernels/common/offset_calculator.hpp>
 
 namespace cuactor::detail {
 
@@ -41,28 +41,31 @@ struct Map {
       layouts[input + 1] = &spread[input];
       inputs[input] = static_cast<const T*>(tensors[input].data);
     }
-    return {Walk<arity + 1>(layouts), static_cast<T*>(output.data), inputs, formula, blend};
+    return {OffsetCalculator<arity + 1>(layouts), static_cast<T*>(output.data), inputs, formula,
+            blend};
   }
 
   /// Computes `width` elements from `at` on. All are read first, so an input may be the output.
   template <int width>
-  CUACTOR_HOST_DEVICE void apply(const typename Walk<arity + 1>::Offsets& at) const {
+  CUACTOR_HOST_DEVICE void apply(const typename OffsetCalculator<arity + 1>::Offsets& at) const {
     std::array<Real, arity> values[width];
-    for_each_lane<arity>([&](int input) {
+    static_for<arity>([&](int input) {
       const T* from = inputs[input] + at[input + 1];
-      if (walk.row_strides()[input + 1] == 0) {
-        for_each_lane<width>([&](int lane) { values[lane][input] = convert<Real>(*from); });
+      if (offset_calc.row_strides()[input + 1] == 0) {
+        static_for<width>([&](int component) { values[component][input] = convert<Real>(*from); });
       } else {
-        const auto lanes = Lanes<T, width>::load(from);
-        for_each_lane<width>(
-            [&](int lane) { values[lane][input] = convert<Real>(lanes.values[lane]); });
+        const auto loaded = AlignedVector<T, width>::load(from);
+        static_for<width>([&](int component) {
+          values[component][input] = convert<Real>(loaded.values[component]);
+        });
       }
     });
-    blend_into<width>(output + at[0], blend, [&](int lane) { return formula(values[lane]); });
+    blend_into<width>(output + at[0], blend,
+                      [&](int component) { return formula(values[component]); });
   }
 
   /// The output, then the inputs.
-  Walk<arity + 1> walk;
+  OffsetCalculator<arity + 1> offset_calc;
   T* output;
   std::array<const T*, arity> inputs;
   Formula formula;
@@ -73,7 +76,7 @@ template <class T, class Formula>
 void map_on_host(std::span<const TensorView> tensors, const Formula& formula,
                  const Blend& blend = {}) {
   const auto map = Map<T, Formula>::of(tensors, formula, blend);
-  map.walk.for_each([&](const auto& at) { map.template apply<1>(at); });
+  map.offset_calc.for_each([&](const auto& at) { map.template apply<1>(at); });
 }
 
 }  // namespace cuactor::detail

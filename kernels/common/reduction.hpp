@@ -1,7 +1,7 @@
 #pragma once
 
-// What reductions share between the host and CUDA. Each is written once, for a team of threads:
-// `Solo` on the host, and `Team` of team.cuh on a GPU.
+// What reductions share between the host and CUDA. Each is written once, for a thread group:
+// `SingleThread` on the host, and `ThreadGroup` of cuda/thread_group.cuh on a GPU.
 
 #include <cmath>
 #include <cstdint>
@@ -34,8 +34,8 @@ struct Maximum {
   }
 };
 
-/// A team of one. Its sums are long, so they are best kept in `double`.
-struct Solo {
+/// A thread group of one. Its sums are long, so they are best kept in `double`.
+struct SingleThread {
   template <class Function>
   static void share(std::int64_t count, const Function& function) {
     for (std::int64_t index = 0; index < count; ++index) {

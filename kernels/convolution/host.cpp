@@ -157,7 +157,7 @@ void data_gradient(const Convolution& conv) {
       }
     });
   }
-  Walk<2>({&conv.x, &wide.x}).for_each([&](const Walk<2>::Offsets& at) {
+  OffsetCalculator<2>({&conv.x, &wide.x}).for_each([&](const OffsetCalculator<2>::Offsets& at) {
     blend_into<1>(static_cast<T*>(conv.x.data) + at[0], conv.blend,
                   [&](int) { return sums[static_cast<std::size_t>(at[1])]; });
   });

@@ -1,5 +1,5 @@
 #include <cuactor/kernels/common/element.hpp>
-#include <cuactor/kernels/common/walk.hpp>
+#include <cuactor/kernels/common/offset_calculator.hpp>
 #include <cuactor/kernels/copy/copy.hpp>
 #include <cuactor/kernels/core/host.hpp>
 
@@ -17,12 +17,13 @@ Result<void> launch(DeviceStream& stream, const Arguments& arguments) {
 }  // namespace
 
 void copy_on_host(const TensorView& source, const TensorView& destination) {
-  const Walk<2> walk({&destination, &source});
+  const OffsetCalculator<2> offset_calc({&destination, &source});
   visit_element(source.dtype, [&]<class From>() {
     visit_element(destination.dtype, [&]<class To>() {
       const auto* from = static_cast<const From*>(source.data);
       auto* to = static_cast<To*>(destination.data);
-      walk.for_each([=](const Walk<2>::Offsets& at) { to[at[0]] = convert<To>(from[at[1]]); });
+      offset_calc.for_each(
+          [=](const OffsetCalculator<2>::Offsets& at) { to[at[0]] = convert<To>(from[at[1]]); });
     });
   });
 }
@@ -32,7 +33,7 @@ Result<void> enqueue_copy(DeviceStream& stream, const TensorView& source,
   if (destination.count() == 0) {
     return {};
   }
-  if (source.dtype == destination.dtype && Walk<2>({&destination, &source}).is_flat()) {
+  if (source.dtype == destination.dtype && OffsetCalculator<2>({&destination, &source}).is_flat()) {
     return source.data == destination.data
                ? Result<void>{}
                : stream.copy(destination.data, source.data, destination.bytes());

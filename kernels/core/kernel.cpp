@@ -1,12 +1,12 @@
 #include <cuactor/base/status.hpp>
-#include <cuactor/kernels/core/delegate.hpp>
 #include <cuactor/kernels/core/kernel.hpp>
+#include <cuactor/kernels/core/remote_dispatcher.hpp>
 
 namespace cuactor::detail {
 
 Result<void> Kernel::launch(DeviceStream& stream, const Arguments& arguments) const {
-  if (Delegate* delegate = stream.delegate()) {
-    return delegate->launch(stream, *this, arguments);
+  if (RemoteDispatcher* dispatcher = stream.dispatcher()) {
+    return dispatcher->launch(stream, *this, arguments);
   }
   return on(stream.backend()).launch(stream, arguments);
 }
@@ -17,8 +17,8 @@ Result<std::unique_ptr<Plan>> Kernel::build(Context& context, const Arguments& a
     return failure(ErrorCode::unsupported, "it has no version for the {} backend",
                    to_string(backend));
   }
-  if (Delegate* delegate = context.delegate()) {
-    return delegate->build(*this, arguments);
+  if (RemoteDispatcher* dispatcher = context.dispatcher()) {
+    return dispatcher->build(*this, arguments);
   }
   return on(backend).build(context, arguments);
 }

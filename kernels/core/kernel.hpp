@@ -37,7 +37,7 @@ struct TensorView : Layout {
   }
 };
 
-class Routine;
+class CustomPlan;
 
 /// What a graph's replay adds to the seed and the offset of every dropout in it.
 struct Reseeding {
@@ -50,7 +50,7 @@ struct Arguments {
   std::vector<TensorView> tensors;
   std::vector<std::byte> parameter_bytes;
   /// Set for a request that runs the user's own code.
-  std::shared_ptr<Routine> routine{};
+  std::shared_ptr<CustomPlan> custom_plan{};
   /// In device memory. Null outside a graph.
   const Reseeding* reseeding = nullptr;
 
@@ -89,11 +89,11 @@ class Plan {
 /// The plan that a request of the user's own brings along, in place of a `Kernel`. It belongs to
 /// that one request, and keeps alive all that the request names. In a graph it runs again for each
 /// set of addresses, on tensors that differ in nothing else.
-class Routine : public Plan {
+class CustomPlan : public Plan {
  public:
   [[nodiscard]] virtual const char* name() const = 0;
-  /// Nonzero if running it does nothing on the host, and all routines with this value do the same
-  /// for equal arguments.
+  /// Nonzero if running it does nothing on the host, and all custom plans with this value do the
+  /// same for equal arguments.
   [[nodiscard]] virtual std::uint64_t identity() const { return 0; }
   /// As `RequestKind::check`.
   [[nodiscard]] virtual Result<void> check(const Arguments& arguments) const = 0;
@@ -102,9 +102,9 @@ class Routine : public Plan {
 /// One backend's version of an operation. Exactly one member is set. Both get checked arguments in
 /// which some written tensor has elements; an input may have none.
 struct Implementation {
-  /// Enqueues the work at once, on the stream's owner. It must not wait.
+  /// Enqueues the work at once, on the stream's actor. It must not wait.
   Result<void> (*launch)(DeviceStream& stream, const Arguments& arguments) = nullptr;
-  /// Builds a plan, away from the stream's owner. It may be slow, and must not touch the tensors.
+  /// Builds a plan, away from the stream's actor. It may be slow, and must not touch the tensors.
   Result<std::unique_ptr<Plan>> (*build)(Context& context, const Arguments& arguments) = nullptr;
 };
 

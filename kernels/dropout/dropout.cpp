@@ -8,7 +8,7 @@ namespace {
 void dropout_on_host(const Arguments& arguments) {
   visit_floating(arguments.tensors[0].dtype, [&]<class T>() {
     const auto masking = Masking<T>::of(arguments);
-    masking.walk.for_each([&](const auto& at) { masking.template apply<1>(at); });
+    masking.offset_calc.for_each([&](const auto& at) { masking.template apply<1>(at); });
   });
 }
 

@@ -18,9 +18,10 @@ void reduce_sum_on_host(const Arguments& arguments) {
   visit_floating(arguments.tensors[0].dtype, [&]<class T>() {
     const auto* x = static_cast<const T*>(arguments.tensors[0].data);
     auto* y = static_cast<T*>(arguments.tensors[1].data);
-    sums.starts.for_each([&](const Walk<2>::Offsets& at) {
+    sums.starts.for_each([&](const OffsetCalculator<2>::Offsets& at) {
       double sum = 0;
-      sums.terms.for_each([&](const Walk<1>::Offsets& term) { sum += widen(x[at[0] + term[0]]); });
+      sums.terms.for_each(
+          [&](const OffsetCalculator<1>::Offsets& term) { sum += widen(x[at[0] + term[0]]); });
       blend_into<1>(y + at[1], sums.blend, [&](int) { return sum; });
     });
   });
@@ -42,7 +43,9 @@ Sums Sums::of(const Arguments& arguments) {
     part.strides.push_back(x.strides[axis]);
   }
   results.shape = kept.shape;
-  return {.starts = Walk<2>({&kept, &results}), .terms = Walk<1>({&summed}), .blend = given.blend};
+  return {.starts = OffsetCalculator<2>({&kept, &results}),
+          .terms = OffsetCalculator<1>({&summed}),
+          .blend = given.blend};
 }
 
 const Kernel arithmetic_kernel{.mock = {.launch = launch_on_host<arithmetic_on_host>},

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <memory>
 
-#include <cuactor/kernels/common/walk.hpp>
+#include <cuactor/kernels/common/offset_calculator.hpp>
 #include <cuactor/kernels/core/kernel.hpp>
 #include <cuactor/kernels/elementwise/parameters.hpp>
 
@@ -40,9 +40,9 @@ struct Sums {
   static Sums of(const Arguments& arguments);
 
   /// Where each sum starts in x, and where it goes in y.
-  Walk<2> starts;
+  OffsetCalculator<2> starts;
   /// Where its terms lie from there.
-  Walk<1> terms;
+  OffsetCalculator<1> terms;
   Blend blend;
 };
 

@@ -7,8 +7,8 @@
 #include <type_traits>
 
 #include <cuactor/kernels/activation/formulas.hpp>
+#include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/common/bias.hpp>
-#include <cuactor/kernels/common/lanes.hpp>
 
 namespace cuactor::detail {
 
@@ -29,8 +29,9 @@ CUACTOR_HOST_DEVICE void store_results(T* to, const Blend& blend, const Result& 
   if constexpr (Floating<T>) {
     blend_into<width>(to, blend, result);
   } else {
-    blend_into<width>(to, Blend{}, [&](int lane) {
-      return std::fma(blend.alpha, result(lane), blend.beta == 0 ? 0.0 : blend.beta * to[lane]);
+    blend_into<width>(to, Blend{}, [&](int component) {
+      return std::fma(blend.alpha, result(component),
+                      blend.beta == 0 ? 0.0 : blend.beta * to[component]);
     });
   }
 }

@@ -1,5 +1,5 @@
 #include <cuactor/kernels/common/element.hpp>
-#include <cuactor/kernels/common/walk.hpp>
+#include <cuactor/kernels/common/offset_calculator.hpp>
 #include <cuactor/kernels/core/host.hpp>
 #include <cuactor/kernels/fill/fill.hpp>
 
@@ -11,7 +11,9 @@ void fill_on_host(const Arguments& arguments) {
   visit_element(destination.dtype, [&]<class T>() {
     auto* to = static_cast<T*>(destination.data);
     const T value = fill_value<T>(arguments);
-    Walk<1>({&destination}).for_each([=](const Walk<1>::Offsets& at) { to[at[0]] = value; });
+    OffsetCalculator<1>({&destination}).for_each([=](const OffsetCalculator<1>::Offsets& at) {
+      to[at[0]] = value;
+    });
   });
 }
 

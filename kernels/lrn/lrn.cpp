@@ -10,7 +10,7 @@ namespace {
 void run_pass(LrnPass pass, const Arguments& arguments, double* ratios) {
   visit_floating(arguments.tensors[0].dtype, [&]<class T>() {
     const auto response = LocalResponse<T, double>::of(arguments, ratios);
-    response.walk.for_each([&](const auto& at) { response.template apply<1>(pass, at); });
+    response.offset_calc.for_each([&](const auto& at) { response.template apply<1>(pass, at); });
   });
 }
 

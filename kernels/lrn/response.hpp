@@ -8,8 +8,8 @@
 #include <cmath>
 #include <cstdint>
 
-#include <cuactor/kernels/common/lanes.hpp>
-#include <cuactor/kernels/common/walk.hpp>
+#include <cuactor/kernels/common/aligned_vector.hpp>
+#include <cuactor/kernels/common/offset_calculator.hpp>
 #include <cuactor/kernels/lrn/parameters.hpp>
 
 namespace cuactor::detail {
@@ -37,7 +37,7 @@ struct LocalResponse {
       layouts[which].strides[axis] *= width;
       walked[which] = &layouts[which];
     }
-    return {.walk = Walk<5>(walked),
+    return {.offset_calc = OffsetCalculator<5>(walked),
             .output = static_cast<T*>(result.data),
             .x = static_cast<const T*>(input.data),
             .dy = static_cast<const T*>(upstream.data),
@@ -45,7 +45,7 @@ struct LocalResponse {
             .channels = input.shape[1],
             .x_stride = input.strides[1],
             .ratio_stride = noted.strides[1],
-            .ratio_lane_stride = noted.strides[axis],
+            .ratio_component_stride = noted.strides[axis],
             .given = arguments.parameters<LrnParameters>()};
   }
 
@@ -60,7 +60,7 @@ struct LocalResponse {
   }
 
   template <int width>
-  CUACTOR_HOST_DEVICE void apply(LrnPass pass, const Walk<5>::Offsets& at) const {
+  CUACTOR_HOST_DEVICE void apply(LrnPass pass, const OffsetCalculator<5>::Offsets& at) const {
     const std::int64_t longer = given.size / 2;
     const std::int64_t shorter = (given.size - 1) / 2;
     const Real weight = static_cast<Real>(given.coefficient) / static_cast<Real>(given.size);
@@ -68,24 +68,25 @@ struct LocalResponse {
 
     Real bases[width] = {};
     around(at[4], longer, shorter, [&](std::int64_t distance) {
-      const auto near = Lanes<T, width>::load(x + at[1] + (distance * x_stride));
-      for_each_lane<width>([&](int lane) {
-        const auto value = convert<Real>(near.values[lane]);
-        bases[lane] += value * value;
+      const auto near = AlignedVector<T, width>::load(x + at[1] + (distance * x_stride));
+      static_for<width>([&](int component) {
+        const auto value = convert<Real>(near.values[component]);
+        bases[component] += value * value;
       });
     });
-    const auto own = Lanes<T, width>::load(x + at[1]);
-    const auto factors = pass == LrnPass::forward ? own : Lanes<T, width>::load(dy + at[2]);
+    const auto own = AlignedVector<T, width>::load(x + at[1]);
+    const auto factors = pass == LrnPass::forward ? own : AlignedVector<T, width>::load(dy + at[2]);
     Real results[width];
-    for_each_lane<width>([&](int lane) {
-      bases[lane] = static_cast<Real>(given.k) + (weight * bases[lane]);
-      results[lane] = convert<Real>(factors.values[lane]) * std::pow(bases[lane], -exponent);
+    static_for<width>([&](int component) {
+      bases[component] = static_cast<Real>(given.k) + (weight * bases[component]);
+      results[component] =
+          convert<Real>(factors.values[component]) * std::pow(bases[component], -exponent);
     });
 
     if (pass == LrnPass::ratios) {
-      for_each_lane<width>([&](int lane) {
-        ratios[at[3] + (lane * ratio_lane_stride)] =
-            results[lane] * convert<Real>(own.values[lane]) / bases[lane];
+      static_for<width>([&](int component) {
+        ratios[at[3] + (component * ratio_component_stride)] =
+            results[component] * convert<Real>(own.values[component]) / bases[component];
       });
       return;
     }
@@ -93,17 +94,20 @@ struct LocalResponse {
       Real sums[width] = {};
       around(at[4], shorter, longer, [&](std::int64_t distance) {
         const Real* near = ratios + at[3] + (distance * ratio_stride);
-        for_each_lane<width>([&](int lane) { sums[lane] += near[lane * ratio_lane_stride]; });
+        static_for<width>(
+            [&](int component) { sums[component] += near[component * ratio_component_stride]; });
       });
-      for_each_lane<width>([&](int lane) {
-        results[lane] -= 2 * weight * exponent * convert<Real>(own.values[lane]) * sums[lane];
+      static_for<width>([&](int component) {
+        results[component] -=
+            2 * weight * exponent * convert<Real>(own.values[component]) * sums[component];
       });
     }
-    blend_into<width>(output + at[0], given.blend, [&](int lane) { return results[lane]; });
+    blend_into<width>(output + at[0], given.blend,
+                      [&](int component) { return results[component]; });
   }
 
   /// The output, x, dy, the ratios, and the channel's number.
-  Walk<5> walk;
+  OffsetCalculator<5> offset_calc;
   T* output;
   const T* x;
   const T* dy;
@@ -112,7 +116,7 @@ struct LocalResponse {
   /// From one channel to the next.
   std::int64_t x_stride;
   std::int64_t ratio_stride;
-  std::int64_t ratio_lane_stride;
+  std::int64_t ratio_component_stride;
   LrnParameters given;
 };
 

@@ -57,7 +57,7 @@ void multiply(const Product& product) {
   Factor<T> a(product.a);
   Factor<T> b(product.b);
   std::vector<Real> sums(static_cast<std::size_t>(out.rows * out.columns));
-  product.batches().for_each([&](const Walk<3>::Offsets& at) {
+  product.batches().for_each([&](const OffsetCalculator<3>::Offsets& at) {
     gemm(Gemm<Real>{.m = out.rows,
                     .n = out.columns,
                     .k = MatrixLayout::of(product.a).columns,

@@ -103,12 +103,12 @@ Product Product::simplified() const {
   return result;
 }
 
-Walk<3> Product::batches() const {
+OffsetCalculator<3> Product::batches() const {
   Layout starts{y.shape, y.strides};
   starts.shape[batch_rank()] = 1;
   starts.shape[batch_rank() + 1] = 1;
-  // A walk takes its shape from the first layout alone.
-  return Walk<3>({&starts, &a, &b});
+  // An offset calculator takes its shape from the first layout alone.
+  return OffsetCalculator<3>({&starts, &a, &b});
 }
 
 }  // namespace cuactor::detail

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include <cuactor/kernels/activation/parameters.hpp>
-#include <cuactor/kernels/common/walk.hpp>
+#include <cuactor/kernels/common/offset_calculator.hpp>
 #include <cuactor/kernels/core/kernel.hpp>
 
 namespace cuactor::detail {
@@ -51,7 +51,7 @@ struct Product {
   [[nodiscard]] Product simplified() const;
   [[nodiscard]] std::size_t batch_rank() const { return y.rank() - 2; }
   /// Where each matrix starts in y, a and b.
-  [[nodiscard]] Walk<3> batches() const;
+  [[nodiscard]] OffsetCalculator<3> batches() const;
 };
 
 }  // namespace cuactor::detail

@@ -8,7 +8,7 @@
 #include <cstdint>
 
 #include <cuactor/kernels/common/element.hpp>
-#include <cuactor/kernels/common/walk.hpp>
+#include <cuactor/kernels/common/offset_calculator.hpp>
 #include <cuactor/kernels/pooling/parameters.hpp>
 
 namespace cuactor::detail {
@@ -49,7 +49,7 @@ struct PoolBox {
 struct PoolGeometry {
   /// For each output: its offset in y, that of its sample and channel in x, and where its window
   /// starts along each padded spatial axis.
-  using Outputs = Walk<2 + max_spatial_rank>;
+  using Outputs = OffsetCalculator<2 + max_spatial_rank>;
 
   /// What one window covers along one axis.
   struct Span {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include <cuactor/kernels/common/lanes.hpp>
+#include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/pooling/geometry.hpp>
 
 namespace cuactor::detail {
@@ -29,7 +29,7 @@ struct Winner {
 struct PoolGradient {
   /// For each element of dx: its offset, that of its sample and channel in dy and among the
   /// winners, and its position along each spatial axis.
-  using Inputs = Walk<3 + max_spatial_rank>;
+  using Inputs = OffsetCalculator<3 + max_spatial_rank>;
 
   struct Axis {
     std::int64_t outputs = 1;
@@ -61,20 +61,20 @@ struct PoolGradient {
   CUACTOR_HOST_DEVICE void gather(T* dx, const T* dy, const std::int64_t* winners,
                                   const Inputs::Offsets& input) const {
     Real sums[width] = {};
-    for_each_holder<0>(input, Holder<Real>{input[1], input[2], 0, 1},
-                       [&](const Holder<Real>& holder) {
-                         const auto upstream = Lanes<T, width>::load(dy + (holder.dy * width));
-                         for_each_lane<width>([&](int lane) {
-                           const auto value = convert<Real>(upstream.values[lane]);
-                           if (geometry.mode != PoolMode::max) {
-                             sums[lane] += value / holder.divisor;
-                           } else if (winners[(holder.winner * width) + lane] == holder.index) {
-                             sums[lane] += value;
-                           }
-                         });
-                       });
+    for_each_holder<0>(
+        input, Holder<Real>{input[1], input[2], 0, 1}, [&](const Holder<Real>& holder) {
+          const auto upstream = AlignedVector<T, width>::load(dy + (holder.dy * width));
+          static_for<width>([&](int component) {
+            const auto value = convert<Real>(upstream.values[component]);
+            if (geometry.mode != PoolMode::max) {
+              sums[component] += value / holder.divisor;
+            } else if (winners[(holder.winner * width) + component] == holder.index) {
+              sums[component] += value;
+            }
+          });
+        });
     blend_into<width>(dx + (input[0] * width), geometry.blend,
-                      [&](int lane) { return sums[lane]; });
+                      [&](int component) { return sums[component]; });
   }
 
   template <std::size_t index, class Real, class Function>

@@ -16,7 +16,7 @@ void pool(T* y, const T* x, const PoolGeometry& geometry) {
     auto reduced = Combine::template identity<double>();
     box.for_each([&](std::int64_t at) { reduced = Combine{}(reduced, convert<double>(x[at])); });
     store_results<1>(y + output[0], geometry.blend,
-                     [&](int /*lane*/) { return reduced / geometry.divisor<double>(output); });
+                     [&](int /*component*/) { return reduced / geometry.divisor<double>(output); });
   });
 }
 

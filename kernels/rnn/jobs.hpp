@@ -9,7 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <cuactor/kernels/common/lanes.hpp>
+#include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/common/philox.hpp>
 #include <cuactor/kernels/rnn/cells.hpp>
 
@@ -150,7 +150,7 @@ struct ForwardStep {
     const Position in_gates = layer.in_sequence(unit, step, gate_count(layer.cell) * layer.hidden);
     const auto terms = [&](const Strided& products, const Position& at, const Strided& bias) {
       Gates<Real> gates{};
-      for_each_lane<most_gates>([&](int gate) {
+      static_for<most_gates>([&](int gate) {
         if (gate < gate_count(layer.cell)) {
           gates[gate] = widen(products.at<T>(at, gate * layer.hidden)) +
                         (bias ? widen(bias.at<T>(unit, gate * layer.hidden)) : Real{0});
@@ -166,7 +166,7 @@ struct ForwardStep {
     if (carry) {
       carry.at<Real>(unit) = next.carry;
     }
-    for_each_lane<most_notes>([&](int note) {
+    static_for<most_notes>([&](int note) {
       if (notes && note < note_count(layer.cell)) {
         notes.at<Real>(unit, note * layer.hidden) = next.notes[note];
       }
@@ -203,7 +203,7 @@ struct BackwardStep {
     Retreated<Real> result{};
     if (!layer.idles(unit, step)) {
       Notes<Real> noted{};
-      for_each_lane<most_notes>([&](int note) {
+      static_for<most_notes>([&](int note) {
         if (note < note_count(layer.cell)) {
           noted[note] = notes.at<Real>(unit, note * layer.hidden);
         }
@@ -218,7 +218,7 @@ struct BackwardStep {
       }
     }
     const Position in_gates = layer.in_sequence(unit, step, gate_count(layer.cell) * layer.hidden);
-    for_each_lane<most_gates>([&](int gate) {
+    static_for<most_gates>([&](int gate) {
       if (gate < gate_count(layer.cell)) {
         dfrom_input.at<T>(in_gates, gate * layer.hidden) = convert<T>(result.dx[gate]);
         dfrom_state.at<T>(unit, gate * layer.hidden) = convert<T>(result.dh[gate]);

@@ -7,7 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <cuactor/kernels/common/lanes.hpp>
+#include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/core/kernel.hpp>
 #include <cuactor/kernels/core/workspace.hpp>
 #include <cuactor/kernels/matmul/product.hpp>
@@ -71,7 +71,7 @@ inline TensorView as_matrix(const TensorView& view) {
 inline bool has_aligned_rows(const TensorView& view) {
   const auto row_bytes =
       static_cast<std::size_t>(view.shape[view.rank() - 1]) * size_of(view.dtype);
-  return view.is_packed() && view.alignment() == lanes_bytes && row_bytes % lanes_bytes == 0;
+  return view.is_packed() && view.alignment() == vector_bytes && row_bytes % vector_bytes == 0;
 }
 
 /// A tensor without gaps, with the usual strides along its axes of size one too.
@@ -86,7 +86,7 @@ class Arena {
   explicit Arena(void* start) : start_(start) {}
 
   TensorView take(DType dtype, const Dims& shape) {
-    const auto width = static_cast<std::int64_t>(lanes_bytes / size_of(dtype));
+    const auto width = static_cast<std::int64_t>(vector_bytes / size_of(dtype));
     Dims padded = shape;
     std::int64_t& row = padded[shape.size() - 1];
     row = (row + width - 1) / width * width;

@@ -1,17 +1,17 @@
 #pragma once
 
-// The arithmetic of softmax, for the host and CUDA alike. Each function does `team`'s share of one
-// row. A member writes only what it alone reads, so the output may be an input.
+// The arithmetic of softmax, for the host and CUDA alike. Each function does `thread_group`'s share
+// of one row. A member writes only what it alone reads, so the output may be an input.
 
 #include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 
+#include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/common/element.hpp>
-#include <cuactor/kernels/common/lanes.hpp>
+#include <cuactor/kernels/common/offset_calculator.hpp>
 #include <cuactor/kernels/common/reduction.hpp>
-#include <cuactor/kernels/common/walk.hpp>
 #include <cuactor/kernels/core/kernel.hpp>
 
 namespace cuactor::detail {
@@ -21,8 +21,8 @@ namespace cuactor::detail {
 struct SoftmaxRows {
   static SoftmaxRows of(const Arguments& arguments);
 
-  Walk<3> starts;
-  Walk<3>::Offsets strides;
+  OffsetCalculator<3> starts;
+  OffsetCalculator<3>::Offsets strides;
   std::array<void*, 3> data;
   std::size_t axis;
   std::int64_t length;
@@ -30,19 +30,19 @@ struct SoftmaxRows {
   Blend blend;
 };
 
-/// One row of each tensor, as a number of `Lanes`.
+/// One row of each tensor, as a number of `AlignedVector`.
 template <class T, int width>
 class SoftmaxRow {
  public:
-  CUACTOR_HOST_DEVICE SoftmaxRow(const SoftmaxRows& rows, const Walk<3>::Offsets& at)
+  CUACTOR_HOST_DEVICE SoftmaxRow(const SoftmaxRows& rows, const OffsetCalculator<3>::Offsets& at)
       : rows_(&rows), at_(at) {}
 
   [[nodiscard]] CUACTOR_HOST_DEVICE std::int64_t count() const { return rows_->length / width; }
   [[nodiscard]] CUACTOR_HOST_DEVICE bool log() const { return rows_->log; }
 
   template <std::size_t tensor>
-  [[nodiscard]] CUACTOR_HOST_DEVICE Lanes<T, width> read(std::int64_t index) const {
-    return Lanes<T, width>::load(address<tensor>(index));
+  [[nodiscard]] CUACTOR_HOST_DEVICE AlignedVector<T, width> read(std::int64_t index) const {
+    return AlignedVector<T, width>::load(address<tensor>(index));
   }
   template <class Function>
   CUACTOR_HOST_DEVICE void write(std::int64_t index, const Function& result) const {
@@ -57,32 +57,33 @@ class SoftmaxRow {
   }
 
   const SoftmaxRows* rows_;
-  Walk<3>::Offsets at_;
+  OffsetCalculator<3>::Offsets at_;
 };
 
 struct ForwardSoftmax {
-  template <class Real, class T, int width, class Team>
-  CUACTOR_HOST_DEVICE static void run(const SoftmaxRow<T, width>& row, const Team& team) {
+  template <class Real, class T, int width, class ThreadGroup>
+  CUACTOR_HOST_DEVICE static void run(const SoftmaxRow<T, width>& row,
+                                      const ThreadGroup& thread_group) {
     const auto for_each_x = [&](const auto& function) {
-      team.share(row.count(), [&](std::int64_t index) {
+      thread_group.share(row.count(), [&](std::int64_t index) {
         const auto x = row.template read<1>(index);
-        for_each_lane<width>([&](int lane) { function(convert<Real>(x.values[lane])); });
+        static_for<width>([&](int component) { function(convert<Real>(x.values[component])); });
       });
     };
 
     Real largest = Maximum::identity<Real>();
     for_each_x([&](Real x) { largest = Maximum{}(largest, x); });
-    largest = team.reduce(largest, Maximum{});
+    largest = thread_group.reduce(largest, Maximum{});
 
     Real sum = 0;
     for_each_x([&](Real x) { sum += std::exp(x - largest); });
-    sum = team.reduce(sum, Sum{});
+    sum = thread_group.reduce(sum, Sum{});
 
     const Real norm = row.log() ? std::log(sum) : 1 / sum;
-    team.share(row.count(), [&](std::int64_t index) {
+    thread_group.share(row.count(), [&](std::int64_t index) {
       const auto x = row.template read<1>(index);
-      row.write(index, [&](int lane) {
-        const Real shifted = convert<Real>(x.values[lane]) - largest;
+      row.write(index, [&](int component) {
+        const Real shifted = convert<Real>(x.values[component]) - largest;
         return row.log() ? shifted - norm : std::exp(shifted) * norm;
       });
     });
@@ -90,24 +91,26 @@ struct ForwardSoftmax {
 };
 
 struct BackwardSoftmax {
-  template <class Real, class T, int width, class Team>
-  CUACTOR_HOST_DEVICE static void run(const SoftmaxRow<T, width>& row, const Team& team) {
+  template <class Real, class T, int width, class ThreadGroup>
+  CUACTOR_HOST_DEVICE static void run(const SoftmaxRow<T, width>& row,
+                                      const ThreadGroup& thread_group) {
     Real sum = 0;
-    team.share(row.count(), [&](std::int64_t index) {
+    thread_group.share(row.count(), [&](std::int64_t index) {
       const auto y = row.template read<1>(index);
       const auto dy = row.template read<2>(index);
-      for_each_lane<width>([&](int lane) {
-        sum += convert<Real>(dy.values[lane]) * (row.log() ? 1 : convert<Real>(y.values[lane]));
+      static_for<width>([&](int component) {
+        sum += convert<Real>(dy.values[component]) *
+               (row.log() ? 1 : convert<Real>(y.values[component]));
       });
     });
-    sum = team.reduce(sum, Sum{});
+    sum = thread_group.reduce(sum, Sum{});
 
-    team.share(row.count(), [&](std::int64_t index) {
+    thread_group.share(row.count(), [&](std::int64_t index) {
       const auto outputs = row.template read<1>(index);
       const auto gradients = row.template read<2>(index);
-      row.write(index, [&](int lane) {
-        const auto y = convert<Real>(outputs.values[lane]);
-        const auto dy = convert<Real>(gradients.values[lane]);
+      row.write(index, [&](int component) {
+        const auto y = convert<Real>(outputs.values[component]);
+        const auto dy = convert<Real>(gradients.values[component]);
         return row.log() ? dy - (std::exp(y) * sum) : y * (dy - sum);
       });
     });

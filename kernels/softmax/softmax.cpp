@@ -12,8 +12,8 @@ template <class Pass>
 void softmax_on_host(const Arguments& arguments) {
   const SoftmaxRows rows = SoftmaxRows::of(arguments);
   visit_floating(arguments.tensors[0].dtype, [&]<class T>() {
-    rows.starts.for_each([&](const Walk<3>::Offsets& at) {
-      Pass::template run<double>(SoftmaxRow<T, 1>(rows, at), Solo{});
+    rows.starts.for_each([&](const OffsetCalculator<3>::Offsets& at) {
+      Pass::template run<double>(SoftmaxRow<T, 1>(rows, at), SingleThread{});
     });
   });
 }
@@ -27,13 +27,13 @@ SoftmaxRows SoftmaxRows::of(const Arguments& arguments) {
   const auto rank = std::max<std::int64_t>(std::ssize(given[0].shape), 1);
   const auto axis = static_cast<std::size_t>((parameters.axis + rank) % rank);
   std::int64_t length = 1;
-  Walk<3>::Offsets strides{};
+  OffsetCalculator<3>::Offsets strides{};
   for (std::size_t which = 0; which < tensors.size() && given[0].rank() > 0; ++which) {
     length = std::exchange(tensors[which].shape[axis], 1);
     strides[which] = tensors[which].strides[axis];
   }
   const auto& [output, first, second] = tensors;
-  return {.starts = Walk<3>({&output, &first, &second}),
+  return {.starts = OffsetCalculator<3>({&output, &first, &second}),
           .strides = strides,
           .data = {output.data, first.data, second.data},
           .axis = axis,

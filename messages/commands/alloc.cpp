@@ -15,8 +15,8 @@ namespace {
 /// A buffer's first writer. It takes the memory at launch, so a long backlog holds none.
 class AllocBox final : public VoidBox {
  public:
-  AllocBox(const Field& tensor, bool zeroed, const Intake& intake)
-      : VoidBox("Alloc", {&tensor, 1}, intake), zeroed_(zeroed) {
+  AllocBox(const Field& tensor, bool zeroed, const SubmitQueue& queue)
+      : VoidBox("Alloc", {&tensor, 1}, queue), zeroed_(zeroed) {
     set_parameters(std::as_bytes(std::span(&zeroed, 1)));
   }
 
@@ -52,38 +52,39 @@ class AllocBox final : public VoidBox {
 // Every request that succeeds clears the marks of what it writes.
 const RequestKind clear_failure_kind{.name = "ClearFailure", .check = nullptr, .kernel = nullptr};
 
-TensorRef submit_alloc(Intake& intake, DType dtype, const Dims& shape, Format format, bool zeroed) {
+TensorRef submit_alloc(SubmitQueue& queue, DType dtype, const Dims& shape, Format format,
+                       bool zeroed) {
   const Result<Layout> layout = packed_layout(shape, format, dtype);
   if (!layout) {
-    count_refusal(intake, "Alloc", layout.error());
+    count_refusal(queue, "Alloc", layout.error());
     return {.dtype = dtype,
             .defect = std::make_shared<const Error>(within("Alloc", layout.error()))};
   }
   TensorRef tensor{
-      .storage = std::make_shared<Storage>(intake.home().share(), layout->count(), intake.budget()),
+      .storage = std::make_shared<Storage>(queue.home().share(), layout->count(), queue.budget()),
       .layout = *layout,
       .dtype = dtype};
-  if (Recording* recording = intake.recording()) {
-    recording->adopt(intake, tensor, zeroed);
+  if (Recording* recording = queue.recording()) {
+    recording->adopt(queue, tensor, zeroed);
   } else {
-    tensor.storage->set_ready(send_allocation(intake, tensor, zeroed));
+    tensor.storage->set_ready(send_allocation(queue, tensor, zeroed));
   }
   return tensor;
 }
 
-Future<void> send_allocation(Intake& intake, TensorRef tensor, bool zeroed) {
+Future<void> send_allocation(SubmitQueue& queue, TensorRef tensor, bool zeroed) {
   Storage& storage = *tensor.storage;
   auto box =
-      std::make_unique<AllocBox>(Field{{"the tensor", Access::write}, &tensor}, zeroed, intake);
+      std::make_unique<AllocBox>(Field{{"the tensor", Access::write}, &tensor}, zeroed, queue);
   Future<void> future = box->future();
   storage.set_allocation(future);
-  intake.enqueue(std::move(box));
+  queue.enqueue(std::move(box));
   return future;
 }
 
-void send_new_allocation(Intake& intake, TensorRef tensor) {
-  intake.enqueue(
-      std::make_unique<AllocBox>(Field{{"the tensor", Access::write}, &tensor}, false, intake));
+void send_new_allocation(SubmitQueue& queue, TensorRef tensor) {
+  queue.enqueue(
+      std::make_unique<AllocBox>(Field{{"the tensor", Access::write}, &tensor}, false, queue));
 }
 
 void extend_ready(const TensorRef& tensor, Future<void> first_write) {

@@ -25,22 +25,23 @@ namespace detail {
 
 extern const RequestKind clear_failure_kind;
 
-TensorRef submit_alloc(Intake& intake, DType dtype, const Dims& shape, Format format, bool zeroed);
+TensorRef submit_alloc(SubmitQueue& queue, DType dtype, const Dims& shape, Format format,
+                       bool zeroed);
 
 /// Makes `tensor.ready()` wait for `first_write` too. Only before the tensor is shared.
 void extend_ready(const TensorRef& tensor, Future<void> first_write);
 
 template <Element T>
-Tensor<T> create(Intake& intake, const Alloc<T>& request) {
+Tensor<T> create(SubmitQueue& queue, const Alloc<T>& request) {
   return Tensors::wrap<T>(
-      submit_alloc(intake, dtype_of<T>, request.shape, request.format, request.zeroed));
+      submit_alloc(queue, dtype_of<T>, request.shape, request.format, request.zeroed));
 }
 
 template <Element T>
-Future<Tensor<T>> submit(Intake& intake, Alloc<T>& request) {
-  Tensor<T> tensor = create(intake, request);
+Future<Tensor<T>> submit(SubmitQueue& queue, Alloc<T>& request) {
+  Tensor<T> tensor = create(queue, request);
   Future<void> ready = tensor.ready();
-  Promise<Tensor<T>> promise(Futures::shared_state(ready)->lane());
+  Promise<Tensor<T>> promise(Futures::shared_state(ready)->strand());
   Future<Tensor<T>> future = Futures::of(promise);
   Futures::observe(std::move(ready), [promise = std::move(promise), tensor = std::move(tensor)](
                                          const Result<void>& result) mutable {
@@ -50,8 +51,8 @@ Future<Tensor<T>> submit(Intake& intake, Alloc<T>& request) {
 }
 
 template <Element T>
-Future<void> submit(Intake& intake, ClearFailure<T>& request) {
-  return submit_call(intake, clear_failure_kind, {writes("region", request.region)});
+Future<void> submit(SubmitQueue& queue, ClearFailure<T>& request) {
+  return submit_call(queue, clear_failure_kind, {writes("region", request.region)});
 }
 
 }  // namespace detail

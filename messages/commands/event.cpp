@@ -32,8 +32,8 @@ namespace {
 class RecordBox final : public VoidBox {
  public:
   /// `timed` may be null.
-  RecordBox(const Field& token, std::shared_ptr<EventPoint> timed, const Intake& intake)
-      : VoidBox("record", {&token, 1}, intake), timed_(std::move(timed)) {}
+  RecordBox(const Field& token, std::shared_ptr<EventPoint> timed, const SubmitQueue& queue)
+      : VoidBox("record", {&token, 1}, queue), timed_(std::move(timed)) {}
 
   [[nodiscard]] bool is_brief() const override { return true; }
   [[nodiscard]] Purpose purpose() const override { return Purpose::point; }
@@ -55,7 +55,7 @@ class RecordBox final : public VoidBox {
 
 class WaitBox final : public VoidBox {
  public:
-  WaitBox(const Field& token, const Intake& intake) : VoidBox("wait", {&token, 1}, intake) {}
+  WaitBox(const Field& token, const SubmitQueue& queue) : VoidBox("wait", {&token, 1}, queue) {}
 
   [[nodiscard]] bool is_brief() const override { return true; }
   [[nodiscard]] Purpose purpose() const override { return Purpose::wait; }
@@ -79,40 +79,40 @@ struct EventState {
   LatestPoint recorded;
 };
 
-Future<void> record_event(Intake& intake, const Event& event) {
+Future<void> record_event(SubmitQueue& queue, const Event& event) {
   EventState& state = *event.state_;
-  if (Recording* recording = intake.recording()) {
-    return recording->add_event(intake, event.state_, state.timing);
+  if (Recording* recording = queue.recording()) {
+    return recording->add_event(queue, event.state_, state.timing);
   }
-  auto point = std::make_shared<EventPoint>(EventPoint{Storage::make_token(intake)});
+  auto point = std::make_shared<EventPoint>(EventPoint{Storage::make_token(queue)});
   TensorRef token{.storage = point->token};
   auto box = std::make_unique<RecordBox>(Field{{"the event", Access::write}, &token},
-                                         state.timing ? point : nullptr, intake);
+                                         state.timing ? point : nullptr, queue);
   LatestPoint latest{std::move(point), box->future()};
   Future<void> passed = latest.passed;
-  intake.await_room();
+  queue.await_room();
   // Under the lock, so that the latest recording is also the last one sent.
   const std::scoped_lock lock(state.mutex);
-  intake.enqueue(std::move(box));
+  queue.enqueue(std::move(box));
   std::swap(state.recorded, latest);
   return passed;
 }
 
-Future<void> synchronize(Intake& intake) {
+Future<void> synchronize(SubmitQueue& queue) {
   static constexpr RequestKind kind{.name = "synchronize", .check = nullptr, .kernel = nullptr};
-  return submit_call(intake, kind, {});
+  return submit_call(queue, kind, {});
 }
 
-Future<void> wait_for_event(Intake& intake, const Event& event) {
-  if (Recording* recording = intake.recording();
-      recording != nullptr && recording->add_wait(intake, event.state_)) {
+Future<void> wait_for_event(SubmitQueue& queue, const Event& event) {
+  if (Recording* recording = queue.recording();
+      recording != nullptr && recording->add_wait(queue, event.state_)) {
     return Futures::settled(Result<void>{});
   }
   const LatestPoint latest = event.state_->latest();
   TensorRef token{.storage = latest.point ? latest.point->token : nullptr};
-  auto box = std::make_unique<WaitBox>(Field{{"the event"}, &token}.optional(), intake);
+  auto box = std::make_unique<WaitBox>(Field{{"the event"}, &token}.optional(), queue);
   Future<void> future = box->future();
-  dispatch(intake, std::move(box));
+  dispatch(queue, std::move(box));
   return future;
 }
 

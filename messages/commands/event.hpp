@@ -10,13 +10,13 @@ namespace cuactor {
 class Event;
 
 namespace detail {
-class Intake;
+class SubmitQueue;
 struct EventState;
 
-Future<void> record_event(Intake& intake, const Event& event);
-Future<void> wait_for_event(Intake& intake, const Event& event);
+Future<void> record_event(SubmitQueue& queue, const Event& event);
+Future<void> wait_for_event(SubmitQueue& queue, const Event& event);
 /// Sends a request that only takes its place in the order.
-Future<void> synchronize(Intake& intake);
+Future<void> synchronize(SubmitQueue& queue);
 }  // namespace detail
 
 struct EventOptions {
@@ -48,8 +48,8 @@ class Event {
   [[nodiscard]] Future<std::chrono::nanoseconds> time_since(const Event& start) const;
 
  private:
-  friend Future<void> detail::record_event(detail::Intake& intake, const Event& event);
-  friend Future<void> detail::wait_for_event(detail::Intake& intake, const Event& event);
+  friend Future<void> detail::record_event(detail::SubmitQueue& queue, const Event& event);
+  friend Future<void> detail::wait_for_event(detail::SubmitQueue& queue, const Event& event);
 
   std::shared_ptr<detail::EventState> state_;
 };

@@ -3,20 +3,21 @@
 #include <numeric>
 #include <utility>
 
-#include <cuactor/base/async/lane.hpp>
+#include <cuactor/base/async/strand.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/mock/mock_stream.hpp>
 #include <cuactor/messages/custom/custom.hpp>
-#include <cuactor/messages/custom/guests.hpp>
-#include <cuactor/messages/queue/intake.hpp>
+#include <cuactor/messages/custom/user_ops.hpp>
+#include <cuactor/messages/queue/submit_queue.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
 
 namespace cuactor {
 namespace detail {
 
-class CustomRoutine final : public Routine {
+class CustomRequestPlan final : public CustomPlan {
  public:
-  CustomRoutine(Custom custom, Backend backend) : custom_(std::move(custom)), backend_(backend) {
+  CustomRequestPlan(Custom custom, Backend backend)
+      : custom_(std::move(custom)), backend_(backend) {
     described_ = guarded([this]() -> Result<void> {
       custom_.describe(description_);
       return {};
@@ -24,14 +25,14 @@ class CustomRoutine final : public Routine {
   }
 
   /// For an isolated device, before it is checked.
-  void pack_for(const Delegate& delegate) {
+  void pack_for(const RemoteDispatcher& dispatcher) {
     crossing_ = guarded([&]() -> Result<void> {
       if (custom_.obstacle != nullptr) {
         return failure(ErrorCode::unsupported, "it cannot cross to an isolated device's worker: {}",
                        custom_.obstacle);
       }
-      guest_ = guest_of(custom_);
-      CUACTOR_TRY(delegate.admit(guest_));
+      op_ = user_op_id(custom_);
+      CUACTOR_TRY(dispatcher.admit(op_));
       Packer packer;
       custom_.carry(packer);
       members_ = std::move(packer.packed());
@@ -83,8 +84,8 @@ class CustomRoutine final : public Routine {
 
   Result<void> run(DeviceStream& stream, const Arguments& arguments, void* workspace) override {
     void* scratch = workspace_bytes() == 0 ? nullptr : workspace;
-    if (Delegate* delegate = stream.delegate()) {
-      return delegate->run_request(stream, guest_, members_, arguments, scratch);
+    if (RemoteDispatcher* dispatcher = stream.dispatcher()) {
+      return dispatcher->run_request(stream, op_, members_, arguments, scratch);
     }
     const std::scoped_lock lock(running_);
     Result<void> outcome = guarded([&] {
@@ -127,32 +128,33 @@ class CustomRoutine final : public Routine {
   Result<void> crossing_;
   /// Graphs that nest one graph share its requests, and are captured on different threads.
   std::mutex running_;
-  Guest guest_;
+  UserOpId op_;
   std::vector<std::byte> members_;
 };
 
-Guest guest_of(const Custom& request) {
-  return {Guest::Kind::request, request.name, request.form()};
+UserOpId user_op_id(const Custom& request) {
+  return {UserOpId::Kind::request, request.name, request.form()};
 }
 
-Result<std::shared_ptr<Routine>> unpack_request(Custom request, std::span<const std::byte> members,
-                                                const Arguments& arguments, Backend backend) {
+Result<std::shared_ptr<CustomPlan>> unpack_request(Custom request,
+                                                   std::span<const std::byte> members,
+                                                   const Arguments& arguments, Backend backend) {
   Packer packer(members);
   request.carry(packer);
-  auto routine = std::make_shared<CustomRoutine>(std::move(request), backend);
-  CUACTOR_TRY(routine->matches(arguments));
-  return routine;
+  auto custom_plan = std::make_shared<CustomRequestPlan>(std::move(request), backend);
+  CUACTOR_TRY(custom_plan->matches(arguments));
+  return custom_plan;
 }
 
-Future<void> submit_custom(Intake& intake, Custom custom) {
-  auto routine =
-      std::make_shared<CustomRoutine>(std::move(custom), intake.site().properties().backend);
-  if (intake.site().is_isolated() && !intake.lane()->is_inherited()) {
-    routine->pack_for(*intake.site().context()->delegate());
+Future<void> submit_custom(SubmitQueue& queue, Custom custom) {
+  auto custom_plan =
+      std::make_shared<CustomRequestPlan>(std::move(custom), queue.services().properties().backend);
+  if (queue.services().is_isolated() && !queue.strand()->is_inherited()) {
+    custom_plan->pack_for(*queue.services().context()->dispatcher());
   }
   std::vector<TensorRef> tensors;
-  const std::vector<Field> fields = routine->fields(tensors);
-  return submit_routine(intake, std::move(routine), fields);
+  const std::vector<Field> fields = custom_plan->fields(tensors);
+  return submit_custom_plan(queue, std::move(custom_plan), fields);
 }
 
 }  // namespace detail

@@ -24,7 +24,7 @@ namespace cuactor {
 
 namespace detail {
 struct Arguments;
-class CustomRoutine;
+class CustomRequestPlan;
 class DeviceStream;
 }  // namespace detail
 
@@ -48,7 +48,7 @@ class Description {
 
    private:
     friend Description;
-    friend detail::CustomRoutine;
+    friend detail::CustomRequestPlan;
     friend class Launch;
 
     std::string name_;
@@ -74,7 +74,7 @@ class Description {
   void scratch(std::size_t bytes) { scratch_bytes_ = bytes; }
 
  private:
-  friend detail::CustomRoutine;
+  friend detail::CustomRequestPlan;
   friend class Launch;
 
   Entry& add(std::string_view name, detail::Access access, const detail::TensorRef& tensor);
@@ -130,7 +130,7 @@ class CudaLaunch final : public Launch {
   [[nodiscard]] cublasLtContext* cublas_lt() const;
 
  private:
-  friend detail::CustomRoutine;
+  friend detail::CustomRequestPlan;
   using Launch::Launch;
 };
 
@@ -141,7 +141,7 @@ class MockLaunch final : public Launch {
   void enqueue(std::function<void()> kernel) const;
 
  private:
-  friend detail::CustomRoutine;
+  friend detail::CustomRequestPlan;
   using Launch::Launch;
 };
 
@@ -169,7 +169,7 @@ struct Custom {
   std::function<void(Packer&)> carry{};
 };
 
-Future<void> submit_custom(Intake& intake, Custom custom);
+Future<void> submit_custom(SubmitQueue& queue, Custom custom);
 
 template <class R, class Method, class... Parameters>
 Result<void> call_method(const R& request, Method method, Parameters&... parameters) {
@@ -212,8 +212,8 @@ Custom erase_custom(R& request) {
 }
 
 template <CustomRequest R>
-Future<void> submit(Intake& intake, R& request) {
-  return submit_custom(intake, erase_custom(request));
+Future<void> submit(SubmitQueue& queue, R& request) {
+  return submit_custom(queue, erase_custom(request));
 }
 
 }  // namespace detail

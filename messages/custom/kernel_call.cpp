@@ -6,12 +6,12 @@
 #include <utility>
 #include <vector>
 
-#include <cuactor/base/async/lane.hpp>
+#include <cuactor/base/async/strand.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/mock/mock_stream.hpp>
-#include <cuactor/messages/custom/guests.hpp>
 #include <cuactor/messages/custom/loaded_module.hpp>
-#include <cuactor/messages/queue/intake.hpp>
+#include <cuactor/messages/custom/user_ops.hpp>
+#include <cuactor/messages/queue/submit_queue.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
 #include <cuactor/messages/tensor/storage.hpp>
 
@@ -73,17 +73,17 @@ Pointers values_of(const std::vector<KernelParameter>& signature, Pointers& addr
   return values;
 }
 
-class KernelRoutine final : public Routine {
+class CustomKernelPlan final : public CustomPlan {
  public:
-  KernelRoutine(std::shared_ptr<const BoundKernel> kernel, const LaunchConfig& config,
-                std::vector<std::byte> scalars, Intake& intake)
+  CustomKernelPlan(std::shared_ptr<const BoundKernel> kernel, const LaunchConfig& config,
+                   std::vector<std::byte> scalars, SubmitQueue& queue)
       : kernel_(std::move(kernel)),
         config_(config),
         scalars_(std::move(scalars)),
-        shared_limit_(intake.site().properties().shared_memory_per_block),
-        site_(&intake.site()),
-        is_at_home_(kernel_->module->home.lock().get() == &intake.home()) {
-    if (!kernel_->module->on_device && !intake.lane()->is_inherited()) {
+        shared_limit_(queue.services().properties().shared_memory_per_block),
+        services_(&queue.services()),
+        is_at_home_(kernel_->module->home.lock().get() == &queue.home()) {
+    if (!kernel_->module->on_device && !queue.strand()->is_inherited()) {
       runnable_ = find_twin();
     }
   }
@@ -96,8 +96,8 @@ class KernelRoutine final : public Routine {
     if (!is_at_home_) {
       return invalid("its module belongs to another device");
     }
-    if (site_->has_outlived(kernel_->module->generation)) {
-      return stale("its module", kernel_->module->generation, site_->generation());
+    if (services_->has_outlived(kernel_->module->generation)) {
+      return stale("its module", kernel_->module->generation, services_->generation());
     }
     CUACTOR_TRY(check_config(config_, kernel_->declaration, shared_limit_));
     CUACTOR_TRY(check_strides(arguments));
@@ -110,10 +110,10 @@ class KernelRoutine final : public Routine {
     }
     Pointers addresses;
     addresses.reserve(arguments.tensors.size());
-    Delegate* delegate = stream.delegate();
+    RemoteDispatcher* dispatcher = stream.dispatcher();
     for (const TensorView& tensor : arguments.tensors) {
       const Result<void*> address =
-          delegate == nullptr ? tensor.data : delegate->address_there(tensor.data);
+          dispatcher == nullptr ? tensor.data : dispatcher->address_there(tensor.data);
       CUACTOR_TRY(address);
       addresses.push_back(*address);
     }
@@ -121,14 +121,14 @@ class KernelRoutine final : public Routine {
       return module->launch(stream, kernel_->index, config_,
                             values_of(kernel_->signature, addresses, scalars_).data());
     }
-    if (delegate != nullptr) {
+    if (dispatcher != nullptr) {
       KernelValues values;
       for (const void* value : values_of(kernel_->signature, addresses, scalars_)) {
         const auto* bytes = static_cast<const std::byte*>(value);
         values.emplace_back(bytes, bytes + kernel_->signature[values.size()].bytes);
       }
-      return delegate->run_twin(stream, guest_of(kernel_->name, kernel_->signature), config_,
-                                std::move(values));
+      return dispatcher->run_twin(stream, user_op_id(kernel_->name, kernel_->signature), config_,
+                                  std::move(values));
     }
     return as_mock(stream).enqueue([twin = kernel_->twin, signature = kernel_->signature,
                                     config = config_, addresses, scalars = scalars_]() mutable {
@@ -139,8 +139,9 @@ class KernelRoutine final : public Routine {
  private:
   /// A worker runs the twin that was registered there, since a closure cannot cross.
   [[nodiscard]] Result<void> find_twin() const {
-    if (site_->is_isolated()) {
-      return site_->context()->delegate()->admit(guest_of(kernel_->name, kernel_->signature));
+    if (services_->is_isolated()) {
+      return services_->context()->dispatcher()->admit(
+          user_op_id(kernel_->name, kernel_->signature));
     }
     if (!kernel_->twin) {
       return failure(ErrorCode::unsupported,
@@ -171,14 +172,14 @@ class KernelRoutine final : public Routine {
   LaunchConfig config_;
   std::vector<std::byte> scalars_;
   std::size_t shared_limit_;
-  const Site* site_;
+  const DeviceServices* services_;
   bool is_at_home_;
   Result<void> runnable_;
 };
 
 }  // namespace
 
-Guest guest_of(std::string twin, std::span<const KernelParameter> signature) {
+UserOpId user_op_id(std::string twin, std::span<const KernelParameter> signature) {
   constexpr std::array accesses{"In", "Out", "InOut"};
   std::vector<std::string> forms;
   for (const KernelParameter& parameter : signature) {
@@ -190,10 +191,10 @@ Guest guest_of(std::string twin, std::span<const KernelParameter> signature) {
       forms.push_back(fmt::format("{}{}", is_floating ? 'f' : 'b', 8 * parameter.bytes));
     }
   }
-  return {Guest::Kind::twin, std::move(twin), fmt::format("({})", fmt::join(forms, ", "))};
+  return {UserOpId::Kind::twin, std::move(twin), fmt::format("({})", fmt::join(forms, ", "))};
 }
 
-Future<void> submit(Intake& intake, KernelCall& call) {
+Future<void> submit(SubmitQueue& queue, KernelCall& call) {
   if (!call.kernel_) {
     return Futures::settled<void>(invalid("KernelCall: it was moved from"));
   }
@@ -214,10 +215,10 @@ Future<void> submit(Intake& intake, KernelCall& call) {
   const auto config = std::as_bytes(std::span(&call.config_, 1));
   scalars.insert(scalars.end(), config.begin(), config.end());
   const std::span<const std::byte> parameters(scalars);  // Outlives the move.
-  return submit_routine(
-      intake,
-      std::allocate_shared<KernelRoutine>(Recycling<KernelRoutine>{}, std::move(call.kernel_),
-                                          call.config_, std::move(scalars), intake),
+  return submit_custom_plan(
+      queue,
+      std::allocate_shared<CustomKernelPlan>(Recycling<CustomKernelPlan>{}, std::move(call.kernel_),
+                                             call.config_, std::move(scalars), queue),
       fields, parameters);
 }
 

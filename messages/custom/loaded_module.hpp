@@ -20,7 +20,7 @@ struct LoadedModule {
   /// Null on the mock.
   std::unique_ptr<DeviceModule> on_device;
   /// The device's default stream. Weak, since the device's cache holds modules.
-  std::weak_ptr<Intake> home;
+  std::weak_ptr<SubmitQueue> home;
   std::uint64_t generation = 0;
 };
 

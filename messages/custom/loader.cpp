@@ -40,24 +40,24 @@ Loader::Loader(std::size_t capacity, const std::string& folder, Warn warn, Statu
       free_compilers_(std::max(std::thread::hardware_concurrency(), 1U)) {}
 
 // Each caller gets a future of its own, whose continuations wait behind no other caller's.
-Future<Module> Loader::compile(Intake& intake, KernelSource source) {
-  Promise<Module> promise(intake.lane());
+Future<Module> Loader::compile(SubmitQueue& queue, KernelSource source) {
+  Promise<Module> promise(queue.strand());
   Future<Module> future = Futures::of(promise);
   const std::string label = fmt::format("Device::compile: {}", source.name);
   if (const Result<void> checked =
-          check_source(source, intake.site().properties().compute_capability);
+          check_source(source, queue.services().properties().compute_capability);
       !checked) {
     promise.settle(within(label, checked.error()));
     return future;
   }
-  Futures::observe(find_or_start(intake.home(), std::move(source)),
+  Futures::observe(find_or_start(queue.home(), std::move(source)),
                    [promise = std::move(promise), label](const Result<Module>& module) mutable {
                      promise.settle(module ? module : within(label, module.error()));
                    });
   return future;
 }
 
-Future<Module> Loader::find_or_start(Intake& home, KernelSource source) {
+Future<Module> Loader::find_or_start(SubmitQueue& home, KernelSource source) {
   if (reads_files(source)) {
     return start(home, std::move(source));
   }
@@ -68,14 +68,14 @@ Future<Module> Loader::find_or_start(Intake& home, KernelSource source) {
     return Futures::is_ready(entry.module) && !entry.module.get();
   });
   for (auto entry = cache_.begin(); entry != cache_.end();) {
-    if (const auto next = entry++; home.site().has_outlived(next->generation)) {
+    if (const auto next = entry++; home.services().has_outlived(next->generation)) {
       evicted.splice(evicted.end(), cache_, next);
     }
   }
   if (const auto found = std::ranges::find(cache_, key, &Entry::key); found != cache_.end()) {
     cache_.splice(cache_.begin(), cache_, found);
   } else {
-    const std::uint64_t generation = home.site().generation();
+    const std::uint64_t generation = home.services().generation();
     cache_.push_front({std::move(key), start(home, std::move(source)), generation});
   }
   Future<Module> module = cache_.front().module;
@@ -85,13 +85,13 @@ Future<Module> Loader::find_or_start(Intake& home, KernelSource source) {
   return module;
 }
 
-Future<Module> Loader::start(Intake& home, KernelSource source) {
+Future<Module> Loader::start(SubmitQueue& home, KernelSource source) {
   return in_background<Module>(
       home,
       [this, &home,
        source = std::move(source)](const BoundContext& bound) mutable -> Result<Module> {
         Result<Code> code = LibraryCall::run([&] {
-          return translate(std::move(source), home.site().properties().compute_capability);
+          return translate(std::move(source), home.services().properties().compute_capability);
         });
         CUACTOR_TRY(code);
         return install(home, bound, std::move(*code));
@@ -151,10 +151,10 @@ Result<Compiled> Loader::compile_in_turn(const KernelSource& source) {
   return compiled;
 }
 
-Result<Module> Loader::load(Intake& home, const BoundContext& bound,
+Result<Module> Loader::load(SubmitQueue& home, const BoundContext& bound,
                             const EmbeddedKernels& embedded, std::string_view module) {
   const Result<ArtifactChoice> choice =
-      embedded.choose(module, home.site().properties().compute_capability);
+      embedded.choose(module, home.services().properties().compute_capability);
   CUACTOR_TRY(choice);
   const Artifact& artifact = choice->artifact;
   const EmbeddedImage& image = *std::ranges::find_if(embedded.images_, [&](const auto& candidate) {
@@ -170,7 +170,7 @@ Result<Module> Loader::load(Intake& home, const BoundContext& bound,
                          loaded.error());
 }
 
-Result<Module> Loader::install(Intake& home, const BoundContext& bound, Code code) {
+Result<Module> Loader::install(SubmitQueue& home, const BoundContext& bound, Code code) {
   if (has_compiler || !code.image.empty()) {
     CUACTOR_TRY(check_image(code));
   }
@@ -184,19 +184,19 @@ Result<Module> Loader::install(Intake& home, const BoundContext& bound, Code cod
   const LoadedModule* address = module.get();
   return Module({address, [this, module = std::move(module)](const LoadedModule* /*last*/) mutable {
                    // With the device gone, so are this loader and all that could be stalled.
-                   if (const std::shared_ptr<Intake> stream = module->home.lock()) {
+                   if (const std::shared_ptr<SubmitQueue> stream = module->home.lock()) {
                      unload(*stream, std::move(module));
                    }
                  }});
 }
 
 // Elsewhere, since the last owner is often a stream's actor, and unloading waits for every kernel.
-void Loader::unload(Intake& home, std::shared_ptr<LoadedModule> module) {
-  home.site().offload(
+void Loader::unload(SubmitQueue& home, std::shared_ptr<LoadedModule> module) {
+  home.services().offload(
       [this, module = std::move(module)](const Result<BoundContext>& bound) mutable {
         if (bound) {
           module.reset();
-        } else if (birth_.is_inherited()) {
+        } else if (fork_guard_.is_inherited()) {
           keep_for_good(std::move(module));
         } else {
           const std::scoped_lock lock(mutex_);

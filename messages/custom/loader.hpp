@@ -32,9 +32,9 @@ class Loader {
   Loader(std::size_t capacity, const std::string& folder, Warn warn, Status status);
 
   /// Returns at once.
-  Future<Module> compile(Intake& intake, KernelSource source);
+  Future<Module> compile(SubmitQueue& queue, KernelSource source);
   /// On a background thread. `home` is the device's default stream.
-  Result<Module> load(Intake& home, const BoundContext& bound, const EmbeddedKernels& embedded,
+  Result<Module> load(SubmitQueue& home, const BoundContext& bound, const EmbeddedKernels& embedded,
                       std::string_view module);
 
   [[nodiscard]] std::uint64_t compilations() const { return compilations_; }
@@ -47,15 +47,15 @@ class Loader {
     std::uint64_t generation;
   };
 
-  Future<Module> find_or_start(Intake& home, KernelSource source);
-  Future<Module> start(Intake& home, KernelSource source);
+  Future<Module> find_or_start(SubmitQueue& home, KernelSource source);
+  Future<Module> start(SubmitQueue& home, KernelSource source);
   Result<Code> translate(KernelSource source, int compute_capability);
   Result<Compiled> fetch_or_compile(const KernelSource& source);
   Result<Compiled> compile_in_turn(const KernelSource& source);
-  Result<Module> install(Intake& home, const BoundContext& bound, Code code);
-  void unload(Intake& home, std::shared_ptr<LoadedModule> module);
+  Result<Module> install(SubmitQueue& home, const BoundContext& bound, Code code);
+  void unload(SubmitQueue& home, std::shared_ptr<LoadedModule> module);
 
-  Birth birth_;
+  ForkGuard fork_guard_;
   std::size_t capacity_;
   std::string folder_;
   Warn warn_;

@@ -14,11 +14,11 @@ void Packer::plain(void* value, std::size_t bytes) {
     packed_.insert(packed_.end(), first, first + bytes);
     return;
   }
-  if (bytes > rest_.size()) {
+  if (bytes > backoff_.size()) {
     throw Exception({ErrorCode::unsupported, "the worker's version of it has more members"});
   }
-  std::memcpy(value, rest_.data(), bytes);
-  rest_ = rest_.subspan(bytes);
+  std::memcpy(value, backoff_.data(), bytes);
+  backoff_ = backoff_.subspan(bytes);
 }
 
 void Packer::tensor(TensorRef& tensor) {

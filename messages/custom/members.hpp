@@ -20,7 +20,7 @@ namespace cuactor::detail {
 class Packer {
  public:
   Packer() = default;
-  explicit Packer(std::span<const std::byte> packed) : unpacks_(true), rest_(packed) {}
+  explicit Packer(std::span<const std::byte> packed) : unpacks_(true), backoff_(packed) {}
 
   void plain(void* value, std::size_t bytes);
   /// An unpacked tensor has its layout and the identity of its buffer, but no memory.
@@ -29,7 +29,7 @@ class Packer {
 
  private:
   bool unpacks_ = false;
-  std::span<const std::byte> rest_;
+  std::span<const std::byte> backoff_;
   std::vector<std::byte> packed_;
   std::vector<std::shared_ptr<Storage>> buffers_;
 };

@@ -125,7 +125,7 @@ Twin erase_twin(Function twin) {
 }
 
 std::shared_ptr<const BoundKernel> with_twin(const BoundKernel& kernel, Twin twin);
-Future<void> submit(Intake& intake, KernelCall& call);
+Future<void> submit(SubmitQueue& queue, KernelCall& call);
 
 }  // namespace detail
 
@@ -137,7 +137,7 @@ class [[nodiscard]] KernelCall {
  private:
   template <class... Parameters>
   friend class TypedKernel;
-  friend Future<void> detail::submit(detail::Intake& intake, KernelCall& call);
+  friend Future<void> detail::submit(detail::SubmitQueue& queue, KernelCall& call);
 
   KernelCall(std::shared_ptr<const detail::BoundKernel> kernel, const LaunchConfig& config)
       : kernel_(std::move(kernel)), config_(config) {}

@@ -17,9 +17,10 @@ void append(std::string& key, const Value& value) {
   key.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
 
-std::size_t index_of(const Flow& flow, const std::shared_ptr<Storage>& storage) {
-  return static_cast<std::size_t>(std::ranges::find(flow.buffers, storage, &GraphBuffer::storage) -
-                                  flow.buffers.begin());
+std::size_t index_of(const GraphDefinition& definition, const std::shared_ptr<Storage>& storage) {
+  return static_cast<std::size_t>(
+      std::ranges::find(definition.buffers, storage, &GraphBuffer::storage) -
+      definition.buffers.begin());
 }
 
 bool lies_within(const Layout& view, const Layout& whole) {
@@ -30,13 +31,13 @@ bool lies_within(const Layout& view, const Layout& whole) {
 }
 
 /// The checks that depend on which tensors a request has.
-Result<void> check_again(const Flow& flow, const GraphNode& node) {
+Result<void> check_again(const GraphDefinition& definition, const GraphNode& node) {
   std::vector<Operand> operands;
   for (std::size_t index = 0; index < node.uses.size(); ++index) {
     const GraphNode::Use& use = node.uses[index];
     operands.push_back(
         {use.role,
-         node.arguments.tensors[index].present ? flow.buffers[use.buffer].storage : nullptr,
+         node.arguments.tensors[index].present ? definition.buffers[use.buffer].storage : nullptr,
          nullptr});
   }
   if (node.kind != nullptr && node.kind->check != nullptr) {
@@ -45,12 +46,12 @@ Result<void> check_again(const Flow& flow, const GraphNode& node) {
   return check_aliasing(operands, node.arguments);
 }
 
-void add_touches(const Flow& flow, std::vector<Binding::Touch>& touches) {
-  std::vector<std::vector<std::size_t>> by_buffer(flow.buffers.size());
-  for (const GraphNode& node : flow.nodes) {
+void add_touches(const GraphDefinition& definition, std::vector<Binding::Touch>& touches) {
+  std::vector<std::vector<std::size_t>> by_buffer(definition.buffers.size());
+  for (const GraphNode& node : definition.nodes) {
     for (const Access access : {Access::read, Access::write}) {
       node.for_each_use([&](const GraphNode::Use& use, const TensorView& tensor) {
-        const std::shared_ptr<Storage>& storage = flow.buffers[use.buffer].storage;
+        const std::shared_ptr<Storage>& storage = definition.buffers[use.buffer].storage;
         const auto makes_needless = [&](std::size_t earlier) {
           return touches[earlier].tensor.layout == tensor &&
                  (access == Access::read || touches[earlier].role.access == Access::write);
@@ -67,11 +68,11 @@ void add_touches(const Flow& flow, std::vector<Binding::Touch>& touches) {
 
 }  // namespace
 
-Binding::Binding(Intake& stream, Flow recorded)
-    : program_(std::make_shared<Program>(stream, std::move(recorded))) {}
+Binding::Binding(SubmitQueue& stream, GraphDefinition recorded)
+    : compiled_(std::make_shared<CompiledGraph>(stream, std::move(recorded))) {}
 
 Binding::Binding(const Binding& base, const TensorRef& recorded, const TensorRef& other)
-    : program_(base.program_), replacements_(base.replacements_) {
+    : compiled_(base.compiled_), replacements_(base.replacements_) {
   std::erase_if(replacements_, [&](const Replacement& earlier) {
     return earlier.recorded.storage == recorded.storage &&
            earlier.recorded.layout == recorded.layout;
@@ -81,9 +82,9 @@ Binding::Binding(const Binding& base, const TensorRef& recorded, const TensorRef
 
 // A replacement that is refused still moves the views that it can, so that the replay marks the
 // outputs that the caller meant, and not the recorded ones.
-Result<void> Binding::replace(const Replacement& replacement, Flow& flow,
+Result<void> Binding::replace(const Replacement& replacement, GraphDefinition& definition,
                               std::vector<bool>& changed) {
-  const Flow& original = program_->recorded();
+  const GraphDefinition& original = compiled_->recorded();
   CUACTOR_TRY(check_usable("the recorded tensor", replacement.recorded));
   const Layout& from = replacement.recorded.layout;
   const Layout& to = replacement.other.layout;
@@ -96,13 +97,13 @@ Result<void> Binding::replace(const Replacement& replacement, Flow& flow,
         from.shape, from.strides, to.shape, to.strides);
   }
   const std::size_t source = index_of(original, replacement.recorded.storage);
-  const std::size_t target = storage ? index_of(flow, storage) : flow.buffers.size();
-  if (target == flow.buffers.size()) {
-    flow.buffers.push_back({.storage = storage});
+  const std::size_t target = storage ? index_of(definition, storage) : definition.buffers.size();
+  if (target == definition.buffers.size()) {
+    definition.buffers.push_back({.storage = storage});
   }
 
   bool is_used = from.count() == 0;
-  for (std::size_t number = 0; number < flow.nodes.size(); ++number) {
+  for (std::size_t number = 0; number < definition.nodes.size(); ++number) {
     const GraphNode& node = original.nodes[number];
     for (std::size_t index = 0; index < node.uses.size(); ++index) {
       const TensorView& view = node.arguments.tensors[index];
@@ -110,8 +111,8 @@ Result<void> Binding::replace(const Replacement& replacement, Flow& flow,
         continue;
       }
       is_used = changed[number] = true;
-      flow.nodes[number].uses[index].buffer = target;
-      Layout& moved = flow.nodes[number].arguments.tensors[index];
+      definition.nodes[number].uses[index].buffer = target;
+      Layout& moved = definition.nodes[number].arguments.tensors[index];
       if (is_alike && lies_within(view, from)) {
         moved.offset = view.offset - from.offset + to.offset;
         append(resolved_.form,
@@ -130,35 +131,35 @@ Result<void> Binding::replace(const Replacement& replacement, Flow& flow,
 
 const Binding::Resolved& Binding::resolve() {
   std::call_once(once_, [this] {
-    resolved_ = {.flow = &program_->recorded()};
+    resolved_ = {.definition = &compiled_->recorded()};
     const auto note = [&](std::string_view where, const Result<void>& outcome) {
       if (resolved_.verdict && !outcome) {
         resolved_.verdict = within(where, outcome.error());
       }
     };
     if (!replacements_.empty()) {
-      Flow& flow = rebound_.emplace(program_->recorded());
-      std::vector<bool> changed(flow.nodes.size());
+      GraphDefinition& definition = rebound_.emplace(compiled_->recorded());
+      std::vector<bool> changed(definition.nodes.size());
       for (const Replacement& replacement : replacements_) {
-        note("rebind", replace(replacement, flow, changed));
+        note("rebind", replace(replacement, definition, changed));
       }
       for (std::size_t number = 0; number < changed.size() && resolved_.verdict; ++number) {
-        if (const GraphNode& node = flow.nodes[number]; changed[number]) {
+        if (const GraphNode& node = definition.nodes[number]; changed[number]) {
           note(fmt::format("rebind: {}", node.name),
-               guarded([&] { return check_again(flow, node); }));
+               guarded([&] { return check_again(definition, node); }));
         }
       }
-      link_branches(flow);
-      resolved_.flow = &flow;
+      link_branches(definition);
+      resolved_.definition = &definition;
     }
-    resolved_.touches.push_back({{"the graph", Access::write}, {.storage = program_->token()}});
-    add_touches(*resolved_.flow, resolved_.touches);
+    resolved_.touches.push_back({{"the graph", Access::write}, {.storage = compiled_->token()}});
+    add_touches(*resolved_.definition, resolved_.touches);
   });
   return resolved_;
 }
 
 Result<std::shared_ptr<const Executable>> Binding::build(const BoundContext& bound) {
-  return LibraryCall::run([&] { return program_->build(bound, flow(), key()); });
+  return LibraryCall::run([&] { return compiled_->build(bound, definition(), key()); });
 }
 
 std::string Binding::key() {
@@ -166,7 +167,7 @@ std::string Binding::key() {
   std::string key;
   append(key, resolved.form.size());
   key += resolved.form;
-  for (const GraphBuffer& buffer : resolved.flow->buffers) {
+  for (const GraphBuffer& buffer : resolved.definition->buffers) {
     if (buffer.storage && buffer.storage->is_allocated()) {
       append(key, reinterpret_cast<std::uintptr_t>(buffer.storage->address()));
     }

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include <cuactor/messages/graph/program.hpp>
+#include <cuactor/messages/graph/compiled_graph.hpp>
 
 namespace cuactor::detail {
 
-/// A program, and the tensors that stand in for recorded ones: the state behind a `Graph`.
+/// A compiled graph, and the tensors that stand in for recorded ones: the state behind a `Graph`.
 /// Thread-safe.
 class Binding {
  public:
@@ -20,21 +20,21 @@ class Binding {
     TensorRef tensor;
   };
 
-  Binding(Intake& stream, Flow recorded);
+  Binding(SubmitQueue& stream, GraphDefinition recorded);
   /// `base`, with one more tensor replaced.
   Binding(const Binding& base, const TensorRef& recorded, const TensorRef& other);
 
-  [[nodiscard]] Program& program() const { return *program_; }
+  [[nodiscard]] CompiledGraph& compiled() const { return *compiled_; }
 
   /// Whether the replacements are valid. If not, the rest holds those that could be made.
   const Result<void>& verdict() { return resolve().verdict; }
-  const Flow& flow() { return *resolve().flow; }
+  const GraphDefinition& definition() { return *resolve().definition; }
   /// The token, and then the first read and the first write of each view, in order.
   const std::vector<Touch>& touches() { return resolve().touches; }
 
-  /// As the program's calls, once all the buffers are allocated.
+  /// As the compiled graph's calls, once all the buffers are allocated.
   std::optional<std::shared_ptr<const Executable>> find(std::uint64_t generation) {
-    return program_->find(generation, key());
+    return compiled_->find(generation, key());
   }
   Result<std::shared_ptr<const Executable>> build(const BoundContext& bound);
 
@@ -45,21 +45,22 @@ class Binding {
   };
   struct Resolved {
     Result<void> verdict;
-    const Flow* flow = nullptr;
+    const GraphDefinition* definition = nullptr;
     std::vector<Touch> touches;
-    /// How `flow` differs from the recorded one.
+    /// How `definition` differs from the recorded one.
     std::string form;
   };
 
   /// At first use, so that a chain of replacements pays once.
   const Resolved& resolve();
-  Result<void> replace(const Replacement& replacement, Flow& flow, std::vector<bool>& changed);
+  Result<void> replace(const Replacement& replacement, GraphDefinition& definition,
+                       std::vector<bool>& changed);
   std::string key();
 
-  std::shared_ptr<Program> program_;
+  std::shared_ptr<CompiledGraph> compiled_;
   std::vector<Replacement> replacements_;
   std::once_flag once_;
-  std::optional<Flow> rebound_;
+  std::optional<GraphDefinition> rebound_;
   Resolved resolved_;
 };
 

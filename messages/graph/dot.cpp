@@ -1,7 +1,7 @@
 #include <string_view>
 
 #include <cuactor/base/status.hpp>
-#include <cuactor/messages/graph/flow.hpp>
+#include <cuactor/messages/graph/graph_definition.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -18,26 +18,27 @@ std::string escaped(std::string_view text) {
   return result;
 }
 
-std::string label_of(const Flow& flow, const GraphNode& node) {
+std::string label_of(const GraphDefinition& definition, const GraphNode& node) {
   std::string label = escaped(node.name) + "\\n";
   node.for_each_use([&](const GraphNode::Use& use, const TensorView& tensor) {
     constexpr std::array verbs{"reads", "writes", "updates"};
     label +=
         fmt::format("{} {}: {} {} in {} {}\\l", verbs.at(static_cast<std::size_t>(use.role.access)),
                     escaped(use.role.name), to_string(tensor.dtype), tensor.shape,
-                    flow.buffers[use.buffer].storage ? "buffer" : "temporary", use.buffer);
+                    definition.buffers[use.buffer].storage ? "buffer" : "temporary", use.buffer);
   });
   return label;
 }
 
 }  // namespace
 
-std::string to_dot(const Flow& flow) {
-  std::vector<std::string> branches(flow.branches);
+std::string to_dot(const GraphDefinition& definition) {
+  std::vector<std::string> branches(definition.branches);
   std::string edges;
-  for (std::size_t index = 0; index < flow.nodes.size(); ++index) {
-    const GraphNode& node = flow.nodes[index];
-    branches[node.branch] += fmt::format("    n{} [label=\"{}\"];\n", index, label_of(flow, node));
+  for (std::size_t index = 0; index < definition.nodes.size(); ++index) {
+    const GraphNode& node = definition.nodes[index];
+    branches[node.branch] +=
+        fmt::format("    n{} [label=\"{}\"];\n", index, label_of(definition, node));
     for (const std::size_t earlier : node.after) {
       edges += fmt::format("  n{} -> n{};\n", earlier, index);
     }

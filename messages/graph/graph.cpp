@@ -20,9 +20,9 @@ Result<void> as_dependency(const Result<void>& allocated) {
                                       std::make_shared<const Error>(allocated.error())));
 }
 
-/// Settles once every buffer of the flow has its address. It holds up no stream.
-Future<void> locate(const Flow& flow, std::vector<Future<void>> allocations) {
-  for (const GraphBuffer& buffer : flow.buffers) {
+/// Settles once every buffer of the definition has its address. It holds up no stream.
+Future<void> locate(const GraphDefinition& definition, std::vector<Future<void>> allocations) {
+  for (const GraphBuffer& buffer : definition.buffers) {
     if (buffer.storage && !buffer.storage->is_allocated()) {
       allocations.push_back(buffer.storage->allocation().then(as_dependency));
     }
@@ -35,7 +35,7 @@ Future<void> locate(const Flow& flow, std::vector<Future<void>> allocations) {
 
 Future<Graph> Sender::record_graph(const std::function<void(const Recorder&)>& body) const {
   using namespace detail;  // NOLINT(google-build-using-namespace)
-  const std::shared_ptr<Intake> stream = intake().share();
+  const std::shared_ptr<SubmitQueue> stream = queue().share();
   const auto recording = std::make_shared<GraphRecording>();
   const Result<void> ran = guarded([&]() -> Result<void> {
     body(Recorder(recording->add_branch(*stream)));
@@ -49,8 +49,8 @@ Future<Graph> Sender::record_graph(const std::function<void(const Recorder&)>& b
     return Futures::settled(Result<Graph>(within(recording_name, recorded.error())));
   }
 
-  Future<void> located = locate(recorded->flow, std::move(recorded->allocations));
-  auto build = [graph = Graph(std::make_shared<Binding>(*stream, std::move(recorded->flow)))](
+  Future<void> located = locate(recorded->definition, std::move(recorded->allocations));
+  auto build = [graph = Graph(std::make_shared<Binding>(*stream, std::move(recorded->definition)))](
                    const BoundContext& bound) mutable -> Result<Graph> {
     const auto built = graph.binding_->build(bound);
     return built ? Result<Graph>(std::move(graph)) : within(recording_name, built.error());
@@ -64,7 +64,7 @@ Future<Graph> Sender::record_graph(const std::function<void(const Recorder&)>& b
 }
 
 Recorder Recorder::stream() const {
-  return Recorder(detail::GraphRecording::of(intake()).add_branch(intake()));
+  return Recorder(detail::GraphRecording::of(queue()).add_branch(queue()));
 }
 
 Result<const Replay::Download*> Replay::find(std::size_t number, DType dtype) const {
@@ -85,12 +85,12 @@ Graph Graph::rebind(const detail::TensorRef& recorded, const detail::TensorRef& 
 
 void Graph::seed(std::uint64_t seed) const {
   if (binding_) {
-    binding_->program().seed(seed);
+    binding_->compiled().seed(seed);
   }
 }
 
 std::string Graph::to_dot() const {
-  return binding_ ? detail::to_dot(binding_->flow()) : detail::to_dot({});
+  return binding_ ? detail::to_dot(binding_->definition()) : detail::to_dot({});
 }
 
 }  // namespace cuactor

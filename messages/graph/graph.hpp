@@ -18,7 +18,7 @@ namespace detail {
 class Binding;
 class ReplayBox;
 
-Future<Replay> submit(Intake& intake, Graph& graph);
+Future<Replay> submit(SubmitQueue& queue, Graph& graph);
 }  // namespace detail
 
 /// A stream of a graph that is being recorded. See `Sender::record_graph`. Its futures settle at
@@ -31,7 +31,7 @@ class Recorder : public Sender {
 
  private:
   friend Sender;
-  explicit Recorder(std::shared_ptr<detail::Intake> intake) : Sender(std::move(intake)) {}
+  explicit Recorder(std::shared_ptr<detail::SubmitQueue> queue) : Sender(std::move(queue)) {}
 };
 
 /// The answer to one replay of a graph.
@@ -87,7 +87,7 @@ class Graph {
 
  private:
   friend Sender;
-  friend Future<Replay> detail::submit(detail::Intake& intake, Graph& graph);
+  friend Future<Replay> detail::submit(detail::SubmitQueue& queue, Graph& graph);
 
   explicit Graph(std::shared_ptr<detail::Binding> binding) : binding_(std::move(binding)) {}
   [[nodiscard]] Graph rebind(const detail::TensorRef& recorded,

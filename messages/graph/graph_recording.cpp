@@ -13,12 +13,12 @@ namespace {
 
 constinit std::atomic<std::uint64_t> recordings{0};
 
-class Branch final : public StandIn {
+class Branch final : public QueueProxy {
  public:
-  Branch(Intake& stream, std::shared_ptr<Recording> recording, std::size_t number)
-      : StandIn(stream), recording_(std::move(recording)), number_(number) {}
+  Branch(SubmitQueue& stream, std::shared_ptr<Recording> recording, std::size_t number)
+      : QueueProxy(stream), recording_(std::move(recording)), number_(number) {}
 
-  static std::size_t number_of(Intake& branch) { return static_cast<Branch&>(branch).number_; }
+  static std::size_t number_of(SubmitQueue& branch) { return static_cast<Branch&>(branch).number_; }
 
   void enqueue(std::unique_ptr<Box> box) override { box->record(*this); }
   Recording* recording() override { return recording_.get(); }
@@ -32,9 +32,9 @@ class Branch final : public StandIn {
 
 GraphRecording::GraphRecording() : id_(++recordings) {}
 
-std::shared_ptr<Intake> GraphRecording::add_branch(Intake& stream) {
+std::shared_ptr<SubmitQueue> GraphRecording::add_branch(SubmitQueue& stream) {
   const std::scoped_lock lock(mutex_);
-  return std::make_shared<Branch>(stream, shared_from_this(), flow_.branches++);
+  return std::make_shared<Branch>(stream, shared_from_this(), definition_.branches++);
 }
 
 Result<void> GraphRecording::check_open() const {
@@ -42,26 +42,26 @@ Result<void> GraphRecording::check_open() const {
 }
 
 std::size_t GraphRecording::index_of(const std::shared_ptr<Storage>& storage) {
-  const auto [entry, is_new] = indices_.try_emplace(storage.get(), flow_.buffers.size());
+  const auto [entry, is_new] = indices_.try_emplace(storage.get(), definition_.buffers.size());
   if (is_new) {
-    flow_.buffers.push_back({.storage = storage});
+    definition_.buffers.push_back({.storage = storage});
   }
   return entry->second;
 }
 
 std::size_t GraphRecording::append(GraphNode node) {
-  const auto [last, is_first] = last_nodes_.try_emplace(node.branch, flow_.nodes.size());
+  const auto [last, is_first] = last_nodes_.try_emplace(node.branch, definition_.nodes.size());
   if (!is_first) {
     if (std::ranges::find(node.after, last->second) == node.after.end()) {
       node.after.push_back(last->second);
     }
-    last->second = flow_.nodes.size();
+    last->second = definition_.nodes.size();
   }
-  flow_.nodes.push_back(std::move(node));
+  definition_.nodes.push_back(std::move(node));
   return last->second;
 }
 
-Result<void> GraphRecording::add(Intake& branch, const Box& request) {
+Result<void> GraphRecording::add(SubmitQueue& branch, const Box& request) {
   GraphNode node{.name = request.name(),
                  .kind = request.has_work() ? request.kind() : nullptr,
                  .branch = Branch::number_of(branch),
@@ -75,27 +75,30 @@ Result<void> GraphRecording::add(Intake& branch, const Box& request) {
   return {};
 }
 
-Result<void> GraphRecording::add_graph(Intake& branch, const Flow& inner, const Program* program) {
+Result<void> GraphRecording::add_graph(SubmitQueue& branch, const GraphDefinition& inner,
+                                       const CompiledGraph* compiled) {
   const std::scoped_lock lock(mutex_);
   CUACTOR_TRY(check_open());
   std::vector<std::size_t> buffers;
   for (const GraphBuffer& buffer : inner.buffers) {
-    buffers.push_back(buffer.storage ? index_of(buffer.storage) : flow_.buffers.size());
+    buffers.push_back(buffer.storage ? index_of(buffer.storage) : definition_.buffers.size());
     if (!buffer.storage) {
-      flow_.buffers.push_back(buffer);
+      definition_.buffers.push_back(buffer);
     }
   }
   for (const GraphDownload& download : inner.downloads) {
-    flow_.downloads.push_back({buffers[download.buffer], download.dtype});
+    definition_.downloads.push_back({buffers[download.buffer], download.dtype});
   }
 
   const std::size_t start = append({.name = "Graph", .branch = Branch::number_of(branch)});
-  const std::size_t first_branch = std::exchange(flow_.branches, flow_.branches + inner.branches);
-  const std::size_t first_round = std::exchange(rounds_[program], rounds_[program] + inner.rounds);
+  const std::size_t first_branch =
+      std::exchange(definition_.branches, definition_.branches + inner.branches);
+  const std::size_t first_round =
+      std::exchange(rounds_[compiled], rounds_[compiled] + inner.rounds);
   for (GraphNode node : inner.nodes) {
     if (node.kind != nullptr && node.kind->draws) {
       node.round += first_round;
-      flow_.rounds = std::max(flow_.rounds, node.round + 1);
+      definition_.rounds = std::max(definition_.rounds, node.round + 1);
     }
     node.branch += first_branch;
     for (std::size_t index = 0; index < node.uses.size(); ++index) {
@@ -119,7 +122,7 @@ Result<void> GraphRecording::add_graph(Intake& branch, const Flow& inner, const 
   return {};
 }
 
-void GraphRecording::adopt(Intake& branch, const TensorRef& tensor, bool zeroed) {
+void GraphRecording::adopt(SubmitQueue& branch, const TensorRef& tensor, bool zeroed) {
   tensor.storage->set_recording(id_);
   {
     const std::scoped_lock lock(mutex_);
@@ -129,7 +132,7 @@ void GraphRecording::adopt(Intake& branch, const TensorRef& tensor, bool zeroed)
       return;
     }
     const std::size_t buffer = index_of(tensor.storage);
-    flow_.buffers[buffer].bytes =
+    definition_.buffers[buffer].bytes =
         static_cast<std::size_t>(tensor.layout.count()) * size_of(tensor.dtype);
     made_[buffer] = {.layout = tensor.layout, .dtype = tensor.dtype};
   }
@@ -143,12 +146,12 @@ void GraphRecording::adopt(Intake& branch, const TensorRef& tensor, bool zeroed)
 void GraphRecording::add_download(const TensorRef& snapshot) {
   const std::scoped_lock lock(mutex_);
   if (check_open() && snapshot.storage) {
-    flow_.downloads.push_back({index_of(snapshot.storage), snapshot.dtype});
+    definition_.downloads.push_back({index_of(snapshot.storage), snapshot.dtype});
   }
 }
 
-Future<void> GraphRecording::add_event(Intake& branch, const std::shared_ptr<EventState>& event,
-                                       bool timed) {
+Future<void> GraphRecording::add_event(SubmitQueue& branch,
+                                       const std::shared_ptr<EventState>& event, bool timed) {
   if (timed) {
     const Error error{ErrorCode::unsupported,
                       "record: an event in a graph only orders its streams, and cannot be timed"};
@@ -163,7 +166,7 @@ Future<void> GraphRecording::add_event(Intake& branch, const std::shared_ptr<Eve
   return Futures::settled(open ? open : within("record", open.error()));
 }
 
-bool GraphRecording::add_wait(Intake& branch, const std::shared_ptr<EventState>& event) {
+bool GraphRecording::add_wait(SubmitQueue& branch, const std::shared_ptr<EventState>& event) {
   const std::scoped_lock lock(mutex_);
   const auto found = event_nodes_.find(event);
   if (found == event_nodes_.end()) {
@@ -186,11 +189,11 @@ void GraphRecording::fail(const Error& error) {
 }
 
 // What the graph is to write there is marked until it has, unless that would fail the graph itself.
-Future<void> GraphRecording::allocate(Intake& stream, std::size_t buffer, TensorRef whole) {
-  const std::shared_ptr<Storage> storage = whole.storage = flow_.buffers[buffer].storage;
+Future<void> GraphRecording::allocate(SubmitQueue& stream, std::size_t buffer, TensorRef whole) {
+  const std::shared_ptr<Storage> storage = whole.storage = definition_.buffers[buffer].storage;
   Future<void> allocated = send_allocation(stream, std::move(whole), false);
   std::vector<Layout> read;
-  for (const GraphNode& node : flow_.nodes) {
+  for (const GraphNode& node : definition_.nodes) {
     node.for_each_use([&](const GraphNode::Use& use, const TensorView& tensor) {
       if (use.buffer == buffer && use.role.access != Access::write) {
         read.push_back(tensor.layout());
@@ -208,26 +211,26 @@ Future<void> GraphRecording::allocate(Intake& stream, std::size_t buffer, Tensor
   return allocated;
 }
 
-Result<Recorded> GraphRecording::end(Intake& stream) {
+Result<Recorded> GraphRecording::end(SubmitQueue& stream) {
   Recorded recorded;  // Outlives the lock, since it may hold the user's own objects.
   const std::scoped_lock lock(mutex_);
   ended_ = true;
   event_nodes_.clear();
   if (failure_) {
-    recorded.flow = std::exchange(flow_, {});
+    recorded.definition = std::exchange(definition_, {});
     return *failure_;
   }
   for (const auto& [buffer, whole] : made_) {
-    if (std::shared_ptr<Storage>& storage = flow_.buffers[buffer].storage;
+    if (std::shared_ptr<Storage>& storage = definition_.buffers[buffer].storage;
         storage.use_count() == 1) {
       storage.reset();
     } else {
       recorded.allocations.push_back(allocate(stream, buffer, whole));
     }
   }
-  recorded.flow = std::exchange(flow_, {});
-  link_branches(recorded.flow);
-  lay_out_arena(recorded.flow);
+  recorded.definition = std::exchange(definition_, {});
+  link_branches(recorded.definition);
+  lay_out_arena(recorded.definition);
   return recorded;
 }
 

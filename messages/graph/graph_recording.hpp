@@ -8,15 +8,15 @@
 #include <optional>
 #include <vector>
 
-#include <cuactor/messages/graph/flow.hpp>
+#include <cuactor/messages/graph/graph_definition.hpp>
 #include <cuactor/messages/request/recording.hpp>
 
 namespace cuactor::detail {
 
-class Program;
+class CompiledGraph;
 
 struct Recorded {
-  Flow flow;
+  GraphDefinition definition;
   /// Those of the tensors that were made in the recording and outlive it.
   std::vector<Future<void>> allocations{};
 };
@@ -27,24 +27,25 @@ class GraphRecording final : public Recording, public std::enable_shared_from_th
  public:
   GraphRecording();
   /// That of one of its branches.
-  static GraphRecording& of(Intake& branch) {
+  static GraphRecording& of(SubmitQueue& branch) {
     return static_cast<GraphRecording&>(*branch.recording());
   }
 
   /// A proxy for `stream`, whose requests go into the graph.
-  std::shared_ptr<Intake> add_branch(Intake& stream);
+  std::shared_ptr<SubmitQueue> add_branch(SubmitQueue& stream);
   /// Another graph, which follows what `branch` holds, and precedes what it gets later.
-  Result<void> add_graph(Intake& branch, const Flow& inner, const Program* program);
+  Result<void> add_graph(SubmitQueue& branch, const GraphDefinition& inner,
+                         const CompiledGraph* compiled);
   /// Refuses all later requests, and sends the allocations to `stream`.
-  Result<Recorded> end(Intake& stream);
+  Result<Recorded> end(SubmitQueue& stream);
 
   [[nodiscard]] std::uint64_t id() const override { return id_; }
-  Result<void> add(Intake& branch, const Box& request) override;
-  void adopt(Intake& branch, const TensorRef& tensor, bool zeroed) override;
+  Result<void> add(SubmitQueue& branch, const Box& request) override;
+  void adopt(SubmitQueue& branch, const TensorRef& tensor, bool zeroed) override;
   void add_download(const TensorRef& snapshot) override;
-  Future<void> add_event(Intake& branch, const std::shared_ptr<EventState>& event,
+  Future<void> add_event(SubmitQueue& branch, const std::shared_ptr<EventState>& event,
                          bool timed) override;
-  bool add_wait(Intake& branch, const std::shared_ptr<EventState>& event) override;
+  bool add_wait(SubmitQueue& branch, const std::shared_ptr<EventState>& event) override;
   Result<void> status() override;
   void fail(const Error& error) override;
 
@@ -53,11 +54,11 @@ class GraphRecording final : public Recording, public std::enable_shared_from_th
   [[nodiscard]] Result<void> check_open() const;
   std::size_t index_of(const std::shared_ptr<Storage>& storage);
   std::size_t append(GraphNode node);
-  Future<void> allocate(Intake& stream, std::size_t buffer, TensorRef whole);
+  Future<void> allocate(SubmitQueue& stream, std::size_t buffer, TensorRef whole);
 
   std::uint64_t id_;
   std::mutex mutex_;
-  Flow flow_;
+  GraphDefinition definition_;
   std::map<const Storage*, std::size_t> indices_;
   /// The buffers from `adopt`, each with its tensor, but for the storage.
   std::map<std::size_t, TensorRef> made_;
@@ -65,7 +66,7 @@ class GraphRecording final : public Recording, public std::enable_shared_from_th
   std::map<std::size_t, std::size_t> last_nodes_;
   std::map<std::shared_ptr<EventState>, std::size_t> event_nodes_;
   /// The rounds that each inner graph has used.
-  std::map<const Program*, std::size_t> rounds_;
+  std::map<const CompiledGraph*, std::size_t> rounds_;
   std::optional<Error> failure_;
   bool ended_ = false;
 };

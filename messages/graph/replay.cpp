@@ -21,36 +21,38 @@ Result<void> store(DeviceStream& stream, std::uint64_t& place, std::uint64_t val
 
 class ReplayBox final : public Box {
  public:
-  ReplayBox(std::span<const Field> fields, std::shared_ptr<Binding> binding, Intake& intake)
+  ReplayBox(std::span<const Field> fields, std::shared_ptr<Binding> binding, SubmitQueue& queue)
       : Box(graph_name, fields),
-        stream_(intake.share().get()),
+        stream_(queue.share().get()),
         binding_(std::move(binding)),
-        promise_(intake.lane()) {
-    const Flow& flow = binding_->flow();
-    for (const GraphDownload& download : flow.downloads) {
-      payload_bytes_ += flow.buffers[download.buffer].bytes;
+        promise_(queue.strand()) {
+    const GraphDefinition& definition = binding_->definition();
+    for (const GraphDownload& download : definition.downloads) {
+      payload_bytes_ += definition.buffers[download.buffer].bytes;
     }
-    if (intake.recording() == nullptr) {
-      reseeding_ = binding_->program().next_reseeding();
+    if (queue.recording() == nullptr) {
+      reseeding_ = binding_->compiled().next_reseeding();
     }
   }
 
   Future<Replay> future() { return Futures::of(promise_); }
   [[nodiscard]] Result<void> check() const override {
-    if (const std::uint64_t made_in = binding_->program().generation();
-        stream_->site().has_outlived(made_in)) {
-      return stale("it", made_in, stream_->site().generation());
+    if (const std::uint64_t made_in = binding_->compiled().generation();
+        stream_->services().has_outlived(made_in)) {
+      return stale("it", made_in, stream_->services().generation());
     }
     return binding_->verdict();
   }
   [[nodiscard]] std::size_t payload_bytes() const override { return payload_bytes_; }
-  [[nodiscard]] const Flow* flow() const override { return &binding_->flow(); }
+  [[nodiscard]] const GraphDefinition* definition() const override {
+    return &binding_->definition();
+  }
   [[nodiscard]] bool is_sequence() const override { return true; }
   [[nodiscard]] bool is_brief() const override { return false; }
 
-  void record(Intake& branch) override {
+  void record(SubmitQueue& branch) override {
     const Result<void> added =
-        GraphRecording::of(branch).add_graph(branch, binding_->flow(), &binding_->program());
+        GraphRecording::of(branch).add_graph(branch, binding_->definition(), &binding_->compiled());
     finish(added ? added : within(graph_name, added.error()));
   }
 
@@ -85,10 +87,10 @@ class ReplayBox final : public Box {
     if (!executable_) {
       return Progress::polling;
     }
-    const Flow& flow = binding_->flow();
-    while (replay_.downloads_.size() < flow.downloads.size()) {
-      const GraphDownload& download = flow.downloads[replay_.downloads_.size()];
-      const std::size_t bytes = flow.buffers[download.buffer].bytes;
+    const GraphDefinition& definition = binding_->definition();
+    while (replay_.downloads_.size() < definition.downloads.size()) {
+      const GraphDownload& download = definition.downloads[replay_.downloads_.size()];
+      const std::size_t bytes = definition.buffers[download.buffer].bytes;
       Result<Memory> pinned = bytes == 0 ? Memory{} : launcher.allocate_pinned(bytes);
       CUACTOR_TRY(pinned);
       replay_.downloads_.push_back(
@@ -96,14 +98,14 @@ class ReplayBox final : public Box {
     }
     DeviceStream& stream = launcher.stream();
     auto* arena = static_cast<std::byte*>(executable_->arena.get());
-    for (std::size_t round = 0; executable_->draws && round < flow.rounds; ++round) {
+    for (std::size_t round = 0; executable_->draws && round < definition.rounds; ++round) {
       Reseeding& on_device = reinterpret_cast<Reseeding*>(arena)[round];
       CUACTOR_TRY(store(stream, on_device.seed, reseeding_.seed));
       CUACTOR_TRY(store(stream, on_device.offset, reseeding_.offset + (round * offset_per_round)));
     }
     CUACTOR_TRY(stream.launch(*executable_->graph));
-    for (std::size_t index = 0; index < flow.downloads.size(); ++index) {
-      if (const GraphBuffer& snapshot = flow.buffers[flow.downloads[index].buffer];
+    for (std::size_t index = 0; index < definition.downloads.size(); ++index) {
+      if (const GraphBuffer& snapshot = definition.buffers[definition.downloads[index].buffer];
           snapshot.bytes > 0) {
         CUACTOR_TRY(stream.copy(replay_.downloads_[index].values.get(), arena + snapshot.place,
                                 snapshot.bytes));
@@ -120,7 +122,7 @@ class ReplayBox final : public Box {
     promise_.settle(outcome ? Result<Replay>(std::move(replay_)) : outcome.error());
   }
 
-  Intake* stream_;
+  SubmitQueue* stream_;
   std::shared_ptr<Binding> binding_;
   std::size_t payload_bytes_ = 0;
   Reseeding reseeding_;
@@ -130,13 +132,13 @@ class ReplayBox final : public Box {
   Promise<Replay> promise_;
 };
 
-Future<Replay> submit(Intake& intake, Graph& graph) {
+Future<Replay> submit(SubmitQueue& queue, Graph& graph) {
   if (!graph.binding_) {
     const Error error = invalid("{}: it is empty, or was moved from", graph_name);
-    if (Recording* recording = intake.recording()) {
+    if (Recording* recording = queue.recording()) {
       recording->fail(error);
     }
-    count_refusal(intake, graph_name, error);
+    count_refusal(queue, graph_name, error);
     return Futures::settled(Result<Replay>(error));
   }
   std::vector<Binding::Touch> touches = graph.binding_->touches();
@@ -145,9 +147,9 @@ Future<Replay> submit(Intake& intake, Graph& graph) {
   for (Binding::Touch& touch : touches) {
     fields.push_back({touch.role, &touch.tensor});
   }
-  auto box = std::make_unique<ReplayBox>(fields, std::move(graph.binding_), intake);
+  auto box = std::make_unique<ReplayBox>(fields, std::move(graph.binding_), queue);
   Future<Replay> future = box->future();
-  dispatch(intake, std::move(box));
+  dispatch(queue, std::move(box));
   return future;
 }
 

@@ -40,15 +40,15 @@ extern const RequestKind activation_forward_kind;
 extern const RequestKind activation_backward_kind;
 
 template <FloatingOrInt8 T>
-Future<void> submit(Intake& intake, ActivationForward<T>& request) {
-  return submit_call(intake, activation_forward_kind,
+Future<void> submit(SubmitQueue& queue, ActivationForward<T>& request) {
+  return submit_call(queue, activation_forward_kind,
                      {reads("x", request.x).in_place(), writes("y", request.y, request.beta != 0)},
                      ActivationParameters{request.activation, {request.alpha, request.beta}});
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, ActivationBackward<T>& request) {
-  return submit_call(intake, activation_backward_kind,
+Future<void> submit(SubmitQueue& queue, ActivationBackward<T>& request) {
+  return submit_call(queue, activation_backward_kind,
                      {reads("x", request.x).in_place(), reads("dy", request.dy).in_place(),
                       writes("dx", request.dx, request.beta != 0)},
                      ActivationParameters{request.activation, {request.alpha, request.beta}});

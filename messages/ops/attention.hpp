@@ -98,9 +98,9 @@ AttentionParameters attention_parameters(const Attention& request) {
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, AttentionForward<T>& request) {
+Future<void> submit(SubmitQueue& queue, AttentionForward<T>& request) {
   const AttentionParameters parameters = attention_parameters(request);
-  return submit_call(intake, attention_kind(false, parameters),
+  return submit_call(queue, attention_kind(false, parameters),
                      {reads("q", request.q), reads("k", request.k), reads("v", request.v),
                       writes("y", request.y), writes("log_sum_exp", request.log_sum_exp).optional(),
                       reads("bias", request.bias).optional(),
@@ -110,10 +110,10 @@ Future<void> submit(Intake& intake, AttentionForward<T>& request) {
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, AttentionBackward<T>& request) {
+Future<void> submit(SubmitQueue& queue, AttentionBackward<T>& request) {
   const AttentionParameters parameters = attention_parameters(request);
   return submit_call(
-      intake, attention_kind(true, parameters),
+      queue, attention_kind(true, parameters),
       {reads("q", request.q), reads("k", request.k), reads("v", request.v), reads("y", request.y),
        reads("log_sum_exp", request.log_sum_exp), reads("bias", request.bias).optional(),
        reads("query_lengths", request.query_lengths).optional(),

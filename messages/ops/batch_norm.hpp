@@ -91,23 +91,23 @@ struct BatchNormBackward {
 namespace detail {
 
 template <Floating T>
-Future<void> submit(Intake& intake, BatchNormInference<T>& request) {
-  return submit_norm(intake, Norm::frozen_batch, request);
+Future<void> submit(SubmitQueue& queue, BatchNormInference<T>& request) {
+  return submit_norm(queue, Norm::frozen_batch, request);
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, BatchNormInferenceBackward<T>& request) {
-  return submit_norm(intake, Norm::frozen_batch, request);
+Future<void> submit(SubmitQueue& queue, BatchNormInferenceBackward<T>& request) {
+  return submit_norm(queue, Norm::frozen_batch, request);
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, BatchNormTraining<T>& request) {
-  return submit_norm(intake, Norm::batch, request);
+Future<void> submit(SubmitQueue& queue, BatchNormTraining<T>& request) {
+  return submit_norm(queue, Norm::batch, request);
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, BatchNormBackward<T>& request) {
-  return submit_norm(intake, Norm::batch, request);
+Future<void> submit(SubmitQueue& queue, BatchNormBackward<T>& request) {
+  return submit_norm(queue, Norm::batch, request);
 }
 
 }  // namespace detail

@@ -92,9 +92,9 @@ ConvParameters parameters_of(const ConvForward<T>& request) {
 }
 
 template <FloatingOrInt8 T>
-Future<void> submit_conv(Intake& intake, const RequestKind& kind, ConvForward<T>& request) {
+Future<void> submit_conv(SubmitQueue& queue, const RequestKind& kind, ConvForward<T>& request) {
   return submit_call(
-      intake, kind,
+      queue, kind,
       {reads("x", request.x), reads("w", request.w), writes("y", request.y, request.beta != 0),
        reads("bias", request.bias).optional(),
        reads("residual", request.residual).optional().in_place()},
@@ -102,22 +102,22 @@ Future<void> submit_conv(Intake& intake, const RequestKind& kind, ConvForward<T>
 }
 
 template <FloatingOrInt8 T>
-Future<void> submit(Intake& intake, ConvForward<T>& request) {
-  return submit_conv(intake, conv_forward_kind, request);
+Future<void> submit(SubmitQueue& queue, ConvForward<T>& request) {
+  return submit_conv(queue, conv_forward_kind, request);
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, ConvBackwardData<T>& request) {
+Future<void> submit(SubmitQueue& queue, ConvBackwardData<T>& request) {
   return submit_call(
-      intake, conv_backward_data_kind,
+      queue, conv_backward_data_kind,
       {writes("dx", request.dx, request.beta != 0), reads("w", request.w), reads("dy", request.dy)},
       conv_parameters(request, request.w.shape()));
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, ConvBackwardFilter<T>& request) {
+Future<void> submit(SubmitQueue& queue, ConvBackwardFilter<T>& request) {
   const bool adds = request.beta != 0;
-  return submit_call(intake, conv_backward_filter_kind,
+  return submit_call(queue, conv_backward_filter_kind,
                      {reads("x", request.x), writes("dw", request.dw, adds),
                       reads("dy", request.dy), writes("dbias", request.dbias, adds).optional()},
                      conv_parameters(request, request.dw.shape()));

@@ -36,24 +36,24 @@ extern const RequestKind cast_kind;
 extern const RequestKind fill_kind;
 
 template <Element T>
-Future<void> submit(Intake& intake, Copy<T>& request) {
+Future<void> submit(SubmitQueue& queue, Copy<T>& request) {
   return submit_call(
-      intake, copy_kind,
+      queue, copy_kind,
       {reads("source", request.source).in_place(), writes("destination", request.destination)});
 }
 
 template <Element From, Element To>
-Future<void> submit(Intake& intake, Cast<From, To>& request) {
+Future<void> submit(SubmitQueue& queue, Cast<From, To>& request) {
   return submit_call(
-      intake, cast_kind,
+      queue, cast_kind,
       {reads("source", request.source).in_place(), writes("destination", request.destination)});
 }
 
 template <Element T>
-Future<void> submit(Intake& intake, Fill<T>& request) {
+Future<void> submit(SubmitQueue& queue, Fill<T>& request) {
   FillParameters parameters;
   std::memcpy(&parameters.pattern, &request.value, sizeof(T));
-  return submit_call(intake, fill_kind, {writes("destination", request.destination)}, parameters);
+  return submit_call(queue, fill_kind, {writes("destination", request.destination)}, parameters);
 }
 
 }  // namespace detail

@@ -40,8 +40,8 @@ extern const RequestKind dropout_forward_kind;
 extern const RequestKind dropout_backward_kind;
 
 template <Floating T>
-Future<void> submit(Intake& intake, DropoutForward<T>& request) {
-  return submit_call(intake, dropout_forward_kind,
+Future<void> submit(SubmitQueue& queue, DropoutForward<T>& request) {
+  return submit_call(queue, dropout_forward_kind,
                      {reads("x", request.x).in_place(), writes("y", request.y),
                       writes("mask", request.mask).optional()},
                      DropoutParameters{.probability = request.probability,
@@ -51,9 +51,9 @@ Future<void> submit(Intake& intake, DropoutForward<T>& request) {
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, DropoutBackward<T>& request) {
+Future<void> submit(SubmitQueue& queue, DropoutBackward<T>& request) {
   return submit_call(
-      intake, dropout_backward_kind,
+      queue, dropout_backward_kind,
       {reads("dy", request.dy).in_place(), writes("dx", request.dx), reads("mask", request.mask)},
       DropoutParameters{.probability = request.probability});
 }

@@ -64,27 +64,27 @@ struct ReduceSum {
 namespace detail {
 
 template <class Binary>
-Future<void> submit_arithmetic(Intake& intake, const RequestKind& kind, Arithmetic arithmetic,
+Future<void> submit_arithmetic(SubmitQueue& queue, const RequestKind& kind, Arithmetic arithmetic,
                                Binary& request) {
   return submit_call(
-      intake, kind,
+      queue, kind,
       {reads("a", request.a).in_place(), reads("b", request.b).in_place(), writes("y", request.y)},
       ArithmeticParameters{arithmetic});
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, Add<T>& request) {
-  return submit_arithmetic(intake, add_kind, Arithmetic::add, request);
+Future<void> submit(SubmitQueue& queue, Add<T>& request) {
+  return submit_arithmetic(queue, add_kind, Arithmetic::add, request);
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, Multiply<T>& request) {
-  return submit_arithmetic(intake, multiply_kind, Arithmetic::multiply, request);
+Future<void> submit(SubmitQueue& queue, Multiply<T>& request) {
+  return submit_arithmetic(queue, multiply_kind, Arithmetic::multiply, request);
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, ReduceSum<T>& request) {
-  return submit_call(intake, reduce_sum_kind, {reads("x", request.x), writes("y", request.y)},
+Future<void> submit(SubmitQueue& queue, ReduceSum<T>& request) {
+  return submit_call(queue, reduce_sum_kind, {reads("x", request.x), writes("y", request.y)},
                      ReduceParameters{request.axes, request.keep_axes ? 1 : 0});
 }
 

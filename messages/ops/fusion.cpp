@@ -54,9 +54,9 @@ const char* operand_name(Operation operation, std::size_t slot) {
 /// A fusion with a mistake. It fails its check, and is refused as any such request is.
 class MistakenBox final : public VoidBox {
  public:
-  MistakenBox(const RequestKind& kind, std::span<const Field> fields, const Intake& intake,
+  MistakenBox(const RequestKind& kind, std::span<const Field> fields, const SubmitQueue& queue,
               Error mistake)
-      : VoidBox(kind.name, fields, intake), mistake_(std::move(mistake)) {}
+      : VoidBox(kind.name, fields, queue), mistake_(std::move(mistake)) {}
 
   [[nodiscard]] Result<void> check() const override { return mistake_; }
   [[nodiscard]] bool is_brief() const override { return true; }
@@ -199,7 +199,7 @@ Result<std::size_t> FusionBuilder::find(FusionValue value, const char* name) con
   return static_cast<std::size_t>(found - identities_.begin());
 }
 
-Future<void> submit_fusion(Intake& intake, const RequestKind& kind, FusionBuilder& fusion) {
+Future<void> submit_fusion(SubmitQueue& queue, const RequestKind& kind, FusionBuilder& fusion) {
   std::vector<Field> fields;
   fields.reserve(fusion.tensors_.size());
   for (auto& [role, tensor] : fusion.tensors_) {
@@ -217,13 +217,13 @@ Future<void> submit_fusion(Intake& intake, const RequestKind& kind, FusionBuilde
     }
   }
   if (has_output && !fusion.mistake_) {
-    return submit_call(intake, kind, std::span<const Field>(fields),
+    return submit_call(queue, kind, std::span<const Field>(fields),
                        std::as_bytes(std::span(fusion.nodes_)));
   }
-  auto box = std::make_unique<MistakenBox>(kind, fields, intake,
+  auto box = std::make_unique<MistakenBox>(kind, fields, queue,
                                            fusion.mistake_.value_or(invalid("it has no output")));
   Future<void> future = box->future();
-  dispatch(intake, std::move(box));
+  dispatch(queue, std::move(box));
   return future;
 }
 

@@ -95,7 +95,8 @@ class FusionBuilder {
                          std::initializer_list<FusionValue> operands);
 
  private:
-  friend Future<void> submit_fusion(Intake& intake, const RequestKind& kind, FusionBuilder& fusion);
+  friend Future<void> submit_fusion(SubmitQueue& queue, const RequestKind& kind,
+                                    FusionBuilder& fusion);
 
   FusionValue add_node(FusionNode node, std::initializer_list<FusionValue> operands);
   Result<void> complete(FusionNode& node, std::initializer_list<FusionValue> operands) const;
@@ -110,7 +111,7 @@ class FusionBuilder {
   std::optional<Error> mistake_;
 };
 
-Future<void> submit_fusion(Intake& intake, const RequestKind& kind, FusionBuilder& fusion);
+Future<void> submit_fusion(SubmitQueue& queue, const RequestKind& kind, FusionBuilder& fusion);
 
 }  // namespace detail
 
@@ -142,8 +143,8 @@ class Fusion : public detail::FusionBuilder {
 namespace detail {
 
 template <Floating T>
-Future<void> submit(Intake& intake, Fusion<T>& request) {
-  return submit_fusion(intake, fusion_kind, request);
+Future<void> submit(SubmitQueue& queue, Fusion<T>& request) {
+  return submit_fusion(queue, fusion_kind, request);
 }
 
 }  // namespace detail

@@ -90,23 +90,23 @@ struct InstanceNormBackward {
 namespace detail {
 
 template <Floating T>
-Future<void> submit(Intake& intake, GroupNormForward<T>& request) {
-  return submit_norm(intake, Norm::group, request);
+Future<void> submit(SubmitQueue& queue, GroupNormForward<T>& request) {
+  return submit_norm(queue, Norm::group, request);
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, GroupNormBackward<T>& request) {
-  return submit_norm(intake, Norm::group, request);
+Future<void> submit(SubmitQueue& queue, GroupNormBackward<T>& request) {
+  return submit_norm(queue, Norm::group, request);
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, InstanceNormForward<T>& request) {
-  return submit_norm(intake, Norm::instance, request);
+Future<void> submit(SubmitQueue& queue, InstanceNormForward<T>& request) {
+  return submit_norm(queue, Norm::instance, request);
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, InstanceNormBackward<T>& request) {
-  return submit_norm(intake, Norm::instance, request);
+Future<void> submit(SubmitQueue& queue, InstanceNormBackward<T>& request) {
+  return submit_norm(queue, Norm::instance, request);
 }
 
 }  // namespace detail

@@ -97,23 +97,23 @@ struct RmsNormBackward {
 namespace detail {
 
 template <Floating T>
-Future<void> submit(Intake& intake, LayerNormForward<T>& request) {
-  return submit_norm(intake, Norm::layer, request);
+Future<void> submit(SubmitQueue& queue, LayerNormForward<T>& request) {
+  return submit_norm(queue, Norm::layer, request);
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, LayerNormBackward<T>& request) {
-  return submit_norm(intake, Norm::layer, request);
+Future<void> submit(SubmitQueue& queue, LayerNormBackward<T>& request) {
+  return submit_norm(queue, Norm::layer, request);
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, RmsNormForward<T>& request) {
-  return submit_norm(intake, Norm::rms, request);
+Future<void> submit(SubmitQueue& queue, RmsNormForward<T>& request) {
+  return submit_norm(queue, Norm::rms, request);
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, RmsNormBackward<T>& request) {
-  return submit_norm(intake, Norm::rms, request);
+Future<void> submit(SubmitQueue& queue, RmsNormBackward<T>& request) {
+  return submit_norm(queue, Norm::rms, request);
 }
 
 }  // namespace detail

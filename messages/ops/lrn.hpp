@@ -59,15 +59,15 @@ LrnParameters lrn_parameters(const Lrn& request) {
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, LrnForward<T>& request) {
-  return submit_call(intake, lrn_forward_kind,
+Future<void> submit(SubmitQueue& queue, LrnForward<T>& request) {
+  return submit_call(queue, lrn_forward_kind,
                      {reads("x", request.x), writes("y", request.y, request.beta != 0)},
                      lrn_parameters(request));
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, LrnBackward<T>& request) {
-  return submit_call(intake, lrn_backward_kind,
+Future<void> submit(SubmitQueue& queue, LrnBackward<T>& request) {
+  return submit_call(queue, lrn_backward_kind,
                      {reads("x", request.x), reads("dy", request.dy).in_place(),
                       writes("dx", request.dx, request.beta != 0)},
                      lrn_parameters(request));

@@ -42,9 +42,9 @@ namespace detail {
 extern const RequestKind matmul_kind;
 
 template <FloatingOrInt8 T>
-Future<void> submit(Intake& intake, Matmul<T>& request) {
+Future<void> submit(SubmitQueue& queue, Matmul<T>& request) {
   return submit_call(
-      intake, matmul_kind,
+      queue, matmul_kind,
       {reads("a", request.a), reads("b", request.b), writes("y", request.y, request.beta != 0),
        reads("bias", request.bias).optional()},
       MatmulParameters{request.activation, {request.alpha, request.beta}});

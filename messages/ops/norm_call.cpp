@@ -109,7 +109,8 @@ const RequestKind& kind_of(const NormParameters& parameters) {
 
 }  // namespace
 
-Future<void> submit_norm(Intake& intake, const NormParameters& parameters, NormTensors tensors) {
+Future<void> submit_norm(SubmitQueue& queue, const NormParameters& parameters,
+                         NormTensors tensors) {
   TensorRef none;
   const auto field = [&](std::size_t slot, const char* name, Access access) {
     const bool lacking = tensors[slot] == nullptr;
@@ -131,7 +132,7 @@ Future<void> submit_norm(Intake& intake, const NormParameters& parameters, NormT
     return backward ? input(slot, name) : output(slot, name).optional();
   };
   return submit_call(
-      intake, kind_of(parameters),
+      queue, kind_of(parameters),
       {input(NormSlot::x, "x").in_place(), input(NormSlot::scale, "scale").optional(),
        saved(NormSlot::mean, "mean"), saved(NormSlot::inverse_deviation, "inverse_deviation"),
        running(NormSlot::running_mean, "running_mean"),

@@ -19,7 +19,7 @@ namespace detail {
 /// By `NormSlot`. Null where a request has no such field.
 using NormTensors = std::array<TensorRef*, NormSlot::count>;
 
-Future<void> submit_norm(Intake& intake, const NormParameters& parameters, NormTensors tensors);
+Future<void> submit_norm(SubmitQueue& queue, const NormParameters& parameters, NormTensors tensors);
 Result<Dims> norm_statistics_shape(const NormParameters& parameters, const TensorRef& x);
 
 template <class Request>
@@ -52,7 +52,7 @@ Result<Dims> norm_statistics_shape(Norm norm, const Request& request) {
 }
 
 template <class Request>
-Future<void> submit_norm(Intake& intake, Norm norm, Request& request) {
+Future<void> submit_norm(SubmitQueue& queue, Norm norm, Request& request) {
   NormTensors tensors{};
   tensors[NormSlot::x] = &Tensors::ref(request.x);
   tensors[NormSlot::scale] = &Tensors::ref(request.scale);
@@ -79,7 +79,7 @@ Future<void> submit_norm(Intake& intake, Norm norm, Request& request) {
     tensors[NormSlot::residual] = &Tensors::ref(request.residual);
     tensors[NormSlot::sum] = &Tensors::ref(request.sum);
   }
-  return submit_norm(intake, norm_parameters(norm, request), tensors);
+  return submit_norm(queue, norm_parameters(norm, request), tensors);
 }
 
 }  // namespace detail

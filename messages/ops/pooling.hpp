@@ -79,15 +79,15 @@ extern const RequestKind pool_forward_kind;
 extern const RequestKind pool_backward_kind;
 
 template <FloatingOrInt8 T>
-Future<void> submit(Intake& intake, PoolForward<T>& request) {
-  return submit_call(intake, pool_forward_kind,
+Future<void> submit(SubmitQueue& queue, PoolForward<T>& request) {
+  return submit_call(queue, pool_forward_kind,
                      {reads("x", request.x), writes("y", request.y, request.beta != 0)},
                      pool_parameters(request));
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, PoolBackward<T>& request) {
-  return submit_call(intake, pool_backward_kind,
+Future<void> submit(SubmitQueue& queue, PoolBackward<T>& request) {
+  return submit_call(queue, pool_backward_kind,
                      {reads("x", request.x).optional().in_place(), reads("dy", request.dy),
                       writes("dx", request.dx, request.beta != 0)},
                      pool_parameters(request));

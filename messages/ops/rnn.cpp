@@ -124,11 +124,11 @@ Result<void> check_rnn(const Arguments& arguments, std::string_view prefix) {
   }
   CUACTOR_TRY(check(Slot::saved, "", "saved", sizes->saved_shape(), "saved_shape()"));
   if (const TensorView& saved = operands[Slot::saved];
-      saved.present && (!saved.is_packed() || saved.offset % lanes_bytes != 0)) {
+      saved.present && (!saved.is_packed() || saved.offset % vector_bytes != 0)) {
     return invalid(
         "saved has strides {} and offset {}, but must have no gaps, and an offset that "
         "is a multiple of {}",
-        saved.strides, saved.offset, lanes_bytes);
+        saved.strides, saved.offset, vector_bytes);
   }
   return {};
 }
@@ -177,12 +177,12 @@ Result<Dims> rnn_shape(Dims RnnShapes::* which, const RnnParameters& given, cons
   return shape ? shape : within(rnn_forward_kind.name, shape.error());
 }
 
-Future<void> submit_rnn(Intake& intake, const RequestKind& kind, std::vector<Field> fields,
+Future<void> submit_rnn(SubmitQueue& queue, const RequestKind& kind, std::vector<Field> fields,
                         const RnnParameters& given, std::uint64_t seed, std::uint64_t offset) {
   TensorRef random{
       .layout = {{0, 0}, {static_cast<std::int64_t>(seed), static_cast<std::int64_t>(offset)}}};
   fields.insert(fields.begin(), Field{{"random"}, &random}.optional());
-  return submit_call(intake, kind, std::span<const Field>(fields),
+  return submit_call(queue, kind, std::span<const Field>(fields),
                      std::span<const std::byte>(std::as_bytes(std::span(&given, 1))));
 }
 

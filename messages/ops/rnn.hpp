@@ -120,7 +120,7 @@ extern const RequestKind rnn_forward_kind;
 extern const RequestKind rnn_backward_kind;
 
 /// `fields` are in the order of `rnn::Slot`, from x on.
-Future<void> submit_rnn(Intake& intake, const RequestKind& kind, std::vector<Field> fields,
+Future<void> submit_rnn(SubmitQueue& queue, const RequestKind& kind, std::vector<Field> fields,
                         const RnnParameters& given, std::uint64_t seed, std::uint64_t offset);
 
 /// All count as optional here, so that the request's own check can say which one is missing.
@@ -135,7 +135,7 @@ void add_weights(std::vector<Field>& fields, std::vector<RnnWeights<T>>& weights
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, RnnForward<T>& request) {
+Future<void> submit(SubmitQueue& queue, RnnForward<T>& request) {
   std::vector fields{reads("x", request.x),
                      writes("y", request.y),
                      reads("lengths", request.lengths).optional(),
@@ -145,12 +145,12 @@ Future<void> submit(Intake& intake, RnnForward<T>& request) {
                      writes("cn", request.cn).optional(),
                      writes("saved", request.saved).optional()};
   add_weights(fields, request.weights);
-  return submit_rnn(intake, rnn_forward_kind, std::move(fields), rnn_parameters(request),
+  return submit_rnn(queue, rnn_forward_kind, std::move(fields), rnn_parameters(request),
                     request.seed, request.offset);
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, RnnBackward<T>& request) {
+Future<void> submit(SubmitQueue& queue, RnnBackward<T>& request) {
   std::vector fields{reads("x", request.x),
                      reads("dy", request.dy).optional(),
                      reads("lengths", request.lengths).optional(),
@@ -169,7 +169,7 @@ Future<void> submit(Intake& intake, RnnBackward<T>& request) {
   }
   RnnParameters given = rnn_parameters(request);
   given.gradient_sets = std::ssize(request.dweights);
-  return submit_rnn(intake, rnn_backward_kind, std::move(fields), given, request.seed,
+  return submit_rnn(queue, rnn_backward_kind, std::move(fields), given, request.seed,
                     request.offset);
 }
 

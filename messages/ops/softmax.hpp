@@ -55,15 +55,15 @@ SoftmaxParameters softmax_parameters(const Softmax& request) {
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, SoftmaxForward<T>& request) {
-  return submit_call(intake, softmax_forward_kind,
+Future<void> submit(SubmitQueue& queue, SoftmaxForward<T>& request) {
+  return submit_call(queue, softmax_forward_kind,
                      {reads("x", request.x).in_place(), writes("y", request.y, request.beta != 0)},
                      softmax_parameters(request));
 }
 
 template <Floating T>
-Future<void> submit(Intake& intake, SoftmaxBackward<T>& request) {
-  return submit_call(intake, softmax_backward_kind,
+Future<void> submit(SubmitQueue& queue, SoftmaxBackward<T>& request) {
+  return submit_call(queue, softmax_backward_kind,
                      {reads("y", request.y).in_place(), reads("dy", request.dy).in_place(),
                       writes("dx", request.dx, request.beta != 0)},
                      softmax_parameters(request));

@@ -23,15 +23,15 @@ class Budget {
 
   [[nodiscard]] const std::string& owner() const { return owner_; }
 
-  std::shared_ptr<Allowance> in(std::uint64_t generation) {
+  std::shared_ptr<MemoryQuota> in(std::uint64_t generation) {
     const std::scoped_lock lock(mutex_);
     if (generation > generation_) {
       generation_ = generation;
-      allowance_ = std::make_shared<Allowance>();
-      allowance_->owner = owner_;
-      allowance_->limit = limit_;
+      quota_ = std::make_shared<MemoryQuota>();
+      quota_->owner = owner_;
+      quota_->limit = limit_;
     }
-    return allowance_;
+    return quota_;
   }
 
  private:
@@ -39,7 +39,7 @@ class Budget {
   std::size_t limit_;
   std::mutex mutex_;
   std::uint64_t generation_ = 0;
-  std::shared_ptr<Allowance> allowance_;
+  std::shared_ptr<MemoryQuota> quota_;
 };
 
 }  // namespace cuactor::detail

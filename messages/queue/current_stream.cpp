@@ -2,13 +2,13 @@
 #include <vector>
 
 #include <cuactor/messages/queue/current_stream.hpp>
-#include <cuactor/messages/queue/intake.hpp>
+#include <cuactor/messages/queue/submit_queue.hpp>
 
 namespace cuactor::detail {
 
-const std::shared_ptr<Intake>* find_current_stream(const Intake& home) {
+const std::shared_ptr<SubmitQueue>* find_current_stream(const SubmitQueue& home) {
   if (const auto* streams = peek_current_streams()) {
-    for (const std::shared_ptr<Intake>& stream : *streams) {
+    for (const std::shared_ptr<SubmitQueue>& stream : *streams) {
       if (&stream->home() == &home) {
         return &stream;
       }
@@ -17,12 +17,12 @@ const std::shared_ptr<Intake>* find_current_stream(const Intake& home) {
   return nullptr;
 }
 
-std::shared_ptr<Intake> exchange_current_stream(const Intake& home,
-                                                std::shared_ptr<Intake> stream) {
-  std::vector<std::shared_ptr<Intake>> streams;
-  std::shared_ptr<Intake> previous;
+std::shared_ptr<SubmitQueue> exchange_current_stream(const SubmitQueue& home,
+                                                     std::shared_ptr<SubmitQueue> stream) {
+  std::vector<std::shared_ptr<SubmitQueue>> streams;
+  std::shared_ptr<SubmitQueue> previous;
   if (const CurrentStreams before = current_streams()) {
-    for (const std::shared_ptr<Intake>& each : *before) {
+    for (const std::shared_ptr<SubmitQueue>& each : *before) {
       if (&each->home() == &home) {
         previous = each;
       } else {

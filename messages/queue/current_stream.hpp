@@ -9,8 +9,9 @@
 namespace cuactor::detail {
 
 /// Null if there is none. Valid until this thread's current streams change.
-const std::shared_ptr<Intake>* find_current_stream(const Intake& home);
+const std::shared_ptr<SubmitQueue>* find_current_stream(const SubmitQueue& home);
 /// Gives the previous one. Either may be null.
-std::shared_ptr<Intake> exchange_current_stream(const Intake& home, std::shared_ptr<Intake> stream);
+std::shared_ptr<SubmitQueue> exchange_current_stream(const SubmitQueue& home,
+                                                     std::shared_ptr<SubmitQueue> stream);
 
 }  // namespace cuactor::detail

@@ -4,9 +4,9 @@
 #include <cuactor/base/free_list.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/request/box.hpp>
+#include <cuactor/messages/request/cancel_state.hpp>
 #include <cuactor/messages/request/recording.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
-#include <cuactor/messages/request/ticket.hpp>
 #include <cuactor/messages/tensor/storage.hpp>
 
 namespace cuactor::detail {
@@ -46,7 +46,7 @@ Box::~Box() {
   parts_->operands.clear();
   held.tensors.clear();
   held.parameter_bytes.clear();
-  held.routine.reset();
+  held.custom_plan.reset();
   FreeList<Parts>::give(parts_);
 }
 
@@ -93,47 +93,48 @@ bool Box::has_work() const {
   return !has_output;
 }
 
-void Box::obey(const SendOptions& options, std::shared_ptr<Intake> stream) {
+void Box::obey(const SendOptions& options, std::shared_ptr<SubmitQueue> stream) {
   if (options.deadline || options.stop.stop_possible()) {
-    stream->observe(*this);  // First, since the ticket may withdraw it at once.
-    ticket_ = Ticket::issue(*this, options, std::move(stream));
+    stream->observe(*this);  // First, since the cancel state may withdraw it at once.
+    cancel_state_ = CancelState::issue(*this, options, std::move(stream));
   }
 }
 
 Result<void> Box::status() const {
-  return ticket_ ? ticket_->status() : Result<void>{};
+  return cancel_state_ ? cancel_state_->status() : Result<void>{};
 }
 
 Result<void> Box::claim() {
-  if (const Result<void> claimed = ticket_ ? ticket_->claim() : Result<void>{}; !claimed) {
+  if (const Result<void> claimed = cancel_state_ ? cancel_state_->claim() : Result<void>{};
+      !claimed) {
     return within(name_, claimed.error());
   }
   return {};
 }
 
 void Box::unclaim() {
-  if (ticket_ && !committed_ && !has_begun()) {
-    ticket_->unclaim();
+  if (cancel_state_ && !committed_ && !has_begun()) {
+    cancel_state_->unclaim();
   }
 }
 
 void Box::withdraw(const Error& error) {
-  if (witness_) {
-    witness_->withdrawn(error);
+  if (listener_) {
+    listener_->withdrawn(error);
   }
   settle(within(name_, error), true);
 }
 
 void Box::close(const Result<void>& outcome) {
-  if (const std::shared_ptr<Ticket> ticket = std::exchange(ticket_, nullptr)) {
-    ticket->close();
+  if (const std::shared_ptr<CancelState> cancel_state = std::exchange(cancel_state_, nullptr)) {
+    cancel_state->close();
   }
-  if (witness_) [[unlikely]] {
-    std::exchange(witness_, nullptr)->ended(outcome);
+  if (listener_) [[unlikely]] {
+    std::exchange(listener_, nullptr)->ended(outcome);
   }
 }
 
-void Box::record(Intake& branch) {
+void Box::record(SubmitQueue& branch) {
   const Result<void> added = branch.recording()->add(branch, *this);
   finish(added ? added : within(name_, added.error()));
 }
@@ -217,15 +218,15 @@ void Box::finish(const Result<void>& outcome) {
   close(outcome);
   // First, so that whoever sees the future settle finds the memory free.
   parts_->operands.clear();
-  name_ = "";  // It may be the routine's.
-  parts_->arguments.routine.reset();
+  name_ = "";  // It may be the custom plan's.
+  parts_->arguments.custom_plan.reset();
   settle(outcome, true);
 }
 
-void count_refusal(Intake& intake, const char* name, const Error& error) {
-  if (intake.recording() == nullptr) {
+void count_refusal(SubmitQueue& queue, const char* name, const Error& error) {
+  if (queue.recording() == nullptr) {
     RefusedBox box(name);
-    intake.share()->observe(box);
+    queue.share()->observe(box);
     box.finish(error);
   }
 }

@@ -9,8 +9,8 @@
 
 #include <cuactor/base/recycling.hpp>
 #include <cuactor/kernels/core/kernel.hpp>
-#include <cuactor/messages/queue/intake.hpp>
 #include <cuactor/messages/queue/launcher.hpp>
+#include <cuactor/messages/queue/submit_queue.hpp>
 #include <cuactor/messages/request/request.hpp>
 
 namespace cuactor {
@@ -19,8 +19,8 @@ struct SendOptions;
 
 namespace cuactor::detail {
 
-class Ticket;
-struct Flow;
+class CancelState;
+struct GraphDefinition;
 
 /// What a request is there for, as far as the order and a full queue are concerned.
 enum class Purpose : std::uint8_t {
@@ -52,9 +52,9 @@ struct Operand {
 };
 
 /// Learns how a request ends, before its future does.
-class Witness {
+class CompletionListener {
  public:
-  virtual ~Witness() = default;
+  virtual ~CompletionListener() = default;
   /// The request stays in the order, and `ended` follows.
   virtual void withdrawn(const Error& error) = 0;
   virtual void ended(const Result<void>& outcome) = 0;
@@ -87,7 +87,7 @@ class Box {
   /// Whether it does to its operands' values what their roles say, and not only to their order.
   [[nodiscard]] virtual bool touches_values() const { return kind() == nullptr || has_work(); }
   /// Null unless it replays a graph.
-  [[nodiscard]] virtual const Flow* flow() const { return nullptr; }
+  [[nodiscard]] virtual const GraphDefinition* definition() const { return nullptr; }
   /// The request's own checks. See `RequestKind::check`.
   [[nodiscard]] virtual Result<void> check() const { return {}; }
   /// Whether its operands are those of many requests, in their order. Then they may overlap, and a
@@ -101,11 +101,13 @@ class Box {
   [[nodiscard]] virtual std::size_t payload_bytes() const { return 0; }
 
   /// Null unless the device's requests are observed.
-  [[nodiscard]] Witness* witness() const { return witness_.get(); }
-  void set_witness(std::unique_ptr<Witness> witness) { witness_ = std::move(witness); }
+  [[nodiscard]] CompletionListener* listener() const { return listener_.get(); }
+  void set_listener(std::unique_ptr<CompletionListener> listener) {
+    listener_ = std::move(listener);
+  }
 
   /// Lets the deadline or the stop token withdraw the request, from now on and from any thread.
-  void obey(const SendOptions& options, std::shared_ptr<Intake> stream);
+  void obey(const SendOptions& options, std::shared_ptr<SubmitQueue> stream);
   /// Why it is not to run, if so.
   [[nodiscard]] Result<void> status() const;
   /// The same, before `launch`. After a success it cannot be withdrawn.
@@ -118,7 +120,7 @@ class Box {
   void withdraw(const Error& error);
 
   /// Goes into the graph that `branch` is recording instead of running, and settles.
-  virtual void record(Intake& branch);
+  virtual void record(SubmitQueue& branch);
 
   /// Finds each tensor's address, or the failure that it holds in place of data. `launch` does it.
   Result<void> resolve(std::uint64_t generation);
@@ -153,8 +155,8 @@ class Box {
   void set_parameters(std::span<const std::byte> bytes) {
     parts_->arguments.parameter_bytes.assign(bytes.begin(), bytes.end());
   }
-  void set_routine(std::shared_ptr<Routine> routine) {
-    parts_->arguments.routine = std::move(routine);
+  void set_custom_plan(std::shared_ptr<CustomPlan> custom_plan) {
+    parts_->arguments.custom_plan = std::move(custom_plan);
   }
 
  private:
@@ -170,8 +172,8 @@ class Box {
   };
   Parts* parts_;
   const FutureCore* answer_ = nullptr;
-  std::shared_ptr<Ticket> ticket_;
-  std::unique_ptr<Witness> witness_;
+  std::shared_ptr<CancelState> cancel_state_;
+  std::unique_ptr<CompletionListener> listener_;
   bool resolved_ = false;
   bool committed_ = false;
 };
@@ -179,8 +181,8 @@ class Box {
 /// A box whose future has no value.
 class VoidBox : public Box {
  public:
-  VoidBox(const char* name, std::span<const Field> fields, const Intake& intake)
-      : Box(name, fields), promise_(intake.lane()) {
+  VoidBox(const char* name, std::span<const Field> fields, const SubmitQueue& queue)
+      : Box(name, fields), promise_(queue.strand()) {
     set_answer(promise_.state().get());
   }
   /// Once, before the box is sent.
@@ -195,18 +197,18 @@ class VoidBox : public Box {
 };
 
 /// Checks a request and enqueues it, or refuses it and marks what it was to write.
-void dispatch(Intake& intake, std::unique_ptr<Box> box);
+void dispatch(SubmitQueue& queue, std::unique_ptr<Box> box);
 
 /// Fails a request that does not enter the order, and marks what it was to write.
-void refuse(Intake& intake, Box& box, const Error& error);
+void refuse(SubmitQueue& queue, Box& box, const Error& error);
 
 /// Counts a request that is refused before it has a box.
-void count_refusal(Intake& intake, const char* name, const Error& error);
+void count_refusal(SubmitQueue& queue, const char* name, const Error& error);
 
 /// Refuses outputs whose elements overlap each other or another operand.
 Result<void> check_aliasing(std::span<const Operand> operands, const Arguments& arguments);
 
 /// Marks a region with "name: error", at this point of the stream's order.
-void send_mark(Intake& intake, const char* name, TensorRef region, const Error& error);
+void send_mark(SubmitQueue& queue, const char* name, TensorRef region, const Error& error);
 
 }  // namespace cuactor::detail

@@ -39,13 +39,13 @@ Error unusable(const char* name, const std::shared_ptr<const Error>& defect) {
                 : invalid("{} is not set", name);
 }
 
-Result<void> check_operand(const Operand& operand, Intake& intake) {
+Result<void> check_operand(const Operand& operand, SubmitQueue& queue) {
   const char* name = operand.role.name;
   if (operand.defect || !operand.storage) {
     return operand.role.optional && !operand.defect ? Result<void>{}
                                                     : unusable(name, operand.defect);
   }
-  return check_storage(name, *operand.storage, intake);
+  return check_storage(name, *operand.storage, queue);
 }
 
 std::string describe(const Layout& layout) {
@@ -76,9 +76,9 @@ Result<void> check_output(std::span<const Operand> operands, const Arguments& ar
   return {};
 }
 
-Result<void> check(const Box& box, Intake& intake) {
+Result<void> check(const Box& box, SubmitQueue& queue) {
   for (const Operand& operand : box.operands()) {
-    CUACTOR_TRY(check_operand(operand, intake));
+    CUACTOR_TRY(check_operand(operand, queue));
   }
   CUACTOR_TRY(box.check());
   return box.is_sequence() ? Result<void>{} : check_aliasing(box.operands(), box.arguments());
@@ -86,38 +86,38 @@ Result<void> check(const Box& box, Intake& intake) {
 
 }  // namespace
 
-Result<void> check_storage(const char* name, const Storage& storage, Intake& intake) {
-  if (&storage.home().site() != &intake.site()) {
+Result<void> check_storage(const char* name, const Storage& storage, SubmitQueue& queue) {
+  if (&storage.home().services() != &queue.services()) {
     return invalid("{} belongs to another device", name);
   }
   if (const std::uint64_t maker = storage.recording();
-      maker != 0 && (intake.recording() == nullptr || intake.recording()->id() != maker)) {
+      maker != 0 && (queue.recording() == nullptr || queue.recording()->id() != maker)) {
     return invalid("{} was made in the recording of a graph, which has failed or not yet ended",
                    name);
   }
   if (storage.is_stale()) {
-    return stale(name, storage.generation(), intake.site().generation());
+    return stale(name, storage.generation(), queue.services().generation());
   }
   return {};
 }
 
-void refuse(Intake& intake, Box& box, const Error& error) {
+void refuse(SubmitQueue& queue, Box& box, const Error& error) {
   const Error named = within(box.name(), error);
-  if (Recording* recording = intake.recording()) {
+  if (Recording* recording = queue.recording()) {
     recording->fail(named);
   } else {
-    intake.share()->observe(box);
+    queue.share()->observe(box);
   }
   if (box.purpose() == Purpose::allocation) {
     box.operands()[0].storage->refuse(named);
   }
-  for (std::size_t index = 0; intake.marks_refusals() && index < box.operands().size(); ++index) {
+  for (std::size_t index = 0; queue.marks_refusals() && index < box.operands().size(); ++index) {
     const std::shared_ptr<Storage>& storage = box.operands()[index].storage;
     if (storage && box.operands()[index].is_written() && storage->recording() == 0 &&
         !storage->was_refused() && !storage->is_stale()) {
       // A buffer's order is kept by its own device.
-      Intake& home = storage->home();
-      send_mark(&home == &intake.home() ? *intake.share() : home, box.name(),
+      SubmitQueue& home = storage->home();
+      send_mark(&home == &queue.home() ? *queue.share() : home, box.name(),
                 {.storage = storage, .layout = box.arguments().tensors[index]}, error);
     }
   }
@@ -133,8 +133,8 @@ Result<void> check_aliasing(std::span<const Operand> operands, const Arguments& 
   return {};
 }
 
-void send_mark(Intake& intake, const char* name, TensorRef region, const Error& error) {
-  intake.enqueue(
+void send_mark(SubmitQueue& queue, const char* name, TensorRef region, const Error& error) {
+  queue.enqueue(
       std::make_unique<MarkBox>(name, Field{{"a tensor", Access::write}, &region}, error));
 }
 
@@ -142,16 +142,16 @@ Result<void> check_usable(const char* name, const TensorRef& tensor) {
   return tensor.storage && !tensor.defect ? Result<void>{} : unusable(name, tensor.defect);
 }
 
-Result<void> StandIn::offer(std::unique_ptr<Box>& box) {
+Result<void> QueueProxy::offer(std::unique_ptr<Box>& box) {
   enqueue(std::move(box));
   return {};
 }
 
-void dispatch(Intake& intake, std::unique_ptr<Box> box) {
-  if (const Result<void> checked = guarded([&] { return check(*box, intake); })) {
-    intake.enqueue(std::move(box));
+void dispatch(SubmitQueue& queue, std::unique_ptr<Box> box) {
+  if (const Result<void> checked = guarded([&] { return check(*box, queue); })) {
+    queue.enqueue(std::move(box));
   } else {
-    refuse(intake, *box, checked.error());
+    refuse(queue, *box, checked.error());
   }
 }
 

@@ -27,11 +27,11 @@ std::size_t room_for(const TensorView& tensor) {
 /// handles and loads the plan's kernels. It has no operands, so it waits for no other stream.
 class PrepareBox final : public Box {
  public:
-  PrepareBox(const Box& request, const Intake& intake)
+  PrepareBox(const Box& request, const SubmitQueue& queue)
       : Box(request.name(), {}),
         kind_(request.has_work() ? request.kind() : nullptr),
         trial_(request.arguments()),
-        promise_(intake.lane()) {
+        promise_(queue.strand()) {
     count_offsets_from_aligned_addresses(request);
     // The inputs share one region of zeros, and the outputs follow it.
     for (std::size_t index = 0; index < trial_.tensors.size(); ++index) {
@@ -75,7 +75,7 @@ class PrepareBox final : public Box {
       info_.route = "nothing to run";
       return Progress::skipped;
     }
-    if (trial_.routine || !kind_->kernel->needs_plan(launcher.stream().backend())) {
+    if (trial_.custom_plan || !kind_->kernel->needs_plan(launcher.stream().backend())) {
       info_.route = "launched without a plan";
       return Progress::skipped;
     }
@@ -107,7 +107,7 @@ class PrepareBox final : public Box {
   void settle(const Result<void>& outcome, bool device_is_done) override {
     if (device_is_done) {
       scratch_.reset();
-      trial_.routine.reset();
+      trial_.custom_plan.reset();
     }
     promise_.settle(outcome ? Result<PlanInfo>(std::move(info_)) : outcome.error());
   }
@@ -123,9 +123,9 @@ class PrepareBox final : public Box {
 };
 
 /// Takes a request in a stream's place, and sends the stream its preparation instead.
-class Preparation final : public StandIn {
+class Preparation final : public QueueProxy {
  public:
-  using StandIn::StandIn;
+  using QueueProxy::QueueProxy;
 
   void enqueue(std::unique_ptr<Box> request) override {
     auto box = std::make_unique<PrepareBox>(*request, *this);
@@ -140,13 +140,14 @@ class Preparation final : public StandIn {
 
 }  // namespace
 
-Future<PlanInfo> prepare(Intake& intake, void* request, Future<void> (*submit)(Intake&, void*)) {
-  Preparation preparation(intake);
+Future<PlanInfo> prepare(SubmitQueue& queue, void* request,
+                         Future<void> (*submit)(SubmitQueue&, void*)) {
+  Preparation preparation(queue);
   const Future<void> checked = submit(preparation, request);
   if (preparation.future) {
     return *std::move(preparation.future);
   }
-  Promise<PlanInfo> promise(intake.lane());
+  Promise<PlanInfo> promise(queue.strand());
   Future<PlanInfo> refused = Futures::of(promise);
   promise.settle(checked.get().error());
   return refused;

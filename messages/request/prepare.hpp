@@ -19,10 +19,11 @@ struct PlanInfo {
 
 namespace detail {
 
-class Intake;
+class SubmitQueue;
 
-/// Prepares the request that `submit` hands to the intake that it is given.
-Future<PlanInfo> prepare(Intake& intake, void* request, Future<void> (*submit)(Intake&, void*));
+/// Prepares the request that `submit` hands to the queue that it is given.
+Future<PlanInfo> prepare(SubmitQueue& queue, void* request,
+                         Future<void> (*submit)(SubmitQueue&, void*));
 
 }  // namespace detail
 }  // namespace cuactor

@@ -19,15 +19,15 @@ class Recording {
   [[nodiscard]] virtual std::uint64_t id() const = 0;
 
   /// A request that has passed its checks.
-  virtual Result<void> add(Intake& branch, const Box& request) = 0;
+  virtual Result<void> add(SubmitQueue& branch, const Box& request) = 0;
   /// A new buffer. It gets memory at the end: its own if a handle to it is left, else the arena's.
-  virtual void adopt(Intake& branch, const TensorRef& tensor, bool zeroed) = 0;
+  virtual void adopt(SubmitQueue& branch, const TensorRef& tensor, bool zeroed) = 0;
   /// A whole buffer from `adopt`.
   virtual void add_download(const TensorRef& snapshot) = 0;
-  virtual Future<void> add_event(Intake& branch, const std::shared_ptr<EventState>& event,
+  virtual Future<void> add_event(SubmitQueue& branch, const std::shared_ptr<EventState>& event,
                                  bool timed) = 0;
   /// False if the event was not recorded here.
-  virtual bool add_wait(Intake& branch, const std::shared_ptr<EventState>& event) = 0;
+  virtual bool add_wait(SubmitQueue& branch, const std::shared_ptr<EventState>& event) = 0;
 
   /// An error once it has ended.
   virtual Result<void> status() = 0;

@@ -7,26 +7,27 @@
 namespace cuactor::detail {
 namespace {
 
-Result<void> check_routine(const Arguments& arguments) {
-  return arguments.routine->check(arguments);
+Result<void> check_custom_plan(const Arguments& arguments) {
+  return arguments.custom_plan->check(arguments);
 }
 
 constexpr Kernel no_versions{};
-constexpr RequestKind routine_kind{.name = "", .check = check_routine, .kernel = &no_versions};
+constexpr RequestKind custom_plan_kind{
+    .name = "", .check = check_custom_plan, .kernel = &no_versions};
 
-/// A request that runs one `Kernel`, or one `Routine`.
+/// A request that runs one `Kernel`, or one `CustomPlan`.
 class CallBox final : public VoidBox {
  public:
   CallBox(const RequestKind& kind, std::span<const Field> fields,
-          std::span<const std::byte> parameters, const Intake& intake)
-      : VoidBox(kind.name, fields, intake), kind_(&kind) {
+          std::span<const std::byte> parameters, const SubmitQueue& queue)
+      : VoidBox(kind.name, fields, queue), kind_(&kind) {
     set_parameters(parameters);
   }
-  CallBox(std::shared_ptr<Routine> routine, std::span<const Field> fields,
-          std::span<const std::byte> parameters, const Intake& intake)
-      : VoidBox(routine->name(), fields, intake), kind_(&routine_kind) {
+  CallBox(std::shared_ptr<CustomPlan> custom_plan, std::span<const Field> fields,
+          std::span<const std::byte> parameters, const SubmitQueue& queue)
+      : VoidBox(custom_plan->name(), fields, queue), kind_(&custom_plan_kind) {
     set_parameters(parameters);
-    set_routine(std::move(routine));
+    set_custom_plan(std::move(custom_plan));
   }
 
   [[nodiscard]] const RequestKind* kind() const override { return kind_; }
@@ -38,7 +39,7 @@ class CallBox final : public VoidBox {
   }
 
   Result<void> enqueue_work(DeviceStream& stream, Plan* plan, void* workspace) override {
-    plan = arguments().routine ? arguments().routine.get() : plan;
+    plan = arguments().custom_plan ? arguments().custom_plan.get() : plan;
     return plan == nullptr ? kind_->kernel->launch(stream, arguments())
                            : plan->run(stream, arguments(), workspace);
   }
@@ -53,8 +54,9 @@ class CallBox final : public VoidBox {
       CUACTOR_TRY(enqueue_work(stream, nullptr, nullptr));
       return Progress::launched;
     }
-    const Result<Plan*> plan = arguments().routine ? Result<Plan*>(arguments().routine.get())
-                                                   : launcher.plan(*kind_, arguments());
+    const Result<Plan*> plan = arguments().custom_plan
+                                   ? Result<Plan*>(arguments().custom_plan.get())
+                                   : launcher.plan(*kind_, arguments());
     CUACTOR_TRY(plan);
     if (*plan == nullptr) {
       return Progress::waiting;
@@ -70,19 +72,20 @@ class CallBox final : public VoidBox {
 
 }  // namespace
 
-Future<void> submit_call(Intake& intake, const RequestKind& kind, std::span<const Field> fields,
+Future<void> submit_call(SubmitQueue& queue, const RequestKind& kind, std::span<const Field> fields,
                          std::span<const std::byte> parameters) {
-  auto box = std::make_unique<CallBox>(kind, fields, parameters, intake);
+  auto box = std::make_unique<CallBox>(kind, fields, parameters, queue);
   Future<void> future = box->future();
-  dispatch(intake, std::move(box));
+  dispatch(queue, std::move(box));
   return future;
 }
 
-Future<void> submit_routine(Intake& intake, std::shared_ptr<Routine> routine,
-                            std::span<const Field> fields, std::span<const std::byte> parameters) {
-  auto box = std::make_unique<CallBox>(std::move(routine), fields, parameters, intake);
+Future<void> submit_custom_plan(SubmitQueue& queue, std::shared_ptr<CustomPlan> custom_plan,
+                                std::span<const Field> fields,
+                                std::span<const std::byte> parameters) {
+  auto box = std::make_unique<CallBox>(std::move(custom_plan), fields, parameters, queue);
   Future<void> future = box->future();
-  dispatch(intake, std::move(box));
+  dispatch(queue, std::move(box));
   return future;
 }
 

@@ -15,7 +15,7 @@
 
 namespace cuactor::detail {
 
-class Intake;
+class SubmitQueue;
 struct RequestKind;
 
 enum class Access : std::uint8_t { read, write, update };
@@ -57,22 +57,22 @@ Field writes(const char* name, Tensor<T>& tensor, bool also_reads = false) {
   return {{name, also_reads ? Access::update : Access::write}, &Tensors::ref(tensor)};
 }
 
-Future<void> submit_call(Intake& intake, const RequestKind& kind, std::span<const Field> fields,
+Future<void> submit_call(SubmitQueue& queue, const RequestKind& kind, std::span<const Field> fields,
                          std::span<const std::byte> parameters);
 
-inline Future<void> submit_call(Intake& intake, const RequestKind& kind,
+inline Future<void> submit_call(SubmitQueue& queue, const RequestKind& kind,
                                 std::initializer_list<Field> fields,
                                 std::span<const std::byte> parameters = {}) {
-  return submit_call(intake, kind, std::span(fields), parameters);
+  return submit_call(queue, kind, std::span(fields), parameters);
 }
 
 /// Submits a request that runs a kernel. The bytes of `parameters` go into the plan key, so its
 /// members are all multiples of eight bytes wide and leave no padding.
 template <class Parameters>
-Future<void> submit_call(Intake& intake, const RequestKind& kind,
+Future<void> submit_call(SubmitQueue& queue, const RequestKind& kind,
                          std::initializer_list<Field> fields, const Parameters& parameters) {
   static_assert(std::is_trivially_copyable_v<Parameters> && alignof(Parameters) == 8);
-  return submit_call(intake, kind, fields,
+  return submit_call(queue, kind, fields,
                      std::span<const std::byte>(std::as_bytes(std::span(&parameters, 1))));
 }
 

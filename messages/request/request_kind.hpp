@@ -21,11 +21,11 @@ struct RequestKind {
   bool draws = false;
 };
 
-/// Submits a request that runs the user's own code. The routine keeps the fields' names alive. One
-/// that has an identity gives as `parameters` all else that its work depends on.
-Future<void> submit_routine(Intake& intake, std::shared_ptr<Routine> routine,
-                            std::span<const Field> fields,
-                            std::span<const std::byte> parameters = {});
+/// Submits a request that runs the user's own code. The custom plan keeps the fields' names alive.
+/// One that has an identity gives as `parameters` all else that its work depends on.
+Future<void> submit_custom_plan(SubmitQueue& queue, std::shared_ptr<CustomPlan> custom_plan,
+                                std::span<const Field> fields,
+                                std::span<const std::byte> parameters = {});
 
 /// Refuses a tensor that is not set or could not be made, for a request's `output_shape`.
 Result<void> check_usable(const char* name, const TensorRef& tensor);

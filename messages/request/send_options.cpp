@@ -5,15 +5,15 @@
 
 namespace cuactor::detail {
 
-class Terms::Proxy final : public StandIn {
+class SendScope::Proxy final : public QueueProxy {
  public:
-  Proxy(Intake& stream, const SendOptions& options, WhenFull when_full)
-      : StandIn(stream), options_(&options), when_full_(when_full) {}
+  Proxy(SubmitQueue& stream, const SendOptions& options, WhenFull when_full)
+      : QueueProxy(stream), options_(&options), when_full_(when_full) {}
 
   [[nodiscard]] bool marks_refusals() const override { return when_full_ == WhenFull::wait; }
 
   void enqueue(std::unique_ptr<Box> box) override {
-    const std::shared_ptr<Intake> stream = share();
+    const std::shared_ptr<SubmitQueue> stream = share();
     box->obey(*options_, stream);
     if (when_full_ == WhenFull::wait) {
       stream->enqueue(std::move(box));
@@ -31,18 +31,18 @@ class Terms::Proxy final : public StandIn {
   WhenFull when_full_;
 };
 
-Terms::Terms(Intake& stream, const SendOptions& options, WhenFull when_full)
+SendScope::SendScope(SubmitQueue& stream, const SendOptions& options, WhenFull when_full)
     : stream_(&stream),
       proxy_(stream.recording() == nullptr ? std::make_unique<Proxy>(stream, options, when_full)
                                            : nullptr) {}
 
-Terms::~Terms() = default;
+SendScope::~SendScope() = default;
 
-Intake& Terms::intake() const {
+SubmitQueue& SendScope::queue() const {
   return proxy_ ? *proxy_ : *stream_;
 }
 
-bool Terms::accepted() const {
+bool SendScope::accepted() const {
   return !proxy_ || proxy_->accepted;
 }
 

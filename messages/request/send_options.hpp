@@ -20,26 +20,26 @@ struct SendOptions {
 
 namespace detail {
 
-class Intake;
+class SubmitQueue;
 
 enum class WhenFull : std::uint8_t { wait, refuse };
 
 /// Takes one request in a stream's place, and passes it on under the caller's options.
-class Terms {
+class SendScope {
  public:
-  Terms(Intake& stream, const SendOptions& options, WhenFull when_full);
-  ~Terms();
-  Terms(const Terms&) = delete;
-  Terms& operator=(const Terms&) = delete;
+  SendScope(SubmitQueue& stream, const SendOptions& options, WhenFull when_full);
+  ~SendScope();
+  SendScope(const SendScope&) = delete;
+  SendScope& operator=(const SendScope&) = delete;
 
-  [[nodiscard]] Intake& intake() const;
+  [[nodiscard]] SubmitQueue& queue() const;
   /// If not, the request's future has failed.
   [[nodiscard]] bool accepted() const;
 
  private:
   class Proxy;
 
-  Intake* stream_;
+  SubmitQueue* stream_;
   /// Null for a stream of a recording.
   std::unique_ptr<Proxy> proxy_;
 };

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <cuactor/kernels/common/walk.hpp>
+#include <cuactor/kernels/common/offset_calculator.hpp>
 #include <cuactor/messages/tensor/element_set.hpp>
 
 namespace cuactor::detail {
@@ -29,10 +29,10 @@ void ElementSet::for_each_piece(const Layout& region, const Visit& visit) {
   if (distinct.count() > distinct.extent()) {
     distinct = Layout::packed({distinct.extent()});
   }
-  const Walk<1> walk({&distinct});
-  const std::int64_t run = walk.row_strides()[0] == 1 ? walk.row_length() : 1;
-  for (std::int64_t index = 0; index < walk.count(); index += run) {
-    std::int64_t begin = region.offset + walk.at(index)[0];
+  const OffsetCalculator<1> offset_calc({&distinct});
+  const std::int64_t run = offset_calc.row_strides()[0] == 1 ? offset_calc.row_length() : 1;
+  for (std::int64_t index = 0; index < offset_calc.count(); index += run) {
+    std::int64_t begin = region.offset + offset_calc.at(index)[0];
     for (const std::int64_t end = begin + run; begin < end;) {
       const std::int64_t within = begin % page_size;
       const std::int64_t length = std::min(end - begin, page_size - within);

@@ -23,9 +23,9 @@ class Search {
       if (term.stride == 0 || term.last == 0) {
         continue;
       }
-      const std::span terms(terms_.data(), count_);
-      if (const auto same = std::ranges::find(terms, term.stride, &Term::stride);
-          same != terms.end()) {
+      const std::span scope(terms_.data(), count_);
+      if (const auto same = std::ranges::find(scope, term.stride, &Term::stride);
+          same != scope.end()) {
         same->last += term.last;
       } else {
         terms_[count_++] = term;

@@ -3,8 +3,8 @@
 
 namespace cuactor::detail {
 
-std::shared_ptr<Storage> Storage::make_token(Intake& intake) {
-  auto token = std::make_shared<Storage>(intake.home().share(), 0);
+std::shared_ptr<Storage> Storage::make_token(SubmitQueue& queue) {
+  auto token = std::make_shared<Storage>(queue.home().share(), 0);
   token->set_memory({});
   return token;
 }

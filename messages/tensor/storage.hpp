@@ -12,14 +12,14 @@
 
 #include <cuactor/base/async/future.hpp>
 #include <cuactor/device/context.hpp>
-#include <cuactor/messages/queue/intake.hpp>
+#include <cuactor/messages/queue/submit_queue.hpp>
 #include <cuactor/messages/tensor/element_set.hpp>
 #include <cuactor/messages/tensor/tensor.hpp>
 
 namespace cuactor::detail {
 
 /// The requests that a buffer's next request may have to wait for. Senders keep it.
-struct History {
+struct AccessHistory {
   std::mutex mutex;
   Position writer;
   /// The latest reader on each stream since that writer.
@@ -34,16 +34,17 @@ class Storage {
  public:
   using Contents = std::shared_ptr<std::vector<std::byte>>;
 
-  Storage(std::shared_ptr<Intake> home, std::int64_t size, std::shared_ptr<Budget> budget = nullptr)
+  Storage(std::shared_ptr<SubmitQueue> home, std::int64_t size,
+          std::shared_ptr<Budget> budget = nullptr)
       : home_(std::move(home)), size_(size), budget_(std::move(budget)) {}
 
   /// A buffer without elements, which only puts the requests that name it in order.
-  static std::shared_ptr<Storage> make_token(Intake& intake);
+  static std::shared_ptr<Storage> make_token(SubmitQueue& queue);
 
-  [[nodiscard]] Intake& home() const { return *home_; }
+  [[nodiscard]] SubmitQueue& home() const { return *home_; }
   /// In elements.
   [[nodiscard]] std::int64_t size() const { return size_; }
-  History& history() { return history_; }
+  AccessHistory& history() { return history_; }
   /// That of the client who made it, if any.
   [[nodiscard]] const std::shared_ptr<Budget>& budget() const { return budget_; }
 
@@ -56,7 +57,7 @@ class Storage {
   }
   /// Whether it has not been kept, and is from before the device's last failure.
   [[nodiscard]] bool is_stale() const {
-    return !kept_ && is_from_before(home_->site().generation());
+    return !kept_ && is_from_before(home_->services().generation());
   }
   /// Whether it was not kept already.
   bool keep() { return !kept_.exchange(true); }
@@ -132,13 +133,13 @@ class Storage {
     std::shared_ptr<const Error> cause;
   };
 
-  std::shared_ptr<Intake> home_;
+  std::shared_ptr<SubmitQueue> home_;
   std::int64_t size_;
   std::shared_ptr<Budget> budget_;
   Contents contents_;
   Future<void> ready_;
   Future<void> allocation_;
-  History history_;
+  AccessHistory history_;
   std::atomic<std::uint64_t> recording_{0};
   std::atomic<bool> left_recording_{false};
   std::atomic<bool> allocated_{false};
@@ -153,12 +154,12 @@ class Storage {
 };
 
 /// Sends the request that gives `tensor`, which is a whole buffer, its memory.
-Future<void> send_allocation(Intake& intake, TensorRef tensor, bool zeroed);
+Future<void> send_allocation(SubmitQueue& queue, TensorRef tensor, bool zeroed);
 /// The same for a buffer of an earlier generation, after `forget_memory`.
-void send_new_allocation(Intake& intake, TensorRef tensor);
+void send_new_allocation(SubmitQueue& queue, TensorRef tensor);
 
-/// Refuses a buffer that `intake` cannot use. `name` is what the message calls it.
-Result<void> check_storage(const char* name, const Storage& storage, Intake& intake);
+/// Refuses a buffer that `queue` cannot use. `name` is what the message calls it.
+Result<void> check_storage(const char* name, const Storage& storage, SubmitQueue& queue);
 Error stale(const char* name, std::uint64_t made_in, std::uint64_t generation);
 
 }  // namespace cuactor::detail

@@ -8,20 +8,19 @@
 
 namespace cuactor::detail {
 
-ChunkedCopy::Chunk::Chunk(const Crossing& crossing, Memory memory,
-                          std::unique_ptr<DeviceEvent> event)
-    : pinned(std::move(memory)), transferred(std::move(event)), job([this, &crossing] {
-        if (crossing.direction == Direction::to_device) {
-          std::memcpy(pinned.get(), crossing.host + offset, bytes);
+ChunkedCopy::Chunk::Chunk(const HostCopy& copy, Memory memory, std::unique_ptr<DeviceEvent> event)
+    : pinned(std::move(memory)), transferred(std::move(event)), job([this, &copy] {
+        if (copy.direction == Direction::to_device) {
+          std::memcpy(pinned.get(), copy.host + offset, bytes);
         } else {
-          std::memcpy(crossing.host + offset, pinned.get(), bytes);
+          std::memcpy(copy.host + offset, pinned.get(), bytes);
         }
         return false;
       }) {}
 
-ChunkedCopy::ChunkedCopy(const Crossing& crossing)
-    : crossing_(crossing),
-      host_bytes_(crossing.side->size() == 0 ? 0 : crossing.bytes),
+ChunkedCopy::ChunkedCopy(const HostCopy& copy)
+    : copy_(copy),
+      host_bytes_(copy.side->size() == 0 ? 0 : copy.bytes),
       extension_([this] { return extend_host(); }) {
   if (host_bytes_ == 0) {
     extension_.start();
@@ -29,10 +28,10 @@ ChunkedCopy::ChunkedCopy(const Crossing& crossing)
 }
 
 bool ChunkedCopy::extend_host() {
-  const std::size_t bytes = std::min(host_bytes_ + chunk_bytes, crossing_.bytes);
-  crossing_.side->extend(bytes);
+  const std::size_t bytes = std::min(host_bytes_ + chunk_bytes, copy_.bytes);
+  copy_.side->extend(bytes);
   host_bytes_ = bytes;
-  return bytes < crossing_.bytes;
+  return bytes < copy_.bytes;
 }
 
 Result<Progress> ChunkedCopy::advance(Launcher& launcher) {
@@ -42,10 +41,10 @@ Result<Progress> ChunkedCopy::advance(Launcher& launcher) {
     CUACTOR_TRY(passed);
     advanced = advanced || *passed;
   }
-  if (staged_ == crossing_.bytes && !extension_.is_busy()) {
+  if (staged_ == copy_.bytes && !extension_.is_busy()) {
     return Progress::launched;
   }
-  if (!advanced && assigned_ < crossing_.bytes && !is_short_of_memory_) {
+  if (!advanced && assigned_ < copy_.bytes && !is_short_of_memory_) {
     const Result<bool> added = add_chunk(launcher);
     CUACTOR_TRY(added);
     advanced = *added;
@@ -64,7 +63,7 @@ Result<bool> ChunkedCopy::add_chunk(Launcher& launcher) {
   }
   Result<std::unique_ptr<DeviceEvent>> event = launcher.context().make_event();
   CUACTOR_TRY(event);
-  chunks_.emplace_back(crossing_, std::move(*pinned), std::move(*event));
+  chunks_.emplace_back(copy_, std::move(*pinned), std::move(*event));
   return true;
 }
 
@@ -89,12 +88,12 @@ Result<bool> ChunkedCopy::pass_on(Chunk& chunk, DeviceStream& stream) {
     CUACTOR_TRY(hand_to(second, chunk, stream));
     return true;
   }
-  if (assigned_ == crossing_.bytes) {
+  if (assigned_ == copy_.bytes) {
     chunk.holder = Holder::nobody;
     return holder != Holder::nobody;
   }
   chunk.offset = assigned_;
-  chunk.bytes = std::min(crossing_.bytes - assigned_, chunk_bytes);
+  chunk.bytes = std::min(copy_.bytes - assigned_, chunk_bytes);
   assigned_ += chunk.bytes;
   CUACTOR_TRY(hand_to(first, chunk, stream));
   return true;
@@ -106,7 +105,7 @@ Result<void> ChunkedCopy::hand_to(Holder holder, Chunk& chunk, DeviceStream& str
     chunk.job.start();
     return {};
   }
-  void* device = crossing_.device + chunk.offset;
+  void* device = copy_.device + chunk.offset;
   void* pinned = chunk.pinned.get();
   CUACTOR_TRY(
       stream.copy(is_upload() ? device : pinned, is_upload() ? pinned : device, chunk.bytes));

@@ -12,12 +12,12 @@
 namespace cuactor::detail {
 
 /// A large staged copy. Copy threads fill or empty some pinned chunks while the device transfers
-/// others, and the stream's owner only passes the chunks between them.
+/// others, and the stream's actor only passes the chunks between them.
 class ChunkedCopy {
  public:
   static constexpr std::size_t chunk_bytes = std::size_t{1} << 20U;
 
-  explicit ChunkedCopy(const Crossing& crossing);
+  explicit ChunkedCopy(const HostCopy& copy);
 
   /// An upload is launched when its last chunk is enqueued, and a download when that is emptied.
   Result<Progress> advance(Launcher& launcher);
@@ -26,7 +26,7 @@ class ChunkedCopy {
   enum class Holder : std::uint8_t { nobody, thread, device };
 
   struct Chunk {
-    Chunk(const Crossing& crossing, Memory memory, std::unique_ptr<DeviceEvent> event);
+    Chunk(const HostCopy& copy, Memory memory, std::unique_ptr<DeviceEvent> event);
 
     Memory pinned;
     std::unique_ptr<DeviceEvent> transferred;
@@ -43,9 +43,9 @@ class ChunkedCopy {
 
   Result<void> hand_to(Holder holder, Chunk& chunk, DeviceStream& stream);
   bool extend_host();
-  [[nodiscard]] bool is_upload() const { return crossing_.direction == Direction::to_device; }
+  [[nodiscard]] bool is_upload() const { return copy_.direction == Direction::to_device; }
 
-  Crossing crossing_;
+  HostCopy copy_;
   std::size_t assigned_ = 0;
   /// The bytes that the threads are through with.
   std::size_t staged_ = 0;

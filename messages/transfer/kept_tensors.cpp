@@ -11,7 +11,7 @@ namespace cuactor::detail {
 
 // A restart moves the generation on before it looks at the entries. So under the lock, a buffer is
 // either stale or in time.
-Result<void> KeptTensors::add(Intake& home, const TensorRef& tensor) {
+Result<void> KeptTensors::add(SubmitQueue& home, const TensorRef& tensor) {
   CUACTOR_TRY(check_usable("the tensor", tensor));
   const std::scoped_lock lock(mutex_);
   CUACTOR_TRY(check_storage("the tensor", *tensor.storage, home));
@@ -52,7 +52,7 @@ void KeptTensors::release() const {
   }
 }
 
-void KeptTensors::restore(Intake& stream, const Error& cause) const {
+void KeptTensors::restore(SubmitQueue& stream, const Error& cause) const {
   const Error lost = caused_by(ErrorCode::stale_handle, "its contents were lost in a restart",
                                std::make_shared<const Error>(cause));
   for (TensorRef& whole : alive()) {

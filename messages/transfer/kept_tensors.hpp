@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include <cuactor/messages/queue/intake.hpp>
+#include <cuactor/messages/queue/submit_queue.hpp>
 #include <cuactor/messages/tensor/tensor.hpp>
 
 namespace cuactor::detail {
@@ -14,14 +14,14 @@ namespace cuactor::detail {
 class KeptTensors {
  public:
   /// Keeps the tensor's whole buffer.
-  Result<void> add(Intake& home, const TensorRef& tensor);
+  Result<void> add(SubmitQueue& home, const TensorRef& tensor);
   [[nodiscard]] bool empty() const;
 
   /// Gives their memory back, between two generations.
   void release() const;
   /// Sends `stream`, of a new generation, their allocations. A buffer gets its `Storage::contents`
   /// if it has any, and is marked with `cause` otherwise. No other request may be in the order.
-  void restore(Intake& stream, const Error& cause) const;
+  void restore(SubmitQueue& stream, const Error& cause) const;
 
  private:
   struct Entry {

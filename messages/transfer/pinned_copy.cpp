@@ -16,16 +16,16 @@ constexpr std::size_t smallest_piece = PinnedCopy::fewest_bytes / 8;
 // What follows an event must outlast a nap, which is a sixteenth of the time since the event
 // before.
 Result<void> PinnedCopy::enqueue(Launcher& launcher) {
-  const bool is_upload = crossing_.direction == Direction::to_device;
-  std::byte* to = is_upload ? crossing_.device : crossing_.host;
-  const std::byte* from = is_upload ? crossing_.host : crossing_.device;
-  for (std::size_t left = crossing_.bytes; left > 0;) {
+  const bool is_upload = copy_.direction == Direction::to_device;
+  std::byte* to = is_upload ? copy_.device : copy_.host;
+  const std::byte* from = is_upload ? copy_.host : copy_.device;
+  for (std::size_t left = copy_.bytes; left > 0;) {
     Result<std::unique_ptr<DeviceEvent>> event = launcher.context().make_event();
     CUACTOR_TRY(event);
     CUACTOR_TRY(launcher.stream().record(**event));
     const std::size_t tail = left / (events_.empty() ? 8 : 4) / smallest_piece * smallest_piece;
     events_.push_back(std::move(*event));
-    const std::size_t offset = crossing_.bytes - left;
+    const std::size_t offset = copy_.bytes - left;
     // Every piece starts on a multiple of `smallest_piece`, which keeps the memory's alignment.
     const std::size_t piece = tail == 0 ? left : (left - tail) / smallest_piece * smallest_piece;
     CUACTOR_TRY(launcher.stream().copy(to + offset, from + offset, piece));

@@ -8,10 +8,10 @@
 
 namespace cuactor::detail {
 
-StagedCopy::StagedCopy(const Crossing& crossing)
-    : crossing_(crossing),
-      chunked_(crossing.bytes > ChunkedCopy::chunk_bytes ? std::make_unique<ChunkedCopy>(crossing)
-                                                         : nullptr) {}
+StagedCopy::StagedCopy(const HostCopy& copy)
+    : copy_(copy),
+      chunked_(copy.bytes > ChunkedCopy::chunk_bytes ? std::make_unique<ChunkedCopy>(copy)
+                                                     : nullptr) {}
 
 StagedCopy::~StagedCopy() = default;
 
@@ -19,25 +19,25 @@ Result<Progress> StagedCopy::advance(Launcher& launcher) {
   if (chunked_) {
     return chunked_->advance(launcher);
   }
-  Result<Memory> pinned = launcher.staging(crossing_.bytes);
+  Result<Memory> pinned = launcher.staging(copy_.bytes);
   CUACTOR_TRY(pinned);
   pinned_ = std::move(*pinned);
   if (!pinned_) {
     return Progress::polling;
   }
-  if (crossing_.direction == Direction::to_device) {
-    std::memcpy(pinned_.get(), crossing_.host, crossing_.bytes);
-    CUACTOR_TRY(launcher.stream().copy(crossing_.device, pinned_.get(), crossing_.bytes));
+  if (copy_.direction == Direction::to_device) {
+    std::memcpy(pinned_.get(), copy_.host, copy_.bytes);
+    CUACTOR_TRY(launcher.stream().copy(copy_.device, pinned_.get(), copy_.bytes));
   } else {
-    CUACTOR_TRY(launcher.stream().copy(pinned_.get(), crossing_.device, crossing_.bytes));
+    CUACTOR_TRY(launcher.stream().copy(pinned_.get(), copy_.device, copy_.bytes));
   }
   return Progress::launched;
 }
 
 void StagedCopy::complete() {
-  if (pinned_ && crossing_.direction == Direction::to_host) {
-    crossing_.side->extend(crossing_.bytes);
-    std::memcpy(crossing_.host, pinned_.get(), crossing_.bytes);
+  if (pinned_ && copy_.direction == Direction::to_host) {
+    copy_.side->extend(copy_.bytes);
+    std::memcpy(copy_.host, pinned_.get(), copy_.bytes);
   }
 }
 

@@ -14,7 +14,7 @@ class HostSide;
 enum class Direction : std::uint8_t { to_device, to_host };
 
 /// What is copied between host and device memory.
-struct Crossing {
+struct HostCopy {
   Direction direction;
   /// It must outlive the copy.
   HostSide* side;
@@ -24,10 +24,10 @@ struct Crossing {
 };
 
 /// Copies between pageable and device memory through pinned memory. CUDA would do that itself, but
-/// would block the stream's owner until the work before the copy had finished.
+/// would block the stream's actor until the work before the copy had finished.
 class StagedCopy {
  public:
-  explicit StagedCopy(const Crossing& crossing);
+  explicit StagedCopy(const HostCopy& copy);
   /// Afterwards no thread touches the host memory.
   ~StagedCopy();
 
@@ -37,8 +37,8 @@ class StagedCopy {
   void complete();
 
  private:
-  Crossing crossing_;
-  /// For a copy of one chunk, which the owner stages itself.
+  HostCopy copy_;
+  /// For a copy of one chunk, which the actor stages itself.
   Memory pinned_;
   std::unique_ptr<ChunkedCopy> chunked_;
 };

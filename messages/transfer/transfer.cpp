@@ -1,7 +1,7 @@
 #include <optional>
 #include <utility>
 
-#include <cuactor/base/async/workers.hpp>
+#include <cuactor/base/async/thread_pool.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/kernels/copy/copy.hpp>
 #include <cuactor/messages/commands/alloc.hpp>
@@ -21,7 +21,7 @@ namespace {
 constexpr RequestKind recorded_upload{"CopyFromHost", nullptr, &copy_kernel};
 constexpr RequestKind recorded_download{"CopyToHost", nullptr, &copy_kernel};
 
-/// Giving more than this back to the system would take the owner a millisecond and more.
+/// Giving more than this back to the system would take the actor a millisecond and more.
 constexpr std::size_t most_freed_in_place = std::size_t{16} << 20U;
 
 Result<void> repack(DeviceStream& stream, const TensorView& source, const TensorView& destination) {
@@ -57,7 +57,7 @@ class TransferBox final : public Box {
   ~TransferBox() override {
     staged_.reset();
     if (host_ && host_->size() * size_of(tensor().dtype) > most_freed_in_place) {
-      Workers::for_devices().post([host = std::move(host_)] {});
+      ThreadPool::for_devices().post([host = std::move(host_)] {});
     }
   }
 
@@ -74,13 +74,13 @@ class TransferBox final : public Box {
 
   // In a graph, both are copies on the device: from a constant that is uploaded now, or into a
   // snapshot that each replay downloads.
-  void record(Intake& branch) override {
+  void record(SubmitQueue& branch) override {
     if (const Result<void> open = branch.recording()->status(); !open) {
       finish(within(name(), open.error()));
       return;
     }
     TensorRef given{operands()[0].storage, tensor().layout(), tensor().dtype};
-    const std::shared_ptr<Intake> stream = branch.share();
+    const std::shared_ptr<SubmitQueue> stream = branch.share();
     TensorRef own = submit_alloc(is_upload() ? *stream : branch, given.dtype, tensor().shape,
                                  Format::row_major, false);
     if (is_upload()) {
@@ -107,13 +107,13 @@ class TransferBox final : public Box {
   [[nodiscard]] bool has_begun() const override { return packed_data_ != nullptr; }
 
   /// No handle names a graph's constant, so no hook could reload it.
-  void keep_constant(Intake& stream, const TensorRef& constant) {
-    if (stream.site().is_isolated() && constant.storage) {
+  void keep_constant(SubmitQueue& stream, const TensorRef& constant) {
+    if (stream.services().is_isolated() && constant.storage) {
       const auto* values = static_cast<const std::byte*>(host_->data(count()));
       constant.storage->set_contents(
           std::make_shared<std::vector<std::byte>>(values, values + tensor().bytes()));
       // If it is stale already, the graph's replays say so.
-      static_cast<void>(stream.site().kept().add(stream, constant));
+      static_cast<void>(stream.services().kept().add(stream, constant));
     }
   }
 
@@ -128,12 +128,12 @@ class TransferBox final : public Box {
     CUACTOR_TRY(data);
     auto* host = static_cast<std::byte*>(host_->data(count()));
     packed_data_ = *data;
-    const Crossing crossing{direction_, host_.get(), host, static_cast<std::byte*>(packed_data_),
-                            tensor().bytes()};
+    const HostCopy copy{direction_, host_.get(), host, static_cast<std::byte*>(packed_data_),
+                        tensor().bytes()};
     if (host_->size() == 0 || !launcher.context().shares_pinned_with(host_->pinning_context())) {
-      staged_.emplace(crossing);
-    } else if (crossing.bytes >= PinnedCopy::fewest_bytes) {
-      pinned_ = std::make_unique<PinnedCopy>(crossing);
+      staged_.emplace(copy);
+    } else if (copy.bytes >= PinnedCopy::fewest_bytes) {
+      pinned_ = std::make_unique<PinnedCopy>(copy);
     }
     return is_repacked() && !is_upload() ? repack(launcher.stream(), tensor(), packed())
                                          : Result<void>{};
@@ -192,18 +192,18 @@ class TransferBox final : public Box {
 
 }  // namespace
 
-const std::shared_ptr<Lane>& lane_of(const Intake& intake) {
-  return intake.lane();
+const std::shared_ptr<Strand>& strand_of(const SubmitQueue& queue) {
+  return queue.strand();
 }
 
-void upload_contents(Intake& intake, TensorRef whole) {
+void upload_contents(SubmitQueue& queue, TensorRef whole) {
   auto host = std::make_unique<ContentsSide>(*whole.storage);
-  submit_transfer(intake, {{"destination", Access::write}, &whole}, std::move(host));
+  submit_transfer(queue, {{"destination", Access::write}, &whole}, std::move(host));
 }
 
-void submit_transfer(Intake& intake, const Field& field, std::unique_ptr<HostSide> host) {
+void submit_transfer(SubmitQueue& queue, const Field& field, std::unique_ptr<HostSide> host) {
   const char* name = field.role.access == Access::read ? "CopyToHost" : "CopyFromHost";
-  dispatch(intake, make_transfer_box(name, {&field, 1}, std::move(host)));
+  dispatch(queue, make_transfer_box(name, {&field, 1}, std::move(host)));
 }
 
 std::unique_ptr<Box> make_transfer_box(const char* name, std::span<const Field> fields,

@@ -92,31 +92,31 @@ class TypedHostSide final : public HostSide {
   Promise<Reply> promise_;
 };
 
-const std::shared_ptr<Lane>& lane_of(const Intake& intake);
+const std::shared_ptr<Strand>& strand_of(const SubmitQueue& queue);
 
 /// A written tensor makes it an upload, and a read one a download.
-void submit_transfer(Intake& intake, const Field& field, std::unique_ptr<HostSide> host);
+void submit_transfer(SubmitQueue& queue, const Field& field, std::unique_ptr<HostSide> host);
 /// Writes a whole buffer's `Storage::contents` into it.
-void upload_contents(Intake& intake, TensorRef whole);
+void upload_contents(SubmitQueue& queue, TensorRef whole);
 
 template <class Reply, Element T>
-Future<Reply> transfer(Intake& intake, const Field& field, HostBuffer<T> buffer) {
-  Promise<Reply> promise(lane_of(intake));
+Future<Reply> transfer(SubmitQueue& queue, const Field& field, HostBuffer<T> buffer) {
+  Promise<Reply> promise(strand_of(queue));
   Future<Reply> future = Futures::of(promise);
-  submit_transfer(intake, field,
+  submit_transfer(queue, field,
                   std::make_unique<TypedHostSide<T, Reply>>(std::move(buffer), std::move(promise)));
   return future;
 }
 
 template <Element T, class Reply = HostBuffer<T>>
-Future<Reply> submit(Intake& intake, CopyFromHost<T>& request) {
-  return transfer<Reply>(intake, writes("destination", request.destination),
+Future<Reply> submit(SubmitQueue& queue, CopyFromHost<T>& request) {
+  return transfer<Reply>(queue, writes("destination", request.destination),
                          std::move(request.source));
 }
 
 template <Element T, class Reply = HostBuffer<T>>
-Future<Reply> submit(Intake& intake, CopyToHost<T>& request) {
-  return transfer<Reply>(intake, reads("source", request.source), std::move(request.destination));
+Future<Reply> submit(SubmitQueue& queue, CopyToHost<T>& request) {
+  return transfer<Reply>(queue, reads("source", request.source), std::move(request.destination));
 }
 
 }  // namespace detail

@@ -48,7 +48,7 @@ class BatcherActor final : public caf::event_based_actor {
 }  // namespace
 
 bool spawn_batcher(DeviceRecord& device, const std::shared_ptr<BatcherWork>& work) {
-  return device.services().start(work, [&](caf::actor_system& system) {
+  return device.hosted_actors().start(work, [&](caf::actor_system& system) {
     on_passing_thread([&] { spawn_on_own_thread<BatcherActor>(system, device.hold(), work); });
   });
 }

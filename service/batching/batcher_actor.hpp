@@ -4,18 +4,18 @@
 #include <memory>
 
 #include <cuactor/actors/mail/mail.hpp>
-#include <cuactor/actors/state/services.hpp>
+#include <cuactor/actors/state/hosted_actors.hpp>
 
 namespace cuactor::detail {
 
 class DeviceRecord;
 
 /// What a `BatcherActor` runs. These calls are the actor's alone.
-class BatcherWork : public Service {
+class BatcherWork : public HostedActor {
  public:
   enum class Next : std::uint8_t { turn_again, sleep, end };
 
-  virtual Address& actor() = 0;
+  virtual ActorRef& actor() = 0;
   /// Works for a short while, so that the actor can look at its mailbox in between.
   virtual Next turn() = 0;
   /// However the actor ends.

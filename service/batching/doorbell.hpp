@@ -28,7 +28,7 @@ class Doorbell {
     }
   }
 
-  Address& actor() { return actor_; }
+  ActorRef& actor() { return actor_; }
   /// Whether it was rung since the last call. Cheap enough to spin on.
   bool answer() { return rung_.load(std::memory_order_relaxed) && rung_.exchange(false); }
 
@@ -52,7 +52,7 @@ class Doorbell {
   std::atomic<State> state_{State::awake};
   std::mutex mutex_;
   std::condition_variable nap_;
-  Address actor_;
+  ActorRef actor_;
 };
 
 }  // namespace cuactor::detail

@@ -13,9 +13,9 @@
 #include <span>
 #include <utility>
 
-#include <cuactor/actors/stream/rest.hpp>
-#include <cuactor/base/async/lane.hpp>
-#include <cuactor/base/async/pacer.hpp>
+#include <cuactor/actors/stream/idle_backoff.hpp>
+#include <cuactor/base/async/scheduler_hook.hpp>
+#include <cuactor/base/async/strand.hpp>
 #include <cuactor/service/batching/batcher_actor.hpp>
 #include <cuactor/service/batching/scheduler.hpp>
 
@@ -34,7 +34,7 @@ class BatchDriver final : public BatcherWork {
         row_bytes_(static_cast<std::size_t>(Layout::packed(input_shape_).count()) *
                    size_of(dtype_)),
         max_delay_(options.max_delay),
-        lane_(Handles::record(recipe.compute).lane()),
+        strand_(Handles::record(recipe.compute).strand()),
         queue_(*record_, options, row_bytes_, bell_),
         model_(std::make_shared<BatcherHandle::Model>(std::move(model))),
         recipe_(std::move(recipe)),
@@ -52,7 +52,7 @@ class BatchDriver final : public BatcherWork {
 
   // For handles, on any thread.
 
-  [[nodiscard]] const std::shared_ptr<Lane>& lane() const { return lane_; }
+  [[nodiscard]] const std::shared_ptr<Strand>& strand() const { return strand_; }
   [[nodiscard]] BatcherStatistics statistics() const {
     return record_->is_inherited() ? BatcherStatistics{} : scheduler_.statistics();
   }
@@ -89,8 +89,8 @@ class BatchDriver final : public BatcherWork {
 
   void wait_until_ended(Clock::time_point deadline) override {
     const auto has_ended = [this] { return has_ended_.load(); };
-    if (Pacer* pacer = Pacer::for_caller()) [[unlikely]] {
-      pacer->wait(has_ended, deadline);
+    if (SchedulerHook* scheduler = SchedulerHook::for_caller()) [[unlikely]] {
+      scheduler->wait(has_ended, deadline);
     }
     std::unique_lock lock(end_mutex_);
     ended_.wait_until(lock, deadline, has_ended);
@@ -98,7 +98,7 @@ class BatchDriver final : public BatcherWork {
 
   // For the actor.
 
-  Address& actor() override { return bell_->actor(); }
+  ActorRef& actor() override { return bell_->actor(); }
 
   Next turn() override {
     using namespace std::chrono_literals;
@@ -153,7 +153,7 @@ class BatchDriver final : public BatcherWork {
   /// Under full load, the time that it takes to wake is missing from the callers' turn.
   [[nodiscard]] bool stays_awake(Clock::duration waited) const {
     const Waiting waiting = record_->options().waiting;
-    return !Rest(waiting).may_sleep(waited) ||
+    return !IdleBackoff(waiting).may_sleep(waited) ||
            (waiting == Waiting::adaptive && scheduler_.running() == BatchGraphs::depth &&
             waited < std::chrono::milliseconds(1));
   }
@@ -215,7 +215,7 @@ class BatchDriver final : public BatcherWork {
     std::shared_ptr<BatcherHandle::Model> forgotten;  // Outlives the lock.
     std::unique_lock lock(model_mutex_, std::try_to_lock);
     if (!lock.owns_lock()) {
-      Lane::step_aside();  // The model may be waiting for a continuation behind this one.
+      Strand::step_aside();  // The model may be waiting for a continuation behind this one.
       lock.lock();
     }
     forgotten.swap(model_);
@@ -227,7 +227,7 @@ class BatchDriver final : public BatcherWork {
   DType dtype_;
   std::size_t row_bytes_;
   std::chrono::microseconds max_delay_;
-  std::shared_ptr<Lane> lane_;
+  std::shared_ptr<Strand> strand_;
   std::shared_ptr<Doorbell> bell_ = std::make_shared<Doorbell>();
   InputQueue queue_;
 

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include <cuactor/actors/state/full_queue.hpp>
-#include <cuactor/actors/state/room.hpp>
+#include <cuactor/actors/state/queue_capacity.hpp>
 #include <cuactor/service/batching/input.hpp>
 
 namespace cuactor::detail {
@@ -30,7 +30,7 @@ class InputQueue {
         row_bytes_(row_bytes),
         bell_(std::move(bell)),
         rows_(row_bytes, options.max_batch),
-        room_(options.queue) {}
+        capacity_(options.queue) {}
 
   /// The values are copied on this thread and under no lock, so that callers copy side by side.
   /// After an error, the caller has to withdraw the input.
@@ -64,12 +64,12 @@ class InputQueue {
     arrivals_.clear();
     return phase_;
   }
-  void leave() { room_.leave(row_bytes_); }
+  void leave() { capacity_.leave(row_bytes_); }
 
   RowSource& rows() { return rows_; }
   QueueLoad load() {
     const std::scoped_lock lock(mutex_);
-    return room_.load();
+    return capacity_.load();
   }
   [[nodiscard]] std::uint64_t overloaded() const { return overloaded_; }
 
@@ -77,12 +77,12 @@ class InputQueue {
   Result<void> enter(const std::shared_ptr<BatchInput>& input, WhenFull when_full) {
     std::unique_lock lock(mutex_);
     const auto status = [this] { return phase_ == Phase::open ? Result<void>{} : reason_; };
-    if (status() && !room_.fits(row_bytes_)) {
+    if (status() && !capacity_.fits(row_bytes_)) {
       // No input leaves until a restart's hooks have returned.
       if (when_full == WhenFull::refuse || !may_wait_for_room() ||
           device_->recovery().is_in_hook()) {
         ++overloaded_;
-        const Error refusal = room_.overloaded();
+        const Error refusal = capacity_.overloaded();
         let_work_advance(lock);
         return refusal;
       }
@@ -90,11 +90,11 @@ class InputQueue {
         let_work_advance(lock);
         return phase_ == Phase::open ? input->status() : reason_;
       };
-      CUACTOR_TRY(room_.await(lock, row_bytes_, may_wait));
+      CUACTOR_TRY(capacity_.await(lock, row_bytes_, may_wait));
     }
     CUACTOR_TRY(status());
     arrivals_.push_back(input);
-    room_.enter(row_bytes_);
+    capacity_.enter(row_bytes_);
     return {};
   }
 
@@ -108,7 +108,7 @@ class InputQueue {
   Phase phase_ = Phase::open;
   Error reason_;
   BatchInputs arrivals_;
-  Room room_;
+  QueueCapacity capacity_;
 };
 
 }  // namespace cuactor::detail

@@ -77,10 +77,10 @@ class RowSource {
 };
 
 /// Copies between a tensor and the pinned memory from `first` on, in the direction of its role.
-inline Future<void> transfer_rows(Intake& stream, const Field& field, PinnedRow first) {
+inline Future<void> transfer_rows(SubmitQueue& stream, const Field& field, PinnedRow first) {
   struct Side final : HostSide {
-    Side(PinnedRow start, std::size_t elements, const Intake& intake)
-        : row(std::move(start)), count(elements), promise(intake.lane()) {}
+    Side(PinnedRow start, std::size_t elements, const SubmitQueue& queue)
+        : row(std::move(start)), count(elements), promise(queue.strand()) {}
 
     [[nodiscard]] std::size_t size() const override { return count; }
     [[nodiscard]] const Context* pinning_context() const override { return row.block.context; }

@@ -175,7 +175,7 @@ class Caller {
   void sabotage() {
     const std::size_t way = draw(gpu_.health().worker_process == 0 ? 2 : 4);
     if (way == 0) {
-      Handles::record(stream()).owner().kill();
+      Handles::record(stream()).actor().kill();
     } else if (way == 1) {
       Handles::record(gpu_).supervision().current()->context_actor().kill();
     } else if (way == 2) {

@@ -58,8 +58,8 @@ TEST_CASE_METHOD(Streams, "A stream's new actor finishes what the dead one left"
   const auto x = a.zeros<float>({4});
   Gate gate(gpu, a);
   const Batch batch(a, x, 1000);
-  Handles::record(a).owner().kill();
-  Handles::record(b).owner().kill();  // This one is idle.
+  Handles::record(a).actor().kill();
+  Handles::record(b).actor().kill();  // This one is idle.
   CHECK(eventually([&] { return gpu.statistics().restarts == 2; }));
   CHECK(stays_pending(batch.futures.front()));
   gate.open();
@@ -90,12 +90,12 @@ TEST_CASE("A device whose actors are gone settles all, and frees nothing early",
   }
   SECTION("all of them at once") {
     device.supervision().current()->context_actor().kill();
-    Handles::record(a).owner().kill();
-    Handles::record(b).owner().kill();
+    Handles::record(a).actor().kill();
+    Handles::record(b).actor().kill();
     device.device_actor().kill();
   }
   SECTION("a stream's actor") {
-    Handles::record(a).owner().kill();
+    Handles::record(a).actor().kill();
   }
   REQUIRE(elsewhere.wait_for(patience));
   check_error(elsewhere.get(), ErrorCode::device_lost);

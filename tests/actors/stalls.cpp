@@ -47,7 +47,7 @@ TEST_CASE("A plan build delays only later requests of its own stream", "[device]
   const auto cold = planned(s.a, x, builds);
   REQUIRE(eventually([&] { return builds.started == 2; }));
   gate.open();
-  CHECK(gate.passed().wait_for(patience / 2));  // The stream's owner is not the one that builds.
+  CHECK(gate.passed().wait_for(patience / 2));  // The stream's actor is not the one that builds.
   CHECK(succeeds(planned(s.b, y, builds, 1)));
   CHECK(makes_progress(s.b));
   CHECK_FALSE(cold.ready());

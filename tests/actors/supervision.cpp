@@ -62,7 +62,7 @@ TEST_CASE_METHOD(Streams, "A stream's new actor has a new handle, and buffers st
   const auto x = filled<float>(a, {4}, 2);
   CHECK(succeeds(a.send(UseHandle{.spoil = true})));
   CHECK(succeeds(a.send(UseHandle{})) == (backend() == Backend::mock));
-  Handles::record(a).owner().kill();
+  Handles::record(a).actor().kill();
   REQUIRE(eventually([&] { return gpu.health().restarts == 1; }));
   CHECK(succeeds(a.send(UseHandle{})));
   CHECK(holds_only(a, x, 2.0F));
@@ -270,7 +270,7 @@ TEST_CASE("Too many restarts lose the device", "[device]") {
     restart(s.gpu);
     restart(s.gpu);
     s.a.synchronize().get().value();
-    Handles::record(s.a).owner().kill();
+    Handles::record(s.a).actor().kill();
     REQUIRE(eventually([&] { return s.gpu.health().restarts == 3; }));
     CHECK(succeeds(s.a.synchronize()));
     fail_generation(s.gpu);

@@ -10,7 +10,7 @@
 #include <pthread.h>
 
 #include <cuactor/base/async/coroutine.hpp>
-#include <cuactor/base/async/lane.hpp>
+#include <cuactor/base/async/strand.hpp>
 #include <cuactor/base/async/when_all.hpp>
 
 #include "support/streams.hpp"
@@ -23,7 +23,7 @@ using detail::Promise;
 
 template <class T>
 struct Pending {
-  Promise<T> promise{detail::Lane::make_stray()};
+  Promise<T> promise{detail::Strand::make_stray()};
   Future<T> future = Futures::of(promise);
 };
 

@@ -1,6 +1,6 @@
 // Tensors past 2^31 elements. Each case takes 4 GiB on a GPU. The mock runs them scaled down.
 
-#include <cuactor/kernels/common/walk.hpp>
+#include <cuactor/kernels/common/offset_calculator.hpp>
 #include <cuactor/messages/ops/activation.hpp>
 #include <cuactor/messages/ops/dropout.hpp>
 #include <cuactor/messages/ops/elementwise.hpp>
@@ -31,7 +31,7 @@ struct Large : TestDevice {
 TEST_CASE("A walk finds elements past 2^32", "[large]") {
   const auto rows = detail::Layout::packed({100000, 70000});
   const detail::Layout columns{rows.shape, {1, 100000}};
-  const auto at = detail::Walk<2>({&rows, &columns}).at((99998LL * 70000) + 69997);
+  const auto at = detail::OffsetCalculator<2>({&rows, &columns}).at((99998LL * 70000) + 69997);
   CHECK(at[0] == (99998LL * 70000) + 69997);
   CHECK(at[1] == (69997LL * 100000) + 99998);
 }

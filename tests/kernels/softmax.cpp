@@ -133,7 +133,7 @@ TEST_CASE("Softmax works along every axis, in every layout", "[device][softmax]"
 }
 
 TEST_CASE("Softmax takes rows of any length, side by side or interleaved", "[device][softmax]") {
-  // On CUDA these go to teams of every size, from one thread to a whole block.
+  // On CUDA these go to thread groups of every size, from one thread to a whole block.
   const TestDevice device;
   for (const DType dtype : floating_dtypes) {
     for (const std::int64_t length : {1, 2, 9, 17, 33, 65, 129, 257, 513, 1030, 2050, 4100, 4104}) {

@@ -17,7 +17,7 @@ TEST_CASE_METHOD(Streams, "A bad request is refused with its field and values, u
                  "[device]") {
   const auto x = a.zeros<float>({4, 6});
   const auto y = a.zeros<float>({6, 4});
-  const auto foreign = runtime.open({.backend = Backend::mock}).value().zeros<float>({4, 6});
+  const auto interop = runtime.open({.backend = Backend::mock}).value().zeros<float>({4, 6});
   REQUIRE(succeeds(a.synchronize()));
   const std::uint64_t launched = gpu.statistics().requests_launched;
   const auto refuses = [&](auto request, std::string_view text) {
@@ -26,7 +26,7 @@ TEST_CASE_METHOD(Streams, "A bad request is refused with its field and values, u
 
   refuses(Copy<float>{x, y}, "Copy: source has shape [4, 6], but destination has [6, 4]");
   refuses(Copy<float>{.destination = x}, "Copy: source is not set");
-  refuses(Copy<float>{foreign, x}, "Copy: source belongs to another device");
+  refuses(Copy<float>{interop, x}, "Copy: source belongs to another device");
   refuses(Copy<float>{x.slice(0, 0, 3), x.slice(0, 1, 4)},
           "Copy: destination (shape [3, 6], strides [6, 1], offset 6) overlaps source (shape "
           "[3, 6], strides [6, 1], offset 0)");

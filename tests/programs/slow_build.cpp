@@ -65,8 +65,8 @@ struct Slow {
   Tensor<float> y{};
 };
 
-Future<void> submit(Intake& intake, Slow& request) {
-  return submit_call(intake, slow_kind, {writes("y", request.y)}, std::int64_t{0});
+Future<void> submit(SubmitQueue& queue, Slow& request) {
+  return submit_call(queue, slow_kind, {writes("y", request.y)}, std::int64_t{0});
 }
 
 }  // namespace

@@ -53,7 +53,7 @@ TEST_CASE_METHOD(Lender, "Borrowed memory is used in place, and given back once 
                  "[interop]") {
   std::atomic<bool> on_owner{true};
   const auto deleter = [&] {
-    on_owner = detail::thread_role == detail::ThreadRole::owner;
+    on_owner = detail::thread_role == detail::ThreadRole::stream_actor;
     ++deleted;
     throw std::runtime_error("ignored");
   };

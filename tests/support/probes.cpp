@@ -17,15 +17,15 @@
 
 namespace cuactor::detail {
 
-/// Lets a function that is given the stream's intake pass as a request.
+/// Lets a function that is given the stream's queue pass as a request.
 template <class Function>
 struct Probe {
   Function function;
 };
 
 template <class Function>
-Future<void> submit(Intake& intake, Probe<Function>& probe) {
-  return probe.function(intake);
+Future<void> submit(SubmitQueue& queue, Probe<Function>& probe) {
+  return probe.function(queue);
 }
 
 }  // namespace cuactor::detail
@@ -40,7 +40,9 @@ template <class Parameters = std::span<const std::byte>>
 Future<void> send(const Sender& stream, const RequestKind& kind,
                   std::initializer_list<Field> fields, const Parameters& parameters = {},
                   const SendOptions* options = nullptr) {
-  const auto call = [&](Intake& intake) { return submit_call(intake, kind, fields, parameters); };
+  const auto call = [&](SubmitQueue& queue) {
+    return submit_call(queue, kind, fields, parameters);
+  };
   const Probe<decltype(call)> probe{call};
   return options == nullptr ? stream.send(probe) : stream.send(probe, *options);
 }
@@ -109,9 +111,9 @@ const Kernel fault_kernel{
     {launch_on_host<fault_on_host>}, {CUACTOR_IF_CUDA(fault_on_cuda)}, "Fault"};
 const Kernel throwing_kernel{{throwing_launch}, {throwing_launch}, "Throw"};
 
-class GateRoutine final : public Routine {
+class GatePlan final : public CustomPlan {
  public:
-  explicit GateRoutine(Arguments gate) : gate_(std::move(gate)) {}
+  explicit GatePlan(Arguments gate) : gate_(std::move(gate)) {}
 
   [[nodiscard]] const char* name() const override { return gate_kernel.name; }
   [[nodiscard]] std::string route() const override { return "a probe"; }
@@ -217,10 +219,10 @@ Gate::Gate(const Device& gpu, const Sender& stream, Queued)
     : flags_(gpu.pinned<std::int32_t>(gate_flags).value()) {
   std::ranges::fill(flags_, 0);
   const std::chrono::nanoseconds timeout = patience * (backend() == Backend::cuda ? 1 : 6);
-  const auto call = [&](Intake& intake) {
+  const auto call = [&](SubmitQueue& queue) {
     Arguments gate{{{Layout::packed({gate_flags}), flags_.data(), DType::i32}},
                    bytes_of(GateParameters{timeout.count()})};
-    return submit_routine(intake, std::make_shared<GateRoutine>(std::move(gate)), {});
+    return submit_custom_plan(queue, std::make_shared<GatePlan>(std::move(gate)), {});
   };
   passed_ = stream.send(Probe<decltype(call)>{call});
 }

@@ -16,7 +16,7 @@
 #include <cuactor/actors/isolation/child/stream_runner.hpp>
 #include <cuactor/actors/isolation/codec.hpp>
 #include <cuactor/actors/mail/caf.hpp>
-#include <cuactor/base/async/workers.hpp>
+#include <cuactor/base/async/thread_pool.hpp>
 #include <cuactor/base/descriptor.hpp>
 #include <cuactor/base/process.hpp>
 #include <cuactor/device/mock/mock_stream.hpp>
@@ -36,10 +36,11 @@ void or_fault(const Function& function) {
 }
 
 /// The worker's `CudnnActor`: it owns a stream, with its cuDNN and cuBLASLt handles.
-class RunnerActor final : public caf::event_based_actor {
+class WorkerStreamActor final : public caf::event_based_actor {
  public:
-  RunnerActor(caf::actor_config& config, Host* host, wire::Id call, wire::StartStream order)
-      : caf::event_based_actor(config), host_(host), call_(call), order_(order) {}
+  WorkerStreamActor(caf::actor_config& config, WorkerDevice* device, wire::Id call,
+                    wire::StartStream order)
+      : caf::event_based_actor(config), device_(device), call_(call), order_(order) {}
 
   caf::behavior make_behavior() override {
     name_this_thread("cuactor-stream");
@@ -52,13 +53,13 @@ class RunnerActor final : public caf::event_based_actor {
 
  private:
   Result<wire::Value> start() {
-    CUACTOR_TRY(host_->context().bind_thread());
-    Result<std::unique_ptr<DeviceStream>> stream = host_->context().make_stream(order_.priority);
+    CUACTOR_TRY(device_->context().bind_thread());
+    Result<std::unique_ptr<DeviceStream>> stream = device_->context().make_stream(order_.priority);
     CUACTOR_TRY(stream);
     runner_ = std::make_shared<StreamRunner>(
-        *host_, order_.stream, std::move(*stream),
+        *device_, order_.stream, std::move(*stream),
         [self = caf::actor_cast<caf::actor>(this)] { post(self, Turn{}); });
-    host_->put(order_.stream, runner_);
+    device_->put(order_.stream, runner_);
     return wire::Done{};
   }
 
@@ -72,18 +73,18 @@ class RunnerActor final : public caf::event_based_actor {
     }
   }
 
-  Host* host_;
+  WorkerDevice* device_;
   wire::Id call_;
   wire::StartStream order_;
   std::shared_ptr<StreamRunner> runner_;
 };
 
 /// The worker's `ContextActor`: it owns the context, starts streams, and hands out what is slow.
-class HostActor final : public caf::event_based_actor {
+class WorkerContextActor final : public caf::event_based_actor {
  public:
-  using Opener = std::function<Result<std::unique_ptr<Host>>(const wire::Open&)>;
+  using Opener = std::function<Result<std::unique_ptr<WorkerDevice>>(const wire::Open&)>;
 
-  HostActor(caf::actor_config& config, Opener opener)
+  WorkerContextActor(caf::actor_config& config, Opener opener)
       : caf::event_based_actor(config), opener_(std::move(opener)) {}
 
   caf::behavior make_behavior() override {
@@ -97,31 +98,32 @@ class HostActor final : public caf::event_based_actor {
  private:
   void take(wire::Id call, wire::Open& order) {
     answer(call, guarded([&]() -> Result<wire::Value> {
-             Result<std::unique_ptr<Host>> opened = opener_(order);
+             Result<std::unique_ptr<WorkerDevice>> opened = opener_(order);
              CUACTOR_TRY(opened);
-             host_ = std::move(*opened);
-             return host_->describe();
+             device_ = std::move(*opened);
+             return device_->describe();
            }));
   }
   void take(wire::Id call, wire::StartStream& order) {
-    spawn_on_own_thread<RunnerActor>(system(), host_.get(), call, order);
+    spawn_on_own_thread<WorkerStreamActor>(system(), device_.get(), call, order);
   }
-  void take(wire::Id call, wire::Free& order) { answer(call, host_->serve(order)); }
+  void take(wire::Id call, wire::Free& order) { answer(call, device_->serve(order)); }
 
   template <class Body>
   void take(wire::Id call, Body& order) {
-    if constexpr (!std::same_as<Body, wire::Batch> && !std::same_as<Body, wire::Spoil>) {
-      Workers::for_devices().post([host = host_.get(), call, body = std::move(order)]() mutable {
-        answer(call, guarded([&]() -> Result<wire::Value> {
-                 CUACTOR_TRY(host->context().bind_thread());
-                 return host->serve(body);
-               }));
-      });
+    if constexpr (!std::same_as<Body, wire::Batch> && !std::same_as<Body, wire::Poison>) {
+      ThreadPool::for_devices().post(
+          [device = device_.get(), call, body = std::move(order)]() mutable {
+            answer(call, guarded([&]() -> Result<wire::Value> {
+                     CUACTOR_TRY(device->context().bind_thread());
+                     return device->serve(body);
+                   }));
+          });
     }
   }
 
   Opener opener_;
-  std::unique_ptr<Host> host_;
+  std::unique_ptr<WorkerDevice> device_;
 };
 
 void prepare_process() {
@@ -143,14 +145,14 @@ void prepare_process() {
                                std::span<const Kernel* const> kernels) {
   prepare_process();
   report(wire::own_hello());
-  std::atomic<Host*> host{nullptr};
+  std::atomic<WorkerDevice*> device{nullptr};
   register_mail_types();
   OwnConfig config;
   caf::actor_system system{config};
-  const caf::actor owner = spawn_on_own_thread<HostActor>(
-      system, HostActor::Opener([&](const wire::Open& order) {
-        auto opened = Host::open(order, Repertoire(registry, kernels));
-        host = opened ? opened->get() : nullptr;
+  const caf::actor owner = spawn_on_own_thread<WorkerContextActor>(
+      system, WorkerContextActor::Opener([&](const wire::Open& order) {
+        auto opened = WorkerDevice::open(order, OpRegistry(registry, kernels));
+        device = opened ? opened->get() : nullptr;
         return opened;
       }));
   or_fault([&] {
@@ -158,10 +160,10 @@ void prepare_process() {
       follow_reports();
       while (std::optional<wire::Order> order = decoder.next_order().value()) {
         if (auto* batch = std::get_if<wire::Batch>(&order->body)) {
-          host.load()
+          device.load()
               ->get<StreamRunner>(batch->stream)
               ->post(order->call, std::move(batch->commands));
-        } else if (const auto* freed = std::get_if<wire::Spoil>(&order->body)) {
+        } else if (const auto* freed = std::get_if<wire::Poison>(&order->body)) {
           std::memset(freed->block, garbage, freed->bytes);  // Here, before its next use.
         } else {
           post(owner, Serve{std::make_shared<wire::Order>(std::move(*order))});

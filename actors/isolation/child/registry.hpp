@@ -16,7 +16,7 @@ namespace cuactor {
 namespace detail {
 struct Kernel;
 namespace isolation {
-class Repertoire;
+class OpRegistry;
 }
 }  // namespace detail
 
@@ -47,7 +47,7 @@ class WorkerRegistry {
   }
 
  private:
-  friend detail::isolation::Repertoire;
+  friend detail::isolation::OpRegistry;
 
   struct NamedTwin {
     std::string name;

@@ -41,7 +41,7 @@ StreamRunner::Next StreamRunner::turn() {
       spare_events_.clear();
       stream_.reset();
       wire::Drop drop{id_};
-      static_cast<void>(host_->serve(drop));
+      static_cast<void>(device_->serve(drop));
       return Next::end;
     }
     const bool progressed = report_passed() || advanced;
@@ -90,17 +90,17 @@ bool StreamRunner::advance() {
 
 std::optional<Result<wire::Value>> StreamRunner::execute(const wire::Command& command) {
   if (const auto* work = std::get_if<wire::Work>(&command)) {
-    return as_value(host_->enqueue(*stream_, *work, kept_));
+    return as_value(device_->enqueue(*stream_, *work, kept_));
   }
   if (const auto* event = std::get_if<wire::Record>(&command)) {
     return as_value(record(*event));
   }
   if (const auto* allocation = std::get_if<wire::Allocate>(&command)) {
-    return guarded([&] { return host_->allocate(allocation->bytes, *stream_); });
+    return guarded([&] { return device_->allocate(allocation->bytes, *stream_); });
   }
   if (const auto* wait = std::get_if<wire::Wait>(&command)) {
     // A stream that has ended has passed all its events.
-    const auto other = host_->find<StreamRunner>(wait->stream);
+    const auto other = device_->find<StreamRunner>(wait->stream);
     const auto event = other ? other->event_of(wait->serial) : nullptr;
     if (!event) {
       return std::nullopt;
@@ -117,13 +117,13 @@ std::optional<Result<wire::Value>> StreamRunner::execute(const wire::Command& co
 
 Result<void> StreamRunner::record(const wire::Record& command) {
   if (command.clock != 0) {
-    Result<std::unique_ptr<DeviceEvent>> clock = host_->context().make_timed_event();
+    Result<std::unique_ptr<DeviceEvent>> clock = device_->context().make_timed_event();
     CUACTOR_TRY(clock);
     CUACTOR_TRY(stream_->record(**clock));
-    host_->put(command.clock, std::shared_ptr<DeviceEvent>(std::move(*clock)));
+    device_->put(command.clock, std::shared_ptr<DeviceEvent>(std::move(*clock)));
   }
   if (spare_events_.empty()) {
-    Result<std::unique_ptr<DeviceEvent>> event = host_->context().make_event();
+    Result<std::unique_ptr<DeviceEvent>> event = device_->context().make_event();
     CUACTOR_TRY(event);
     spare_events_.push_back(std::move(*event));
   }

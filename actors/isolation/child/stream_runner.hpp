@@ -11,21 +11,22 @@
 #include <utility>
 #include <vector>
 
-#include <cuactor/actors/isolation/child/host.hpp>
+#include <cuactor/actors/isolation/child/worker_device.hpp>
 #include <cuactor/base/spin.hpp>
 
 namespace cuactor::detail::isolation {
 
 /// One real stream: it executes the parent's commands in order, and reports the events that it
-/// passes. It is among the host's objects from its start to its end, and one actor takes its turns.
+/// passes. It is among the device's objects from its start to its end, and one actor takes its
+/// turns.
 class StreamRunner {
  public:
   enum class Next : std::uint8_t { turn_again, sleep, end };
 
   /// `wake` asks the actor for a turn.
-  StreamRunner(Host& host, wire::Id id, std::unique_ptr<DeviceStream> stream,
+  StreamRunner(WorkerDevice& device, wire::Id id, std::unique_ptr<DeviceStream> stream,
                std::function<void()> wake)
-      : host_(&host), id_(id), stream_(std::move(stream)), wake_(std::move(wake)) {}
+      : device_(&device), id_(id), stream_(std::move(stream)), wake_(std::move(wake)) {}
 
   /// From any thread.
   void post(wire::Id call, std::vector<wire::Command> commands);
@@ -55,7 +56,7 @@ class StreamRunner {
   Result<void> record(const wire::Record& command);
   bool report_passed();
 
-  Host* host_;
+  WorkerDevice* device_;
   wire::Id id_;
   std::unique_ptr<DeviceStream> stream_;
   std::function<void()> wake_;

@@ -13,21 +13,22 @@ namespace {
 
 constexpr int gelu_packs_each = 2;
 
-/// With `erf` and the walk, GELU is bound by arithmetic rather than memory.
+/// With `erf` and the offset calculator, GELU is bound by arithmetic rather than memory.
 template <class T>
 __global__ void gelu_of_packs(T* y, const T* x, std::int64_t packs) {
   const std::int64_t first =
       (static_cast<std::int64_t>(blockIdx.x) * block_threads * gelu_packs_each) + threadIdx.x;
   follow_earlier_kernels();
   Pack<T> held[gelu_packs_each];
-  for_each_lane<gelu_packs_each>([&](int turn) {
+  static_for<gelu_packs_each>([&](int turn) {
     if (const std::int64_t pack = first + (turn * block_threads); pack < packs) {
       held[turn] = Pack<T>::load(x + (pack * full_width<T>));
     }
   });
-  for_each_lane<gelu_packs_each>([&](int turn) {
+  static_for<gelu_packs_each>([&](int turn) {
     auto values = held[turn].widened();
-    for_each_lane<full_width<T>>([&](int lane) { values[lane] = narrow_gelu(values[lane]); });
+    static_for<full_width<T>>(
+        [&](int component) { values[component] = narrow_gelu(values[component]); });
     if (const std::int64_t pack = first + (turn * block_threads); pack < packs) {
       Pack<T>::store(y + (pack * full_width<T>), values);
     }
@@ -37,7 +38,8 @@ __global__ void gelu_of_packs(T* y, const T* x, std::int64_t packs) {
 bool is_gelu_of_packs(const TensorView& x, const TensorView& y, const ActivationParameters& given) {
   return given.activation == Activation::gelu && given.blend.alpha == 1 && given.blend.beta == 0 &&
          size_of(y.dtype) == sizeof(Half) && y.count() % full_width<Half> == 0 &&
-         std::min(x.alignment(), y.alignment()) == lanes_bytes && Walk<2>({&y, &x}).is_flat();
+         std::min(x.alignment(), y.alignment()) == vector_bytes &&
+         OffsetCalculator<2>({&y, &x}).is_flat();
 }
 
 template <class T>

@@ -21,7 +21,7 @@ struct QueryTile {
       Own::for_each([&](int i, int j) { dy_y.values[i] += of_y(i, j) * of_dy(i, j); });
     }
     const auto* saved = static_cast<const Real*>(p.log_sum_exp.data);
-    for_each_lane<share<Real>>([&](int i) {
+    static_for<share<Real>>([&](int i) {
       dy_y.values[i] = row_sum(dy_y.values[i]);
       const std::int64_t row = job.rows.begin + Own::row(i);
       log_sums.values[i] =
@@ -73,7 +73,7 @@ __global__ void __launch_bounds__(block_threads)
         tiles.add_sums(dq, queries.gradients(p, tiles, band, keys).slope, false,
                        {p.k, job.batch, job.head / p.group, keys}, column);
       }
-      for_each_lane<share<Real>>([&](int i) {
+      static_for<share<Real>>([&](int i) {
         const bool empty = queries.log_sums.values[i] == hidden<Real>;
         dq.for_each_in_row(i, [&](Real& value) { value = empty ? 0 : value; });
       });
@@ -109,7 +109,7 @@ __global__ void __launch_bounds__(block_threads)
           tiles.add_sums(dk, found.slope, true, queries.q, column);
         }
       }
-      for_each_lane<share<Real>>([&](int i) {
+      static_for<share<Real>>([&](int i) {
         const bool past = Patch<Real>::row(i) >= keys.size();
         const auto clear = [&](Real& value) { value = past ? 0 : value; };
         dk.for_each_in_row(i, clear);

@@ -9,7 +9,7 @@
 #include <cuactor/base/status.hpp>
 #include <cuactor/kernels/attention/cuda/cudnn_plan.hpp>
 #include <cuactor/kernels/attention/cuda/own_kernels.hpp>
-#include <cuactor/kernels/attention/cudnn_terms.hpp>
+#include <cuactor/kernels/attention/cudnn_settings.hpp>
 #include <cuactor/kernels/cudnn/cuda/attention.hpp>
 #include <cuactor/kernels/cudnn/repacking.hpp>
 
@@ -31,7 +31,7 @@ TensorView with_four_axes(const Problem& p, const Arguments& arguments, std::siz
 
 class CudnnPlan final : public Plan {
  public:
-  CudnnPlan(DType dtype, const CudnnTerms& terms) : graph_(dtype), terms_(terms) {}
+  CudnnPlan(DType dtype, const CudnnSettings& settings) : graph_(dtype), settings_(settings) {}
 
   Result<void> build(Context& context, const Arguments& arguments) {
     const Problem p(arguments);
@@ -40,13 +40,13 @@ class CudnnPlan final : public Plan {
                          .k = input(Slot::k),
                          .v = input(Slot::v),
                          .scale = static_cast<float>(p.given.scale),
-                         .bottom_right = terms_.bottom_right,
-                         .before = terms_.before,
-                         .after = terms_.after};
+                         .bottom_right = settings_.bottom_right,
+                         .before = settings_.before,
+                         .after = settings_.after};
     if (arguments.tensors[Slot::bias].present) {
       nodes.bias = input(Slot::bias);
     }
-    if (terms_.lengths) {
+    if (settings_.lengths) {
       const Dims shape{p.batches, 1, 1, 1};
       nodes.lengths = {graph_.input(scratch(Slot::query_lengths, shape, DType::i32)),
                        graph_.input(scratch(Slot::key_lengths, shape, DType::i32))};
@@ -72,7 +72,7 @@ class CudnnPlan final : public Plan {
       }
       add_attention(graph_, nodes, y, saved);
     }
-    CUACTOR_TRY(graph_.build(context, {.takes_zeros = !terms_.lengths}));
+    CUACTOR_TRY(graph_.build(context, {.takes_zeros = !settings_.lengths}));
     passed_over = graph_.timing_notes();
     return {};
   }
@@ -80,7 +80,7 @@ class CudnnPlan final : public Plan {
   [[nodiscard]] std::string route() const override {
     const bool repacks = std::ranges::any_of(tensors_, &Bound::copied);
     return fmt::format("cuDNN{}{} ({})", repacks ? ", repacked" : "",
-                       terms_.repairs ? ", checked" : "", graph_.engine());
+                       settings_.repairs ? ", checked" : "", graph_.engine());
   }
   [[nodiscard]] std::size_t workspace_bytes() const override {
     return own_bytes_ + graph_.workspace_bytes();
@@ -103,7 +103,7 @@ class CudnnPlan final : public Plan {
         CUACTOR_TRY(enqueue_copy(stream, source, tensor.part(source.shape, address)));
       }
     }
-    if (terms_.lengths || p.backward) {
+    if (settings_.lengths || p.backward) {
       CUACTOR_TRY(enqueue_safe_inputs(
           stream, p,
           {static_cast<std::int32_t*>(by_slot[Slot::query_lengths]),
@@ -120,7 +120,7 @@ class CudnnPlan final : public Plan {
         p.log_sum_exp = Operand::of(tensor.part(tensor.view.shape, by_slot[tensor.slot]));
       }
     }
-    return enqueue_own_kernels(stream, p, terms_.repairs ? Work::repairs : Work::nothing);
+    return enqueue_own_kernels(stream, p, settings_.repairs ? Work::repairs : Work::nothing);
   }
 
  private:
@@ -178,7 +178,7 @@ class CudnnPlan final : public Plan {
   }
 
   CudnnGraph graph_;
-  CudnnTerms terms_;
+  CudnnSettings settings_;
   std::vector<Bound> tensors_;
   std::size_t own_bytes_ = 0;
 };
@@ -186,9 +186,9 @@ class CudnnPlan final : public Plan {
 }  // namespace
 
 Result<std::unique_ptr<Plan>> plan_with_cudnn(Context& context, const Arguments& arguments) {
-  const Result<CudnnTerms> terms = cudnn_terms(arguments, cudnnGetVersion());
-  CUACTOR_TRY(terms);
-  auto plan = std::make_unique<CudnnPlan>(arguments.tensors[Slot::q].dtype, *terms);
+  const Result<CudnnSettings> settings = cudnn_settings(arguments, cudnnGetVersion());
+  CUACTOR_TRY(settings);
+  auto plan = std::make_unique<CudnnPlan>(arguments.tensors[Slot::q].dtype, *settings);
   CUACTOR_TRY(plan->build(context, arguments));
   return plan;
 }

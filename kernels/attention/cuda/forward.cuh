@@ -26,16 +26,16 @@ __device__ void attend_pass(const Problem& p, Tiles<Real>& tiles, const Job& job
   Vector<Real> largest;
   // Of this thread's columns alone, until the end.
   Vector<Real> total{};
-  for_each_lane<width>([&](int i) { largest.values[i] = hidden<Real>; });
+  static_for<width>([&](int i) { largest.values[i] = hidden<Real>; });
 
   for (std::int64_t first = seen.begin; first < seen.end; first += side<Real>) {
     const Span keys = seen.piece(first, side<Real>);
     Own weights = tiles.dots(q, {p.k, job.batch, key_head, keys});
-    for_each_lane<width>([&](int i) {
+    static_for<width>([&](int i) {
       const Query query{job.batch, job.head, job.rows.begin + Own::row(i)};
       const auto larger = [](Real a, Real b) { return b > a ? b : a; };
       Real top = largest.values[i];
-      for_each_lane<width>([&](int j) {
+      static_for<width>([&](int j) {
         weights(i, j) = p.score(band, query, first + Own::score_column(j), weights(i, j));
         top = larger(top, weights(i, j));
       });
@@ -44,7 +44,7 @@ __device__ void attend_pass(const Problem& p, Tiles<Real>& tiles, const Job& job
       largest.values[i] = top;
       total.values[i] *= fade;
       y.for_each_in_row(i, [&](Real& sum) { sum *= fade; });
-      for_each_lane<width>([&](int j) {
+      static_for<width>([&](int j) {
         const Real weight = std::exp(weights(i, j) - shift_for(top));
         total.values[i] += weight;
         weights(i, j) = weight * p.kept<Real>(query, first + Own::score_column(j));
@@ -53,7 +53,7 @@ __device__ void attend_pass(const Problem& p, Tiles<Real>& tiles, const Job& job
     tiles.add_sums(y, weights, false, {p.v, job.batch, key_head, keys}, first_column);
   }
 
-  for_each_lane<width>([&](int i) {
+  static_for<width>([&](int i) {
     const Real sum = row_sum(total.values[i]);
     const Real inverse = 1 / sum;
     y.for_each_in_row(i, [&](Real& value) { value = sum == 0 ? 0 : value * inverse; });

@@ -24,7 +24,7 @@ __device__ bool looks_sound(const Operand& tensor, const Job& job, Span live,
       sound = sound && std::abs(patch(i, j)) <= limit;
     });
   }
-  for_each_lane<share<Real>>([&](int i) {
+  static_for<share<Real>>([&](int i) {
     const bool zeros = row_sum(sizes.values[i]) == 0 && Patch<Real>::row(i) < rows.count;
     sound = sound && !(doubt_zeros && zeros);
   });

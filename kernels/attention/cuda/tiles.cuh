@@ -4,8 +4,8 @@
 // half a warp, share a few rows of a tile. The whole block must make every call here.
 
 #include <cuactor/kernels/attention/problem.hpp>
+#include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/common/cuda/grid.cuh>
-#include <cuactor/kernels/common/lanes.hpp>
 
 namespace cuactor::detail::attention {
 
@@ -21,7 +21,7 @@ inline constexpr int side = row_threads * share<Real>;
 inline constexpr int pass_columns = 128;
 
 template <class Real>
-using Vector = Lanes<Real, share<Real>>;
+using Vector = AlignedVector<Real, share<Real>>;
 
 /// A thread's part of a tile. Its columns are neighbours in a tile of a tensor, and `row_threads`
 /// apart in a tile of scores, which keeps both kinds of product free of bank conflicts.
@@ -41,8 +41,8 @@ struct Patch {
 
   template <class Function>
   __device__ static void for_each(const Function& function) {
-    for_each_lane<share<Real>>(
-        [&](int i) { for_each_lane<share<Real>>([&](int j) { function(i, j); }); });
+    static_for<share<Real>>(
+        [&](int i) { static_for<share<Real>>([&](int j) { function(i, j); }); });
   }
 };
 
@@ -54,8 +54,8 @@ struct Sums {
 
   template <class Function>
   __device__ void for_each_in_row(int i, const Function& function) {
-    for_each_lane<count>(
-        [&](int tile) { for_each_lane<share<Real>>([&](int j) { function(tiles[tile](i, j)); }); });
+    static_for<count>(
+        [&](int tile) { static_for<share<Real>>([&](int j) { function(tiles[tile](i, j)); }); });
   }
 };
 
@@ -94,19 +94,19 @@ struct Rows {
       return gather(tensor, index, rows, tensor.columns() - column);
     }
     tensor.visit<Real>([&]<class T>(T* elements) {
-      Lanes<T, width> lanes[width]{};
-      for_each_lane<width>([&](int i) {
+      AlignedVector<T, width> loaded[width]{};
+      static_for<width>([&](int i) {
         if (i < rows) {
-          lanes[i] = Lanes<T, width>::load(elements + index + (i * tensor.strides[2]));
+          loaded[i] = AlignedVector<T, width>::load(elements + index + (i * tensor.strides[2]));
         }
       });
-      Patch<Real>::for_each([&](int i, int j) { patch(i, j) = widen(lanes[i].values[j]); });
+      Patch<Real>::for_each([&](int i, int j) { patch(i, j) = widen(loaded[i].values[j]); });
     });
     return patch;
   }
 
   __device__ void store(const Sums<Real>& sums, std::int64_t first, Real factor = 1) const {
-    for_each_lane<Sums<Real>::count>([&](int tile) {
+    static_for<Sums<Real>::count>([&](int tile) {
       const std::int64_t column = first + (tile * side<Real>)+Patch<Real>::tensor_column(0);
       Patch<Real> scaled;
       Patch<Real>::for_each([&](int i, int j) { scaled(i, j) = sums.tiles[tile](i, j) * factor; });
@@ -165,12 +165,12 @@ class Tiles {
       for (int step = 0; step < steps; ++step) {
         Own of_a;
         Own of_b;
-        for_each_lane<width>([&](int n) {
+        static_for<width>([&](int n) {
           of_a.rows[n] = left_[Own::row(n)][step];
           of_b.rows[n] = right_[Own::score_column(n)][step];
         });
         Own::for_each([&](int i, int j) {
-          for_each_lane<width>([&](int n) { products(i, j) += of_a(i, n) * of_b(j, n); });
+          static_for<width>([&](int n) { products(i, j) += of_a(i, n) * of_b(j, n); });
         });
       }
     }
@@ -181,7 +181,7 @@ class Tiles {
   __device__ void add_sums(Sums<Real>& sums, const Patch<Real>& weights, bool transposed,
                            const Rows<Real>& terms, std::int64_t first) {
     share_scores(weights, transposed);
-    for_each_lane<Sums<Real>::count>([&](int tile) {
+    static_for<Sums<Real>::count>([&](int tile) {
       const std::int64_t column = first + (tile * side<Real>);
       if (column >= terms.tensor.columns()) {
         return;
@@ -192,13 +192,12 @@ class Tiles {
       for (int step = 0; step < vectors_in(terms.count); ++step) {
         Own factors;
         Own values;
-        for_each_lane<width>([&](int n) {
+        static_for<width>([&](int n) {
           factors.rows[n] = left_[Own::row(n)][step];
           values.rows[n] = right_[(step * width) + n][Own::lane()];
         });
         Own::for_each([&](int i, int j) {
-          for_each_lane<width>(
-              [&](int n) { sums.tiles[tile](i, j) += factors(i, n) * values(n, j); });
+          static_for<width>([&](int n) { sums.tiles[tile](i, j) += factors(i, n) * values(n, j); });
         });
       }
       __syncthreads();
@@ -224,7 +223,7 @@ class Tiles {
   using Tile = Vector<Real>[side<Real>][row_threads + 1];
 
   __device__ static void put(Tile& tile, const Own& patch) {
-    for_each_lane<width>([&](int i) { tile[Own::row(i)][Own::lane()] = patch.rows[i]; });
+    static_for<width>([&](int i) { tile[Own::row(i)][Own::lane()] = patch.rows[i]; });
   }
   __device__ static int vectors_in(std::int64_t elements) {
     return elements < side<Real> ? (static_cast<int>(elements) + width - 1) / width : row_threads;

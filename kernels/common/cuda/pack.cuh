@@ -3,7 +3,7 @@
 #include <array>
 #include <cstring>
 
-#include <cuactor/kernels/common/lanes.hpp>
+#include <cuactor/kernels/common/aligned_vector.hpp>
 
 namespace cuactor::detail {
 
@@ -24,37 +24,38 @@ class Pack {
   static constexpr int width = full_width<T>;
   using Widened = std::array<Accumulator<T>, width>;
 
-  /// Without `vector`, it reads only `lanes` elements, and needs no alignment.
-  __device__ static Pack load(const T* from, bool vector = true, int lanes = width) {
+  /// Without `vector`, it reads only `components` elements, and needs no alignment.
+  __device__ static Pack load(const T* from, bool vector = true, int components = width) {
     Pack pack;
     if (vector) {
       pack.bits_ = *reinterpret_cast<const uint4*>(from);
     } else {
       T values[width];
 #pragma unroll
-      for (int lane = 0; lane < width; ++lane) {
-        values[lane] = from[lane < lanes ? lane : 0];
+      for (int component = 0; component < width; ++component) {
+        values[component] = from[component < components ? component : 0];
       }
-      memcpy(&pack.bits_, values, lanes_bytes);
+      memcpy(&pack.bits_, values, vector_bytes);
     }
     return pack;
   }
 
-  __device__ static void store(T* to, const Widened& wide, bool vector = true, int lanes = width) {
+  __device__ static void store(T* to, const Widened& wide, bool vector = true,
+                               int components = width) {
     T values[width];
 #pragma unroll
-    for (int lane = 0; lane < width; ++lane) {
-      values[lane] = convert<T>(wide[lane]);
+    for (int component = 0; component < width; ++component) {
+      values[component] = convert<T>(wide[component]);
     }
     if (vector) {
       uint4 bits;
-      memcpy(&bits, values, lanes_bytes);
+      memcpy(&bits, values, vector_bytes);
       *reinterpret_cast<uint4*>(to) = bits;
     } else {
 #pragma unroll
-      for (int lane = 0; lane < width; ++lane) {
-        if (lane < lanes) {
-          to[lane] = values[lane];
+      for (int component = 0; component < width; ++component) {
+        if (component < components) {
+          to[component] = values[component];
         }
       }
     }
@@ -62,11 +63,11 @@ class Pack {
 
   [[nodiscard]] __device__ Widened widened() const {
     T values[width];
-    memcpy(static_cast<void*>(values), &bits_, lanes_bytes);
+    memcpy(static_cast<void*>(values), &bits_, vector_bytes);
     Widened wide;
 #pragma unroll
-    for (int lane = 0; lane < width; ++lane) {
-      wide[lane] = widen(values[lane]);
+    for (int component = 0; component < width; ++component) {
+      wide[component] = widen(values[component]);
     }
     return wide;
   }

@@ -6,8 +6,8 @@
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/cuda/cuda_context.hpp>
+#include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/common/cuda/timing.hpp>
-#include <cuactor/kernels/common/lanes.hpp>
 #include <cuactor/kernels/core/workspace.hpp>
 
 namespace cuactor::detail {
@@ -77,7 +77,7 @@ Result<float> time_work(Timings& timings, CudaStream& stream, const Enqueue& enq
 }
 
 std::size_t misalignment(const TensorView& tensor) {
-  return tensor.alignment() % lanes_bytes;
+  return tensor.alignment() % vector_bytes;
 }
 
 std::size_t room_for(const TensorView& tensor) {

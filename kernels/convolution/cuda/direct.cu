@@ -1,6 +1,6 @@
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/kernels/common/cuda/grid.cuh>
-#include <cuactor/kernels/common/cuda/team.cuh>
+#include <cuactor/kernels/common/cuda/thread_group.cuh>
 #include <cuactor/kernels/common/reduction.hpp>
 #include <cuactor/kernels/convolution/cuda/own_kernels.hpp>
 #include <cuactor/kernels/convolution/problem.hpp>
@@ -60,22 +60,22 @@ __global__ void data_gradient(const __grid_constant__ ConvProblem<T> problem, st
 /// Jobs run through dw's channels first, then its taps, then its filters.
 template <class T>
 __global__ void __launch_bounds__(max_block_threads)
-    filter_gradient(const __grid_constant__ ConvProblem<T> problem, Teams teams) {
-  Team::for_each_job(teams, [&](std::int64_t job, const Team& team) {
+    filter_gradient(const __grid_constant__ ConvProblem<T> problem, ThreadGrouping grouping) {
+  ThreadGroup::for_each_job(grouping, [&](std::int64_t job, const ThreadGroup& thread_group) {
     const std::int64_t channel = job % problem.channels();
     const auto tap = problem.tap_at(job / problem.channels());
     const std::int64_t filter = job / problem.channels() / problem.taps();
     const std::int64_t group = filter / problem.filters();
     Accumulator<T> sum = 0;
-    team.share(problem.sites(), [&](std::int64_t index) {
+    thread_group.share(problem.sites(), [&](std::int64_t index) {
       const auto site = problem.site(index);
       const T* inputs = problem.inputs(site, tap, group);
       const Accumulator<T> input =
           inputs == nullptr ? 0 : widen(inputs[channel * problem.input_step()]);
       sum += input * widen(*problem.output(site, filter));
     });
-    sum = team.reduce(sum, Sum{});
-    if (team.leads()) {
+    sum = thread_group.reduce(sum, Sum{});
+    if (thread_group.leads()) {
       problem.finish_weight(filter, channel, tap, sum);
     }
   });
@@ -103,13 +103,14 @@ Result<void> data_gradient_directly(DeviceStream& stream, const Convolution& con
 
 Result<void> filter_gradient_directly(DeviceStream& stream, const Convolution& conv) {
   const TensorView& x = conv.x;
-  const Teams teams = Teams::of({.jobs = conv.w.count(),
-                                 .job_distance = conv.w.shape[1] > 1 ? x.strides[1] : INT64_MAX,
-                                 .items = conv.y.count() / conv.y.shape[1],
-                                 .item_distance = x.strides[x.rank() - 1]});
+  const ThreadGrouping grouping =
+      ThreadGrouping::of({.jobs = conv.w.count(),
+                          .job_distance = conv.w.shape[1] > 1 ? x.strides[1] : INT64_MAX,
+                          .items = conv.y.count() / conv.y.shape[1],
+                          .item_distance = x.strides[x.rank() - 1]});
   visit_floating(x.dtype, [&]<class T>() {
-    launch_kernel(stream, filter_gradient<T>, {teams.blocks(), teams.threads()},
-                  ConvProblem<T>(conv), teams);
+    launch_kernel(stream, filter_gradient<T>, {grouping.blocks(), grouping.threads()},
+                  ConvProblem<T>(conv), grouping);
   });
   return check_launch("the convolution's filter gradient kernel");
 }

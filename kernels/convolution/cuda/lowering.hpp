@@ -14,7 +14,7 @@ namespace cuactor::detail {
 class Lowering {
  public:
   static constexpr int pack_size = full_width<std::int8_t>;
-  using Pack = Lanes<std::int8_t, pack_size>;
+  using Pack = AlignedVector<std::int8_t, pack_size>;
 
   /// w and y must have elements.
   explicit Lowering(const Convolution& conv)

@@ -9,7 +9,7 @@ namespace cuactor::detail {
 /// Enqueues the whole convolution, one thread per element of y. It takes any size and layout.
 Result<void> convolve_directly(DeviceStream& stream, const Convolution& conv);
 
-/// Likewise dx, at one thread per element, and dw, at one team of threads per element.
+/// Likewise dx, at one thread per element, and dw, at one thread group per element.
 Result<void> data_gradient_directly(DeviceStream& stream, const Convolution& conv);
 Result<void> filter_gradient_directly(DeviceStream& stream, const Convolution& conv);
 

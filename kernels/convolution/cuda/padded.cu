@@ -1,25 +1,25 @@
 #include <cuactor/device/cuda/check.hpp>
+#include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/common/cuda/grid.cuh>
-#include <cuactor/kernels/common/lanes.hpp>
-#include <cuactor/kernels/common/walk.hpp>
+#include <cuactor/kernels/common/offset_calculator.hpp>
 #include <cuactor/kernels/convolution/cuda/padded.hpp>
 
 namespace cuactor::detail {
 namespace {
 
-using Quad = Lanes<std::uint16_t, 4>;
+using Quad = AlignedVector<std::uint16_t, 4>;
 
 struct Padded {
   static Padded of(const TensorView& source, const TensorView& copy) {
     Layout from = source.layout();
     Layout to = copy.layout();
     from.shape[1] = to.shape[1] = 1;
-    return {Walk<2>({&to, &from}), static_cast<std::uint16_t*>(copy.data),
+    return {OffsetCalculator<2>({&to, &from}), static_cast<std::uint16_t*>(copy.data),
             static_cast<const std::uint16_t*>(source.data), source.strides[1]};
   }
 
   /// The copy's, then the source's.
-  Walk<2> pixels;
+  OffsetCalculator<2> pixels;
   std::uint16_t* to;
   const std::uint16_t* from;
   std::int64_t channel_distance;
@@ -28,15 +28,16 @@ struct Padded {
 __global__ void pad_pixels(const __grid_constant__ std::array<Padded, 2> tensors, int channels,
                            int padded_channels) {
   follow_earlier_kernels();
-  for_each_lane<2>([&](int which) {
+  static_for<2>([&](int which) {
     const Padded& tensor = tensors[which];
     for (std::int64_t pixel = grid_index(); pixel < tensor.pixels.count(); pixel += grid_step()) {
       const auto at = tensor.pixels.at(pixel);
       for (int first = 0; first < padded_channels; first += 4) {
         Quad quad{};
-        for_each_lane<4>([&](int lane) {
-          if (first + lane < channels) {
-            quad.values[lane] = tensor.from[at[1] + ((first + lane) * tensor.channel_distance)];
+        static_for<4>([&](int component) {
+          if (first + component < channels) {
+            quad.values[component] =
+                tensor.from[at[1] + ((first + component) * tensor.channel_distance)];
           }
         });
         quad.store(tensor.to + at[0] + first);

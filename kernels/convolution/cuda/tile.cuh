@@ -150,14 +150,14 @@ class ConvTile {
       const unsigned across = tap_column * p_.across.dilation;
       const unsigned shift = (((down * p_.across.input) + across) * p_.channels.value()) + channel;
       const bool within = at < end_;
-      for_each_lane<sites / lines>([&](unsigned turn) {
+      static_for<sites / lines>([&](unsigned turn) {
         const uint4 corner = corners_[line + (turn * lines)];
         const bool wanted =
             within & (corner.y + down < p_.down.input) & (corner.z + across < p_.across.input);
         start_copy<run * 2>(to + (turn * lines * Room::row_bytes),
                             static_cast<const T*>(p_.x) + (wanted ? corner.x + shift : 0), wanted);
       });
-      for_each_lane<tile_filters / lines>([&](unsigned turn) {
+      static_for<tile_filters / lines>([&](unsigned turn) {
         const unsigned filter = first_filter_ + line + (turn * lines);
         const bool wanted = within & (filter < p_.filters);
         start_copy<run * 2>(to + ((sites + (turn * lines)) * Room::row_bytes),
@@ -176,20 +176,20 @@ class ConvTile {
     const unsigned lane = threadIdx.x % 32;
     const unsigned site = warp_site() + (lane % 16);
     const unsigned filter = sites + warp_filter() + (lane % 8) + (lane / 16 * 8);
-    for_each_lane<slice_depth / 16>([&](unsigned step) {
+    static_for<slice_depth / 16>([&](unsigned step) {
       // With so few channels, much of the last slice may be zeros.
       if (run < width && slice + (step * 16) >= end_) {
         return;
       }
       uint4 w[warp_columns / 2];
-      for_each_lane<warp_columns / 2>([&](unsigned pair) {
+      static_for<warp_columns / 2>([&](unsigned pair) {
         w[pair] = load_matrices(
             start + Room::place(filter + (pair * 16), (step * 32) + (lane / 8 % 2 * 16)));
       });
-      for_each_lane<warp_rows>([&](unsigned row) {
+      static_for<warp_rows>([&](unsigned row) {
         const uint4 x =
             load_matrices(start + Room::place(site + (row * 16), (step * 32) + (lane / 16 * 16)));
-        for_each_lane<warp_columns / 2>([&](unsigned pair) {
+        static_for<warp_columns / 2>([&](unsigned pair) {
           multiply_matrices<T>(held_[row][2 * pair], x, {w[pair].x, w[pair].y});
           multiply_matrices<T>(held_[row][(2 * pair) + 1], x, {w[pair].z, w[pair].w});
         });
@@ -201,8 +201,8 @@ class ConvTile {
     const unsigned lane = threadIdx.x % 32;
     float* first =
         sums_ + ((warp_site() + (lane / 4)) * Room::sums_pitch) + warp_filter() + (lane % 4 * 2);
-    for_each_lane<warp_rows>([&](unsigned row) {
-      for_each_lane<warp_columns>([&](unsigned column) {
+    static_for<warp_rows>([&](unsigned row) {
+      static_for<warp_columns>([&](unsigned column) {
         const float4& sums = held_[row][column];
         float* to = first + (row * 16 * Room::sums_pitch) + (column * 8);
         *reinterpret_cast<float2*>(to) = {sums.x, sums.y};
@@ -220,7 +220,7 @@ class ConvTile {
   __device__ __forceinline__ void for_each_output(const Function& function) const {
     const unsigned filter = first_filter_ + output_column();
     const unsigned line = threadIdx.x / (tile_filters / width);
-    for_each_lane<outputs>([&](unsigned turn) {
+    static_for<outputs>([&](unsigned turn) {
       const unsigned row = (((turn * output_lines) + line) * p_.parts.value()) + part_;
       if (row < sites && first_site_ + row < p_.sites && filter < p_.filters) {
         function(turn, row, ((first_site_ + row) * p_.filters) + filter);
@@ -245,13 +245,13 @@ class ConvTile {
     const auto bias = bias_.widened();
     const int parts = static_cast<int>(p_.parts.value());
     for_each_output([&](unsigned turn, unsigned row, unsigned offset) {
-      using Sums = Lanes<float, 4>;
+      using Sums = AlignedVector<float, 4>;
       const auto* own =
           reinterpret_cast<const Sums*>(sums_ + (row * Room::sums_pitch) + output_column());
       typename Pack<T>::Widened y{};
       const auto add = [&](const Sums* from) {
         const Sums halves[]{from[0], from[1]};
-        for_each_lane<width>([&](int lane) { y[lane] += halves[lane / 4].values[lane % 4]; });
+        static_for<width>([&](int lane) { y[lane] += halves[lane / 4].values[lane % 4]; });
       };
       if (parts == 1) {
         add(own);
@@ -263,7 +263,7 @@ class ConvTile {
         }
       }
       const auto residual = residual_[turn].widened();
-      for_each_lane<width>([&](int lane) {
+      static_for<width>([&](int lane) {
         const float value = y[lane] + bias[lane] + residual[lane];
         y[lane] = p_.relu && value < 0 ? 0 : value;
       });

@@ -3,7 +3,7 @@
 
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/modules.hpp>
-#include <cuactor/kernels/common/lanes.hpp>
+#include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/convolution/cuda/cudnn_plan.hpp>
 #include <cuactor/kernels/convolution/cuda/tiled.hpp>
 

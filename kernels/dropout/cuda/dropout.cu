@@ -10,12 +10,14 @@ template <int width, class T>
 __global__ void mask_elements(const __grid_constant__ Masking<T> masking, std::int64_t first,
                               std::int64_t groups) {
   for (std::int64_t group = grid_index(); group < groups; group += grid_step()) {
-    masking.template apply<width>(masking.walk.at(first + (group * width)));
+    masking.template apply<width>(masking.offset_calc.at(first + (group * width)));
   }
 }
 
-/// Whether the walk can take every tensor `width` elements at a time, but for a single row's rest.
-bool comes_in_lanes(const Walk<4>& walk, const Arguments& arguments, std::int64_t width) {
+/// Whether the offset calculator can take every tensor `width` elements at a time, but for a single
+/// row's rest.
+bool can_vectorize(const OffsetCalculator<4>& offset_calc, const Arguments& arguments,
+                   std::int64_t width) {
   const auto fits = [&](TensorView tensor, std::int64_t row_stride) {
     if (!tensor.present) {
       return true;
@@ -24,12 +26,12 @@ bool comes_in_lanes(const Walk<4>& walk, const Arguments& arguments, std::int64_
         tensor.alignment() < static_cast<std::size_t>(width) * size_of(tensor.dtype)) {
       return false;
     }
-    // The mask's elements are narrower, but must divide into lanes as the data's do.
+    // The mask's elements are narrower, but must divide into components as the data's do.
     tensor.dtype = arguments.tensors[0].dtype;
     tensor.data = nullptr;
-    return walk.row_length() == walk.count() || lanes_axis(tensor).has_value();
+    return offset_calc.row_length() == offset_calc.count() || vector_axis(tensor).has_value();
   };
-  const auto strides = walk.row_strides();
+  const auto strides = offset_calc.row_strides();
   return fits(arguments.tensors[1], strides[0]) && fits(arguments.tensors[0], strides[1]) &&
          fits(arguments.tensors[2], strides[2]);
 }
@@ -38,8 +40,9 @@ template <class T>
 void launch_dropout(DeviceStream& stream, const Arguments& arguments) {
   constexpr int width = full_width<T>;
   const auto masking = Masking<T>::of(arguments);
-  const std::int64_t count = masking.walk.count();
-  const std::int64_t groups = comes_in_lanes(masking.walk, arguments, width) ? count / width : 0;
+  const std::int64_t count = masking.offset_calc.count();
+  const std::int64_t groups =
+      can_vectorize(masking.offset_calc, arguments, width) ? count / width : 0;
   if (groups > 0) {
     launch_kernel(stream, mask_elements<width, T>, {blocks_for(groups)}, masking, 0, groups);
   }

@@ -5,7 +5,7 @@
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/kernels/common/cuda/grid.cuh>
 #include <cuactor/kernels/common/cuda/map.cuh>
-#include <cuactor/kernels/common/cuda/team.cuh>
+#include <cuactor/kernels/common/cuda/thread_group.cuh>
 #include <cuactor/kernels/common/reduction.hpp>
 #include <cuactor/kernels/elementwise/elementwise.hpp>
 
@@ -13,7 +13,7 @@ namespace cuactor::detail {
 namespace {
 
 /// Long sums are cut into pieces, so that a few of them fill a GPU. Job `piece * sums + sum` adds
-/// up one piece, whose length counts `Lanes`.
+/// up one piece, whose length counts `AlignedVector`.
 struct Pieces {
   std::int64_t count;
   std::int64_t length;
@@ -23,22 +23,22 @@ struct Pieces {
 template <int width, class T>
 __global__ void __launch_bounds__(max_block_threads)
     sum_pieces(T* y, Accumulator<T>* partials, const T* x, const __grid_constant__ Sums sums,
-               Pieces pieces, Teams teams) {
-  Team::for_each_job(teams, [&](std::int64_t job, const Team& team) {
+               Pieces pieces, ThreadGrouping grouping) {
+  ThreadGroup::for_each_job(grouping, [&](std::int64_t job, const ThreadGroup& thread_group) {
     const std::int64_t piece = job / sums.starts.count();
     const auto at = sums.starts.at(job - (piece * sums.starts.count()));
     const std::int64_t first = piece * pieces.length;
     const std::int64_t left = (sums.terms.count() / width) - first;
     Accumulator<T> sum = 0;
-    team.share(left < pieces.length ? left : pieces.length, [&](std::int64_t index) {
-      const auto lanes =
-          Lanes<T, width>::load(x + at[0] + sums.terms.at((first + index) * width)[0]);
-      for_each_lane<width>([&](int lane) { sum += widen(lanes.values[lane]); });
+    thread_group.share(left < pieces.length ? left : pieces.length, [&](std::int64_t index) {
+      const auto loaded =
+          AlignedVector<T, width>::load(x + at[0] + sums.terms.at((first + index) * width)[0]);
+      static_for<width>([&](int component) { sum += widen(loaded.values[component]); });
     });
-    sum = team.reduce(sum, Sum{});
-    if (team.leads() && pieces.count > 1) {
+    sum = thread_group.reduce(sum, Sum{});
+    if (thread_group.leads() && pieces.count > 1) {
       partials[job] = sum;
-    } else if (team.leads()) {
+    } else if (thread_group.leads()) {
       blend_into<1>(y + at[1], sums.blend, [&](int) { return sum; });
     }
   });
@@ -46,13 +46,15 @@ __global__ void __launch_bounds__(max_block_threads)
 
 template <class T>
 __global__ void __launch_bounds__(max_block_threads)
-    sum_partials(T* y, const Accumulator<T>* partials, const __grid_constant__ Walk<2> starts,
-                 Blend blend, std::int64_t pieces, Teams teams) {
-  Team::for_each_job(teams, [&](std::int64_t job, const Team& team) {
+    sum_partials(T* y, const Accumulator<T>* partials,
+                 const __grid_constant__ OffsetCalculator<2> starts, Blend blend,
+                 std::int64_t pieces, ThreadGrouping grouping) {
+  ThreadGroup::for_each_job(grouping, [&](std::int64_t job, const ThreadGroup& thread_group) {
     Accumulator<T> sum = 0;
-    team.share(pieces, [&](std::int64_t piece) { sum += partials[(piece * teams.jobs) + job]; });
-    sum = team.reduce(sum, Sum{});
-    if (team.leads()) {
+    thread_group.share(pieces,
+                       [&](std::int64_t piece) { sum += partials[(piece * grouping.jobs) + job]; });
+    sum = thread_group.reduce(sum, Sum{});
+    if (thread_group.leads()) {
       blend_into<1>(y + starts.at(job)[1], blend, [&](int) { return sum; });
     }
   });
@@ -65,22 +67,22 @@ __global__ void combine_plain(const T* a, const T* b, T* y, std::int64_t groups,
   constexpr int width = full_width<T>;
   using Real = typename Map<T, ApplyArithmetic>::Real;
   for (std::int64_t group = grid_index(); group < groups; group += grid_step()) {
-    const auto left = Lanes<T, width>::load(a + (group * width));
-    const auto right = Lanes<T, width>::load(b + (group * width));
-    blend_into<width>(y + (group * width), Blend{}, [&](int lane) {
-      return formula(
-          std::array{convert<Real>(left.values[lane]), convert<Real>(right.values[lane])});
+    const auto left = AlignedVector<T, width>::load(a + (group * width));
+    const auto right = AlignedVector<T, width>::load(b + (group * width));
+    blend_into<width>(y + (group * width), Blend{}, [&](int component) {
+      return formula(std::array{convert<Real>(left.values[component]),
+                                convert<Real>(right.values[component])});
     });
   }
 }
 
-/// Whether all are laid out alike, in whole lanes without gaps.
+/// Whether all are laid out alike, in whole components without gaps.
 template <class T>
 bool is_plain(const std::vector<TensorView>& tensors) {
   const TensorView& y = tensors[2];
   return std::ranges::all_of(tensors,
                              [&](const TensorView& tensor) {
-                               return tensor.alignment() == lanes_bytes &&
+                               return tensor.alignment() == vector_bytes &&
                                       tensor.shape == y.shape && tensor.strides == y.strides;
                              }) &&
          y.count() % full_width<T> == 0 && y.extent() == y.count();
@@ -95,8 +97,8 @@ class SumPlan final : public Plan {
     const TensorView& x = arguments.tensors[0];
     const std::int64_t stride = sums_.terms.row_strides()[0];
     // Without two terms, the stride of one is a stand-in.
-    in_lanes_ = sums_.terms.count() > 1 && stride == 1 && lanes_axis(x).has_value();
-    const auto width = static_cast<std::int64_t>(in_lanes_ ? lanes_bytes / size_of(x.dtype) : 1);
+    vectorized_ = sums_.terms.count() > 1 && stride == 1 && vector_axis(x).has_value();
+    const auto width = static_cast<std::int64_t>(vectorized_ ? vector_bytes / size_of(x.dtype) : 1);
     const std::int64_t items = sums_.terms.count() / width;
     const std::int64_t sums = sums_.starts.count();
     // Jobs count as neighbours only if they are different sums.
@@ -106,12 +108,12 @@ class SumPlan final : public Plan {
     const std::int64_t most = std::max<std::int64_t>(most_partials / sums, 1);
     pieces_.length = std::max(std::min(usual, items), ((items - 1) / most) + 1);
     pieces_.count = items == 0 ? 1 : ((items - 1) / pieces_.length) + 1;
-    teams_ = Teams::of({.jobs = sums * pieces_.count,
-                        .job_distance = distance,
-                        .items = pieces_.length,
-                        .item_distance = stride * width});
+    grouping_ = ThreadGrouping::of({.jobs = sums * pieces_.count,
+                                    .job_distance = distance,
+                                    .items = pieces_.length,
+                                    .item_distance = stride * width});
     if (pieces_.count > 1) {
-      bytes_ = static_cast<std::size_t>(teams_.jobs) * std::max(size_of(x.dtype), sizeof(float));
+      bytes_ = static_cast<std::size_t>(grouping_.jobs) * std::max(size_of(x.dtype), sizeof(float));
     }
   }
 
@@ -125,15 +127,15 @@ class SumPlan final : public Plan {
       const auto* x = static_cast<const T*>(arguments.tensors[0].data);
       auto* y = static_cast<T*>(arguments.tensors[1].data);
       auto* partials = static_cast<Accumulator<T>*>(workspace);
-      const auto kernel = in_lanes_ ? sum_pieces<full_width<T>, T> : sum_pieces<1, T>;
-      launch_kernel(stream, kernel, {teams_.blocks(), teams_.threads()}, y, partials, x, sums_,
-                    pieces_, teams_);
+      const auto kernel = vectorized_ ? sum_pieces<full_width<T>, T> : sum_pieces<1, T>;
+      launch_kernel(stream, kernel, {grouping_.blocks(), grouping_.threads()}, y, partials, x,
+                    sums_, pieces_, grouping_);
       if (pieces_.count > 1) {
         const std::int64_t sums = sums_.starts.count();
-        const Teams teams = Teams::of(
+        const ThreadGrouping grouping = ThreadGrouping::of(
             {.jobs = sums, .job_distance = 1, .items = pieces_.count, .item_distance = sums});
-        launch_kernel(stream, sum_partials<T>, {teams.blocks(), teams.threads()}, y, partials,
-                      sums_.starts, sums_.blend, pieces_.count, teams);
+        launch_kernel(stream, sum_partials<T>, {grouping.blocks(), grouping.threads()}, y, partials,
+                      sums_.starts, sums_.blend, pieces_.count, grouping);
       }
     });
     return check_launch("the sum kernel");
@@ -141,9 +143,9 @@ class SumPlan final : public Plan {
 
  private:
   Sums sums_;
-  bool in_lanes_ = false;
+  bool vectorized_ = false;
   Pieces pieces_{};
-  Teams teams_{};
+  ThreadGrouping grouping_{};
   std::size_t bytes_ = 0;
 };
 

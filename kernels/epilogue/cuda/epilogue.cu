@@ -1,7 +1,7 @@
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/kernels/activation/activation.hpp>
 #include <cuactor/kernels/common/cuda/grid.cuh>
-#include <cuactor/kernels/common/walk.hpp>
+#include <cuactor/kernels/common/offset_calculator.hpp>
 #include <cuactor/kernels/copy/copy.hpp>
 #include <cuactor/kernels/epilogue/cuda/epilogue.hpp>
 #include <cuactor/kernels/epilogue/sums.hpp>
@@ -12,9 +12,9 @@ namespace {
 template <class T, class Sum>
 __global__ void finish_elements(T* y, const Sum* sums, const Bias<T>* bias, const T* residual,
                                 Activation activation, Blend blend,
-                                const __grid_constant__ Walk<4> walk) {
-  for (std::int64_t index = grid_index(); index < walk.count(); index += grid_step()) {
-    const auto at = walk.at(index);
+                                const __grid_constant__ OffsetCalculator<4> offset_calc) {
+  for (std::int64_t index = grid_index(); index < offset_calc.count(); index += grid_step()) {
+    const auto at = offset_calc.at(index);
     SumOf<T> value = widen(sums[at[1]]);
     if (bias != nullptr) {
       value += widen(bias[at[2]]);
@@ -36,12 +36,12 @@ void finish(DeviceStream& stream, const Epilogue& work) {
   const Layout nowhere{.shape = work.y.shape, .strides = Dims::filled(work.y.rank(), 0)};
   Layout bias = nowhere;
   bias.strides[work.bias_axis] = work.bias.present ? work.bias.strides[0] : 0;
-  const Walk<4> walk(
+  const OffsetCalculator<4> offset_calc(
       {&work.y, &work.sums, &bias, work.residual.present ? &work.residual : &nowhere});
-  launch_kernel(stream, finish_elements<T, Sum>, {blocks_for(walk.count())},
+  launch_kernel(stream, finish_elements<T, Sum>, {blocks_for(offset_calc.count())},
                 static_cast<T*>(work.y.data), static_cast<const Sum*>(work.sums.data),
                 elements<Bias<T>>(work.bias), elements<T>(work.residual), work.activation,
-                work.blend, walk);
+                work.blend, offset_calc);
 }
 
 }  // namespace

@@ -9,23 +9,24 @@ namespace {
 template <class T, int width>
 __global__ void respond(const __grid_constant__ LocalResponse<T, Accumulator<T>> response,
                         LrnPass pass) {
-  for (std::int64_t index = grid_index(); index < response.walk.count(); index += grid_step()) {
-    response.template apply<width>(pass, response.walk.at(index));
+  for (std::int64_t index = grid_index(); index < response.offset_calc.count();
+       index += grid_step()) {
+    response.template apply<width>(pass, response.offset_calc.at(index));
   }
 }
 
 Result<void> enqueue(DeviceStream& stream, LrnPass pass, const Arguments& arguments, void* ratios) {
-  // Windows along the channels start anywhere, so lanes along that axis would be misaligned.
-  const std::size_t axis = lanes_axis(arguments.tensors[0]).value_or(1);
+  // Windows along the channels start anywhere, so components along that axis would be misaligned.
+  const std::size_t axis = vector_axis(arguments.tensors[0]).value_or(1);
   const bool wide =
       axis != 1 && std::ranges::all_of(arguments.tensors, [&](const TensorView& tensor) {
-        return lanes_axis(tensor) == axis;
+        return vector_axis(tensor) == axis;
       });
   visit_floating(arguments.tensors[0].dtype, [&]<class T>() {
     const auto response = LocalResponse<T, Accumulator<T>>::of(arguments, ratios, wide ? axis : 0,
                                                                wide ? full_width<T> : 1);
     const auto kernel = wide ? respond<T, full_width<T>> : respond<T, 1>;
-    launch_kernel(stream, kernel, {blocks_for(response.walk.count())}, response, pass);
+    launch_kernel(stream, kernel, {blocks_for(response.offset_calc.count())}, response, pass);
   });
   return check_launch("the local response norm's kernel");
 }

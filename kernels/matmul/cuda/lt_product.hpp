@@ -47,7 +47,7 @@ class LtProduct {
   using Matrix = Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
   using Algorithms = std::vector<cublasLtMatmulHeuristicResult_t>;
 
-  explicit LtProduct(const Walk<3>& calls) : calls_(calls) {}
+  explicit LtProduct(const OffsetCalculator<3>& calls) : calls_(calls) {}
 
   Result<void> describe_operation(const Product& product, bool relu, bool allow_tf32);
   /// Those that cuBLASLt recommends, best first. There is at least one.
@@ -59,7 +59,7 @@ class LtProduct {
   Result<void> set_bias(const void* bias);
 
   /// One call covers one batch axis. These are the offsets along the others, in y, a and b.
-  Walk<3> calls_;
+  OffsetCalculator<3> calls_;
   Owned<cublasLtMatmulDesc_t, cublasLtMatmulDescDestroy> operation_;
   Matrix a_;
   Matrix b_;

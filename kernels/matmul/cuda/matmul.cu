@@ -16,7 +16,7 @@ template <class Real>
 using Tile = Real[tile][tile + 1];
 
 struct Tiling {
-  Walk<3> batches;
+  OffsetCalculator<3> batches;
   MatrixLayout a;
   MatrixLayout b;
   MatrixLayout y;
@@ -93,7 +93,7 @@ __global__ void multiply_tiles(T* y, const T* a, const T* b, const Bias<T>* bias
 
 Result<void> multiply_on_cuda(DeviceStream& stream, const Product& product) {
   const MatrixLayout y = MatrixLayout::of(product.y);
-  const Walk<3> batches = product.batches();
+  const OffsetCalculator<3> batches = product.batches();
   const std::int64_t across = (y.columns + tile - 1) / tile;
   const std::int64_t per_matrix = across * ((y.rows + tile - 1) / tile);
   const Tiling tiling{.batches = batches,

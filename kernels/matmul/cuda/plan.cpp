@@ -12,7 +12,7 @@
 #include <cuactor/kernels/cudnn/repacking.hpp>
 #include <cuactor/kernels/epilogue/cuda/epilogue.hpp>
 #include <cuactor/kernels/matmul/cuda/lt_product.hpp>
-#include <cuactor/kernels/matmul/cuda/stand_ins.hpp>
+#include <cuactor/kernels/matmul/cuda/repacked_operands.hpp>
 #include <cuactor/kernels/matmul/matmul.hpp>
 
 namespace cuactor::detail {
@@ -20,8 +20,8 @@ namespace {
 
 class LtPlan final : public Plan {
  public:
-  LtPlan(StandIns stand_ins, LtProduct product, bool repacks_all)
-      : stand_ins_(std::move(stand_ins)), product_(std::move(product)), repacks_all_(repacks_all) {
+  LtPlan(RepackedOperands repacked, LtProduct product, bool repacks_all)
+      : repacked_(std::move(repacked)), product_(std::move(product)), repacks_all_(repacks_all) {
     passed_over = product_.timing_notes();
   }
 
@@ -30,22 +30,22 @@ class LtPlan final : public Plan {
     if (product_.calls() > 1) {
       route += fmt::format(" in {} calls", product_.calls());
     }
-    if (const std::string names = stand_ins_.names(); !names.empty()) {
+    if (const std::string names = repacked_.names(); !names.empty()) {
       route += ", repacking " + (repacks_all_ ? "all" : names);
     }
-    return stand_ins_.keeps_sums() ? route + ", own epilogue" : route;
+    return repacked_.keeps_sums() ? route + ", own epilogue" : route;
   }
 
   [[nodiscard]] std::size_t workspace_bytes() const override {
-    return stand_ins_.bytes() + product_.workspace_bytes();
+    return repacked_.bytes() + product_.workspace_bytes();
   }
 
   Result<void> run(DeviceStream& stream, const Arguments& arguments, void* workspace) override {
     const Product given = Product::of(arguments);
-    CUACTOR_TRY(stand_ins_.load(stream, given, workspace));
-    Product product = stand_ins_.apply(given, workspace);
-    CUACTOR_TRY(product_.run(as_cuda(stream), product, after(workspace, stand_ins_.bytes())));
-    if (stand_ins_.keeps_sums()) {
+    CUACTOR_TRY(repacked_.load(stream, given, workspace));
+    Product product = repacked_.apply(given, workspace);
+    CUACTOR_TRY(product_.run(as_cuda(stream), product, after(workspace, repacked_.bytes())));
+    if (repacked_.keeps_sums()) {
       product.y.shape = given.y.shape;
       return enqueue_epilogue(stream, {.y = given.y,
                                        .sums = product.y,
@@ -63,7 +63,7 @@ class LtPlan final : public Plan {
   }
 
  private:
-  StandIns stand_ins_;
+  RepackedOperands repacked_;
   LtProduct product_;
   bool repacks_all_;
 };
@@ -81,12 +81,11 @@ Result<std::unique_ptr<Plan>> build_lt_plan(Context& context, const Product& pro
   if (MatrixLayout::of(product.a).columns == 0) {
     return failure(ErrorCode::unsupported, "K is 0");
   }
-  Result<StandIns> stand_ins = StandIns::of(product, repack_all);
-  CUACTOR_TRY(stand_ins);
-  Result<LtProduct> made =
-      LtProduct::make(context, stand_ins->apply(product, nullptr).simplified());
+  Result<RepackedOperands> repacked = RepackedOperands::of(product, repack_all);
+  CUACTOR_TRY(repacked);
+  Result<LtProduct> made = LtProduct::make(context, repacked->apply(product, nullptr).simplified());
   CUACTOR_TRY(made);
-  return std::make_unique<LtPlan>(std::move(*stand_ins), std::move(*made), repack_all);
+  return std::make_unique<LtPlan>(std::move(*repacked), std::move(*made), repack_all);
 }
 
 }  // namespace

@@ -1,8 +1,9 @@
 #pragma once
 
-// The forward pass for sets that lie in one run and fit in a team's registers: x is read once.
+// The forward pass for sets that lie in one run and fit in a thread group's registers: x is read
+// once.
 
-#include <cuactor/kernels/common/cuda/held_run.cuh>
+#include <cuactor/kernels/common/cuda/register_tile.cuh>
 #include <cuactor/kernels/common/reduction.hpp>
 #include <cuactor/kernels/norm/cuda/operands.cuh>
 
@@ -10,19 +11,20 @@ namespace cuactor::detail {
 
 template <class T, int turns>
 __device__ __forceinline__ void normalise_held_set(const NormOperands<T>& operands,
-                                                   std::int64_t set, const Team& team) {
+                                                   std::int64_t set,
+                                                   const ThreadGroup& thread_group) {
   using Real = Accumulator<T>;
   const NormProblem& problem = operands.problem;
   const int size = static_cast<int>(problem.set_size());
   const std::int64_t start = set * size;
 
-  HeldRun<T, turns> x(team, size);
+  RegisterTile<T, turns> x(thread_group, size);
   const auto packs = x.fetch(operands.tensor(NormSlot::x) + start);
   const std::int64_t first = problem.groups == 1 ? 0 : (set % problem.groups) * problem.depth;
   const T* scales = operands.tensor(NormSlot::scale);
   const T* biases = operands.tensor(NormSlot::bias);
   // With one turn there are registers to spare, and the latency of each load counts.
-  typename HeldRun<T, turns>::Packs factors, shifts;
+  typename RegisterTile<T, turns>::Packs factors, shifts;
   const auto fetch = [&](auto& to, const T* from, bool now) {
     if (now && from != nullptr && problem.positions == 1) {
       to = x.fetch(from + first);
@@ -57,7 +59,7 @@ __device__ __forceinline__ void normalise_held_set(const NormOperands<T>& operan
   });
   const Real inverse =
       operands.inverse_deviation(x.reduce(squares, Sum{}) / static_cast<Real>(size));
-  if (team.leads()) {
+  if (thread_group.leads()) {
     operands.save(set, pivot + level, inverse);
   }
 
@@ -80,7 +82,8 @@ __device__ __forceinline__ void normalise_held_set(const NormOperands<T>& operan
       const std::int64_t channel = first + (at / static_cast<int>(problem.positions));
       const Real gain = inverse * operands.scale(channel);
       const Real bias = operands.bias(channel);
-      for_each_lane<full_width<T>>([&](int lane) { values[lane] = (values[lane] * gain) + bias; });
+      static_for<full_width<T>>(
+          [&](int component) { values[component] = (values[component] * gain) + bias; });
     });
   }
   x.store(operands.tensor(NormSlot::y) + start);
@@ -88,11 +91,12 @@ __device__ __forceinline__ void normalise_held_set(const NormOperands<T>& operan
 
 /// It does not prefetch: unlike softmax, it was slower for it.
 template <class T, int turns>
-__global__ void __launch_bounds__(most_holding_threads, 2)
-    normalise_held(const __grid_constant__ NormOperands<T> operands, Teams teams, int /*ahead*/) {
+__global__ void __launch_bounds__(most_tile_threads, 2)
+    normalise_held(const __grid_constant__ NormOperands<T> operands, ThreadGrouping grouping,
+                   int /*ahead*/) {
   follow_earlier_kernels();
-  Team::for_each_job(teams, [&](std::int64_t set, const Team& team) {
-    normalise_held_set<T, turns>(operands, set, team);
+  ThreadGroup::for_each_job(grouping, [&](std::int64_t set, const ThreadGroup& thread_group) {
+    normalise_held_set<T, turns>(operands, set, thread_group);
   });
 }
 

@@ -6,37 +6,37 @@
 #include <cuactor/kernels/common/cuda/grid.cuh>
 #include <cuactor/kernels/norm/cuda/held.cuh>
 #include <cuactor/kernels/norm/cuda/persistent.cuh>
-#include <cuactor/kernels/norm/cuda/strand.cuh>
+#include <cuactor/kernels/norm/cuda/thread_slice.cuh>
 
 namespace cuactor::detail {
 namespace {
 
-/// Each lane follows Welford's method, so that an outlying pivot cancels in f64 only.
+/// Each component follows Welford's method, so that an outlying pivot cancels in f64 only.
 template <class T>
 __global__ void sum_moments(const __grid_constant__ NormOperands<T> operands,
                             const __grid_constant__ Sweep sweep) {
   using Real = Accumulator<T>;
-  const Strand<T> strand(operands.problem, sweep);
+  const ThreadSlice<T> slice(operands.problem, sweep);
   typename Pack<T>::Widened pivot, mean{}, squares{};
-  strand.for_each_place([&](int lane, std::int64_t sample, std::int64_t group, std::int64_t) {
-    pivot[lane] = operands.pivot(sample, group);
+  slice.for_each_place([&](int component, std::int64_t sample, std::int64_t group, std::int64_t) {
+    pivot[component] = operands.pivot(sample, group);
   });
-  strand.for_each_step(operands.tensor(NormSlot::x), operands.tensor(NormSlot::residual),
-                       [&](const auto& step, const Pack<T>& x, const Pack<T>& residual) {
-                         const auto values = operands.input(x, residual);
-                         const Real weight = 1 / static_cast<Real>(step.number + 1);
-                         for_each_lane<full_width<T>>([&](int lane) {
-                           if (lane < step.lanes) {
-                             const Real value = values[lane] - pivot[lane];
-                             const Real change = value - mean[lane];
-                             mean[lane] =
-                                 operands.problem.centred ? mean[lane] + (change * weight) : 0;
-                             squares[lane] += change * (value - mean[lane]);
-                           }
-                         });
-                       });
-  strand.write_sums(operands.addresses.partials, [&](int lane) {
-    return PartialSums::of_moments(strand.count(lane), mean[lane], squares[lane]);
+  slice.for_each_step(operands.tensor(NormSlot::x), operands.tensor(NormSlot::residual),
+                      [&](const auto& step, const Pack<T>& x, const Pack<T>& residual) {
+                        const auto values = operands.input(x, residual);
+                        const Real weight = 1 / static_cast<Real>(step.number + 1);
+                        static_for<full_width<T>>([&](int component) {
+                          if (component < step.components) {
+                            const Real value = values[component] - pivot[component];
+                            const Real change = value - mean[component];
+                            mean[component] =
+                                operands.problem.centred ? mean[component] + (change * weight) : 0;
+                            squares[component] += change * (value - mean[component]);
+                          }
+                        });
+                      });
+  slice.write_sums(operands.addresses.partials, [&](int component) {
+    return PartialSums::of_moments(slice.count(component), mean[component], squares[component]);
   });
 }
 
@@ -44,38 +44,39 @@ template <class T>
 __global__ void write_normalised(const __grid_constant__ NormOperands<T> operands,
                                  const __grid_constant__ Sweep sweep) {
   const NormProblem& problem = operands.problem;
-  const Strand<T> strand(problem, sweep);
+  const ThreadSlice<T> slice(problem, sweep);
   typename Pack<T>::Widened centre, gain, shift;
-  strand.for_each_place(
-      [&](int lane, std::int64_t sample, std::int64_t group, std::int64_t channel) {
+  slice.for_each_place(
+      [&](int component, std::int64_t sample, std::int64_t group, std::int64_t channel) {
         const std::int64_t set = problem.set_of(sample, group);
         const auto figures = problem.frozen
                                  ? SetFigures<Accumulator<T>>{operands.given_mean(set), 0,
                                                               operands.given_inverse_deviation(set)}
                                  : operands.figures(set);
-        centre[lane] = figures.centre;
-        gain[lane] = figures.slope * (problem.trailing ? 1 : operands.scale(channel));
-        shift[lane] = (problem.trailing ? 0 : operands.bias(channel)) -
-                      (problem.frozen ? 0 : figures.level * gain[lane]);
+        centre[component] = figures.centre;
+        gain[component] = figures.slope * (problem.trailing ? 1 : operands.scale(channel));
+        shift[component] = (problem.trailing ? 0 : operands.bias(channel)) -
+                           (problem.frozen ? 0 : figures.level * gain[component]);
       });
-  strand.for_each_step(operands.tensor(NormSlot::x), operands.tensor(NormSlot::residual),
-                       [&](const auto& step, const Pack<T>& x, const Pack<T>& residual) {
-                         auto values = operands.input(x, residual);
-                         if (T* sum = operands.tensor(NormSlot::sum)) {
-                           Pack<T>::store(sum + step.offset, values, sweep.vectors, step.lanes);
-                         }
-                         for_each_lane<full_width<T>>([&](int lane) {
-                           values[lane] =
-                               ((values[lane] - centre[lane]) * gain[lane]) + shift[lane];
-                         });
-                         if (problem.trailing) {
-                           const std::int64_t first = strand.index(step) * Pack<T>::width;
-                           operands.scale_across(values, first, sweep.vectors, step.lanes);
-                           operands.bias_across(values, first, sweep.vectors, step.lanes);
-                         }
-                         Pack<T>::store(operands.tensor(NormSlot::y) + step.offset, values,
-                                        sweep.vectors, step.lanes);
-                       });
+  slice.for_each_step(operands.tensor(NormSlot::x), operands.tensor(NormSlot::residual),
+                      [&](const auto& step, const Pack<T>& x, const Pack<T>& residual) {
+                        auto values = operands.input(x, residual);
+                        if (T* sum = operands.tensor(NormSlot::sum)) {
+                          Pack<T>::store(sum + step.offset, values, sweep.vectors, step.components);
+                        }
+                        static_for<full_width<T>>([&](int component) {
+                          values[component] =
+                              ((values[component] - centre[component]) * gain[component]) +
+                              shift[component];
+                        });
+                        if (problem.trailing) {
+                          const std::int64_t first = slice.index(step) * Pack<T>::width;
+                          operands.scale_across(values, first, sweep.vectors, step.components);
+                          operands.bias_across(values, first, sweep.vectors, step.components);
+                        }
+                        Pack<T>::store(operands.tensor(NormSlot::y) + step.offset, values,
+                                       sweep.vectors, step.components);
+                      });
 }
 
 /// Along a layer norm's rows, dy is scaled here. Otherwise the gather scales each channel's sums.
@@ -83,70 +84,74 @@ template <class T>
 __global__ void sum_gradients(const __grid_constant__ NormOperands<T> operands,
                               const __grid_constant__ Sweep sweep) {
   const NormProblem& problem = operands.problem;
-  const Strand<T> strand(problem, sweep);
+  const ThreadSlice<T> slice(problem, sweep);
   typename Pack<T>::Widened mean, inverse, plain{}, weighted{};
-  strand.for_each_place([&](int lane, std::int64_t sample, std::int64_t group, std::int64_t) {
-    mean[lane] = operands.given_mean(problem.set_of(sample, group));
-    inverse[lane] = operands.given_inverse_deviation(problem.set_of(sample, group));
+  slice.for_each_place([&](int component, std::int64_t sample, std::int64_t group, std::int64_t) {
+    mean[component] = operands.given_mean(problem.set_of(sample, group));
+    inverse[component] = operands.given_inverse_deviation(problem.set_of(sample, group));
   });
-  strand.for_each_step(
+  slice.for_each_step(
       operands.tensor(NormSlot::x), operands.tensor(NormSlot::dy),
       [&](const auto& step, const Pack<T>& x, const Pack<T>& dy) {
         const auto values = x.widened();
         auto gradient = dy.widened();
         if (problem.trailing && sweep.down) {
-          const auto row_mean = operands.given_mean(strand.index(step));
-          const auto row_inverse = operands.given_inverse_deviation(strand.index(step));
-          for_each_lane<full_width<T>>([&](int lane) {
-            mean[lane] = row_mean;
-            inverse[lane] = row_inverse;
+          const auto row_mean = operands.given_mean(slice.index(step));
+          const auto row_inverse = operands.given_inverse_deviation(slice.index(step));
+          static_for<full_width<T>>([&](int component) {
+            mean[component] = row_mean;
+            inverse[component] = row_inverse;
           });
         } else if (problem.trailing) {
-          operands.scale_across(gradient, strand.index(step) * Pack<T>::width, sweep.vectors,
-                                step.lanes);
+          operands.scale_across(gradient, slice.index(step) * Pack<T>::width, sweep.vectors,
+                                step.components);
         }
-        for_each_lane<full_width<T>>([&](int lane) {
-          if (lane < step.lanes) {
-            plain[lane] += gradient[lane];
-            weighted[lane] += gradient[lane] * ((values[lane] - mean[lane]) * inverse[lane]);
+        static_for<full_width<T>>([&](int component) {
+          if (component < step.components) {
+            plain[component] += gradient[component];
+            weighted[component] +=
+                gradient[component] * ((values[component] - mean[component]) * inverse[component]);
           }
         });
       });
-  strand.write_sums(operands.addresses.partials,
-                    [&](int lane) { return PartialSums{plain[lane], weighted[lane]}; });
+  slice.write_sums(operands.addresses.partials, [&](int component) {
+    return PartialSums{plain[component], weighted[component]};
+  });
 }
 
 template <class T>
 __global__ void write_dx(const __grid_constant__ NormOperands<T> operands,
                          const __grid_constant__ Sweep sweep) {
   const NormProblem& problem = operands.problem;
-  const Strand<T> strand(problem, sweep);
+  const ThreadSlice<T> slice(problem, sweep);
   typename Pack<T>::Widened mean, inverse, scale, level, slope;
-  strand.for_each_place(
-      [&](int lane, std::int64_t sample, std::int64_t group, std::int64_t channel) {
+  slice.for_each_place(
+      [&](int component, std::int64_t sample, std::int64_t group, std::int64_t channel) {
         const std::int64_t set = problem.set_of(sample, group);
-        mean[lane] = operands.given_mean(set);
-        inverse[lane] = operands.given_inverse_deviation(set);
-        scale[lane] = problem.trailing ? 1 : operands.scale(channel);
-        level[lane] = problem.frozen ? 0 : operands.figures(set).level;
-        slope[lane] = problem.frozen ? 0 : operands.figures(set).slope;
+        mean[component] = operands.given_mean(set);
+        inverse[component] = operands.given_inverse_deviation(set);
+        scale[component] = problem.trailing ? 1 : operands.scale(channel);
+        level[component] = problem.frozen ? 0 : operands.figures(set).level;
+        slope[component] = problem.frozen ? 0 : operands.figures(set).slope;
       });
-  strand.for_each_step(
+  slice.for_each_step(
       operands.tensor(NormSlot::dy), problem.frozen ? nullptr : operands.tensor(NormSlot::x),
       [&](const auto& step, const Pack<T>& dy, const Pack<T>& x) {
         const auto values = x.widened();
         auto gradient = dy.widened();
         if (problem.trailing) {
-          operands.scale_across(gradient, strand.index(step) * Pack<T>::width, sweep.vectors,
-                                step.lanes);
+          operands.scale_across(gradient, slice.index(step) * Pack<T>::width, sweep.vectors,
+                                step.components);
         }
-        for_each_lane<full_width<T>>([&](int lane) {
-          const auto normalised = (values[lane] - mean[lane]) * inverse[lane];
-          const auto absorbed = problem.frozen ? 0 : level[lane] + (normalised * slope[lane]);
-          gradient[lane] = ((gradient[lane] * scale[lane]) - absorbed) * inverse[lane];
+        static_for<full_width<T>>([&](int component) {
+          const auto normalised = (values[component] - mean[component]) * inverse[component];
+          const auto absorbed =
+              problem.frozen ? 0 : level[component] + (normalised * slope[component]);
+          gradient[component] =
+              ((gradient[component] * scale[component]) - absorbed) * inverse[component];
         });
         Pack<T>::store(operands.tensor(NormSlot::dx) + step.offset, gradient, sweep.vectors,
-                       step.lanes);
+                       step.components);
       });
 }
 
@@ -155,26 +160,27 @@ enum class Totals : std::uint8_t { statistics, set_gradients, channel_gradients 
 template <class T>
 __global__ void __launch_bounds__(max_block_threads)
     gather_sums(const __grid_constant__ NormOperands<T> operands,
-                const __grid_constant__ Gather gather, Teams teams, Totals totals) {
+                const __grid_constant__ Gather gather, ThreadGrouping grouping, Totals totals) {
   using Real = Accumulator<T>;
   const NormProblem& problem = operands.problem;
   const bool scaled = totals == Totals::set_gradients && !problem.trailing;
-  Team::for_each_job(teams, [&](std::int64_t job, const Team& team) {
+  ThreadGroup::for_each_job(grouping, [&](std::int64_t job, const ThreadGroup& thread_group) {
     const auto start = gather.jobs.at(job);
     PartialSums sums{0, 0};
-    // One item at a time: unrolled, the walk's divisions would be most of this file's code.
+    // One item at a time: unrolled, the offset calculator's divisions would be most of this file's
+    // code.
     std::int64_t first = gather.items.count();
-    team.share(team.size(), [&](std::int64_t member) { first = member; });
+    thread_group.share(thread_group.size(), [&](std::int64_t member) { first = member; });
 #pragma unroll 1
-    for (std::int64_t item = first; item < gather.items.count(); item += team.size()) {
+    for (std::int64_t item = first; item < gather.items.count(); item += thread_group.size()) {
       const auto at = gather.items.at(item);
       const PartialSums partial = operands.addresses.partials[start[0] + at[0]];
       const double weight = scaled ? operands.scale(start[1] + at[1]) : 1;
       sums = {sums.first + (weight * partial.first), sums.second + (weight * partial.second)};
     }
-    sums.first = team.reduce(sums.first, Sum{});
-    sums.second = team.reduce(sums.second, Sum{});
-    if (!team.leads()) {
+    sums.first = thread_group.reduce(sums.first, Sum{});
+    sums.second = thread_group.reduce(sums.second, Sum{});
+    if (!thread_group.leads()) {
       return;
     }
     const std::int64_t set = start[2];
@@ -198,25 +204,27 @@ void launch_passes(DeviceStream& stream, const NormPasses& passes, const NormAdd
     const auto blocks = static_cast<unsigned>(((shape.threads() - 1) / block_threads) + 1);
     launch_kernel(stream, kernel, {blocks}, operands, shape);
   };
-  const auto gather = [&](const Gather& walks, Totals totals) {
-    const Teams teams = Teams::of({.jobs = walks.jobs.count(),
-                                   .job_distance = walks.jobs.row_strides()[0],
-                                   .items = walks.items.count(),
-                                   .item_distance = walks.items.row_strides()[0]});
-    launch_kernel(stream, gather_sums<T>, {teams.blocks(), teams.threads()}, operands, walks, teams,
-                  totals);
+  const auto gather = [&](const Gather& offset_calcs, Totals totals) {
+    const ThreadGrouping grouping =
+        ThreadGrouping::of({.jobs = offset_calcs.jobs.count(),
+                            .job_distance = offset_calcs.jobs.row_strides()[0],
+                            .items = offset_calcs.items.count(),
+                            .item_distance = offset_calcs.items.row_strides()[0]});
+    launch_kernel(stream, gather_sums<T>, {grouping.blocks(), grouping.threads()}, operands,
+                  offset_calcs, grouping, totals);
   };
   const bool measured = !passes.problem.frozen;
 
-  if (passes.holders != 0) {
+  if (passes.tile_threads != 0) {
     // Where there are threads to spare, each takes one pack, which halves the latency.
     constexpr std::int64_t threads_to_spare = 1 << 16;
     const std::int64_t sets = passes.problem.sets();
-    const unsigned many = holders_for(passes.problem.set_size() / full_width<T>, 1);
+    const unsigned many = threads_for_tile(passes.problem.set_size() / full_width<T>, 1);
     if (many != 0 && sets <= threads_to_spare / many) {
-      launch_holders(stream, normalise_held<T, 1>, operands, sets, many);
+      launch_register_tiles(stream, normalise_held<T, 1>, operands, sets, many);
     } else {
-      launch_holders(stream, normalise_held<T, most_held_packs>, operands, sets, passes.holders);
+      launch_register_tiles(stream, normalise_held<T, most_held_packs>, operands, sets,
+                            passes.tile_threads);
     }
   } else if (!passes.backward) {
     if (measured) {

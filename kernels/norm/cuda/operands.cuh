@@ -36,17 +36,19 @@ struct NormOperands {
     return tensor(NormSlot::bias) != nullptr ? widen(tensor(NormSlot::bias)[channel]) : 0;
   }
 
-  /// Multiplies the lanes by the scales of the channels from `first` on.
-  __device__ void scale_across(Widened& values, std::int64_t first, bool vector, int lanes) const {
+  /// Multiplies the components by the scales of the channels from `first` on.
+  __device__ void scale_across(Widened& values, std::int64_t first, bool vector,
+                               int components) const {
     if (const T* scales = tensor(NormSlot::scale)) {
-      const Widened factors = Pack<T>::load(scales + first, vector, lanes).widened();
-      for_each_lane<full_width<T>>([&](int lane) { values[lane] *= factors[lane]; });
+      const Widened factors = Pack<T>::load(scales + first, vector, components).widened();
+      static_for<full_width<T>>([&](int component) { values[component] *= factors[component]; });
     }
   }
-  __device__ void bias_across(Widened& values, std::int64_t first, bool vector, int lanes) const {
+  __device__ void bias_across(Widened& values, std::int64_t first, bool vector,
+                              int components) const {
     if (const T* biases = tensor(NormSlot::bias)) {
-      const Widened terms = Pack<T>::load(biases + first, vector, lanes).widened();
-      for_each_lane<full_width<T>>([&](int lane) { values[lane] += terms[lane]; });
+      const Widened terms = Pack<T>::load(biases + first, vector, components).widened();
+      static_for<full_width<T>>([&](int component) { values[component] += terms[component]; });
     }
   }
 
@@ -55,8 +57,8 @@ struct NormOperands {
     Widened values = x.widened();
     if (tensor(NormSlot::residual) != nullptr) {
       const Widened terms = residual.widened();
-      for_each_lane<full_width<T>>(
-          [&](int lane) { values[lane] = added(values[lane], terms[lane]); });
+      static_for<full_width<T>>(
+          [&](int component) { values[component] = added(values[component], terms[component]); });
     }
     return values;
   }

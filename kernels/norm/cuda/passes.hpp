@@ -9,18 +9,18 @@
 #include <cstdint>
 #include <optional>
 
-#include <cuactor/kernels/common/holders.hpp>
-#include <cuactor/kernels/common/lanes.hpp>
-#include <cuactor/kernels/common/walk.hpp>
+#include <cuactor/kernels/common/aligned_vector.hpp>
+#include <cuactor/kernels/common/offset_calculator.hpp>
+#include <cuactor/kernels/common/register_limits.hpp>
 #include <cuactor/kernels/norm/cuda/staging.hpp>
 #include <cuactor/kernels/norm/cuda/tiling.hpp>
 #include <cuactor/kernels/norm/problem.hpp>
 
 namespace cuactor::detail {
 
-/// One pass over the matrix, in which each thread takes evenly spaced packs: a *strand*.
+/// One pass over the matrix, in which each thread takes evenly spaced packs: a *slice*.
 struct Sweep {
-  /// Whether strands run down the columns of a slab of rows, rather than along one row.
+  /// Whether slices run down the columns of a slab of rows, rather than along one row.
   bool down = false;
   /// Whether rows are whole packs, so that each is one load.
   bool vectors = false;
@@ -30,7 +30,7 @@ struct Sweep {
   std::int64_t length = 0;
   /// In each row.
   std::int64_t packs = 0;
-  /// How many strands take turns in one column of a slab, or in one row. There it is a power of 2.
+  /// How many slices take turns in one column of a slab, or in one row. There it is a power of 2.
   std::int64_t splits = 1;
 
   [[nodiscard]] CUACTOR_HOST_DEVICE std::int64_t threads() const {
@@ -62,10 +62,11 @@ struct alignas(16) PartialSums {
   double second;
 };
 
-/// Adds up a sweep's partial sums, one total per job. Walks give the partial, channel and set.
+/// Adds up a sweep's partial sums, one total per job. Offset calculators give the partial, channel
+/// and set.
 struct Gather {
-  Walk<3> jobs;
-  Walk<3> items;
+  OffsetCalculator<3> jobs;
+  OffsetCalculator<3> items;
 };
 
 /// What the last sweep needs to know of a set.
@@ -86,7 +87,7 @@ struct NormPasses {
   /// From one group's first element to the next one's.
   std::int64_t group_distance;
   /// The threads that hold one set, if a single kernel does it all. Otherwise zero.
-  unsigned holders;
+  unsigned tile_threads;
   /// Gives the sums of each set, and later writes y or dx.
   Sweep sweep;
   /// A second sweep for dscale and dbias, where the first one's sums do not tell channels apart.

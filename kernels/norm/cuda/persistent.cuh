@@ -19,28 +19,29 @@ __global__ void __launch_bounds__(most_tile_threads, 1)
   const std::int64_t led = share.channel(static_cast<int>(threadIdx.x));
   const Real led_pivot = share.leads() ? operands.pivot(0, led) : 0;
   typename Pack<T>::Widened pivot, mean{}, squares{};
-  for_each_lane<Pack<T>::width>(
-      [&](int lane) { pivot[lane] = operands.pivot(0, share.channel(share.slot(lane))); });
+  static_for<Pack<T>::width>([&](int component) {
+    pivot[component] = operands.pivot(0, share.channel(share.slot(component)));
+  });
   int packs = 0;
   int whole_packs = 0;
-  share.read({operands.tensor(NormSlot::x)}, [&](int lanes, const Pack<T>* held) {
+  share.read({operands.tensor(NormSlot::x)}, [&](int components, const Pack<T>* held) {
     ++packs;
-    whole_packs += lanes == Pack<T>::width ? 1 : 0;
+    whole_packs += components == Pack<T>::width ? 1 : 0;
     const Real weight = 1 / static_cast<Real>(packs);
     const Real whole_weight = 1 / static_cast<Real>(std::max(whole_packs, 1));
     const auto x = held[0].widened();
-    for_each_lane<Pack<T>::width>([&](int lane) {
-      if (lane < lanes) {
-        const Real value = x[lane] - pivot[lane];
-        const Real change = value - mean[lane];
-        mean[lane] += change * (share.in_short_packs(lane) ? weight : whole_weight);
-        squares[lane] += change * (value - mean[lane]);
+    static_for<Pack<T>::width>([&](int component) {
+      if (component < components) {
+        const Real value = x[component] - pivot[component];
+        const Real change = value - mean[component];
+        mean[component] += change * (share.in_short_packs(component) ? weight : whole_weight);
+        squares[component] += change * (value - mean[component]);
       }
     });
   });
-  const PartialSums sums = share.total(operands.addresses.partials, [&](int lane) {
-    return PartialSums::of_moments(share.in_short_packs(lane) ? packs : whole_packs, mean[lane],
-                                   squares[lane]);
+  const PartialSums sums = share.total(operands.addresses.partials, [&](int component) {
+    return PartialSums::of_moments(share.in_short_packs(component) ? packs : whole_packs,
+                                   mean[component], squares[component]);
   });
   if (share.leads()) {
     figures[threadIdx.x] = operands.finish_statistics(led, led_pivot, sums, share.records());
@@ -48,16 +49,17 @@ __global__ void __launch_bounds__(most_tile_threads, 1)
   __syncthreads();
 
   typename Pack<T>::Widened centre, gain, shift;
-  for_each_lane<Pack<T>::width>([&](int lane) {
-    const int slot = share.slot(lane);
-    centre[lane] = figures[slot].centre;
-    gain[lane] = figures[slot].slope * operands.scale(share.channel(slot));
-    shift[lane] = operands.bias(share.channel(slot)) - (figures[slot].level * gain[lane]);
+  static_for<Pack<T>::width>([&](int component) {
+    const int slot = share.slot(component);
+    centre[component] = figures[slot].centre;
+    gain[component] = figures[slot].slope * operands.scale(share.channel(slot));
+    shift[component] = operands.bias(share.channel(slot)) - (figures[slot].level * gain[component]);
   });
   share.write(operands.tensor(NormSlot::y), [&](const Pack<T>* held) {
     auto y = held[0].widened();
-    for_each_lane<Pack<T>::width>(
-        [&](int lane) { y[lane] = ((y[lane] - centre[lane]) * gain[lane]) + shift[lane]; });
+    static_for<Pack<T>::width>([&](int component) {
+      y[component] = ((y[component] - centre[component]) * gain[component]) + shift[component];
+    });
     return y;
   });
 }
@@ -71,30 +73,31 @@ __global__ void __launch_bounds__(most_tile_threads, 1)
   TileShare<T, 2> share(operands.problem, tiling);
 
   typename Pack<T>::Widened mean, inverse, plain{}, weighted{};
-  for_each_lane<Pack<T>::width>([&](int lane) {
-    const std::int64_t channel = share.channel(share.slot(lane));
-    mean[lane] = operands.statistic(NormSlot::mean)[channel];
-    inverse[lane] = operands.statistic(NormSlot::inverse_deviation)[channel];
+  static_for<Pack<T>::width>([&](int component) {
+    const std::int64_t channel = share.channel(share.slot(component));
+    mean[component] = operands.statistic(NormSlot::mean)[channel];
+    inverse[component] = operands.statistic(NormSlot::inverse_deviation)[channel];
   });
   const auto normalised = [&](const Pack<T>& x) {
     auto values = x.widened();
-    for_each_lane<Pack<T>::width>(
-        [&](int lane) { values[lane] = (values[lane] - mean[lane]) * inverse[lane]; });
+    static_for<Pack<T>::width>([&](int component) {
+      values[component] = (values[component] - mean[component]) * inverse[component];
+    });
     return values;
   };
   share.read({operands.tensor(NormSlot::x), operands.tensor(NormSlot::dy)},
-             [&](int lanes, const Pack<T>* held) {
+             [&](int components, const Pack<T>* held) {
                const auto x = normalised(held[0]);
                const auto dy = held[1].widened();
-               for_each_lane<Pack<T>::width>([&](int lane) {
-                 if (lane < lanes) {
-                   plain[lane] += dy[lane];
-                   weighted[lane] += dy[lane] * x[lane];
+               static_for<Pack<T>::width>([&](int component) {
+                 if (component < components) {
+                   plain[component] += dy[component];
+                   weighted[component] += dy[component] * x[component];
                  }
                });
              });
-  const PartialSums sums = share.total(operands.addresses.partials, [&](int lane) {
-    return PartialSums{plain[lane], weighted[lane]};
+  const PartialSums sums = share.total(operands.addresses.partials, [&](int component) {
+    return PartialSums{plain[component], weighted[component]};
   });
   if (share.leads()) {
     const std::int64_t led = share.channel(static_cast<int>(threadIdx.x));
@@ -108,18 +111,18 @@ __global__ void __launch_bounds__(most_tile_threads, 1)
   __syncthreads();
 
   typename Pack<T>::Widened scale, level, slope;
-  for_each_lane<Pack<T>::width>([&](int lane) {
-    const int slot = share.slot(lane);
-    scale[lane] = operands.scale(share.channel(slot));
-    level[lane] = figures[slot].level;
-    slope[lane] = figures[slot].slope;
+  static_for<Pack<T>::width>([&](int component) {
+    const int slot = share.slot(component);
+    scale[component] = operands.scale(share.channel(slot));
+    level[component] = figures[slot].level;
+    slope[component] = figures[slot].slope;
   });
   share.write(operands.tensor(NormSlot::dx), [&](const Pack<T>* held) {
     const auto x = normalised(held[0]);
     auto dx = held[1].widened();
-    for_each_lane<Pack<T>::width>([&](int lane) {
-      const Real absorbed = level[lane] + (x[lane] * slope[lane]);
-      dx[lane] = ((dx[lane] * scale[lane]) - absorbed) * inverse[lane];
+    static_for<Pack<T>::width>([&](int component) {
+      const Real absorbed = level[component] + (x[component] * slope[component]);
+      dx[component] = ((dx[component] * scale[component]) - absorbed) * inverse[component];
     });
     return dx;
   });

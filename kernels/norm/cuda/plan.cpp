@@ -15,7 +15,7 @@
 namespace cuactor::detail {
 namespace {
 
-constexpr std::int64_t strands_to_fill_a_gpu = 1 << 17;
+constexpr std::int64_t slices_to_fill_a_gpu = 1 << 17;
 
 Sweep matrix_of(std::int64_t rows, std::int64_t length, std::int64_t width) {
   return {.vectors = length % width == 0,
@@ -25,8 +25,8 @@ Sweep matrix_of(std::int64_t rows, std::int64_t length, std::int64_t width) {
 }
 
 Sweep along_rows(Sweep sweep) {
-  // Four neighbours read whole sectors. Longer strands spread their fixed cost further.
-  const auto longest = [&] { return sweep.threads() < strands_to_fill_a_gpu ? 4 : 16; };
+  // Four neighbours read whole sectors. Longer slices spread their fixed cost further.
+  const auto longest = [&] { return sweep.threads() < slices_to_fill_a_gpu ? 4 : 16; };
   while (2 * sweep.splits <= sweep.packs &&
          (sweep.splits < 4 || sweep.packs > longest() * sweep.splits)) {
     sweep.splits *= 2;
@@ -35,13 +35,13 @@ Sweep along_rows(Sweep sweep) {
 }
 
 Sweep down_columns(Sweep sweep, std::int64_t slabs) {
-  // Short strands write many partial sums, and long ones lose digits in f32.
+  // Short slices write many partial sums, and long ones lose digits in f32.
   constexpr std::int64_t shortest = 16;
   constexpr std::int64_t longest = 256;
   sweep.down = true;
   sweep.slabs = slabs;
   sweep.rows /= slabs;
-  sweep.splits = std::clamp(strands_to_fill_a_gpu / (slabs * sweep.packs),
+  sweep.splits = std::clamp(slices_to_fill_a_gpu / (slabs * sweep.packs),
                             divide_up(sweep.rows, longest), divide_up(sweep.rows, shortest));
   return sweep;
 }
@@ -54,7 +54,7 @@ Gather gather_of(const NormProblem& problem, const Sweep& sweep, std::array<bool
   const Dims shape{sweep.down ? sweep.slabs : problem.samples, problem.groups, depth, parts};
   const Dims partial = sweep.down ? Dims{channels * parts, depth, 1, channels}
                                   : Dims{channels * parts, depth * parts, parts, 1};
-  const auto walk = [&](bool jobs) {
+  const auto offset_calc = [&](bool jobs) {
     Dims part = shape;
     for (std::size_t axis = 0; axis < part.size(); ++axis) {
       if ((axis < kept.size() && kept[axis]) != jobs) {
@@ -64,19 +64,19 @@ Gather gather_of(const NormProblem& problem, const Sweep& sweep, std::array<bool
     const Layout partials{part, partial};
     const Layout channel{part, {0, depth, 1, 0}};
     const Layout set{part, {problem.set_of(1, 0), 1, 0, 0}};
-    return Walk<3>({&partials, &channel, &set});
+    return OffsetCalculator<3>({&partials, &channel, &set});
   };
-  return {walk(true), walk(false)};
+  return {offset_calc(true), offset_calc(false)};
 }
 
 /// Holding a set takes one run of whole packs, each within a channel or across channels only.
-unsigned holders_of_set(const NormProblem& problem, bool channels_last, std::int64_t width) {
+unsigned tile_threads_of_set(const NormProblem& problem, bool channels_last, std::int64_t width) {
   const bool flat = problem.positions == 1;
   if (problem.spans_batch || (channels_last && !flat) ||
       (flat ? problem.depth : problem.positions) % width != 0) {
     return 0;
   }
-  return holders_for(problem.set_size() / width);
+  return threads_for_tile(problem.set_size() / width);
 }
 
 constexpr const char* persistent_route = "own kernel, persistent";
@@ -91,7 +91,7 @@ std::string route_of(const NormPasses& passes) {
     return staged_route;
   }
   const char* swept = passes.sweep.down ? "down columns" : "along rows";
-  return fmt::format("own kernel, {}", passes.holders != 0 ? "in registers" : swept);
+  return fmt::format("own kernel, {}", passes.tile_threads != 0 ? "in registers" : swept);
 }
 
 class EmptyNormPlan final : public Plan {
@@ -121,7 +121,7 @@ class NormPlan final : public Plan {
       const bool in_packs = is_like_x(slot) || slot == NormSlot::scale ||
                             (slot == NormSlot::bias && !passes_.backward);
       if (tensor.present &&
-          (!tensor.is_packed(wanted) || (in_packs && tensor.alignment() < lanes_bytes))) {
+          (!tensor.is_packed(wanted) || (in_packs && tensor.alignment() < vector_bytes))) {
         repacked_.push_back({slot, Layout::packed(tensor.shape, wanted), reserve(tensor.bytes())});
       }
     }
@@ -129,7 +129,7 @@ class NormPlan final : public Plan {
       if (tiling->parts > 1) {
         partials_ = reserve(sizeof(PartialSums) * tiling->blocks * most_tile_channels);
       }
-    } else if (passes_.holders == 0 && !passes_.staging &&
+    } else if (passes_.tile_threads == 0 && !passes_.staging &&
                (passes_.backward || !passes_.problem.frozen)) {
       const std::int64_t partials = std::max(
           passes_.sweep.partials(), passes_.channel_sweep.value_or(passes_.sweep).partials());
@@ -208,7 +208,7 @@ class NormPlan final : public Plan {
 
 NormPasses NormPasses::of(const NormProblem& problem, bool backward, bool channels_last,
                           DType dtype) {
-  const auto width = static_cast<std::int64_t>(lanes_bytes / size_of(dtype));
+  const auto width = static_cast<std::int64_t>(vector_bytes / size_of(dtype));
   const Sweep by_positions =
       matrix_of(problem.samples * problem.channels(), problem.positions, width);
   const Sweep by_channels =
@@ -226,7 +226,7 @@ NormPasses NormPasses::of(const NormProblem& problem, bool backward, bool channe
   return {.problem = problem,
           .backward = backward,
           .group_distance = problem.depth * (channels_last ? 1 : problem.positions),
-          .holders = backward ? 0 : holders_of_set(problem, channels_last, width),
+          .tile_threads = backward ? 0 : tile_threads_of_set(problem, channels_last, width),
           .sweep = sweep,
           .channel_sweep = channel_sweep,
           .by_set = gather_of(problem, sweep, {!problem.spans_batch, true, false}),
@@ -248,7 +248,7 @@ Result<std::unique_ptr<Plan>> build_norm_on_cuda(Context& context, const Argumen
         arguments, passes, channels_last ? Format::channels_last : Format::row_major));
   };
   const Route plain_route{route_of(plain), [&] { return plan(plain); }};
-  if (!plain.backward && plain.holders == 0 && !problem.spans_batch && problem.positions > 1) {
+  if (!plain.backward && plain.tile_threads == 0 && !problem.spans_batch && problem.positions > 1) {
     const auto staged = [&]() -> Result<std::unique_ptr<Plan>> {
       const Result<Staging> staging =
           Staging::of(problem, channels_last, x.dtype, context.properties(), loaded_architecture());

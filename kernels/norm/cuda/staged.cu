@@ -4,7 +4,7 @@
 
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/kernels/common/cuda/cluster.cuh>
-#include <cuactor/kernels/common/cuda/team.cuh>
+#include <cuactor/kernels/common/cuda/thread_group.cuh>
 #include <cuactor/kernels/norm/cuda/operands.cuh>
 
 namespace cuactor::detail {
@@ -46,20 +46,21 @@ class StagedShare {
     }
   }
 
-  /// Gives thread number `set` that set's total of `term(lane, x)`, with the same bits in every
-  /// part. The whole cluster must call it. `totals` is shared, and not used again.
+  /// Gives thread number `set` that set's total of `term(component, x)`, with the same bits in
+  /// every part. The whole cluster must call it. `totals` is shared, and not used again.
   template <class Term>
   __device__ __forceinline__ double total(Real* by_channel, double* totals,
                                           const Term& term) const {
     Widened sums{};
     for_each_row([&](int /*row*/, std::int64_t /*offset*/, const Pack<T>& pack) {
       const Widened x = Pack<T>(pack).widened();
-      for_each_lane<width>([&](int lane) { sums[lane] += term(lane, x[lane]); });
+      static_for<width>([&](int component) { sums[component] += term(component, x[component]); });
     });
     const int lines = staging_.lines();
     if (line_ < lines) {
-      for_each_lane<width>(
-          [&](int lane) { by_channel[((column + lane) * lines) + line_] = sums[lane]; });
+      static_for<width>([&](int component) {
+        by_channel[((column + component) * lines) + line_] = sums[component];
+      });
     }
     __syncthreads();
 
@@ -89,7 +90,7 @@ class StagedShare {
   int part;
   std::int64_t sample;
   std::int64_t first_group;
-  /// Of the first lane, in the tile's rows.
+  /// Of the first component, in the tile's rows.
   int column;
 
  private:
@@ -113,13 +114,14 @@ __global__ void __launch_bounds__(staging_threads, 3)
   const StagedShare<T> share(problem, staging);
   const std::int64_t first_channel = share.first_group * problem.depth;
   int sets[width];
-  for_each_lane<width>([&](int lane) {
-    sets[lane] = staging.across ? (share.column + lane) / static_cast<int>(problem.depth) : 0;
+  static_for<width>([&](int component) {
+    sets[component] =
+        staging.across ? (share.column + component) / static_cast<int>(problem.depth) : 0;
   });
 
   follow_earlier_kernels();
   share.for_each_row([&](int /*row*/, std::int64_t offset, Pack<T>& pack) {
-    __pipeline_memcpy_async(&pack, operands.tensor(NormSlot::x) + offset, lanes_bytes);
+    __pipeline_memcpy_async(&pack, operands.tensor(NormSlot::x) + offset, vector_bytes);
   });
   __pipeline_commit();
   // The first threads lead one set each. Its figures become known one after the other.
@@ -132,9 +134,9 @@ __global__ void __launch_bounds__(staging_threads, 3)
       figures[threadIdx.x] = led;
     }
     __syncthreads();
-    for_each_lane<width>([&](int lane) {
-      centre[lane] = figures[sets[lane]].centre;
-      level[lane] = figures[sets[lane]].level;
+    static_for<width>([&](int component) {
+      centre[component] = figures[sets[component]].centre;
+      level[component] = figures[sets[component]].level;
     });
   };
   publish();
@@ -142,14 +144,15 @@ __global__ void __launch_bounds__(staging_threads, 3)
 
   const auto size = static_cast<double>(problem.set_size());
   const double pivot = led.centre;
-  const double remainder =
-      share.total(by_channel, totals[0], [&](int lane, Real x) { return x - centre[lane]; }) / size;
+  const double remainder = share.total(by_channel, totals[0], [&](int component, Real x) {
+    return x - centre[component];
+  }) / size;
   led.centre = static_cast<Real>(pivot + remainder);
   led.level = static_cast<Real>((pivot - led.centre) + remainder);
   publish();
 
-  const double squares = share.total(by_channel, totals[1], [&](int lane, Real x) {
-    const Real distance = (x - centre[lane]) - level[lane];
+  const double squares = share.total(by_channel, totals[1], [&](int component, Real x) {
+    const Real distance = (x - centre[component]) - level[component];
     return distance * distance;
   });
   led.slope = operands.inverse_deviation(static_cast<Real>(squares / size));
@@ -159,12 +162,13 @@ __global__ void __launch_bounds__(staging_threads, 3)
   publish();
 
   typename Pack<T>::Widened gain, shift;
-  const auto weigh = [&](int lane, std::int64_t channel) {
-    gain[lane] = figures[sets[lane]].slope * operands.scale(channel);
-    shift[lane] = operands.bias(channel) - (level[lane] * gain[lane]);
+  const auto weigh = [&](int component, std::int64_t channel) {
+    gain[component] = figures[sets[component]].slope * operands.scale(channel);
+    shift[component] = operands.bias(channel) - (level[component] * gain[component]);
   };
   if (staging.across) {
-    for_each_lane<width>([&](int lane) { weigh(lane, first_channel + share.column + lane); });
+    static_for<width>(
+        [&](int component) { weigh(component, first_channel + share.column + component); });
   }
   const int channel_rows = static_cast<int>(problem.positions / width);
   share.for_each_row([&](int row, std::int64_t offset, const Pack<T>& pack) {
@@ -174,8 +178,9 @@ __global__ void __launch_bounds__(staging_threads, 3)
       shift.fill(shift[0]);
     }
     auto y = Pack<T>(pack).widened();
-    for_each_lane<width>(
-        [&](int lane) { y[lane] = ((y[lane] - centre[lane]) * gain[lane]) + shift[lane]; });
+    static_for<width>([&](int component) {
+      y[component] = ((y[component] - centre[component]) * gain[component]) + shift[component];
+    });
     Pack<T>::store(operands.tensor(NormSlot::y) + offset, y);
   });
   leave_cluster(staging.parts);

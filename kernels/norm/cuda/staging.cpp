@@ -2,7 +2,7 @@
 #include <optional>
 
 #include <cuactor/base/status.hpp>
-#include <cuactor/kernels/common/lanes.hpp>
+#include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/norm/cuda/staging.hpp>
 
 namespace cuactor::detail {
@@ -18,7 +18,7 @@ constexpr std::int64_t least_row_packs = 2;
 std::optional<Staging> divided(Staging tile, std::int64_t rows, int most_parts) {
   for (tile.parts = 1; tile.parts <= most_parts; tile.parts *= 2) {
     const std::int64_t steps = divide_up(divide_up(rows, tile.parts), tile.lines());
-    tile.shared_bytes = static_cast<std::size_t>(steps) * staging_threads * lanes_bytes;
+    tile.shared_bytes = static_cast<std::size_t>(steps) * staging_threads * vector_bytes;
     if (tile.shared_bytes <= most_staged_bytes) {
       tile.rows = static_cast<int>(rows);
       tile.part_rows = static_cast<int>(divide_up(rows, tile.parts));
@@ -56,7 +56,7 @@ std::optional<Staging> choose_band(const NormProblem& problem, std::int64_t widt
 
 Result<Staging> Staging::of(const NormProblem& problem, bool channels_last, DType dtype,
                             const DeviceProperties& device, int architecture) {
-  const auto width = static_cast<std::int64_t>(lanes_bytes / size_of(dtype));
+  const auto width = static_cast<std::int64_t>(vector_bytes / size_of(dtype));
   if ((channels_last ? problem.channels() : problem.positions) % width != 0) {
     return Error{ErrorCode::unsupported, "the innermost run is not a multiple of 16 bytes"};
   }

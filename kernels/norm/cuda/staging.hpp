@@ -26,7 +26,7 @@ struct Staging {
 
   [[nodiscard]] CUACTOR_HOST_DEVICE int lines() const { return staging_threads / row_packs; }
 
-  /// Whether a pack's lanes are different channels.
+  /// Whether a pack's components are different channels.
   bool across;
   /// In elements.
   std::int64_t row_distance;

@@ -5,14 +5,14 @@
 
 #include <cooperative_groups.h>
 
-#include <cuactor/kernels/common/cuda/team.cuh>
+#include <cuactor/kernels/common/cuda/thread_group.cuh>
 #include <cuactor/kernels/norm/cuda/operands.cuh>
 #include <cuactor/kernels/norm/cuda/tiling.hpp>
 
 namespace cuactor::detail {
 
 /// The calling thread's packs of a tile of one or two tensors. A *slot* is a channel's place in the
-/// tile. Each lane stays within one slot, and the block's first threads *lead* one slot each.
+/// tile. Each component stays within one slot, and the block's first threads *lead* one slot each.
 template <class T, int tensors>
 class TileShare {
  public:
@@ -25,8 +25,8 @@ class TileShare {
             std::min(tiling.tile_distance, tiling.row_distance - (tile_ * tiling.tile_distance)))),
         last_channel_(problem.channels() - 1) {}
 
-  [[nodiscard]] __device__ int slot(int lane) const {
-    return tiling_.across ? ((thread_ & (tiling_.row_packs - 1)) * Pack<T>::width) + lane : 0;
+  [[nodiscard]] __device__ int slot(int component) const {
+    return tiling_.across ? ((thread_ & (tiling_.row_packs - 1)) * Pack<T>::width) + component : 0;
   }
   /// Slots past the last channel repeat it.
   [[nodiscard]] __device__ std::int64_t channel(int slot) const {
@@ -37,34 +37,35 @@ class TileShare {
   [[nodiscard]] __device__ bool records() const {
     return leads() && part_ == 0 && first_channel() + thread_ <= last_channel_;
   }
-  /// Whether the lane is in every pack, a row's short last one included.
-  [[nodiscard]] __device__ bool in_short_packs(int lane) const {
-    return lane < length_ % Pack<T>::width;
+  /// Whether the component is in every pack, a row's short last one included.
+  [[nodiscard]] __device__ bool in_short_packs(int component) const {
+    return component < length_ % Pack<T>::width;
   }
 
-  /// Loads and keeps the packs, and calls `function(lanes, pack of each tensor)` for each place.
+  /// Loads and keeps the packs, and calls `function(components, pack of each tensor)` for each
+  /// place.
   template <class Function>
   __device__ __forceinline__ void read(const std::array<const T*, tensors>& from,
                                        const Function& function) {
 #pragma unroll 1
     for (int batch = 0; batch < tiling_.batches; ++batch) {
-      int lanes[batch_packs];
-      for_each_lane<batch_packs>([&](int turn) {
+      int components[batch_packs];
+      static_for<batch_packs>([&](int turn) {
         const Place at = place(batch, turn);
-        lanes[turn] = at.lanes;
-        for_each_lane<tensors>([&](int tensor) {
-          if (at.lanes > 0) {
+        components[turn] = at.components;
+        static_for<tensors>([&](int tensor) {
+          if (at.components > 0) {
             held_[turn][tensor] =
-                Pack<T>::load(from[tensor] + at.offset, tiling_.vectors, at.lanes);
+                Pack<T>::load(from[tensor] + at.offset, tiling_.vectors, at.components);
           }
         });
       });
-      for_each_lane<batch_packs>([&](int turn) {
-        if (lanes[turn] > 0) {
-          function(lanes[turn], held_[turn]);
+      static_for<batch_packs>([&](int turn) {
+        if (components[turn] > 0) {
+          function(components[turn], held_[turn]);
         }
         if (batch + 1 < tiling_.batches) {
-          for_each_lane<tensors>(
+          static_for<tensors>(
               [&](int tensor) { stashed(batch, turn, tensor) = held_[turn][tensor]; });
         }
       });
@@ -76,20 +77,20 @@ class TileShare {
   __device__ __forceinline__ void write(T* to, const Function& function) {
 #pragma unroll 1
     for (int batch = tiling_.batches - 1; batch >= 0; --batch) {
-      for_each_lane<batch_packs>([&](int turn) {
-        if (const Place at = place(batch, turn); at.lanes > 0) {
-          Pack<T>::store(to + at.offset, function(held_[turn]), tiling_.vectors, at.lanes);
+      static_for<batch_packs>([&](int turn) {
+        if (const Place at = place(batch, turn); at.components > 0) {
+          Pack<T>::store(to + at.offset, function(held_[turn]), tiling_.vectors, at.components);
         }
         if (batch > 0) {
-          for_each_lane<tensors>(
+          static_for<tensors>(
               [&](int tensor) { held_[turn][tensor] = stashed(batch - 1, turn, tensor); });
         }
       });
     }
   }
 
-  /// Gives each leader its channel's total of `sums(lane)`, with the same bits in every part. The
-  /// whole grid must call it, and no thread returns before all of its tile's have called.
+  /// Gives each leader its channel's total of `sums(component)`, with the same bits in every part.
+  /// The whole grid must call it, and no thread returns before all of its tile's have called.
   template <class Function>
   __device__ __forceinline__ PartialSums total(PartialSums* partials, const Function& sums) const {
     constexpr int warp_size = warp_threads;
@@ -112,15 +113,15 @@ class TileShare {
 
     const int columns = tiling_.across ? tiling_.row_packs : 1;
     PartialSums own{0, 0};
-    for_each_lane<Pack<T>::width>([&](int lane) {
-      own += sums(lane);
-      if (tiling_.across || lane + 1 == Pack<T>::width) {
+    static_for<Pack<T>::width>([&](int component) {
+      own += sums(component);
+      if (tiling_.across || component + 1 == Pack<T>::width) {
 #pragma unroll 1
         for (int bit = columns; bit < warp_size; bit *= 2) {
           own += {__shfl_xor_sync(~0U, own.first, bit), __shfl_xor_sync(~0U, own.second, bit)};
         }
         if (member < columns) {
-          by_warp[warp][slot(lane)] = own;
+          by_warp[warp][slot(component)] = own;
         }
         own = {0, 0};
       }
@@ -147,7 +148,7 @@ class TileShare {
   struct Place {
     std::int64_t offset;
     /// Zero or less where the tile has no pack.
-    int lanes;
+    int components;
   };
 
   [[nodiscard]] __device__ std::int64_t first_channel() const {

@@ -23,7 +23,7 @@ std::int64_t power_of_two(std::int64_t count, std::int64_t least, std::int64_t m
 
 Result<Tiling> Tiling::of(const NormProblem& problem, bool backward, bool channels_last,
                           DType dtype, const DeviceProperties& device) {
-  const auto width = static_cast<std::int64_t>(lanes_bytes / size_of(dtype));
+  const auto width = static_cast<std::int64_t>(vector_bytes / size_of(dtype));
   const bool across = channels_last || problem.positions == 1;
   const std::int64_t length = across ? problem.channels() : problem.positions;
   const std::int64_t row_packs = across
@@ -36,7 +36,7 @@ Result<Tiling> Tiling::of(const NormProblem& problem, bool backward, bool channe
   const std::int64_t threads = power_of_two(divide_up(packs, batch_packs), 32, most_tile_threads);
   const std::int64_t batches = divide_up(packs, threads * batch_packs);
   const std::size_t batch_bytes =
-      static_cast<std::size_t>(threads) * batch_packs * lanes_bytes * (backward ? 2 : 1);
+      static_cast<std::size_t>(threads) * batch_packs * vector_bytes * (backward ? 2 : 1);
   const auto most_batches = static_cast<std::int64_t>(
       1 + ((device.shared_memory_per_block - tile_sums_bytes) / batch_bytes));
   const std::int64_t least_parts = divide_up(batches, most_batches);

@@ -25,7 +25,7 @@ struct Tiling {
   static Result<Tiling> of(const NormProblem& problem, bool backward, bool channels_last,
                            DType dtype, const DeviceProperties& device);
 
-  /// Whether a pack's lanes are different channels.
+  /// Whether a pack's components are different channels.
   bool across;
   /// Whether rows are whole packs, so that each is one load.
   bool vectors;

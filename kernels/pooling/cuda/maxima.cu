@@ -36,7 +36,7 @@ __global__ void pool_maxima(T* y, const T* x, ImageAxis down, ImageAxis across, 
     const auto line = across.output.divide(site.quotient);
     const auto image = down.output.divide(line.quotient);
     Pack<T> taps[largest_window * largest_window];
-    for_each_lane<largest_window * largest_window>([&](int tap) {
+    static_for<largest_window * largest_window>([&](int tap) {
       const unsigned row =
           (image.quotient * down.input) + down.tap(image.remainder, tap / largest_window);
       const unsigned pixel =
@@ -44,10 +44,11 @@ __global__ void pool_maxima(T* y, const T* x, ImageAxis down, ImageAxis across, 
       taps[tap] = Pack<T>::load(x + (((pixel * packs.value()) + site.remainder) * width));
     });
     auto largest = taps[0].widened();
-    for_each_lane<(largest_window * largest_window) - 1>([&](int tap) {
+    static_for<(largest_window * largest_window) - 1>([&](int tap) {
       const auto values = taps[tap + 1].widened();
-      for_each_lane<width>(
-          [&](int lane) { largest[lane] = Maximum{}(largest[lane], values[lane]); });
+      static_for<width>([&](int component) {
+        largest[component] = Maximum{}(largest[component], values[component]);
+      });
     });
     Pack<T>::store(y + (index * width), largest);
   }
@@ -75,7 +76,7 @@ bool launch_small_maxima(DeviceStream& stream, const Arguments& arguments) {
   const TensorView& y = arguments.tensors[1];
   const auto given = arguments.parameters<PoolParameters>();
   const auto fits = [](const TensorView& tensor) {
-    return tensor.is_packed(Format::channels_last) && tensor.alignment() == lanes_bytes &&
+    return tensor.is_packed(Format::channels_last) && tensor.alignment() == vector_bytes &&
            tensor.count() <= INT32_MAX;
   };
   if (given.mode != PoolMode::max || given.blend.alpha != 1 || given.blend.beta != 0 ||

@@ -1,5 +1,5 @@
 #include <cuactor/device/cuda/check.hpp>
-#include <cuactor/kernels/common/cuda/team.cuh>
+#include <cuactor/kernels/common/cuda/thread_group.cuh>
 #include <cuactor/kernels/common/reduction.hpp>
 #include <cuactor/kernels/epilogue/sums.hpp>
 #include <cuactor/kernels/pooling/gradient.hpp>
@@ -10,78 +10,86 @@ namespace {
 
 template <class Combine, class T, int width>
 __global__ void __launch_bounds__(max_block_threads)
-    pool_windows(Lanes<T, width>* y, const Lanes<T, width>* x,
-                 const __grid_constant__ PoolGeometry geometry, Teams teams) {
+    pool_windows(AlignedVector<T, width>* y, const AlignedVector<T, width>* x,
+                 const __grid_constant__ PoolGeometry geometry, ThreadGrouping grouping) {
   // A maximum starts from minus infinity, and f32 holds every i8.
   using Value = std::conditional_t<Floating<T> || std::is_same_v<Combine, Sum>, SumOf<T>, float>;
   using Real = RealOf<T>;
   follow_earlier_kernels();
-  Team::for_each_job(teams, [&](std::int64_t job, const Team& team) {
+  ThreadGroup::for_each_job(grouping, [&](std::int64_t job, const ThreadGroup& thread_group) {
     const auto output = geometry.outputs.at(job);
     const PoolBox box = geometry.box(output);
     Value reduced[width];
 #pragma unroll
-    for (int lane = 0; lane < width; ++lane) {
-      reduced[lane] = Combine::template identity<Value>();
+    for (int component = 0; component < width; ++component) {
+      reduced[component] = Combine::template identity<Value>();
     }
     const auto take = [&](std::int64_t at) {
-      const Lanes<T, width> pack = x[at];
+      const AlignedVector<T, width> pack = x[at];
 #pragma unroll
-      for (int lane = 0; lane < width; ++lane) {
-        reduced[lane] = Combine{}(reduced[lane], static_cast<Value>(widen(pack.values[lane])));
+      for (int component = 0; component < width; ++component) {
+        reduced[component] =
+            Combine{}(reduced[component], static_cast<Value>(widen(pack.values[component])));
       }
     };
-    if (team.size() == 1) {
+    if (thread_group.size() == 1) {
       box.for_each(take);
     } else {
-      team.share(box.count(), [&](std::int64_t index) { take(box.at(index)); });
+      thread_group.share(box.count(), [&](std::int64_t index) { take(box.at(index)); });
     }
-    for_each_lane<width>([&](int lane) { reduced[lane] = team.reduce(reduced[lane], Combine{}); });
-    if (team.leads()) {
+    static_for<width>([&](int component) {
+      reduced[component] = thread_group.reduce(reduced[component], Combine{});
+    });
+    if (thread_group.leads()) {
       const Real divisor = geometry.divisor<Real>(output);
-      store_results<width>(y[output[0]].values, geometry.blend,
-                           [&](int lane) { return static_cast<Real>(reduced[lane]) / divisor; });
+      store_results<width>(y[output[0]].values, geometry.blend, [&](int component) {
+        return static_cast<Real>(reduced[component]) / divisor;
+      });
     }
   });
 }
 
-/// The index that one thread would have found, had it taken all of the team's elements in order.
+/// The index that one thread would have found, had it taken all of the thread group's elements in
+/// order.
 template <class Real>
-__device__ std::int64_t agree(const Team& team, const Winner<Real>& own) {
-  const Real best = team.reduce(own.value, Maximum{});
+__device__ std::int64_t agree(const ThreadGroup& thread_group, const Winner<Real>& own) {
+  const Real best = thread_group.reduce(own.value, Maximum{});
   std::int64_t rank = INT64_MIN;
   if (std::isnan(own.value)) {
     rank = own.index;
   } else if (own.index >= 0 && own.value == best) {
     rank = -own.index;
   }
-  rank = team.reduce(
+  rank = thread_group.reduce(
       rank, [](std::int64_t left, std::int64_t right) { return left > right ? left : right; });
   return std::isnan(best) || rank == INT64_MIN ? rank : -rank;
 }
 
 template <class T, int width>
 __global__ void __launch_bounds__(max_block_threads)
-    find_winners(std::int64_t* __restrict__ winners, const Lanes<T, width>* __restrict__ x,
-                 const __grid_constant__ PoolGeometry geometry, Teams teams) {
-  Team::for_each_job(teams, [&](std::int64_t job, const Team& team) {
+    find_winners(std::int64_t* __restrict__ winners, const AlignedVector<T, width>* __restrict__ x,
+                 const __grid_constant__ PoolGeometry geometry, ThreadGrouping grouping) {
+  ThreadGroup::for_each_job(grouping, [&](std::int64_t job, const ThreadGroup& thread_group) {
     const auto output = geometry.outputs.at(job);
     const PoolBox box = geometry.box(output);
     Winner<Accumulator<T>> found[width];
     const auto take = [&](std::int64_t at, std::int64_t index) {
-      const Lanes<T, width> pack = x[at];
-      for_each_lane<width>([&](int lane) { found[lane].take(widen(pack.values[lane]), index); });
+      const AlignedVector<T, width> pack = x[at];
+      static_for<width>(
+          [&](int component) { found[component].take(widen(pack.values[component]), index); });
     };
-    if (team.size() == 1) {
+    if (thread_group.size() == 1) {
       std::int64_t index = 0;
       box.for_each([&](std::int64_t at) { take(at, index++); });
     } else {
-      team.share(box.count(), [&](std::int64_t index) { take(box.at(index), index); });
-      for_each_lane<width>([&](int lane) { found[lane].index = agree(team, found[lane]); });
+      thread_group.share(box.count(), [&](std::int64_t index) { take(box.at(index), index); });
+      static_for<width>(
+          [&](int component) { found[component].index = agree(thread_group, found[component]); });
     }
-    if (team.leads()) {
-      for_each_lane<width>(
-          [&](int lane) { winners[(output[0] * width) + lane] = found[lane].index; });
+    if (thread_group.leads()) {
+      static_for<width>([&](int component) {
+        winners[(output[0] * width) + component] = found[component].index;
+      });
     }
   });
 }
@@ -94,10 +102,10 @@ __global__ void gather_gradients(T* dx, const T* dy, const std::int64_t* winners
   }
 }
 
-/// Whether every tensor's channels can be taken in `Lanes` of full width.
+/// Whether every tensor's channels can be taken in `AlignedVector` of full width.
 bool comes_in_packs(const Arguments& arguments) {
   return std::ranges::all_of(arguments.tensors, [](const TensorView& tensor) {
-    return !tensor.present || lanes_axis(tensor) == 1U;
+    return !tensor.present || vector_axis(tensor) == 1U;
   });
 }
 
@@ -122,13 +130,13 @@ void launch(DeviceStream& stream, const Arguments& arguments) {
   const TensorView& y = arguments.tensors[1];
   const auto geometry = PoolGeometry::of(in_packs(x, 1, width), in_packs(y, 1, width),
                                          arguments.parameters<PoolParameters>());
-  const Teams teams = Teams::of(workload_of(geometry));
+  const ThreadGrouping grouping = ThreadGrouping::of(workload_of(geometry));
   const auto kernel = geometry.mode == PoolMode::max ? pool_windows<Maximum, T, width>
                                                      : pool_windows<Sum, T, width>;
   launch_kernel(stream, kernel,
-                {.blocks = teams.blocks(), .threads = teams.threads(), .early = true},
-                static_cast<Lanes<T, width>*>(y.data), static_cast<const Lanes<T, width>*>(x.data),
-                geometry, teams);
+                {.blocks = grouping.blocks(), .threads = grouping.threads(), .early = true},
+                static_cast<AlignedVector<T, width>*>(y.data),
+                static_cast<const AlignedVector<T, width>*>(x.data), geometry, grouping);
 }
 
 template <class T, int width>
@@ -141,9 +149,9 @@ Result<void> launch_backward(DeviceStream& stream, const Arguments& arguments,
       PoolGradient::of(in_packs(x.present ? x : dx, 1, width), in_packs(dy, 1, width),
                        in_packs(dx, 1, width), arguments.parameters<PoolParameters>());
   if (gradient.geometry.mode == PoolMode::max) {
-    const Teams teams = Teams::of(workload_of(gradient.geometry));
-    launch_kernel(stream, find_winners<T, width>, {teams.blocks(), teams.threads()}, winners,
-                  static_cast<const Lanes<T, width>*>(x.data), gradient.geometry, teams);
+    const ThreadGrouping grouping = ThreadGrouping::of(workload_of(gradient.geometry));
+    launch_kernel(stream, find_winners<T, width>, {grouping.blocks(), grouping.threads()}, winners,
+                  static_cast<const AlignedVector<T, width>*>(x.data), gradient.geometry, grouping);
   }
   launch_kernel(stream, gather_gradients<T, width>, {blocks_for(gradient.inputs.count())},
                 static_cast<T*>(dx.data), static_cast<const T*>(dy.data), winners, gradient);

@@ -2,8 +2,8 @@
 #include <type_traits>
 
 #include <cuactor/device/cuda/check.hpp>
-#include <cuactor/kernels/common/cuda/held_run.cuh>
-#include <cuactor/kernels/common/cuda/team.cuh>
+#include <cuactor/kernels/common/cuda/register_tile.cuh>
+#include <cuactor/kernels/common/cuda/thread_group.cuh>
 #include <cuactor/kernels/softmax/rows.hpp>
 #include <cuactor/kernels/softmax/softmax.hpp>
 
@@ -12,9 +12,10 @@ namespace {
 
 template <class Pass, class T, int width>
 __global__ void __launch_bounds__(max_block_threads)
-    softmax_rows(const __grid_constant__ SoftmaxRows rows, Teams teams) {
-  Team::for_each_job(teams, [&](std::int64_t row, const Team& team) {
-    Pass::template run<Accumulator<T>>(SoftmaxRow<T, width>(rows, rows.starts.at(row)), team);
+    softmax_rows(const __grid_constant__ SoftmaxRows rows, ThreadGrouping grouping) {
+  ThreadGroup::for_each_job(grouping, [&](std::int64_t row, const ThreadGroup& thread_group) {
+    Pass::template run<Accumulator<T>>(SoftmaxRow<T, width>(rows, rows.starts.at(row)),
+                                       thread_group);
   });
 }
 
@@ -28,15 +29,15 @@ __device__ Accumulator<T> exp_for(Accumulator<T> x) {
   }
 }
 
-/// The forward pass for rows that fit in a team's registers: x is read once.
+/// The forward pass for rows that fit in a thread group's registers: x is read once.
 template <class T>
-__global__ void __launch_bounds__(most_holding_threads, 2)
-    softmax_held(const __grid_constant__ SoftmaxRows rows, Teams teams, int ahead) {
+__global__ void __launch_bounds__(most_tile_threads, 2)
+    softmax_held(const __grid_constant__ SoftmaxRows rows, ThreadGrouping grouping, int ahead) {
   using Real = Accumulator<T>;
   follow_earlier_kernels();
-  Team::for_each_job(teams, [&](std::int64_t row, const Team& team) {
+  ThreadGroup::for_each_job(grouping, [&](std::int64_t row, const ThreadGroup& thread_group) {
     const auto start = rows.starts.at(row);
-    HeldRun<T> x(team, static_cast<int>(rows.length));
+    RegisterTile<T> x(thread_group, static_cast<int>(rows.length));
     const T* from = static_cast<const T*>(rows.data[1]) + start[1];
     const auto packs = x.fetch(from);
     if (ahead > 0 && rows.starts.row_length() - row > ahead) {
@@ -68,22 +69,25 @@ __global__ void __launch_bounds__(most_holding_threads, 2)
 template <class Pass>
 Result<void> softmax_on_cuda(DeviceStream& stream, const Arguments& arguments) {
   const SoftmaxRows rows = SoftmaxRows::of(arguments);
-  const bool in_lanes = std::ranges::all_of(
-      arguments.tensors, [&](const TensorView& tensor) { return lanes_axis(tensor) == rows.axis; });
+  const bool vectorized = std::ranges::all_of(arguments.tensors, [&](const TensorView& tensor) {
+    return vector_axis(tensor) == rows.axis;
+  });
   visit_floating(arguments.tensors[0].dtype, [&]<class T>() {
-    const int width = in_lanes ? full_width<T> : 1;
-    if (const unsigned holders = holders_for(rows.length / width);
-        std::is_same_v<Pass, ForwardSoftmax> && in_lanes && holders != 0 && rows.blend.alpha == 1 &&
-        rows.blend.beta == 0) {
-      launch_holders(stream, softmax_held<T>, rows, rows.starts.count(), holders);
+    const int width = vectorized ? full_width<T> : 1;
+    if (const unsigned tile_threads = threads_for_tile(rows.length / width);
+        std::is_same_v<Pass, ForwardSoftmax> && vectorized && tile_threads != 0 &&
+        rows.blend.alpha == 1 && rows.blend.beta == 0) {
+      launch_register_tiles(stream, softmax_held<T>, rows, rows.starts.count(), tile_threads);
       return;
     }
-    const Teams teams = Teams::of({.jobs = rows.starts.count(),
-                                   .job_distance = rows.starts.row_strides()[1],
-                                   .items = rows.length / width,
-                                   .item_distance = rows.strides[1] * width});
-    const auto kernel = in_lanes ? softmax_rows<Pass, T, full_width<T>> : softmax_rows<Pass, T, 1>;
-    launch_kernel(stream, kernel, {teams.blocks(), teams.threads()}, rows, teams);
+    const ThreadGrouping grouping =
+        ThreadGrouping::of({.jobs = rows.starts.count(),
+                            .job_distance = rows.starts.row_strides()[1],
+                            .items = rows.length / width,
+                            .item_distance = rows.strides[1] * width});
+    const auto kernel =
+        vectorized ? softmax_rows<Pass, T, full_width<T>> : softmax_rows<Pass, T, 1>;
+    launch_kernel(stream, kernel, {grouping.blocks(), grouping.threads()}, rows, grouping);
   });
   return check_launch("the softmax kernel");
 }

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include <cuactor/kernels/attention/cudnn_terms.hpp>
+#include <cuactor/kernels/attention/cudnn_settings.hpp>
 
 #include "kernels/attention/attention_case.hpp"
 
@@ -170,8 +170,8 @@ TEST_CASE("Deterministic attention repeats its gradients bit for bit", "[device]
 
 TEST_CASE("cuDNN gets the simplest mask, and none that it is known to get wrong", "[attention]") {
   using Slot = detail::AttentionSlot;
-  const auto terms = [](std::int64_t queries, std::int64_t keys, const AttentionMask& mask,
-                        bool lengths = false, std::size_t version = 91900) {
+  const auto settings = [](std::int64_t queries, std::int64_t keys, const AttentionMask& mask,
+                           bool lengths = false, std::size_t version = 91900) {
     detail::Arguments arguments{.tensors = {Slot::dy, {.present = false}}};
     for (const std::size_t slot : {Slot::q, Slot::k, Slot::v, Slot::y}) {
       const std::int64_t rows = slot == Slot::k || slot == Slot::v ? keys : queries;
@@ -182,23 +182,23 @@ TEST_CASE("cuDNN gets the simplest mask, and none that it is known to get wrong"
     const auto given = detail::attention_parameters(AttentionForward<Half>{.mask = mask});
     const auto bytes = std::as_bytes(std::span(&given, 1));
     arguments.parameter_bytes.assign(bytes.begin(), bytes.end());
-    return detail::attention::cudnn_terms(arguments, version);
+    return detail::attention::cudnn_settings(arguments, version);
   };
   const auto causal = AttentionMask::causal(Anchor::bottom_right);
-  const auto square = terms(64, 64, causal).value();
+  const auto square = settings(64, 64, causal).value();
   CHECK((!square.bottom_right && square.after == 0 && !square.before && !square.repairs));
-  const auto padded = terms(64, 64, causal, true).value();
+  const auto padded = settings(64, 64, causal, true).value();
   CHECK((padded.bottom_right && padded.lengths && padded.repairs));
-  CHECK(!terms(1, 64, causal, true).value().after);
-  CHECK(terms(8, 64, AttentionMask::window(Anchor::top_left, 6, 62)).value().before == 6);
-  const auto wide = terms(8, 64, AttentionMask::window(Anchor::top_left, 7, 63)).value();
+  CHECK(!settings(1, 64, causal, true).value().after);
+  CHECK(settings(8, 64, AttentionMask::window(Anchor::top_left, 6, 62)).value().before == 6);
+  const auto wide = settings(8, 64, AttentionMask::window(Anchor::top_left, 7, 63)).value();
   CHECK((!wide.before && !wide.after));
 
   const auto window = AttentionMask::window(Anchor::bottom_right, 8, 8);
-  check_error(terms(65, 64, causal), ErrorCode::unsupported, "a query without keys");
-  check_error(terms(1, 64, window), ErrorCode::unsupported, "one query");
-  check_error(terms(64, 2048, window, false, 91400), ErrorCode::unsupported, "9.14.0");
-  CHECK(terms(64, 2048, window).has_value());
+  check_error(settings(65, 64, causal), ErrorCode::unsupported, "a query without keys");
+  check_error(settings(1, 64, window), ErrorCode::unsupported, "one query");
+  check_error(settings(64, 2048, window, false, 91400), ErrorCode::unsupported, "9.14.0");
+  CHECK(settings(64, 2048, window).has_value());
 }
 
 }  // namespace

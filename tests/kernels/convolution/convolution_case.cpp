@@ -28,8 +28,8 @@ struct Rerouted {
 };
 
 template <Floating T>
-Future<void> submit(detail::Intake& intake, Rerouted<T>& request) {
-  return detail::submit_conv(intake, *request.kind, request.conv);
+Future<void> submit(detail::SubmitQueue& queue, Rerouted<T>& request) {
+  return detail::submit_conv(queue, *request.kind, request.conv);
 }
 
 template <ConvRoute best>

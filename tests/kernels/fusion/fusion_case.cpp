@@ -91,8 +91,8 @@ struct FusionOfKind {
   detail::FusionBuilder* fusion;
 };
 
-Future<void> submit(detail::Intake& intake, FusionOfKind& request) {
-  return submit_fusion(intake, *request.kind, *request.fusion);
+Future<void> submit(detail::SubmitQueue& queue, FusionOfKind& request) {
+  return submit_fusion(queue, *request.kind, *request.fusion);
 }
 
 template <Floating T>

@@ -123,7 +123,7 @@ TEST_CASE("Pooling works in one to three dimensions, in every layout", "[device]
 }
 
 TEST_CASE("Pooling takes global and other large windows", "[device][pooling]") {
-  // On CUDA, teams of threads share such windows, within a warp and across warps.
+  // On CUDA, groups of threads share such windows, within a warp and across warps.
   const TestDevice device;
   const std::array layouts{Placement::row_major, Placement::channels_last};
   check_variants(device.gpu, {{2, 72, 7, 7}, {7, 7}, {0, 0}, {1, 1}}, layouts);

@@ -1,0 +1,69 @@
+#include <chrono>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#include <cuactor/base/async/thread_pool.hpp>
+#include <cuactor/base/async/thread_role.hpp>
+#include <cuactor/base/per_process.hpp>
+#include <cuactor/base/process.hpp>
+
+namespace cuactor::detail {
+
+ThreadPool& ThreadPool::for_continuations() {
+  return per_process<ThreadPool, struct ForContinuations>(+"cuactor-then");
+}
+
+ThreadPool& ThreadPool::for_devices() {
+  return per_process<ThreadPool, struct ForDevices>(+"cuactor-build");
+}
+
+void ThreadPool::post(Task task) {
+  std::unique_lock lock(mutex_);
+  tasks_.push_back(std::move(task));
+  if (idle_ >= tasks_.size()) {
+    lock.unlock();
+    posted_.notify_one();
+    return;
+  }
+  while (!start_thread() && threads_ == 0) {
+    lock.unlock();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    lock.lock();
+  }
+}
+
+bool ThreadPool::start_thread() {
+  try {
+    std::thread([this] { run(); }).detach();
+  } catch (const std::system_error&) {
+    return false;
+  }
+  ++threads_;
+  return true;
+}
+
+void ThreadPool::run() {
+  name_this_thread(name_);
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    ++idle_;
+    const bool found =
+        posted_.wait_for(lock, std::chrono::seconds(5), [this] { return !tasks_.empty(); });
+    --idle_;
+    if (!found) {
+      --threads_;
+      return;
+    }
+    {
+      Task task = std::move(tasks_.front());
+      tasks_.pop_front();
+      lock.unlock();
+      thread_role = ThreadRole::borrowed;
+      task();
+    }
+    lock.lock();
+  }
+}
+
+}  // namespace cuactor::detail

@@ -1,0 +1,53 @@
+#pragma once
+
+// The tensors of a product that cuBLASLt cannot take as they are get repacked copies in the
+// workspace.
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include <cuactor/kernels/matmul/product.hpp>
+
+namespace cuactor::detail {
+
+class RepackedOperands {
+ public:
+  /// With `all`, every batch axis is written out, so that they merge into one. Gives `unsupported`
+  /// if that takes too much room.
+  static Result<RepackedOperands> of(const Product& product, bool all);
+
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  /// Whether y's repacked copy gets the bare sums, in a wide dtype, for our own epilogue to finish.
+  [[nodiscard]] bool keeps_sums() const { return keeps_sums_; }
+  /// Those that are copied, as in "a, bias".
+  [[nodiscard]] std::string names() const;
+
+  /// What cuBLASLt computes. Without a workspace, repacked copies have no address and count as
+  /// aligned.
+  [[nodiscard]] Product apply(const Product& product, void* workspace) const;
+  /// Enqueues the copies of the inputs.
+  Result<void> load(DeviceStream& stream, const Product& product, void* workspace) const;
+
+ private:
+  struct Repacked {
+    const char* name;
+    TensorView Product::* tensor;
+    /// The tensor's shape, or that shape with one matrix where the batch repeats it.
+    Dims shape;
+    /// Without gaps. Its matrices may be larger than the tensor's.
+    TensorView stored;
+    std::size_t start;
+
+    [[nodiscard]] TensorView in(void* workspace) const;
+  };
+
+  Result<void> add(const char* name, TensorView Product::* tensor, const Product& product,
+                   bool whole_batch);
+
+  std::vector<Repacked> repacked_;
+  std::size_t bytes_ = 0;
+  bool keeps_sums_ = false;
+};
+
+}  // namespace cuactor::detail

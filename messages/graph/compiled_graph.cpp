@@ -1,0 +1,199 @@
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include <cuactor/base/library_call.hpp>
+#include <cuactor/base/process.hpp>
+#include <cuactor/base/status.hpp>
+#include <cuactor/kernels/core/plan_cache.hpp>
+#include <cuactor/messages/graph/compiled_graph.hpp>
+#include <cuactor/messages/queue/budget.hpp>
+
+namespace cuactor::detail {
+namespace {
+
+constexpr std::size_t most_executables = 16;
+
+}  // namespace
+
+/// A node with its addresses and its plan.
+struct CompiledGraph::Step {
+  const GraphNode* node;
+  Arguments arguments{};
+  Plan* plan = nullptr;
+
+  Result<void> enqueue(DeviceStream& stream, void* workspace) const {
+    if (node->kind == nullptr) {
+      return {};
+    }
+    const Result<void> enqueued = guarded([&] {
+      return plan == nullptr ? node->kind->kernel->launch(stream, arguments)
+                             : plan->run(stream, arguments, workspace);
+    });
+    return enqueued ? enqueued : within(node->name, enqueued.error());
+  }
+};
+
+CompiledGraph::CompiledGraph(SubmitQueue& stream, GraphDefinition recorded)
+    : recorded_(std::move(recorded)),
+      token_(Storage::make_token(stream)),
+      budget_(stream.budget()),
+      generation_(stream.services().generation()) {}
+
+// Destroying a plan can unload its kernels, which needs the device and may wait for it.
+CompiledGraph::~CompiledGraph() {  // NOLINT(bugprone-exception-escape): only when out of host
+                                   // memory
+  struct Remains {
+    std::unique_ptr<Built> built;
+    std::vector<std::shared_ptr<DeviceGraph>> graphs{};
+  };
+  auto remains = std::make_unique<Remains>(Remains{std::move(built_)});
+  Built& built = *remains->built;
+  for (const Entry& entry : built.executables) {
+    remains->graphs.push_back(entry.executable->graph);
+  }
+  built.executables.clear();
+  built.arena = built.workspace = nullptr;
+  token_->home().services().offload(
+      [remains = remains.release()](const Result<BoundContext>& /*bound*/) {
+        if (process_is_exiting() || remains->built->fork_guard.is_inherited()) {
+          keep_for_good(std::shared_ptr<Remains>(remains));
+        } else {
+          delete remains;
+        }
+      });
+}
+
+void CompiledGraph::seed(std::uint64_t seed) {
+  const std::scoped_lock lock(reseeding_mutex_);
+  reseeding_ = {.seed = seed};
+}
+
+Reseeding CompiledGraph::next_reseeding() {
+  const std::scoped_lock lock(reseeding_mutex_);
+  return std::exchange(
+      reseeding_, {reseeding_.seed, reseeding_.offset + (recorded_.rounds * offset_per_round)});
+}
+
+std::optional<std::shared_ptr<const Executable>> CompiledGraph::find(std::uint64_t generation,
+                                                                     const std::string& key) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  return lock ? std::optional(look_up(generation, key)) : std::nullopt;
+}
+
+std::shared_ptr<const Executable> CompiledGraph::look_up(std::uint64_t generation,
+                                                         const std::string& key) {
+  const auto found = std::ranges::find(built_->executables, key, &Entry::key);
+  if (found == built_->executables.end() || generation != built_->bound.generation) {
+    return nullptr;
+  }
+  built_->executables.splice(built_->executables.begin(), built_->executables, found);
+  return found->executable;
+}
+
+Result<void> CompiledGraph::reserve(Memory& memory, std::size_t bytes) const {
+  const Result<std::shared_ptr<DeviceStream>> stream = context().borrow_stream();
+  CUACTOR_TRY(stream);
+  Result<Memory> taken = context().allocate(
+      bytes, **stream, budget_ ? budget_->in(built_->bound.generation) : nullptr);
+  CUACTOR_TRY(taken);
+  CUACTOR_TRY((*stream)->synchronize());
+  memory = std::move(*taken);
+  return {};
+}
+
+Result<CompiledGraph::Step> CompiledGraph::prepare(const GraphDefinition& definition,
+                                                   const GraphNode& node) {
+  if (node.kind == nullptr) {
+    return Step{&node};
+  }
+  Step step{&node, node.arguments, node.arguments.custom_plan.get()};
+  step.arguments.reseeding = static_cast<const Reseeding*>(built_->arena.get()) + node.round;
+  for (std::size_t index = 0; index < node.uses.size(); ++index) {
+    if (TensorView& tensor = step.arguments.tensors[index]; tensor.present) {
+      const GraphBuffer& buffer = definition.buffers[node.uses[index].buffer];
+      std::byte* base = buffer.storage
+                            ? buffer.storage->address()
+                            : static_cast<std::byte*>(built_->arena.get()) + buffer.place;
+      tensor.data = base == nullptr
+                        ? nullptr
+                        : base + (static_cast<std::size_t>(tensor.offset) * size_of(tensor.dtype));
+    }
+  }
+  const Kernel& kernel = *node.kind->kernel;
+  if (step.plan != nullptr || !kernel.needs_plan(context().properties().backend)) {
+    return step;
+  }
+  std::string key;
+  write_plan_key(key, 0, kernel, step.arguments);
+  std::unique_ptr<Plan>& plan = built_->plans[key];
+  if (!plan) {
+    Result<std::unique_ptr<Plan>> built =
+        LibraryCall::run([&] { return kernel.build(context(), step.arguments); });
+    CUACTOR_TRY(built);
+    plan = std::move(*built);
+  }
+  step.plan = plan.get();
+  return step;
+}
+
+Result<std::shared_ptr<const Executable>> CompiledGraph::build(const BoundContext& bound,
+                                                               const GraphDefinition& definition,
+                                                               std::string key) {
+  const std::scoped_lock lock(mutex_);
+  if (bound.generation < built_->bound.generation) {
+    return Error{ErrorCode::device_lost, "the device has restarted meanwhile"};
+  }
+  if (bound.generation > built_->bound.generation) {
+    built_ = std::make_unique<Built>(Built{bound});
+  }
+  if (auto found = look_up(bound.generation, key)) {
+    return found;
+  }
+  if (!built_->arena) {
+    CUACTOR_TRY(reserve(built_->arena, definition.arena_bytes));
+  }
+  std::vector<Step> steps;
+  bool draws = false;
+  // Branches run side by side, so each has a workspace. Branch n's ends at `ends[n + 1]`.
+  std::vector<std::size_t> ends(definition.branches + 1);
+  for (const GraphNode& node : definition.nodes) {
+    Result<Step> step = guarded([&] { return prepare(definition, node); });
+    if (!step) {
+      return within(node.name, step.error());
+    }
+    std::size_t& bytes = ends[node.branch + 1];
+    bytes =
+        std::max(bytes, step->plan == nullptr ? 0 : aligned_room(step->plan->workspace_bytes()));
+    draws = draws || (node.kind != nullptr && node.kind->draws);
+    steps.push_back(std::move(*step));
+  }
+  for (std::size_t branch = 0; branch < definition.branches; ++branch) {
+    ends[branch + 1] = aligned_room(ends[branch] + ends[branch + 1]);
+  }
+  if (ends.back() > built_->workspace_bytes) {
+    CUACTOR_TRY(reserve(built_->workspace, ends.back()));
+    built_->workspace_bytes = ends.back();
+  }
+
+  std::vector<CaptureStep> captured;
+  for (const Step& step : steps) {
+    void* workspace = static_cast<std::byte*>(built_->workspace.get()) + ends[step.node->branch];
+    captured.push_back({step.node->after, [&step, workspace](DeviceStream& stream) {
+                          return step.enqueue(stream, workspace);
+                        }});
+  }
+  std::shared_ptr<DeviceGraph> spare;
+  if (built_->executables.size() == most_executables) {
+    spare = built_->executables.back().executable->graph;
+    built_->executables.pop_back();
+  }
+  Result<std::shared_ptr<DeviceGraph>> graph = context().capture(captured, std::move(spare));
+  CUACTOR_TRY(graph);
+  built_->executables.push_front(
+      {std::move(key), std::make_shared<Executable>(Executable{std::move(*graph), built_->arena,
+                                                               built_->workspace, draws})});
+  return built_->executables.front().executable;
+}
+
+}  // namespace cuactor::detail
