@@ -24,9 +24,10 @@ find_package(fmt REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(PrometheusCore REQUIRED)
 find_package(dlpack REQUIRED)
+find_package(nlohmann_json REQUIRED)
 set(libraries
   CAF::core spdlog::spdlog fmt::fmt prometheus-cpp::core Threads::Threads ${CMAKE_DL_LIBS})
-set(header_libraries Eigen3::Eigen dlpack::dlpack)
+set(header_libraries Eigen3::Eigen dlpack::dlpack nlohmann_json::nlohmann_json)
 
 if(CUACTOR_WITH_CUDA)
   include(cmake/cuda.cmake)

@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include <cuactor/base/files.hpp>
+#include <cuactor/base/hash.hpp>
 #include <cuactor/base/status.hpp>
 
 namespace cuactor::detail {
@@ -11,11 +12,7 @@ namespace cuactor::detail {
 namespace fs = std::filesystem;
 
 std::string checksum(std::string_view bytes) {
-  std::uint64_t state = 0xcbf29ce484222325;
-  for (const char byte : bytes) {
-    state = (state ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-  }
-  return fmt::format("{:016x}", state);
+  return fmt::format("{:016x}", fnv1a(std::as_bytes(std::span(bytes))));
 }
 
 std::optional<std::string> read_file(const fs::path& path, std::uintmax_t most_bytes) {

@@ -1,7 +1,6 @@
 # The baselines are hand-written CUDA, so a build with the mock alone has no benchmarks.
 if(CUACTOR_WITH_CUDA)
   find_package(CLI11 REQUIRED)
-  find_package(nlohmann_json REQUIRED)
   cuactor_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
   list(REMOVE_ITEM sources main.cpp)
   add_executable(cuactor-bench ${sources})

@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include <nlohmann/json.hpp>
+
 #include <cuactor/actors/state/observer.hpp>
 #include <cuactor/service/labels.hpp>
 #include <cuactor/service/trace.hpp>
@@ -24,14 +26,7 @@ constexpr std::chrono::nanoseconds margin{10};
 
 /// For a text that is `printable`.
 std::string json_string(std::string_view text) {
-  std::string json = "\"";
-  for (const char letter : text) {
-    if (letter == '"' || letter == '\\' || letter == '\n' || letter == '\t') {
-      json += '\\';
-    }
-    json += letter == '\n' ? 'n' : letter == '\t' ? 't' : letter;
-  }
-  return json + '"';
+  return nlohmann::json(text).dump();
 }
 
 double microseconds(Clock::duration time) {

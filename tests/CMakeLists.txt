@@ -36,8 +36,6 @@ cuactor_sources(sources service)
 add_executable(service-tests ${sources})
 cuactor_add_suite(service-tests)
 cuactor_join(service-tests service.cpp .)
-find_package(nlohmann_json REQUIRED)
-target_link_libraries(service-tests PRIVATE nlohmann_json::nlohmann_json)
 
 if(CUACTOR_SANITIZE STREQUAL "thread")
   add_test(NAME chaos COMMAND cuactor-tests "[chaos]~[long]")

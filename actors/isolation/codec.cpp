@@ -15,6 +15,7 @@
 
 #include <cuactor/actors/isolation/codec.hpp>
 #include <cuactor/actors/isolation/fields.hpp>
+#include <cuactor/base/hash.hpp>
 #include <cuactor/base/status.hpp>
 
 namespace cuactor::detail::wire {
@@ -33,17 +34,8 @@ struct Header {
 };
 static_assert(sizeof(Header) == header_bytes);
 
-/// FNV-1a.
-std::uint64_t checksum_of(std::span<const std::byte> bytes) {
-  std::uint64_t sum = 0xcbf29ce484222325;
-  for (const std::byte byte : bytes) {
-    sum = (sum ^ static_cast<std::uint64_t>(byte)) * 0x100000001b3;
-  }
-  return sum;
-}
-
 std::uint32_t checksum_of(std::uint64_t size) {
-  return static_cast<std::uint32_t>(checksum_of(std::as_bytes(std::span(&size, 1))));
+  return static_cast<std::uint32_t>(fnv1a(std::as_bytes(std::span(&size, 1))));
 }
 
 Error damaged(std::string what) {
@@ -232,7 +224,7 @@ Bytes encode(const Report& report) {
 
 void seal(Bytes& frame) {
   const auto body = std::as_bytes(std::span(frame).subspan(header_bytes));
-  const Header header{magic, checksum_of(body.size()), body.size(), checksum_of(body)};
+  const Header header{magic, checksum_of(body.size()), body.size(), fnv1a(body)};
   std::memcpy(frame.data(), &header, sizeof header);
 }
 
@@ -268,7 +260,7 @@ Result<std::optional<Message>> Decoder::next(std::size_t most_bytes) {
     return std::nullopt;
   }
   const std::span<const char> body(buffer_.data() + begin_ + sizeof header, header.size);
-  if (header.checksum != checksum_of(std::as_bytes(body))) {
+  if (header.checksum != fnv1a(std::as_bytes(body))) {
     return damaged("a message that fails its checksum");
   }
   begin_ += sizeof header + header.size;
