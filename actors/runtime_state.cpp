@@ -86,10 +86,7 @@ bool stop(const Devices& devices, Phase phase, Clock::time_point deadline) {
 }  // namespace
 
 RuntimeState::RuntimeState(caf::actor_system* system, const RuntimeOptions& options)
-    : log_(options),
-      strands_(std::make_shared<StrandGroup>()),
-      process_(getpid()),
-      system_(system) {
+    : log_(options), continuations_(std::make_shared<Gate>()), process_(getpid()), system_(system) {
   if (system_ == nullptr) {
     register_caf_types();  // A static runtime may be made before the library has done so.
     on_passing_thread([this] {
@@ -135,7 +132,7 @@ Result<std::shared_ptr<DeviceRecord>> RuntimeState::open(const DeviceOptions& as
   }
   const Result<DeviceOptions> options = test ? test->adapt(asked) : asked;
   CUACTOR_TRY(options);
-  auto device = std::make_shared<DeviceRecord>(*options, log_, strands_, test);
+  auto device = std::make_shared<DeviceRecord>(*options, log_, continuations_, test);
   auto promise = std::make_shared<Promise<void>>(nullptr);
   const Future<void> opened = Futures::of(*promise);
   {
@@ -215,7 +212,8 @@ void RuntimeState::shutdown(const ShutdownOptions& options) {
     on_passing_thread([&] { own_system = nullptr; });
   }
 
-  strands_->wait_until_idle(std::max(deadline, deadline_after(std::chrono::seconds(1))));
+  Strand::wait_until_idle(*continuations_,
+                          std::max(deadline, deadline_after(std::chrono::seconds(1))));
 }
 
 }  // namespace cuactor::detail

@@ -16,7 +16,7 @@ namespace cuactor::detail {
 
 class DeviceRecord;
 class Hooks;
-class StrandGroup;
+class Gate;
 
 /// What a `Runtime` is behind its public face. Thread-safe.
 class RuntimeState : public std::enable_shared_from_this<RuntimeState> {
@@ -26,7 +26,7 @@ class RuntimeState : public std::enable_shared_from_this<RuntimeState> {
 
   /// Once, before any device is opened.
   Result<void> install(std::shared_ptr<Hooks> hooks);
-  [[nodiscard]] const std::shared_ptr<StrandGroup>& strands() const { return strands_; }
+  [[nodiscard]] const std::shared_ptr<Gate>& continuations() const { return continuations_; }
 
   Result<std::shared_ptr<DeviceRecord>> open(const DeviceOptions& asked);
   void shutdown(const ShutdownOptions& options);
@@ -35,7 +35,7 @@ class RuntimeState : public std::enable_shared_from_this<RuntimeState> {
   std::shared_ptr<Hooks> hooks();
 
   Log log_;
-  std::shared_ptr<StrandGroup> strands_;
+  std::shared_ptr<Gate> continuations_;
   int process_;
   std::mutex mutex_;
   std::shared_ptr<Hooks> hooks_;

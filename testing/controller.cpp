@@ -44,7 +44,7 @@ Result<std::shared_ptr<ControllerState>> attach(Runtime& runtime,
   if (state == nullptr) {
     return invalid("the runtime was moved from");
   }
-  auto controller = std::make_shared<ControllerState>(options, state->strands());
+  auto controller = std::make_shared<ControllerState>(options, state->continuations());
   CUACTOR_TRY(controller->begin());
   if (const Result<void> installed = state->install(controller); !installed) {
     controller->end();

@@ -161,7 +161,7 @@ void ControllerState::await_senders() {
   if (scheduler_ != nullptr) {
     scheduler_->wait([] { return true; }, Clock::time_point::max());
   } else {
-    strands_->wait_until_idle(deadline_after(options_.patience));
+    Strand::wait_until_idle(*continuations_, deadline_after(options_.patience));
   }
 }
 

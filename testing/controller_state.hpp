@@ -28,8 +28,10 @@ class ControllerState final : public Hooks,
                               public SeededScheduler::Source,
                               public std::enable_shared_from_this<ControllerState> {
  public:
-  ControllerState(const testing::ControllerOptions& options, std::shared_ptr<StrandGroup> strands)
-      : options_(options), strands_(std::move(strands)), random_(options.seed.value_or(0)) {}
+  ControllerState(const testing::ControllerOptions& options, std::shared_ptr<Gate> continuations)
+      : options_(options),
+        continuations_(std::move(continuations)),
+        random_(options.seed.value_or(0)) {}
 
   // The test's side, in controller.cpp.
 
@@ -87,7 +89,7 @@ class ControllerState final : public Hooks,
   void wake(Lock& lock, const std::vector<PendingRequest*>& items);
 
   const testing::ControllerOptions options_;
-  const std::shared_ptr<StrandGroup> strands_;
+  const std::shared_ptr<Gate> continuations_;
   const ForkGuard fork_guard_;
   Audit audit_;
   /// Null without a seed.

@@ -25,14 +25,14 @@ ContextOptions for_context(const DeviceOptions& options) {
 }  // namespace
 
 DeviceRecord::DeviceRecord(const DeviceOptions& options, Log log,
-                           std::shared_ptr<StrandGroup> strands, std::shared_ptr<Hooks> hooks)
+                           std::shared_ptr<Gate> continuations, std::shared_ptr<Hooks> hooks)
     : options_(options),
       log_(std::move(log)),
-      strands_(std::move(strands)),
+      continuations_(std::move(continuations)),
       hooks_(std::move(hooks)),
       workers_(options.isolated ? WorkerSource::make(for_context(options), options.isolation, log_)
                                 : nullptr),
-      health_(strands_),
+      health_(continuations_),
       loader_(
           options.module_cache_size, options.module_cache_folder,
           [this](std::string_view message) { log_.warn(message); },
@@ -170,36 +170,20 @@ bool DeviceRecord::is_leased(const StreamRecord& stream) const {
 }
 
 std::shared_ptr<DeviceRecord> DeviceRecord::hold() {
-  {
-    const std::scoped_lock lock(holds_mutex_);
-    ++holds_;
-  }
+  holds_.enter();
   return held();
 }
 
 std::shared_ptr<DeviceRecord> DeviceRecord::hold_if_running() {
-  {
-    const std::scoped_lock lock(holds_mutex_);
+  const bool is_running = holds_.enter_if([this](bool is_released) {
     const Phase phase = supervision_.phase();
-    if (phase >= Phase::cancelling || (phase != Phase::open && holds_ == 0)) {
-      return nullptr;
-    }
-    ++holds_;
-  }
-  return held();
+    return phase == Phase::open || (phase == Phase::draining && !is_released);
+  });
+  return is_running ? held() : nullptr;
 }
 
 std::shared_ptr<DeviceRecord> DeviceRecord::held() {
-  return {this, [self = shared_from_this()](DeviceRecord* /*record*/) {
-            const std::scoped_lock lock(self->holds_mutex_);
-            --self->holds_;
-            self->released_.notify_all();
-          }};
-}
-
-bool DeviceRecord::wait_until_released(Clock::time_point deadline) {
-  std::unique_lock lock(holds_mutex_);
-  return released_.wait_until(lock, deadline, [this] { return holds_ == 0; });
+  return {this, [self = shared_from_this()](DeviceRecord* /*record*/) { self->holds_.leave(); }};
 }
 
 }  // namespace cuactor::detail

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -17,6 +16,7 @@
 #include <cuactor/actors/state/stream_record.hpp>
 #include <cuactor/actors/state/supervision.hpp>
 #include <cuactor/base/fork_guard.hpp>
+#include <cuactor/base/gate.hpp>
 #include <cuactor/messages/custom/loader.hpp>
 
 namespace cuactor::detail {
@@ -29,7 +29,7 @@ class WorkerSource;
 class DeviceRecord final : public DeviceServices,
                            public std::enable_shared_from_this<DeviceRecord> {
  public:
-  DeviceRecord(const DeviceOptions& options, Log log, std::shared_ptr<StrandGroup> strands,
+  DeviceRecord(const DeviceOptions& options, Log log, std::shared_ptr<Gate> continuations,
                std::shared_ptr<Hooks> hooks);
   ~DeviceRecord() override;
 
@@ -43,7 +43,7 @@ class DeviceRecord final : public DeviceServices,
 
   [[nodiscard]] const DeviceOptions& options() const { return options_; }
   [[nodiscard]] const Log& log() const { return log_; }
-  [[nodiscard]] const std::shared_ptr<StrandGroup>& strands() const { return strands_; }
+  [[nodiscard]] const std::shared_ptr<Gate>& continuations() const { return continuations_; }
   /// Null outside a test.
   [[nodiscard]] Hooks* hooks() const { return hooks_.get(); }
   /// Null unless the options ask for metrics or a trace.
@@ -76,7 +76,7 @@ class DeviceRecord final : public DeviceServices,
   /// A pointer to this that shutdown waits for. Actors and background work hold one.
   std::shared_ptr<DeviceRecord> hold();
   /// Whether all of those were gone by `deadline`.
-  bool wait_until_released(Clock::time_point deadline);
+  bool wait_until_released(Clock::time_point deadline) { return holds_.wait_until_empty(deadline); }
 
   void count_plan() { ++plans_built_; }
   [[nodiscard]] std::uint64_t plans_built() const { return plans_built_; }
@@ -97,7 +97,7 @@ class DeviceRecord final : public DeviceServices,
   ForkGuard fork_guard_;
   DeviceOptions options_;
   Log log_;
-  std::shared_ptr<StrandGroup> strands_;
+  std::shared_ptr<Gate> continuations_;
   std::shared_ptr<Hooks> hooks_;
   /// Set once, before any handle exists.
   DeviceProperties properties_;
@@ -119,10 +119,7 @@ class DeviceRecord final : public DeviceServices,
   StreamRecord* default_stream_;
   std::size_t last_pooled_ = 0;
 
-  /// No other lock is taken under this one.
-  mutable std::mutex holds_mutex_;
-  std::size_t holds_ = 0;
-  std::condition_variable released_;
+  Gate holds_;
 };
 
 }  // namespace cuactor::detail

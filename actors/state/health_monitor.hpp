@@ -16,8 +16,8 @@ namespace cuactor::detail {
 /// full queue nor a slow continuation delays them. Thread-safe.
 class HealthMonitor {
  public:
-  explicit HealthMonitor(std::shared_ptr<StrandGroup> strands)
-      : strand_(std::make_shared<Strand>(std::move(strands))) {}
+  explicit HealthMonitor(std::shared_ptr<Gate> continuations)
+      : strand_(std::make_shared<Strand>(std::move(continuations))) {}
 
   [[nodiscard]] Health read() const;
   /// Applies `change`, and tells the watchers.

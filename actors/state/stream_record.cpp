@@ -19,7 +19,7 @@ StreamRecord::StreamRecord(DeviceRecord& device, std::size_t id, Priority priori
       observer_(device.observer()),
       id_(id),
       priority_(priority),
-      strand_(std::make_shared<Strand>(device.strands())),
+      strand_(std::make_shared<Strand>(device.continuations())),
       capacity_(device.options().queue) {}
 
 void StreamRecord::enqueue(std::unique_ptr<Box> box) {

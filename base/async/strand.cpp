@@ -12,29 +12,17 @@ thread_local bool is_runner = false;
 
 }  // namespace
 
-void StrandGroup::add_one() {
-  const std::scoped_lock lock(mutex_);
-  ++unfinished_;
-}
-
-void StrandGroup::finish_one() {
-  const std::scoped_lock lock(mutex_);
-  if (--unfinished_ <= waiting_) {
-    changed_.notify_all();
+void Strand::wait_until_idle(Gate& gate, Clock::time_point deadline) {
+  step_aside();
+  if (current_strand != nullptr && current_strand->gate_.get() == &gate) {
+    gate.wait_for_others(deadline);
+  } else {
+    gate.wait_until_empty(deadline);
   }
 }
 
-void StrandGroup::wait_until_idle(Clock::time_point deadline) {
-  Strand::step_aside();
-  const std::size_t own = current_strand != nullptr && current_strand->group_.get() == this ? 1 : 0;
-  std::unique_lock lock(mutex_);
-  waiting_ += own;
-  changed_.wait_until(lock, deadline, [&] { return unfinished_ == own * waiting_; });
-  waiting_ -= own;
-}
-
 std::shared_ptr<Strand> Strand::make_stray() {
-  return std::make_shared<Strand>(current_strand == nullptr ? nullptr : current_strand->group_);
+  return std::make_shared<Strand>(current_strand == nullptr ? nullptr : current_strand->gate_);
 }
 
 bool Strand::is_free() const {
@@ -43,8 +31,8 @@ bool Strand::is_free() const {
 }
 
 void Strand::post(Task task) {
-  if (group_) {
-    group_->add_one();
+  if (gate_) {
+    gate_->enter();
   }
   std::unique_lock lock(mutex_);
   tasks_.push_back(std::move(task));
@@ -82,8 +70,8 @@ void Strand::run() {
       lock.unlock();
       task();
     }
-    if (group_) {
-      group_->finish_one();
+    if (gate_) {
+      gate_->leave();
     }
     lock.lock();
   }

@@ -1,42 +1,22 @@
 #pragma once
 
-#include <condition_variable>
-#include <cstddef>
 #include <deque>
 #include <memory>
 #include <mutex>
 #include <utility>
 
 #include <cuactor/base/async/future_state.hpp>
-#include <cuactor/base/spin.hpp>
+#include <cuactor/base/gate.hpp>
 
 namespace cuactor::detail {
-
-/// Counts the continuations of one runtime's strands, for its shutdown. Thread-safe.
-class StrandGroup {
- public:
-  /// Waits until none is queued or running. A continuation that calls this waits neither for itself
-  /// nor for others that do the same.
-  void wait_until_idle(Clock::time_point deadline);
-
- private:
-  friend Strand;
-  void add_one();
-  void finish_one();
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::size_t unfinished_ = 0;
-  std::size_t waiting_ = 0;
-};
 
 /// Runs one stream's continuations in order, on a borrowed thread. So a slow one delays no other
 /// stream, and a burst of them needs one thread. Thread-safe.
 class Strand : public std::enable_shared_from_this<Strand> {
  public:
-  /// `group` may be null.
-  explicit Strand(std::shared_ptr<StrandGroup> group) : group_(std::move(group)) {}
-  /// For a future that belongs to no stream. It joins the group of the continuation, if any, that
+  /// Each continuation is inside `gate`, if there is one, from `post` until it has returned.
+  explicit Strand(std::shared_ptr<Gate> gate) : gate_(std::move(gate)) {}
+  /// For a future that belongs to no stream. It shares the gate of the continuation, if any, that
   /// this thread is running.
   static std::shared_ptr<Strand> make_stray();
 
@@ -49,13 +29,15 @@ class Strand : public std::enable_shared_from_this<Strand> {
   /// on without it, since what it waits for may be queued behind it.
   static void step_aside();
 
+  /// Waits until no continuation of that gate is queued or running, but for those that call this.
+  static void wait_until_idle(Gate& gate, Clock::time_point deadline);
+
  private:
-  friend StrandGroup;
   void start_runner();
   void run();
 
   ForkGuard fork_guard_;
-  std::shared_ptr<StrandGroup> group_;
+  std::shared_ptr<Gate> gate_;
   mutable std::mutex mutex_;
   std::deque<Task> tasks_;
   bool has_runner_ = false;

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -16,6 +14,7 @@
 #include <cuactor/actors/stream/idle_backoff.hpp>
 #include <cuactor/base/async/scheduler_hook.hpp>
 #include <cuactor/base/async/strand.hpp>
+#include <cuactor/base/gate.hpp>
 #include <cuactor/service/batching/batcher_actor.hpp>
 #include <cuactor/service/batching/scheduler.hpp>
 
@@ -38,7 +37,9 @@ class BatchDriver final : public BatcherWork {
         queue_(*record_, options, row_bytes_, bell_),
         model_(std::make_shared<BatcherHandle::Model>(std::move(model))),
         recipe_(std::move(recipe)),
-        scheduler_(*record_, queue_, options.max_batch, bell_) {}
+        scheduler_(*record_, queue_, options.max_batch, bell_) {
+    unended_.enter();
+  }
 
   /// Before there is an actor.
   Result<void> prepare() {
@@ -88,12 +89,10 @@ class BatchDriver final : public BatcherWork {
   }
 
   void wait_until_ended(Clock::time_point deadline) override {
-    const auto has_ended = [this] { return has_ended_.load(); };
     if (SchedulerHook* scheduler = SchedulerHook::for_caller()) [[unlikely]] {
-      scheduler->wait(has_ended, deadline);
+      scheduler->wait([this] { return unended_.is_empty(); }, deadline);
     }
-    std::unique_lock lock(end_mutex_);
-    ended_.wait_until(lock, deadline, has_ended);
+    unended_.wait_until_empty(deadline);
   }
 
   // For the actor.
@@ -133,9 +132,7 @@ class BatchDriver final : public BatcherWork {
     recipe_.reset();
     queue_.rows().release();
     forget_model();
-    const std::scoped_lock lock(end_mutex_);
-    has_ended_ = true;
-    ended_.notify_all();
+    unended_.leave();
   }
 
  private:
@@ -234,9 +231,8 @@ class BatchDriver final : public BatcherWork {
   std::recursive_mutex model_mutex_;
   std::shared_ptr<BatcherHandle::Model> model_;
 
-  std::mutex end_mutex_;
-  std::condition_variable ended_;
-  std::atomic<bool> has_ended_{false};
+  /// Empty once the actor has ended.
+  Gate unended_;
 
   // The actor's own.
   std::optional<BatchRecipe> recipe_;
