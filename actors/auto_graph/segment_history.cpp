@@ -7,7 +7,6 @@
 namespace cuactor::detail {
 namespace {
 
-constexpr std::size_t most_patterns = 64;
 constexpr std::size_t most_graphs = 64;
 constexpr std::size_t most_graphs_per_pattern = 16;
 constexpr std::chrono::milliseconds longest_brief_segment{2};
@@ -15,24 +14,20 @@ constexpr std::chrono::milliseconds longest_brief_segment{2};
 }  // namespace
 
 SegmentPattern* SegmentHistory::find(std::uint64_t pattern) {
-  if (const auto known = std::ranges::find(patterns_, pattern, &SegmentPattern::pattern);
-      known != patterns_.end()) {
-    patterns_.splice(patterns_.begin(), patterns_, known);
-    return &*known;
+  if (SegmentPattern* known = patterns_.find(pattern)) {
+    return known;
   }
   if (std::exchange(seen_[pattern % seen_.size()], pattern) != pattern) {
     return nullptr;
   }
-  if (patterns_.size() == most_patterns) {
-    patterns_.pop_back();
-  }
-  return &patterns_.emplace_front(SegmentPattern{.pattern = pattern});
+  patterns_.insert(pattern, {});
+  return patterns_.peek(pattern);
 }
 
 void SegmentHistory::add(SegmentPattern& pattern, std::shared_ptr<CapturedSegment> graph) {
   pattern.graphs.push_front(std::move(graph));
   std::size_t room = most_graphs;
-  for (SegmentPattern& each : patterns_) {
+  for (auto& [key, each] : patterns_) {
     each.graphs.resize(std::min({each.graphs.size(), most_graphs_per_pattern, room}));
     room -= each.graphs.size();
   }
@@ -61,8 +56,7 @@ void SegmentHistory::note_progress(std::uint64_t launched, std::uint64_t finishe
     if (!watch.start || finished < watch.last) {
       return;
     }
-    if (const auto known = std::ranges::find(patterns_, watch.pattern, &SegmentPattern::pattern);
-        known != patterns_.end()) {
+    if (SegmentPattern* known = patterns_.peek(watch.pattern)) {
       known->is_brief = Clock::now() - *watch.start < longest_brief_segment;
     }
     watches_.pop_front();

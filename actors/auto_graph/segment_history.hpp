@@ -10,13 +10,13 @@
 #include <vector>
 
 #include <cuactor/actors/auto_graph/captured_segment.hpp>
+#include <cuactor/base/lru_cache.hpp>
 #include <cuactor/base/spin.hpp>
 
 namespace cuactor::detail {
 
 /// What a stream knows of all segments with one `AutoGraphSegment::pattern`.
 struct SegmentPattern {
-  std::uint64_t pattern = 0;
   /// Whether the device needed little time for it, when it was last measured. A segment's futures
   /// all settle at its end, so only such a one is replayed.
   bool is_brief = false;
@@ -45,6 +45,7 @@ class SegmentHistory {
   void note_progress(std::uint64_t launched, std::uint64_t finished);
 
  private:
+  static constexpr std::size_t most_patterns = 64;
   static constexpr std::size_t price_per_request = 64;
   static constexpr std::size_t most_credit = 4096 * price_per_request;
 
@@ -58,8 +59,7 @@ class SegmentHistory {
 
   /// Patterns that were seen once, by their low bits.
   std::array<std::uint64_t, 256> seen_{};
-  /// The latest used first.
-  std::list<SegmentPattern> patterns_;
+  LruCache<std::uint64_t, SegmentPattern> patterns_{most_patterns};
   std::size_t credit_ = most_credit;
   std::deque<Watch> watches_;
 };

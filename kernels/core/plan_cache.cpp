@@ -31,40 +31,27 @@ void write_plan_key(std::string& key, std::size_t stream, const Kernel& kernel,
   append(key, arguments.parameter_bytes);
 }
 
-std::shared_ptr<Plan> PlanCache::find(std::string_view key) {
+std::shared_ptr<Plan> PlanCache::find(const std::string& key) {
   const std::scoped_lock lock(mutex_);
-  const auto found = index_.find(key);
-  if (found == index_.end()) {
-    return nullptr;
-  }
-  entries_.splice(entries_.begin(), entries_, found->second);
-  return found->second->plan;
+  const std::shared_ptr<Plan>* plan = plans_.find(key);
+  return plan == nullptr ? nullptr : *plan;
 }
 
 void PlanCache::insert(std::string key, std::shared_ptr<Plan> plan) {
-  std::list<Entry> evicted;  // Destroyed after the lock is released, since that may be slow.
+  Plans::Entries evicted;  // Outlives the lock.
   const std::scoped_lock lock(mutex_);
-  if (index_.contains(key)) {
-    return;
-  }
-  entries_.push_front({std::move(key), std::move(plan)});
-  index_.emplace(entries_.front().key, entries_.begin());
-  if (entries_.size() > capacity_) {
-    index_.erase(entries_.back().key);
-    evicted.splice(evicted.begin(), entries_, std::prev(entries_.end()));
-  }
+  evicted = plans_.insert(std::move(key), std::move(plan));
 }
 
 void PlanCache::clear() {
-  std::list<Entry> evicted;
+  Plans::Entries evicted;  // Outlives the lock.
   const std::scoped_lock lock(mutex_);
-  index_.clear();
-  evicted.swap(entries_);
+  evicted = plans_.take_all();
 }
 
 std::size_t PlanCache::size() const {
   const std::scoped_lock lock(mutex_);
-  return entries_.size();
+  return plans_.size();
 }
 
 }  // namespace cuactor::detail

@@ -1,13 +1,11 @@
 #pragma once
 
 #include <cstddef>
-#include <list>
 #include <memory>
 #include <mutex>
 #include <string>
-#include <string_view>
-#include <unordered_map>
 
+#include <cuactor/base/lru_cache.hpp>
 #include <cuactor/kernels/core/kernel.hpp>
 
 namespace cuactor::detail {
@@ -21,10 +19,10 @@ void write_plan_key(std::string& key, std::size_t stream, const Kernel& kernel,
 /// A device's plans, of which the least recently used goes first. Thread-safe.
 class PlanCache {
  public:
-  explicit PlanCache(std::size_t capacity) : capacity_(capacity) {}
+  explicit PlanCache(std::size_t capacity) : plans_(capacity) {}
 
   /// Null if there is none.
-  std::shared_ptr<Plan> find(std::string_view key);
+  std::shared_ptr<Plan> find(const std::string& key);
   /// Keeps the plan that it has for that key, if any.
   void insert(std::string key, std::shared_ptr<Plan> plan);
   void clear();
@@ -32,15 +30,10 @@ class PlanCache {
   [[nodiscard]] std::size_t size() const;
 
  private:
-  struct Entry {
-    std::string key;
-    std::shared_ptr<Plan> plan;
-  };
+  using Plans = LruCache<std::string, std::shared_ptr<Plan>>;
 
-  std::size_t capacity_;
   mutable std::mutex mutex_;
-  std::list<Entry> entries_;  // the latest used first
-  std::unordered_map<std::string_view, std::list<Entry>::iterator> index_;
+  Plans plans_;
 };
 
 }  // namespace cuactor::detail

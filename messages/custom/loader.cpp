@@ -33,11 +33,11 @@ std::string text_of(std::span<const unsigned char> bytes) {
 }  // namespace
 
 Loader::Loader(std::size_t capacity, const std::string& folder, Warn warn, Status status)
-    : capacity_(capacity),
-      folder_(anchored(folder)),
+    : folder_(anchored(folder)),
       warn_(std::move(warn)),
       status_(std::move(status)),
-      free_compilers_(std::max(std::thread::hardware_concurrency(), 1U)) {}
+      free_compilers_(std::max(std::thread::hardware_concurrency(), 1U)),
+      cache_(capacity) {}
 
 // Each caller gets a future of its own, whose continuations wait behind no other caller's.
 Future<Module> Loader::compile(SubmitQueue& queue, KernelSource source) {
@@ -62,26 +62,18 @@ Future<Module> Loader::find_or_start(SubmitQueue& home, KernelSource source) {
     return start(home, std::move(source));
   }
   std::string key = key_of(source);
-  std::list<Entry> evicted;  // Dropped after the lock, which unloading may take.
+  Cache::Entries evicted;  // Dropped after the lock, which unloading may take.
   const std::scoped_lock lock(mutex_);
-  std::erase_if(cache_, [](const Entry& entry) {
-    return Futures::is_ready(entry.module) && !entry.module.get();
+  evicted = cache_.take_if([&](const Cached& cached) {
+    return (Futures::is_ready(cached.module) && !cached.module.get()) ||
+           home.services().has_outlived(cached.generation);
   });
-  for (auto entry = cache_.begin(); entry != cache_.end();) {
-    if (const auto next = entry++; home.services().has_outlived(next->generation)) {
-      evicted.splice(evicted.end(), cache_, next);
-    }
+  if (const Cached* cached = cache_.find(key)) {
+    return cached->module;
   }
-  if (const auto found = std::ranges::find(cache_, key, &Entry::key); found != cache_.end()) {
-    cache_.splice(cache_.begin(), cache_, found);
-  } else {
-    const std::uint64_t generation = home.services().generation();
-    cache_.push_front({std::move(key), start(home, std::move(source)), generation});
-  }
-  Future<Module> module = cache_.front().module;
-  if (cache_.size() > capacity_) {
-    evicted.splice(evicted.end(), cache_, std::prev(cache_.end()));
-  }
+  const std::uint64_t generation = home.services().generation();
+  Future<Module> module = start(home, std::move(source));
+  evicted.splice(evicted.end(), cache_.insert(std::move(key), {module, generation}));
   return module;
 }
 

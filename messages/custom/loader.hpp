@@ -5,13 +5,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <list>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include <cuactor/base/lru_cache.hpp>
 #include <cuactor/messages/custom/embedded.hpp>
 #include <cuactor/messages/custom/module.hpp>
 
@@ -41,11 +41,11 @@ class Loader {
   [[nodiscard]] std::size_t live_modules() const { return live_modules_; }
 
  private:
-  struct Entry {
-    std::string key;
+  struct Cached {
     Future<Module> module;
     std::uint64_t generation;
   };
+  using Cache = LruCache<std::string, Cached>;
 
   Future<Module> find_or_start(SubmitQueue& home, KernelSource source);
   Future<Module> start(SubmitQueue& home, KernelSource source);
@@ -56,7 +56,6 @@ class Loader {
   void unload(SubmitQueue& home, std::shared_ptr<LoadedModule> module);
 
   ForkGuard fork_guard_;
-  std::size_t capacity_;
   std::string folder_;
   Warn warn_;
   Status status_;
@@ -69,8 +68,8 @@ class Loader {
   unsigned free_compilers_;
 
   std::mutex mutex_;
-  /// The latest first, those that are still being compiled included.
-  std::list<Entry> cache_;
+  /// It also holds those that are still being compiled.
+  Cache cache_;
   /// Dropped after the device closed, when no background thread is to be had.
   std::vector<std::shared_ptr<LoadedModule>> retired_;
 };

@@ -10,11 +10,6 @@
 #include <cuactor/messages/queue/budget.hpp>
 
 namespace cuactor::detail {
-namespace {
-
-constexpr std::size_t most_executables = 16;
-
-}  // namespace
 
 /// A node with its addresses and its plan.
 struct CompiledGraph::Step {
@@ -49,10 +44,9 @@ CompiledGraph::~CompiledGraph() {  // NOLINT(bugprone-exception-escape): only wh
   };
   auto remains = std::make_unique<Remains>(Remains{std::move(built_)});
   Built& built = *remains->built;
-  for (const Entry& entry : built.executables) {
-    remains->graphs.push_back(entry.executable->graph);
+  for (const auto& entry : built.executables.take_all()) {
+    remains->graphs.push_back(entry.value->graph);
   }
-  built.executables.clear();
   built.arena = built.workspace = nullptr;
   token_->home().services().offload(
       [remains = remains.release()](const Result<BoundContext>& /*bound*/) {
@@ -83,12 +77,8 @@ std::optional<std::shared_ptr<const Executable>> CompiledGraph::find(std::uint64
 
 std::shared_ptr<const Executable> CompiledGraph::look_up(std::uint64_t generation,
                                                          const std::string& key) {
-  const auto found = std::ranges::find(built_->executables, key, &Entry::key);
-  if (found == built_->executables.end() || generation != built_->bound.generation) {
-    return nullptr;
-  }
-  built_->executables.splice(built_->executables.begin(), built_->executables, found);
-  return found->executable;
+  const auto* found = built_->executables.find(key);
+  return found != nullptr && generation == built_->bound.generation ? *found : nullptr;
 }
 
 Result<void> CompiledGraph::reserve(Memory& memory, std::size_t bytes) const {
@@ -184,16 +174,15 @@ Result<std::shared_ptr<const Executable>> CompiledGraph::build(const BoundContex
                         }});
   }
   std::shared_ptr<DeviceGraph> spare;
-  if (built_->executables.size() == most_executables) {
-    spare = built_->executables.back().executable->graph;
-    built_->executables.pop_back();
+  if (built_->executables.is_full()) {
+    spare = built_->executables.take_oldest().front().value->graph;
   }
   Result<std::shared_ptr<DeviceGraph>> graph = context().capture(captured, std::move(spare));
   CUACTOR_TRY(graph);
-  built_->executables.push_front(
-      {std::move(key), std::make_shared<Executable>(Executable{std::move(*graph), built_->arena,
-                                                               built_->workspace, draws})});
-  return built_->executables.front().executable;
+  const auto executable = std::make_shared<const Executable>(
+      Executable{std::move(*graph), built_->arena, built_->workspace, draws});
+  built_->executables.insert(std::move(key), executable);
+  return executable;
 }
 
 }  // namespace cuactor::detail

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 
+#include <cuactor/base/lru_cache.hpp>
 #include <cuactor/messages/graph/graph_definition.hpp>
 
 namespace cuactor::detail {
@@ -51,10 +51,8 @@ class CompiledGraph {
                                                   std::string key);
 
  private:
-  struct Entry {
-    std::string key;
-    std::shared_ptr<const Executable> executable;
-  };
+  static constexpr std::size_t most_executables = 16;
+
   /// All that belongs to one generation.
   struct Built {
     BoundContext bound;
@@ -63,8 +61,7 @@ class CompiledGraph {
     Memory arena{};
     Memory workspace{};
     std::size_t workspace_bytes = 0;
-    /// The latest used first.
-    std::list<Entry> executables{};
+    LruCache<std::string, std::shared_ptr<const Executable>> executables{most_executables};
   };
   struct Step;
 
