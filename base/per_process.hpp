@@ -15,11 +15,11 @@ T& per_process(const Arguments&... arguments) {
     Instance* inherited;
     ForkGuard fork_guard{};
   };
-  static constinit std::atomic<Instance*> current{nullptr};
-  Instance* instance = current.load(std::memory_order_acquire);
+  static constinit std::atomic<Instance*> latest{nullptr};
+  Instance* instance = latest.load(std::memory_order_acquire);
   while (instance == nullptr || instance->fork_guard.is_inherited()) {
     auto* made = new Instance{T(arguments...), instance};
-    if (current.compare_exchange_strong(instance, made)) {
+    if (latest.compare_exchange_strong(instance, made)) {
       return made->value;
     }
     delete made;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <chrono>
 #include <system_error>
 #include <thread>
@@ -18,19 +19,31 @@ ThreadPool& ThreadPool::for_devices() {
   return per_process<ThreadPool, struct ForDevices>(+"cuactor-build");
 }
 
+ThreadPool& ThreadPool::for_copies() {
+  // More than eight gain little, since they share the memory's bandwidth.
+  static const unsigned most = std::clamp(std::thread::hardware_concurrency() / 2, 2U, 8U);
+  return per_process<ThreadPool, struct ForCopies>(+"cuactor-copy", most);
+}
+
 void ThreadPool::post(Task task) {
-  std::unique_lock lock(mutex_);
-  tasks_.push_back(std::move(task));
-  if (idle_ >= tasks_.size()) {
-    lock.unlock();
-    posted_.notify_one();
-    return;
-  }
-  while (!start_thread() && threads_ == 0) {
-    lock.unlock();
+  while (!try_post_from(task)) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    lock.lock();
   }
+}
+
+bool ThreadPool::try_post(Task task) {
+  return try_post_from(task);
+}
+
+bool ThreadPool::try_post_from(Task& task) {
+  std::unique_lock lock(mutex_);
+  if (idle_ <= tasks_.size() && threads_ < most_threads_ && !start_thread() && threads_ == 0) {
+    return false;
+  }
+  tasks_.push_back(std::move(task));
+  lock.unlock();
+  posted_.notify_one();
+  return true;
 }
 
 bool ThreadPool::start_thread() {

@@ -6,7 +6,7 @@
 #include <list>
 #include <memory>
 
-#include <cuactor/base/async/copy_threads.hpp>
+#include <cuactor/messages/transfer/copy_job.hpp>
 #include <cuactor/messages/transfer/staging.hpp>
 
 namespace cuactor::detail {

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include <cuactor/base/async/copy_threads.hpp>
+#include <cuactor/messages/transfer/copy_job.hpp>
 
 #include "support/streams.hpp"
 
