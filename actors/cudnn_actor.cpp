@@ -16,23 +16,10 @@ caf::behavior CudnnActor::make_behavior() {
         thread_role = ThreadRole::stream_actor;
         job_->record().adopt(this);
         job_->driver().take_over();
-        take_turn();
+        take_turn(*this, job_->driver());
       },
-      [this](Turn) { take_turn(); },
+      [this](Turn) { take_turn(*this, job_->driver()); },
   };
-}
-
-void CudnnActor::take_turn() {
-  switch (job_->driver().turn()) {
-    case StreamDriver::Next::turn_again:
-      post(this, Turn{});
-      break;
-    case StreamDriver::Next::sleep:
-      break;
-    case StreamDriver::Next::end:
-      quit();
-      break;
-  }
 }
 
 void CudnnActor::on_exit() {

@@ -17,8 +17,6 @@ class CudnnActor final : public caf::event_based_actor {
   [[nodiscard]] const char* name() const override { return "CudnnActor"; }
 
  private:
-  void take_turn();
-
   std::shared_ptr<StreamJob> job_;
 };
 

@@ -14,6 +14,7 @@
 #include <caf/send.hpp>
 
 #include <cuactor/actors/mail/mail.hpp>
+#include <cuactor/base/async/poller.hpp>
 
 #if CAF_MAJOR_VERSION >= 1
 // The IDs before these are for the public types.
@@ -70,6 +71,16 @@ void post(const Receiver& receiver, Content content, caf::message_id id = caf::m
 #else
   receiver->enqueue(caf::make_mailbox_element(nullptr, id, {}, std::move(content)), nullptr);
 #endif
+}
+
+/// Handles a `Turn`: the actor mails itself the next, stays asleep in its mailbox, or quits.
+inline void take_turn(caf::event_based_actor& actor, Poller& work) {
+  const Poller::Next next = work.turn();
+  if (next == Poller::Next::turn_again) {
+    post(&actor, Turn{});
+  } else if (next == Poller::Next::end) {
+    actor.quit();
+  }
 }
 
 }  // namespace cuactor::detail

@@ -22,7 +22,7 @@ namespace wire {
 struct Order;
 }
 
-/// To a `CudnnActor`: look at the stream's requests and at the device.
+/// To an actor that polls: take a turn. See `Poller`.
 struct Turn {};
 /// To the `ContextActor`, which passes it to a new `CudnnActor`: run this stream.
 struct StartStream {

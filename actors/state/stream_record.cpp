@@ -140,7 +140,7 @@ void StreamRecord::order(std::unique_ptr<Box> box) {
   if (!has_requests()) {
     has_requests_.store(true, std::memory_order_relaxed);
   }
-  wake_locked();
+  wakeup_.notify();
 }
 
 void StreamRecord::fail_unordered(Box& box, std::uint64_t generation, const Error& reason) {
@@ -273,31 +273,18 @@ bool StreamRecord::is_stuck() const {
   const std::scoped_lock lock(mutex_);
   const Obstacle obstacle = obstacle_;
   return obstacle == Obstacle::memory ? settled() == checkpoints_.recorded()
-                                      : obstacle == Obstacle::none && state_ == Owner::asleep;
+                                      : obstacle == Obstacle::none && wakeup_.is_asleep();
 }
 
 void StreamRecord::wake() {
-  if (device_->is_inherited()) {
-    return;
-  }
-  const std::scoped_lock lock(mutex_);
-  wake_locked();
-}
-
-void StreamRecord::wake_locked() {
-  woken_ = true;
-  const Owner before = std::exchange(state_, Owner::awake);
-  if (before == Owner::napping) {
-    nap_.notify_one();
-  } else if (before == Owner::asleep) {
-    actor_.send(Turn{});
+  if (!device_->is_inherited()) {
+    wakeup_.notify();
   }
 }
 
 void StreamRecord::adopt(caf::abstract_actor* actor) {
-  const std::scoped_lock lock(mutex_);
-  state_ = Owner::awake;
   actor_.set(actor);
+  wakeup_.wake_up();
 }
 
 void StreamRecord::take_requests(std::deque<Queued>& empty) {
@@ -311,23 +298,6 @@ void StreamRecord::take_requests(std::deque<Queued>& empty) {
   }
   empty.swap(requests_);
   has_requests_.store(false, std::memory_order_relaxed);
-}
-
-void StreamRecord::nap(Clock::duration limit) {
-  std::unique_lock lock(mutex_);
-  state_ = Owner::napping;
-  nap_.wait_for(lock, limit, [this] { return woken_; });
-  state_ = Owner::awake;
-  woken_ = false;
-}
-
-bool StreamRecord::try_to_sleep() {
-  const std::scoped_lock lock(mutex_);
-  if (std::exchange(woken_, false)) {
-    return false;
-  }
-  state_ = Owner::asleep;
-  return true;
 }
 
 }  // namespace cuactor::detail

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -15,6 +14,7 @@
 #include <cuactor/actors/state/checkpoints.hpp>
 #include <cuactor/actors/state/generation.hpp>
 #include <cuactor/actors/state/queue_capacity.hpp>
+#include <cuactor/base/async/wakeup.hpp>
 #include <cuactor/base/spin.hpp>
 #include <cuactor/messages/queue/submit_queue.hpp>
 #include <cuactor/messages/request/box.hpp>
@@ -57,6 +57,7 @@ class StreamRecord final : public SubmitQueue {
   [[nodiscard]] std::size_t id() const { return id_; }
   [[nodiscard]] Priority priority() const { return priority_; }
   Checkpoints& checkpoints() { return checkpoints_; }
+  Wakeup& wakeup() { return wakeup_; }
   ActorRef& actor() { return actor_; }
   /// The sequence number of the last request.
   [[nodiscard]] std::uint64_t sent() const;
@@ -86,18 +87,12 @@ class StreamRecord final : public SubmitQueue {
 
   // For the actor.
 
-  /// Makes `actor` the actor. It counts as awake.
+  /// Makes `actor` the stream's. It counts as awake.
   void adopt(caf::abstract_actor* actor);
   /// Cheap enough to spin on, but may lag behind `enqueue`.
   [[nodiscard]] bool has_requests() const { return has_requests_.load(std::memory_order_relaxed); }
   /// Exchanges an empty queue for the requests sent since the last call.
   void take_requests(std::deque<Queued>& empty);
-  /// Waits until `wake` or a request, but no longer than `limit`.
-  void nap(Clock::duration limit);
-  /// Whether the actor may return to its mailbox, where a `Turn` will wake it. It may not if it was
-  /// woken since it last asked.
-  bool try_to_sleep();
-
   void set_obstacle(Obstacle obstacle) { obstacle_.store(obstacle, std::memory_order_release); }
   void set_following(bool following) { following_.store(following, std::memory_order_relaxed); }
   /// Requests begin and end in order. The name lasts until the end.
@@ -117,8 +112,6 @@ class StreamRecord final : public SubmitQueue {
   void count_graph_lookup(bool is_hit) override { graph_lookups_.count(is_hit); }
 
  private:
-  enum class Owner : std::uint8_t { awake, napping, asleep };
-
   using Lock = std::unique_lock<std::mutex>;
 
   struct Lookups {
@@ -142,7 +135,6 @@ class StreamRecord final : public SubmitQueue {
   Result<void> wait_for_room(Lock& lock, const Box* box);
   void enter(Lock& lock, std::unique_ptr<Box> box);
   void order(std::unique_ptr<Box> box);
-  void wake_locked();
   [[nodiscard]] RequestInFlight describe(const char* request) const;
 
   DeviceRecord* device_;
@@ -159,9 +151,7 @@ class StreamRecord final : public SubmitQueue {
   std::atomic<bool> has_budget_{false};
   std::deque<Queued> requests_;
   std::uint64_t sent_ = 0;
-  Owner state_ = Owner::awake;
-  bool woken_ = false;
-  std::condition_variable nap_;
+  Wakeup wakeup_{[this] { actor_.send(Turn{}); }};
   QueueCapacity capacity_;
 
   alignas(64) std::atomic<bool> has_requests_{false};

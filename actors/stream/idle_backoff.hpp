@@ -4,27 +4,25 @@
 #include <chrono>
 
 #include <cuactor/actors/config/options.hpp>
-#include <cuactor/base/spin.hpp>
+#include <cuactor/base/async/poller.hpp>
 
 namespace cuactor::detail {
 
 /// Decides whether a stream's actor spins or rests, from how long it has made no progress.
 class IdleBackoff {
  public:
-  /// How long the actor keeps looking by default. Waking it costs tens of microseconds.
-  static constexpr Clock::duration a_while = std::chrono::microseconds(200);
-
   explicit IdleBackoff(Waiting waiting) : waiting_(waiting) {}
 
   /// `is_busy` says whether the wait was for the device.
   void note_progress(Clock::duration waited, bool is_busy) {
-    if (is_busy && waited > a_while) {
+    if (is_busy && waited > Poller::spin_time) {
       usual_wait_ = waited;
     }
   }
 
   [[nodiscard]] bool may_sleep(Clock::duration waited) const {
-    return waiting_ == Waiting::never_awake || (waiting_ == Waiting::adaptive && waited >= a_while);
+    return waiting_ == Waiting::never_awake ||
+           (waiting_ == Waiting::adaptive && waited >= Poller::spin_time);
   }
 
   /// While the device works. Zero to spin. Long work often takes as long as the last did, so the

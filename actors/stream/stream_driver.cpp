@@ -16,9 +16,6 @@
 namespace cuactor::detail {
 namespace {
 
-using namespace std::chrono_literals;
-
-constexpr Clock::duration longest_turn = 500us;
 /// The most requests that share one event.
 constexpr std::size_t longest_burst = 64;
 
@@ -73,42 +70,27 @@ bool StreamDriver::is_following() const {
   return !backlog_.empty() && !have_finished(backlog_.front().dependencies);
 }
 
-StreamDriver::Next StreamDriver::turn() {
-  const Clock::time_point start = Clock::now();
-  for (Clock::time_point now = start; now - start < longest_turn;) {
-    const bool was_busy = !window_.empty();
-    const bool progressed = step();
-    if (ended_) {
-      return Next::end;
-    }
-    now = Clock::now();
-    const Clock::duration waited = now - last_progress_;
-    if (progressed) {
-      backoff_.note_progress(waited, was_busy);
-      last_progress_ = now;
-      record_->set_following(false);
-      continue;
-    }
-    const bool is_busy = !window_.empty() || next_is_polling_;
-    const Clock::duration nap = is_busy ? backoff_.nap(waited) : 0us;
-    if (waited >= IdleBackoff::a_while || backoff_.may_sleep(waited)) {
-      record_->set_following(is_following());
-      if (!is_busy && resources_) {
-        resources_->drop_workspace();
-      }
-    }
-    if (nap > 0us) {
-      record_->nap(nap);
-    } else if (is_busy || !backoff_.may_sleep(waited)) {
-      relax(waited);
-    } else if (record_->try_to_sleep()) {
-      return Next::sleep;
-    }
-  }
-  return Next::turn_again;
+void StreamDriver::note_progress(Clock::duration waited) {
+  backoff_.note_progress(waited, was_busy_);
+  record_->set_following(false);
 }
 
-bool StreamDriver::step() {
+Clock::duration StreamDriver::choose_pause(Clock::duration waited) {
+  const bool is_busy = !window_.empty() || next_is_polling_;
+  if (waited >= spin_time || backoff_.may_sleep(waited)) {
+    record_->set_following(is_following());
+    if (!is_busy && resources_) {
+      resources_->drop_workspace();
+    }
+  }
+  if (is_busy) {
+    return backoff_.nap(waited);
+  }
+  return backoff_.may_sleep(waited) ? until_woken : keep_spinning;
+}
+
+Poller::Step StreamDriver::step() {
+  was_busy_ = !window_.empty();
   const Phase phase = generation_->phase();
   if (phase != Phase::open ||
       (backlog_.size() < (auto_graphs_ ? longest_segment : 1) && record_->has_requests())) {
@@ -136,8 +118,9 @@ bool StreamDriver::step() {
     auto_graphs_.reset();
     resources_.reset();
     ended_ = true;
+    return Step::ended;
   }
-  return progressed;
+  return progressed ? Step::progressed : Step::waiting;
 }
 
 void StreamDriver::take_requests() {

@@ -18,17 +18,12 @@ class Hooks;
 
 /// The work of a stream's actor: it launches a bounded window of the backlog, and settles requests
 /// as the device finishes them. It never waits for the device. One thread uses it at a time.
-class StreamDriver {
+class StreamDriver final : public Poller {
  public:
-  /// What the actor does after a turn.
-  enum class Next : std::uint8_t { turn_again, sleep, end };
-
   StreamDriver(StreamRecord& record, std::shared_ptr<Generation> generation);
 
   /// Makes the calling thread the one that drives the stream, with new library handles.
   void take_over();
-  /// Works for a fraction of a millisecond, so that the actor can look at its mailbox in between.
-  Next turn();
   /// Whether the generation has closed and every request has settled.
   [[nodiscard]] bool has_ended() const { return ended_; }
 
@@ -41,8 +36,12 @@ class StreamDriver {
     std::vector<Position> dependencies;
   };
 
+  Wakeup& wakeup() override { return record_->wakeup(); }
+  Step step() override;
+  void note_progress(Clock::duration waited) override;
+  Clock::duration choose_pause(Clock::duration waited) override;
+
   /// Each of these says whether it got anywhere.
-  bool step();
   bool launch();
   bool launch_burst();
   bool settle_finished();
@@ -97,7 +96,8 @@ class StreamDriver {
   /// The first request that is not yet on its way to this core.
   std::uint64_t prefetched_ = 0;
   IdleBackoff backoff_;
-  Clock::time_point last_progress_;
+  /// Whether the latest step began with work on the device.
+  bool was_busy_ = false;
   bool ended_ = false;
   bool is_profiled_;
   /// By the device's observer, or by a profiler.

@@ -20,14 +20,7 @@ class BatcherActor final : public caf::event_based_actor {
   caf::behavior make_behavior() override {
     name_this_thread("cuactor-batcher");
     work_->actor().send(Turn{});
-    return {[this](Turn) {
-      const BatcherWork::Next next = work_->turn();
-      if (next == BatcherWork::Next::turn_again) {
-        work_->actor().send(Turn{});
-      } else if (next == BatcherWork::Next::end) {
-        quit();
-      }
-    }};
+    return {[this](Turn) { take_turn(*this, *work_); }};
   }
 
   void on_exit() override {

@@ -1,23 +1,19 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
 
 #include <cuactor/actors/mail/mail.hpp>
 #include <cuactor/actors/state/hosted_actors.hpp>
+#include <cuactor/base/async/poller.hpp>
 
 namespace cuactor::detail {
 
 class DeviceRecord;
 
 /// What a `BatcherActor` runs. These calls are the actor's alone.
-class BatcherWork : public HostedActor {
+class BatcherWork : public HostedActor, public Poller {
  public:
-  enum class Next : std::uint8_t { turn_again, sleep, end };
-
   virtual ActorRef& actor() = 0;
-  /// Works for a short while, so that the actor can look at its mailbox in between.
-  virtual Next turn() = 0;
   /// However the actor ends.
   virtual void end() = 0;
 };

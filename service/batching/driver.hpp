@@ -34,18 +34,18 @@ class BatchDriver final : public BatcherWork {
                    size_of(dtype_)),
         max_delay_(options.max_delay),
         strand_(Handles::record(recipe.compute).strand()),
-        queue_(*record_, options, row_bytes_, bell_),
+        queue_(*record_, options, row_bytes_, wakeup_),
         model_(std::make_shared<BatcherHandle::Model>(std::move(model))),
         recipe_(std::move(recipe)),
-        scheduler_(*record_, queue_, options.max_batch, bell_) {
+        scheduler_(*record_, queue_, options.max_batch, wakeup_) {
     unended_.enter();
   }
 
   /// Before there is an actor.
   Result<void> prepare() {
     CUACTOR_TRY(build(record_->generation()));
-    restarts_ = device_.on_restart([bell = bell_](const Stream& /*stream*/) {
-      bell->ring();
+    restarts_ = device_.on_restart([wakeup = wakeup_](const Stream& /*stream*/) {
+      wakeup->notify();
       return Result<void>{};
     });
     return {};
@@ -70,7 +70,7 @@ class BatchDriver final : public BatcherWork {
     if (!admitted) {
       input->withdraw(admitted.error());
     }
-    bell_->ring();
+    wakeup_->notify();
     return admitted.has_value();
   }
 
@@ -85,7 +85,7 @@ class BatchDriver final : public BatcherWork {
   void close(bool drain) override {
     queue_.close(drain ? Phase::draining : Phase::cancelling,
                  {ErrorCode::shut_down, "the runtime has shut down"});
-    bell_->ring();
+    wakeup_->notify();
   }
 
   void wait_until_ended(Clock::time_point deadline) override {
@@ -97,28 +97,7 @@ class BatchDriver final : public BatcherWork {
 
   // For the actor.
 
-  ActorRef& actor() override { return bell_->actor(); }
-
-  Next turn() override {
-    using namespace std::chrono_literals;
-    const Clock::time_point start = Clock::now();
-    for (Clock::time_point now = start; now - start < 500us; now = Clock::now()) {
-      if (const bool has_news = bell_->answer() || scheduler_.has_answers();
-          has_news || now >= due_) {
-        if (step() != Phase::open && scheduler_.is_idle()) {
-          return Next::end;
-        }
-        last_news_ = has_news ? now : last_news_;
-      } else if (stays_awake(now - last_news_)) {
-        relax(now - last_news_);
-      } else if (due_ != Clock::time_point::max()) {
-        bell_->nap_until(due_);
-      } else if (bell_->try_to_sleep()) {
-        return Next::sleep;
-      }
-    }
-    return Next::turn_again;
-  }
+  ActorRef& actor() override { return *actor_; }
 
   void end() override {
     const Error died{ErrorCode::internal, "its actor died"};
@@ -155,7 +134,24 @@ class BatchDriver final : public BatcherWork {
             waited < std::chrono::milliseconds(1));
   }
 
-  Phase step() {
+  Wakeup& wakeup() override { return *wakeup_; }
+
+  Step step() override {
+    const bool has_news = wakeup_->take_news() || scheduler_.has_answers();
+    if ((has_news || Clock::now() >= due_) && advance() != Phase::open && scheduler_.is_idle()) {
+      return Step::ended;
+    }
+    return has_news ? Step::progressed : Step::waiting;
+  }
+
+  Clock::duration choose_pause(Clock::duration waited) override {
+    if (scheduler_.has_answers() || stays_awake(waited)) {
+      return keep_spinning;
+    }
+    return due_ == Clock::time_point::max() ? until_woken : due_ - Clock::now();
+  }
+
+  Phase advance() {
     using namespace std::chrono_literals;
     const Phase phase = scheduler_.catch_up();
     const std::uint64_t generation = record_->generation();
@@ -171,7 +167,7 @@ class BatchDriver final : public BatcherWork {
     }
     scheduler_.answer(4);
     if (scheduler_.has_waiting()) {
-      due_ = std::min(due_, Clock::now() + 100ms);  // Nothing rings when the device is lost.
+      due_ = std::min(due_, Clock::now() + 100ms);  // Nothing notifies it when the device is lost.
     }
     return phase;
   }
@@ -225,7 +221,10 @@ class BatchDriver final : public BatcherWork {
   std::size_t row_bytes_;
   std::chrono::microseconds max_delay_;
   std::shared_ptr<Strand> strand_;
-  std::shared_ptr<Doorbell> bell_ = std::make_shared<Doorbell>();
+  /// Shared with timers and futures, which may outlive the batcher.
+  std::shared_ptr<ActorRef> actor_ = std::make_shared<ActorRef>();
+  std::shared_ptr<Wakeup> wakeup_ =
+      std::make_shared<Wakeup>([actor = actor_] { actor->send(Turn{}); });
   InputQueue queue_;
 
   std::recursive_mutex model_mutex_;
@@ -241,7 +240,6 @@ class BatchDriver final : public BatcherWork {
   /// The latest generation for which graphs were built, or failed to be.
   std::uint64_t attempted_ = 0;
   Clock::time_point due_ = Clock::time_point::max();
-  Clock::time_point last_news_;
 };
 
 }  // namespace cuactor::detail

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include <cuactor/base/async/timers.hpp>
+#include <cuactor/base/async/wakeup.hpp>
 #include <cuactor/service/batcher.hpp>
-#include <cuactor/service/batching/doorbell.hpp>
 #include <cuactor/service/batching/rows.hpp>
 
 namespace cuactor::detail {
@@ -27,14 +27,14 @@ class BatchInput : public std::enable_shared_from_this<BatchInput> {
     }
   }
 
-  /// Lets the deadline or the stop token withdraw it, and then ring. Once, for its sender.
-  void obey_options(const std::shared_ptr<Doorbell>& bell) {
+  /// Lets the deadline or the stop token withdraw it, and then notify. Once, for its sender.
+  void obey_options(const std::shared_ptr<Wakeup>& wakeup) {
     if (!options_.deadline && !options_.stop.stop_possible()) {
       return;
     }
-    const auto look = [weak = weak_from_this(), bell] {
+    const auto look = [weak = weak_from_this(), wakeup] {
       if (const auto self = weak.lock(); self && self->withdraw_if_due()) {
-        bell->ring();
+        wakeup->notify();
       }
     };
     if (options_.deadline) {

@@ -18,8 +18,8 @@ namespace cuactor::detail {
 class BatchScheduler {
  public:
   BatchScheduler(DeviceRecord& device, InputQueue& queue, std::size_t max_batch,
-                 std::shared_ptr<Doorbell> bell)
-      : device_(&device), queue_(&queue), max_batch_(max_batch), bell_(std::move(bell)) {}
+                 std::shared_ptr<Wakeup> wakeup)
+      : device_(&device), queue_(&queue), max_batch_(max_batch), wakeup_(std::move(wakeup)) {}
 
   [[nodiscard]] bool has_waiting() const { return !waiting_.empty(); }
   [[nodiscard]] std::size_t running() const { return running_.size(); }
@@ -169,7 +169,7 @@ class BatchScheduler {
     uploaded_ = 0;
     BatchGraphs::Run run = graphs_->launch(inputs.size());
     Futures::observe(run.downloaded,
-                     [bell = bell_](const Result<void>& /*done*/) { bell->ring(); });
+                     [wakeup = wakeup_](const Result<void>& /*done*/) { wakeup->notify(); });
     for (const auto& input : inputs) {
       input->row() = {};
     }
@@ -211,7 +211,7 @@ class BatchScheduler {
   DeviceRecord* device_;
   InputQueue* queue_;
   std::size_t max_batch_;
-  std::shared_ptr<Doorbell> bell_;
+  std::shared_ptr<Wakeup> wakeup_;
   std::unique_ptr<BatchGraphs> graphs_;
   std::uint64_t generation_ = 0;
 

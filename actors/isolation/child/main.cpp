@@ -48,8 +48,12 @@ class WorkerStreamActor final : public caf::event_based_actor {
     if (!runner_) {
       return {};
     }
-    return {[this](Turn) { or_fault([this] { take_turn(); }); }};
+    post(this, Turn{});
+    return {[this](Turn) { or_fault([this] { take_turn(*this, *runner_); }); }};
   }
+
+  // The runner holds this actor's handle.
+  void on_exit() override { runner_.reset(); }
 
  private:
   Result<wire::Value> start() {
@@ -61,16 +65,6 @@ class WorkerStreamActor final : public caf::event_based_actor {
         [self = caf::actor_cast<caf::actor>(this)] { post(self, Turn{}); });
     device_->put(order_.stream, runner_);
     return wire::Done{};
-  }
-
-  void take_turn() {
-    const StreamRunner::Next next = runner_->turn();
-    if (next == StreamRunner::Next::turn_again) {
-      post(this, Turn{});
-    } else if (next == StreamRunner::Next::end) {
-      runner_.reset();
-      quit();
-    }
   }
 
   WorkerDevice* device_;

@@ -9,8 +9,6 @@
 namespace cuactor::detail::isolation {
 namespace {
 
-constexpr std::chrono::microseconds spin_time{200};
-constexpr std::chrono::microseconds turn_time{500};
 /// The parent's naps add to these, so these are the shorter.
 constexpr int nap_part = 64;
 constexpr Clock::duration most_nap = std::chrono::milliseconds(1);
@@ -24,42 +22,27 @@ Result<wire::Value> as_value(const Result<void>& outcome) {
 void StreamRunner::post(wire::Id call, std::vector<wire::Command> commands) {
   std::unique_lock lock(mutex_);
   inbox_.push_back({call, std::move(commands)});
-  const bool was_asleep = std::exchange(asleep_, false);
   lock.unlock();
-  if (was_asleep) {
-    wake_();
-  } else {
-    posted_.notify_one();
-  }
+  wakeup_.notify();
 }
 
-StreamRunner::Next StreamRunner::turn() {
-  const Clock::time_point start = Clock::now();
-  for (Clock::time_point now = start; now - start < turn_time;) {
-    const bool advanced = advance();
-    if (ended_) {
-      spare_events_.clear();
-      stream_.reset();
-      wire::Drop drop{id_};
-      static_cast<void>(device_->serve(drop));
-      return Next::end;
-    }
-    const bool progressed = report_passed() || advanced;
-    now = Clock::now();
-    const Clock::duration waited = now - last_progress_;
-    if (progressed) {
-      last_progress_ = now;
-    } else if (waited < spin_time) {
-      relax(waited);
-    } else if (std::unique_lock lock(mutex_); !pending_.empty() || !jobs_.empty()) {
-      posted_.wait_for(lock, std::min(waited / nap_part, most_nap),
-                       [this] { return jobs_.empty() && !inbox_.empty(); });
-    } else if (inbox_.empty()) {
-      asleep_ = true;
-      return Next::sleep;
-    }
+Poller::Step StreamRunner::step() {
+  const bool advanced = advance();
+  if (ended_) {
+    spare_events_.clear();
+    stream_.reset();
+    wire::Drop drop{id_};
+    static_cast<void>(device_->serve(drop));
+    return Step::ended;
   }
-  return Next::turn_again;
+  return report_passed() || advanced ? Step::progressed : Step::waiting;
+}
+
+Clock::duration StreamRunner::choose_pause(Clock::duration waited) {
+  if (waited < spin_time) {
+    return keep_spinning;
+  }
+  return pending_.empty() && jobs_.empty() ? until_woken : std::min(waited / nap_part, most_nap);
 }
 
 // One job at a time, so that events are looked at in between.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -12,25 +11,22 @@
 #include <vector>
 
 #include <cuactor/actors/isolation/child/worker_device.hpp>
-#include <cuactor/base/spin.hpp>
+#include <cuactor/base/async/poller.hpp>
 
 namespace cuactor::detail::isolation {
 
 /// One real stream: it executes the parent's commands in order, and reports the events that it
 /// passes. It is among the device's objects from its start to its end, and one actor takes its
 /// turns.
-class StreamRunner {
+class StreamRunner final : public Poller {
  public:
-  enum class Next : std::uint8_t { turn_again, sleep, end };
-
   /// `wake` asks the actor for a turn.
   StreamRunner(WorkerDevice& device, wire::Id id, std::unique_ptr<DeviceStream> stream,
                std::function<void()> wake)
-      : device_(&device), id_(id), stream_(std::move(stream)), wake_(std::move(wake)) {}
+      : device_(&device), id_(id), stream_(std::move(stream)), wakeup_(std::move(wake)) {}
 
   /// From any thread.
   void post(wire::Id call, std::vector<wire::Command> commands);
-  Next turn();
 
  private:
   struct Job {
@@ -50,6 +46,10 @@ class StreamRunner {
   /// recorded would count as passed, so until then this gives nothing.
   std::optional<std::shared_ptr<DeviceEvent>> event_of(std::uint64_t serial);
 
+  Wakeup& wakeup() override { return wakeup_; }
+  Step step() override;
+  Clock::duration choose_pause(Clock::duration waited) override;
+
   bool advance();
   /// Nothing while the command has to be held.
   std::optional<Result<wire::Value>> execute(const wire::Command& command);
@@ -59,18 +59,15 @@ class StreamRunner {
   WorkerDevice* device_;
   wire::Id id_;
   std::unique_ptr<DeviceStream> stream_;
-  std::function<void()> wake_;
+  Wakeup wakeup_;
   std::deque<Job> jobs_;
   /// For the work since the last record.
   Kept kept_;
   std::vector<std::shared_ptr<DeviceEvent>> spare_events_;
-  Clock::time_point last_progress_;
   bool ended_ = false;
 
   std::mutex mutex_;
-  std::condition_variable posted_;
   std::deque<Job> inbox_;
-  bool asleep_ = true;
   /// Only the actor changes these two.
   std::deque<Pending> pending_;
   std::uint64_t recorded_ = 0;
