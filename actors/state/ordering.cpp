@@ -28,7 +28,7 @@ void keep_latest(std::vector<Position>& positions, Position position) {
 }
 
 bool has_finished(const Position& request) {
-  return StreamRecord::of(*request.stream).checkpoints().completed() >= request.sequence;
+  return StreamRecord::of(*request.stream).events().completed() >= request.sequence;
 }
 
 std::string region_of(const Box& mark) {

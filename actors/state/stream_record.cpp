@@ -159,7 +159,7 @@ void StreamRecord::leave_generation() {
   std::shared_ptr<Generation> left;  // Outlives the lock.
   const std::scoped_lock lock(mutex_);
   left.swap(generation_);
-  checkpoints_.skip_to(sent_);
+  events_.skip_to(sent_);
   set_settled(sent_);
   set_obstacle(Obstacle::none);
   set_following(false);
@@ -272,7 +272,7 @@ bool StreamRecord::is_idle() {
 bool StreamRecord::is_stuck() const {
   const std::scoped_lock lock(mutex_);
   const Obstacle obstacle = obstacle_;
-  return obstacle == Obstacle::memory ? settled() == checkpoints_.recorded()
+  return obstacle == Obstacle::memory ? settled() == events_.recorded()
                                       : obstacle == Obstacle::none && wakeup_.is_asleep();
 }
 

@@ -11,11 +11,11 @@
 #include <cuactor/actors/config/health.hpp>
 #include <cuactor/actors/config/statistics.hpp>
 #include <cuactor/actors/mail/mail.hpp>
-#include <cuactor/actors/state/checkpoints.hpp>
 #include <cuactor/actors/state/generation.hpp>
 #include <cuactor/actors/state/queue_capacity.hpp>
 #include <cuactor/base/async/wakeup.hpp>
 #include <cuactor/base/spin.hpp>
+#include <cuactor/device/pending_events.hpp>
 #include <cuactor/messages/queue/submit_queue.hpp>
 #include <cuactor/messages/request/box.hpp>
 
@@ -56,7 +56,7 @@ class StreamRecord final : public SubmitQueue {
   [[nodiscard]] DeviceRecord& device() const { return *device_; }
   [[nodiscard]] std::size_t id() const { return id_; }
   [[nodiscard]] Priority priority() const { return priority_; }
-  Checkpoints& checkpoints() { return checkpoints_; }
+  PendingEvents& events() { return events_; }
   Wakeup& wakeup() { return wakeup_; }
   ActorRef& actor() { return actor_; }
   /// The sequence number of the last request.
@@ -160,7 +160,7 @@ class StreamRecord final : public SubmitQueue {
   std::atomic<std::uint64_t> settled_{0};
   std::atomic<Obstacle> obstacle_{Obstacle::none};
   std::atomic<bool> following_{false};
-  Checkpoints checkpoints_;
+  PendingEvents events_;
   mutable std::mutex begun_mutex_;
   std::deque<const char*> begun_;
   Lookups plan_lookups_;

@@ -104,8 +104,7 @@ Poller::Step StreamDriver::step() {
   }
   progressed = settle_finished() || progressed;
   if (progressed && auto_graphs_) {
-    auto_graphs_->note_progress(record_->checkpoints().recorded(),
-                                record_->checkpoints().completed());
+    auto_graphs_->note_progress(record_->events().recorded(), record_->events().completed());
   }
   if (phase == Phase::abandoning && !window_.empty()) {
     abandon_window();
@@ -114,7 +113,7 @@ Poller::Step StreamDriver::step() {
     drop_old_handles();
   }
   if (phase != Phase::open && backlog_.empty() && window_.empty()) {
-    record_->checkpoints().clear();
+    record_->events().clear();
     auto_graphs_.reset();
     resources_.reset();
     ended_ = true;
@@ -175,7 +174,7 @@ bool StreamDriver::launch() {
     return !segment.waits && launch_burst();
   }
   move_segment_to_window(std::move(segment));
-  record_checkpoint();
+  record_event();
   return true;
 }
 
@@ -231,7 +230,7 @@ bool StreamDriver::launch_burst() {
     ++launched;
   }
   if (launched > 0) {
-    record_checkpoint();
+    record_event();
   }
   return launched > 0 || advanced;
 }
@@ -244,7 +243,7 @@ Result<bool> StreamDriver::follow_dependencies() {
     if (&stream->services() != device_) {
       continue;  // A request waits for another device by itself, on the host.
     }
-    const auto event = StreamRecord::of(*stream).checkpoints().event_after(sequence, *record_);
+    const auto event = StreamRecord::of(*stream).events().event_after(sequence, &wakeup());
     if (!event) {
       return false;
     }
@@ -315,8 +314,8 @@ void StreamDriver::move_to_window(Result<void> outcome) {
   memory_wait_.reset();
 }
 
-void StreamDriver::record_checkpoint() {
-  const Result<void> recorded = record_->checkpoints().record(
+void StreamDriver::record_event() {
+  const Result<void> recorded = record_->events().record(
       window_.back().sequence, resources_->context(), resources_->stream());
   if (!recorded) {
     lose_device(recorded.error());
@@ -326,12 +325,12 @@ void StreamDriver::record_checkpoint() {
 bool StreamDriver::settle_finished() {
   bool progressed = false;
   while (!window_.empty()) {
-    if (window_.front().sequence <= record_->checkpoints().completed()) {
+    if (window_.front().sequence <= record_->events().completed()) {
       finish_oldest(window_.front().outcome);
       progressed = true;
       continue;
     }
-    const Result<bool> passed = record_->checkpoints().pass_oldest();
+    const Result<bool> passed = record_->events().pass_oldest();
     if (!passed) {
       lose_device(passed.error());
       return true;
@@ -365,11 +364,11 @@ void StreamDriver::finish_oldest(const Result<void>& outcome) {
   });
 }
 
-// Cancelled requests get no checkpoint, so what depends on them is never launched either.
+// Cancelled requests get no event, so what depends on them is never launched either.
 void StreamDriver::cancel_backlog() {
   if (next_has_started_) {
     move_to_window(within(backlog_.front().box->name(), generation_->reason()));
-    record_checkpoint();
+    record_event();
   }
   while (!backlog_.empty()) {
     Box& box = *backlog_.front().box;
@@ -385,7 +384,7 @@ void StreamDriver::lose_device(const Error& cause) {
   fail(cause);
   // After a fault this returns at once. After any other failure, it keeps the memory safe.
   static_cast<void>(resources_->stream().synchronize());
-  record_->checkpoints().clear();
+  record_->events().clear();
   while (!window_.empty()) {
     finish_oldest(within(window_.front().box->name(), generation_->reason()));
   }

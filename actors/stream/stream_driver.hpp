@@ -58,7 +58,7 @@ class StreamDriver final : public Poller {
   AutoGraphLauncher::Verdict launch_segment_observed(std::size_t room);
   Result<Progress> launch_with_patience(Box& box);
   void move_to_window(Result<void> outcome);
-  void record_checkpoint();
+  void record_event();
   void finish_oldest(const Result<void>& outcome);
   /// Calls `settle` between the hooks.
   template <class Settle>

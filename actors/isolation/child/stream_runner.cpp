@@ -29,7 +29,7 @@ void StreamRunner::post(wire::Id call, std::vector<wire::Command> commands) {
 Poller::Step StreamRunner::step() {
   const bool advanced = advance();
   if (ended_) {
-    spare_events_.clear();
+    events_.clear();
     stream_.reset();
     wire::Drop drop{id_};
     static_cast<void>(device_->serve(drop));
@@ -42,7 +42,7 @@ Clock::duration StreamRunner::choose_pause(Clock::duration waited) {
   if (waited < spin_time) {
     return keep_spinning;
   }
-  return pending_.empty() && jobs_.empty() ? until_woken : std::min(waited / nap_part, most_nap);
+  return events_.empty() && jobs_.empty() ? until_woken : std::min(waited / nap_part, most_nap);
 }
 
 // One job at a time, so that events are looked at in between.
@@ -84,7 +84,7 @@ std::optional<Result<wire::Value>> StreamRunner::execute(const wire::Command& co
   if (const auto* wait = std::get_if<wire::Wait>(&command)) {
     // A stream that has ended has passed all its events.
     const auto other = device_->find<StreamRunner>(wait->stream);
-    const auto event = other ? other->event_of(wait->serial) : nullptr;
+    const auto event = other ? other->events_.event_after(wait->serial, nullptr) : nullptr;
     if (!event) {
       return std::nullopt;
     }
@@ -105,56 +105,23 @@ Result<void> StreamRunner::record(const wire::Record& command) {
     CUACTOR_TRY(stream_->record(**clock));
     device_->put(command.clock, std::shared_ptr<DeviceEvent>(std::move(*clock)));
   }
-  if (spare_events_.empty()) {
-    Result<std::unique_ptr<DeviceEvent>> event = device_->context().make_event();
-    CUACTOR_TRY(event);
-    spare_events_.push_back(std::move(*event));
-  }
-  CUACTOR_TRY(stream_->record(*spare_events_.back()));
-  const std::scoped_lock lock(mutex_);
-  pending_.push_back({command.serial, std::move(spare_events_.back()), std::exchange(kept_, {})});
-  spare_events_.pop_back();
-  recorded_ = command.serial;
-  return {};
-}
-
-std::optional<std::shared_ptr<DeviceEvent>> StreamRunner::event_of(std::uint64_t serial) {
-  const std::scoped_lock lock(mutex_);
-  if (serial > recorded_) {
-    return std::nullopt;
-  }
-  if (pending_.empty() || serial < pending_.front().serial) {
-    return nullptr;
-  }
-  Pending& pending = pending_[serial - pending_.front().serial];
-  pending.lent = true;
-  return pending.event;
+  return events_.record(command.serial, device_->context(), *stream_, std::exchange(kept_, {}));
 }
 
 bool StreamRunner::report_passed() {
-  std::uint64_t latest = 0;
+  const std::uint64_t before = events_.completed();
   Result<bool> passed = true;
-  while (!pending_.empty()) {
-    passed = pending_.front().event->query();
-    if (!passed || !*passed) {
-      break;
-    }
-    std::unique_lock lock(mutex_);
-    Pending oldest = std::move(pending_.front());
-    pending_.pop_front();
-    lock.unlock();
-    latest = oldest.serial;
-    if (!oldest.lent) {
-      spare_events_.push_back(std::move(oldest.event));
-    }
+  while (passed && *passed) {
+    passed = events_.pass_oldest();
   }
-  if (latest != 0) {
+  const std::uint64_t latest = events_.completed();
+  if (latest != before) {
     report(wire::Passed{id_, latest});
   }
   if (!passed) {
     report_fault(passed.error());
   }
-  return latest != 0;
+  return latest != before;
 }
 
 }  // namespace cuactor::detail::isolation

@@ -34,17 +34,6 @@ class StreamRunner final : public Poller {
     std::vector<wire::Command> commands;
     std::size_t done = 0;
   };
-  struct Pending {
-    std::uint64_t serial;
-    std::shared_ptr<DeviceEvent> event;
-    Kept kept;
-    /// Another stream may be about to wait for the event, so it must not be recorded again.
-    bool lent = false;
-  };
-
-  /// For other streams: the event to wait for, or null if it was passed. An event that is not yet
-  /// recorded would count as passed, so until then this gives nothing.
-  std::optional<std::shared_ptr<DeviceEvent>> event_of(std::uint64_t serial);
 
   Wakeup& wakeup() override { return wakeup_; }
   Step step() override;
@@ -62,15 +51,13 @@ class StreamRunner final : public Poller {
   Wakeup wakeup_;
   std::deque<Job> jobs_;
   /// For the work since the last record.
-  Kept kept_;
-  std::vector<std::shared_ptr<DeviceEvent>> spare_events_;
+  KeepAlive kept_;
+  /// By their serials.
+  PendingEvents events_;
   bool ended_ = false;
 
   std::mutex mutex_;
   std::deque<Job> inbox_;
-  /// Only the actor changes these two.
-  std::deque<Pending> pending_;
-  std::uint64_t recorded_ = 0;
 };
 
 }  // namespace cuactor::detail::isolation

@@ -81,7 +81,7 @@ struct WorkerDevice::Enqueuer {
 
   WorkerDevice* device;
   DeviceStream* stream;
-  Kept* kept;
+  KeepAlive* kept;
 };
 
 Result<std::unique_ptr<WorkerDevice>> WorkerDevice::open(const wire::Open& order, OpRegistry ops) {
@@ -104,7 +104,7 @@ wire::Ready WorkerDevice::describe() const {
   return ready;
 }
 
-Result<void> WorkerDevice::enqueue(DeviceStream& stream, const wire::Work& work, Kept& kept) {
+Result<void> WorkerDevice::enqueue(DeviceStream& stream, const wire::Work& work, KeepAlive& kept) {
   static const bool is_profiled = has_profiler();
   return guarded([&] {
     std::optional<NvtxRange> range;

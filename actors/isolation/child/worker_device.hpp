@@ -9,11 +9,9 @@
 #include <vector>
 
 #include <cuactor/actors/isolation/child/op_registry.hpp>
+#include <cuactor/device/pending_events.hpp>
 
 namespace cuactor::detail::isolation {
-
-/// What enqueued work needs until the device has finished it.
-using Kept = std::vector<std::shared_ptr<void>>;
 
 /// The real context, and all that the parent has made in it. Thread-safe, on threads that are bound
 /// to the device. It trusts the parent, and throws at an unknown ID.
@@ -26,7 +24,7 @@ class WorkerDevice {
   [[nodiscard]] Context& context() const { return *context_; }
   [[nodiscard]] wire::Ready describe() const;
 
-  Result<void> enqueue(DeviceStream& stream, const wire::Work& work, Kept& kept);
+  Result<void> enqueue(DeviceStream& stream, const wire::Work& work, KeepAlive& kept);
   Result<wire::Value> allocate(std::size_t bytes, DeviceStream& stream);
 
   void put(wire::Id id, std::shared_ptr<void> object);
@@ -66,7 +64,7 @@ class WorkerDevice {
   };
   struct CapturedGraph {
     std::shared_ptr<DeviceGraph> graph;
-    Kept kept;
+    KeepAlive kept;
   };
 
   /// Empty for work that has none.

@@ -46,7 +46,7 @@ TEST_CASE("A worker does not capture a plan while its stream is launching it", "
 
   std::jthread launcher([&] {
     const auto stream = host.context().make_stream(Priority::normal).value();
-    Kept kept;
+    KeepAlive kept;
     for (int round = 0; round < rounds; ++round) {
       host.enqueue(*stream, work, kept).value();
     }
