@@ -22,6 +22,24 @@ class RefusedBox final : public Box {
   void settle(const Result<void>& /*outcome*/, bool /*device_is_done*/) override {}
 };
 
+/// A request that is withdrawn settles at once, and stays in the order to set its marks.
+class RequestCancelState final : public CancelState {
+ public:
+  RequestCancelState(Box& box, const SendOptions& options, std::shared_ptr<SubmitQueue> stream)
+      : CancelState(options, {.cancelled = "it was cancelled before it started",
+                              .expired = "its deadline passed before it started"}),
+        box_(&box),
+        stream_(std::move(stream)) {}
+
+ private:
+  void settle_withdrawn(const Error& error) override { box_->withdraw(error); }
+  // It may be waiting for this request's plan.
+  void wake_actor() override { stream_->wake(); }
+
+  Box* box_;
+  std::shared_ptr<SubmitQueue> stream_;
+};
+
 }  // namespace
 
 Box::Box(const char* name, std::span<const Field> fields)
@@ -95,8 +113,9 @@ bool Box::has_work() const {
 
 void Box::obey(const SendOptions& options, std::shared_ptr<SubmitQueue> stream) {
   if (options.deadline || options.stop.stop_possible()) {
-    stream->observe(*this);  // First, since the cancel state may withdraw it at once.
-    cancel_state_ = CancelState::issue(*this, options, std::move(stream));
+    stream->observe(*this);  // First, since it may be withdrawn at once.
+    cancel_state_ = std::make_shared<RequestCancelState>(*this, options, std::move(stream));
+    cancel_state_->watch();
   }
 }
 

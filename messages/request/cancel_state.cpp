@@ -1,37 +1,36 @@
 #include <utility>
 
-#include <cuactor/base/status.hpp>
-#include <cuactor/messages/request/box.hpp>
 #include <cuactor/messages/request/cancel_state.hpp>
 
 namespace cuactor::detail {
 
-CancelState::CancelState(Box& box, SendOptions options, std::shared_ptr<SubmitQueue> stream)
-    : options_(std::move(options)), stream_(std::move(stream)), box_(&box) {}
+CancelState::CancelState(SendOptions options, Wording wording)
+    : options_(std::move(options)), wording_(wording) {}
 
-std::shared_ptr<CancelState> CancelState::issue(Box& box, const SendOptions& options,
-                                                std::shared_ptr<SubmitQueue> stream) {
-  auto cancel_state = std::make_shared<CancelState>(box, options, std::move(stream));
-  const auto look = [weak = std::weak_ptr(cancel_state)] {
+CancelState::~CancelState() {
+  close();
+}
+
+void CancelState::watch() {
+  const auto look = [weak = weak_from_this()] {
     if (const auto self = weak.lock()) {
       self->withdraw_if_due();
     }
   };
-  if (options.deadline) {
-    cancel_state->timer_ = Timers::of_process().add(*options.deadline, look);
+  if (options_.deadline) {
+    timer_ = Timers::of_process().add(*options_.deadline, look);
   }
-  if (options.stop.stop_possible()) {
-    cancel_state->on_stop_.emplace(options.stop, look);
+  if (options_.stop.stop_possible()) {
+    on_stop_.emplace(options_.stop, look);
   }
-  return cancel_state;
 }
 
 Result<void> CancelState::status() const {
   if (options_.stop.stop_requested()) {
-    return Error{ErrorCode::cancelled, "it was cancelled before it started"};
+    return Error{ErrorCode::cancelled, wording_.cancelled};
   }
   if (options_.deadline && Clock::now() >= *options_.deadline) {
-    return Error{ErrorCode::deadline_exceeded, "its deadline passed before it started"};
+    return Error{ErrorCode::deadline_exceeded, wording_.expired};
   }
   return {};
 }
@@ -53,32 +52,34 @@ void CancelState::unclaim() {
   withdraw_if_due();
 }
 
+bool CancelState::withdraw(const Error& error) {
+  const std::scoped_lock lock(mutex_);
+  if (closed_ || claimed_) {
+    return false;
+  }
+  closed_ = true;
+  if (verdict_) {
+    verdict_ = error;
+  }
+  settle_withdrawn(verdict_.error());
+  return true;
+}
+
 void CancelState::close() {
   {
     const std::scoped_lock lock(mutex_);
-    box_ = nullptr;
+    closed_ = true;
   }
   on_stop_.reset();
-  if (timer_) {
-    Timers::of_process().cancel(*timer_);
+  if (const auto timer = std::exchange(timer_, std::nullopt)) {
+    Timers::of_process().cancel(*timer);
   }
 }
 
 void CancelState::withdraw_if_due() {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (box_ == nullptr || claimed_) {
-      return;
-    }
-    if (verdict_) {
-      verdict_ = status();
-    }
-    if (verdict_) {
-      return;
-    }
-    std::exchange(box_, nullptr)->withdraw(verdict_.error());
+  if (const Result<void> verdict = status(); !verdict && withdraw(verdict.error())) {
+    wake_actor();
   }
-  stream_->wake();  // It may be waiting for this request's plan.
 }
 
 }  // namespace cuactor::detail

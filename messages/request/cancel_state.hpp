@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -11,37 +12,56 @@
 
 namespace cuactor::detail {
 
-class Box;
-
-/// Decides between a request's start and its deadline or stop token. A request that is withdrawn
-/// settles at once, and stays in the order to set its marks. Thread-safe.
-class CancelState {
+/// Queued work races with its deadline and its stop token, each on a thread of its own. This
+/// decides the race: the work is either *claimed* by the actor that starts it, or *withdrawn*, and
+/// then fails at once. Thread-safe.
+class CancelState : public std::enable_shared_from_this<CancelState> {
  public:
-  static std::shared_ptr<CancelState> issue(Box& box, const SendOptions& options,
-                                            std::shared_ptr<SubmitQueue> stream);
-  CancelState(Box& box, SendOptions options, std::shared_ptr<SubmitQueue> stream);
+  /// The messages of `cancelled` and `deadline_exceeded`.
+  struct Wording {
+    const char* cancelled;
+    const char* expired;
+  };
 
-  /// Why the request is not to run, if so.
+  CancelState(const CancelState&) = delete;
+  CancelState& operator=(const CancelState&) = delete;
+  virtual ~CancelState();
+
+  /// Lets the deadline and the stop token withdraw the work from now on, perhaps at once. Once.
+  void watch();
+  /// Why the work is not to start, if so.
   [[nodiscard]] Result<void> status() const;
-  /// The same. After a success the request cannot be withdrawn.
+  /// The same. After a success the work cannot be withdrawn.
   Result<void> claim();
-  /// Undoes `claim`, for a request that has enqueued nothing.
+  /// Undoes `claim`, for work that has not begun after all.
   void unclaim();
-  /// Before the box changes or ends.
+  /// Withdraws it, unless it has been claimed or closed, and says whether it did.
+  bool withdraw(const Error& error);
+  /// Ends the watch. Nothing is withdrawn after this.
   void close();
+  /// Whether it was withdrawn or closed.
+  [[nodiscard]] bool is_closed() const { return closed_; }
+
+ protected:
+  CancelState(SendOptions options, Wording wording);
 
  private:
+  /// Fails the work's future, under the lock.
+  virtual void settle_withdrawn(const Error& error) = 0;
+  /// Tells the actor that the deadline or the stop token has withdrawn it.
+  virtual void wake_actor() = 0;
+
   void withdraw_if_due();
 
   const SendOptions options_;
-  const std::shared_ptr<SubmitQueue> stream_;
+  const Wording wording_;
   std::optional<Timers::Id> timer_;
   std::optional<std::stop_callback<std::function<void()>>> on_stop_;
 
   std::mutex mutex_;
-  /// Null once it is withdrawn or closed.
-  Box* box_;
+  std::atomic<bool> closed_{false};
   bool claimed_ = false;
+  /// The first reason not to start.
   Result<void> verdict_;
 };
 

@@ -34,7 +34,7 @@ class BatchDriver final : public BatcherWork {
                    size_of(dtype_)),
         max_delay_(options.max_delay),
         strand_(Handles::record(recipe.compute).strand()),
-        queue_(*record_, options, row_bytes_, wakeup_),
+        queue_(*record_, options, row_bytes_),
         model_(std::make_shared<BatcherHandle::Model>(std::move(model))),
         recipe_(std::move(recipe)),
         scheduler_(*record_, queue_, options.max_batch, wakeup_) {
@@ -60,8 +60,8 @@ class BatchDriver final : public BatcherWork {
 
   bool submit(std::span<const std::byte> values, std::unique_ptr<BatchReply> reply,
               const SendOptions& options, WhenFull when_full) {
-    const auto input =
-        std::make_shared<BatchInput>(std::move(reply), options, deadline_after(max_delay_));
+    const auto input = std::make_shared<BatchInput>(std::move(reply), options,
+                                                    deadline_after(max_delay_), wakeup_);
     if (const Result<void> checked = check(values); !checked) {
       input->withdraw(checked.error());
       return false;

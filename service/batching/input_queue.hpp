@@ -24,11 +24,9 @@ using BatchInputs = std::vector<std::shared_ptr<BatchInput>>;
 /// Thread-safe.
 class InputQueue {
  public:
-  InputQueue(DeviceRecord& device, const BatcherOptions& options, std::size_t row_bytes,
-             std::shared_ptr<Wakeup> wakeup)
+  InputQueue(DeviceRecord& device, const BatcherOptions& options, std::size_t row_bytes)
       : device_(&device),
         row_bytes_(row_bytes),
-        wakeup_(std::move(wakeup)),
         rows_(row_bytes, options.max_batch),
         capacity_(options.queue) {}
 
@@ -37,7 +35,7 @@ class InputQueue {
   Result<void> admit(const std::shared_ptr<BatchInput>& input, std::span<const std::byte> values,
                      WhenFull when_full) {
     CUACTOR_TRY(enter(input, when_full));
-    input->obey_options(wakeup_);
+    input->watch();
     Result<PinnedRow> row = rows_.take(*device_);
     CUACTOR_TRY(row);
     std::memcpy(row->data(), values.data(), row_bytes_);
@@ -100,7 +98,6 @@ class InputQueue {
 
   DeviceRecord* device_;
   std::size_t row_bytes_;
-  std::shared_ptr<Wakeup> wakeup_;
   RowSource rows_;
   std::atomic<std::uint64_t> overloaded_{0};
 

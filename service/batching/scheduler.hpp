@@ -115,7 +115,7 @@ class BatchScheduler {
   void drop_withdrawn() {
     std::size_t kept = 0;
     for (std::shared_ptr<BatchInput>& input : waiting_) {
-      if (input->is_decided()) {
+      if (input->is_closed()) {
         uploaded_ = std::min(uploaded_, kept);
         queue_->leave();
       } else {
@@ -154,9 +154,11 @@ class BatchScheduler {
       if (!(*next)->is_filled()) {
         continue;
       }
-      if (std::shared_ptr<BatchInput> input = std::move(*next); input->claim()) {
+      std::shared_ptr<BatchInput> input = std::move(*next);
+      if (const Result<void> claimed = input->claim()) {
         inputs.push_back(std::move(input));
       } else {
+        input->withdraw(claimed.error());
         uploaded_ = std::min(uploaded_, inputs.size());
         queue_->leave();
       }
