@@ -19,6 +19,10 @@ namespace cuactor {
 class Graph;
 class Recorder;
 
+namespace detail {
+struct Senders;
+}
+
 /// A type that `send` takes.
 template <class R>
 concept Request = requires(detail::SubmitQueue& queue, R& request) { submit(queue, request); };
@@ -133,8 +137,16 @@ class Sender {
   [[nodiscard]] const std::shared_ptr<detail::SubmitQueue>& own_queue() const { return queue_; }
 
  private:
+  friend detail::Senders;
+
   std::shared_ptr<detail::SubmitQueue> queue_;
   Target target_;
+};
+
+/// The library's way into a sender.
+struct detail::Senders {
+  /// Where its requests go at present, on this thread.
+  static SubmitQueue& queue(const Sender& sender) { return sender.queue(); }
 };
 
 }  // namespace cuactor

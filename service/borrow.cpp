@@ -2,6 +2,7 @@
 #include <limits>
 #include <utility>
 
+#include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/base/async/strand.hpp>
 #include <cuactor/base/per_process.hpp>
 #include <cuactor/base/process.hpp>
@@ -11,7 +12,6 @@
 #include <cuactor/service/borrow.hpp>
 #include <cuactor/service/external_memory.hpp>
 #include <cuactor/service/handover.hpp>
-#include <cuactor/service/queue_of.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -147,7 +147,7 @@ void ExternalMemory::add(const TensorRef& tensor, std::weak_ptr<void> loan) {
 
 Result<TensorRef> borrow(const Sender& sender, const char* name, void* data, DType dtype,
                          const Dims& shape, BorrowOptions options) {
-  SubmitQueue& queue = queue_of(sender);
+  SubmitQueue& queue = Senders::queue(sender);
   const auto loan = std::make_shared<Loan>(std::exchange(options.deleter, nullptr), queue.strand());
   const Result<std::shared_ptr<CudaInterop>> interop = interop_of(queue, name);
   CUACTOR_TRY(interop);

@@ -6,6 +6,7 @@
 #include <new>
 #include <utility>
 
+#include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/base/async/thread_pool.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/ops/copy.hpp>
@@ -14,7 +15,6 @@
 #include <cuactor/messages/tensor/storage.hpp>
 #include <cuactor/messages/transfer/transfer_box.hpp>
 #include <cuactor/service/copy_between.hpp>
-#include <cuactor/service/queue_of.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -50,7 +50,7 @@ class RelaySide final : public HostSide {
   RelaySide(std::shared_ptr<Relay> relay, std::size_t count, SubmitQueue& queue, bool is_direct)
       : relay_(std::move(relay)),
         count_(count),
-        device_(&device_of(queue)),
+        device_(&DeviceRecord::of(queue)),
         is_direct_(is_direct),
         promise_(queue.strand()) {}
 
@@ -103,7 +103,7 @@ Result<void> check_copy(SubmitQueue& from, const TensorRef& source, SubmitQueue&
     return invalid("source has shape {}, but destination has {}", source.layout.shape,
                    destination.layout.shape);
   }
-  const Result<void> open = device_of(from).status();
+  const Result<void> open = DeviceRecord::of(from).status();
   return open ? open : within("on the source's side", open.error());
 }
 
@@ -111,7 +111,7 @@ Result<void> check_copy(SubmitQueue& from, const TensorRef& source, SubmitQueue&
 // reloads from the other device could wait behind the upload for ever.
 Result<void> send_download(SubmitQueue& from, std::unique_ptr<Box> box,
                            const SendOptions& options) {
-  DeviceRecord& device = device_of(from);
+  DeviceRecord& device = DeviceRecord::of(from);
   const std::uint64_t generation = device.generation();
   if (!device.supervision().restarting_since() || device.recovery().lets_pass(from)) {
     dispatch(SendScope(from, options, WhenFull::wait).queue(), std::move(box));
@@ -136,8 +136,8 @@ void wake_after(Future<void> downloaded, std::shared_ptr<SubmitQueue> stream) {
 
 Future<void> copy_between(const Sender& from, TensorRef source, const Sender& to,
                           TensorRef destination, const SendOptions& options) {
-  SubmitQueue& reader = queue_of(from);
-  SubmitQueue& writer = queue_of(to);
+  SubmitQueue& reader = Senders::queue(from);
+  SubmitQueue& writer = Senders::queue(to);
   const SendScope scope(writer, options, WhenFull::wait);
   const Field read{{"source", Access::read}, &source};
   const Field written{{"destination", Access::write}, &destination};

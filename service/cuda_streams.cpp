@@ -1,12 +1,12 @@
 #include <array>
 #include <utility>
 
+#include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/base/async/thread_role.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/request/recording.hpp>
 #include <cuactor/service/cuda_streams.hpp>
 #include <cuactor/service/handover.hpp>
-#include <cuactor/service/queue_of.hpp>
 
 namespace cuactor {
 namespace detail {
@@ -115,7 +115,7 @@ Result<std::shared_ptr<CudaInterop>> interop_of(SubmitQueue& queue, const char* 
                    "copy instead, or open it with isolated = false",
                    name);
   }
-  if (const Result<void> open = device_of(queue).status(); !open) {
+  if (const Result<void> open = DeviceRecord::of(queue).status(); !open) {
     return within(name, open.error());
   }
   return CudaInterop::of(queue.services().context());
@@ -162,7 +162,7 @@ Result<void> hand_over_to(CUstream_st* consumer, SubmitQueue& queue, const char*
 
 Result<void> wait_for_cuda_stream(const Sender& sender, CUstream_st* stream) {
   const char* name = "wait_for_cuda_stream";
-  detail::SubmitQueue& queue = detail::queue_of(sender);
+  detail::SubmitQueue& queue = detail::Senders::queue(sender);
   const auto interop = detail::interop_of(queue, name);
   CUACTOR_TRY(interop);
   return detail::follow(queue, name, (*interop)->fence_after(stream));
@@ -170,7 +170,7 @@ Result<void> wait_for_cuda_stream(const Sender& sender, CUstream_st* stream) {
 
 Result<void> wait_for_cuda_event(const Sender& sender, CUevent_st* event) {
   const char* name = "wait_for_cuda_event";
-  detail::SubmitQueue& queue = detail::queue_of(sender);
+  detail::SubmitQueue& queue = detail::Senders::queue(sender);
   const auto interop = detail::interop_of(queue, name);
   CUACTOR_TRY(interop);
   CUACTOR_TRY(detail::check_event(name, event));
@@ -180,7 +180,7 @@ Result<void> wait_for_cuda_event(const Sender& sender, CUevent_st* event) {
 
 Result<void> signal_cuda_stream(const Sender& sender, CUstream_st* stream) {
   const char* name = "signal_cuda_stream";
-  detail::SubmitQueue& queue = detail::queue_of(sender);
+  detail::SubmitQueue& queue = detail::Senders::queue(sender);
   const auto interop = detail::interop_of(queue, name);
   CUACTOR_TRY(interop);
   return detail::hand_over_to(stream, queue, name, {}, nullptr, **interop);
@@ -188,7 +188,7 @@ Result<void> signal_cuda_stream(const Sender& sender, CUstream_st* stream) {
 
 Result<void> signal_cuda_event(const Sender& sender, CUevent_st* event) {
   const char* name = "signal_cuda_event";
-  detail::SubmitQueue& queue = detail::queue_of(sender);
+  detail::SubmitQueue& queue = detail::Senders::queue(sender);
   const auto interop = detail::interop_of(queue, name);
   CUACTOR_TRY(interop);
   CUACTOR_TRY(detail::check_event(name, event));

@@ -4,6 +4,7 @@
 
 #include <dlpack/dlpack.h>
 
+#include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/base/async/thread_pool.hpp>
 #include <cuactor/base/async/timers.hpp>
 #include <cuactor/base/process.hpp>
@@ -13,7 +14,6 @@
 #include <cuactor/service/dlpack.hpp>
 #include <cuactor/service/external_memory.hpp>
 #include <cuactor/service/handover.hpp>
-#include <cuactor/service/queue_of.hpp>
 
 namespace cuactor {
 
@@ -177,7 +177,7 @@ Result<TensorRef> from_dlpack(const Sender& sender, DLPackTensor tensor, DType d
   if (!tensor) {
     return invalid("{}: the tensor is null", import_name);
   }
-  SubmitQueue& queue = queue_of(sender);
+  SubmitQueue& queue = Senders::queue(sender);
   CUACTOR_TRY(interop_of(queue, import_name));
   const DLTensor given = tensor->dl_tensor;
   if (const auto known = check_description(given, dtype, queue.services().properties()); !known) {
@@ -197,7 +197,7 @@ Result<TensorRef> from_dlpack(const Sender& sender, DLPackTensor tensor, DType d
 }
 
 Future<DLPackTensor> to_dlpack(const Sender& sender, TensorRef tensor) {
-  SubmitQueue& queue = queue_of(sender);
+  SubmitQueue& queue = Senders::queue(sender);
   Promise<DLPackTensor> promise(queue.strand());
   Future<DLPackTensor> future = Futures::of(promise);
   if (const auto interop = check_export(queue, tensor); !interop) {
@@ -215,7 +215,7 @@ Future<DLPackTensor> to_dlpack(const Sender& sender, TensorRef tensor) {
 }
 
 Result<DLPackTensor> to_dlpack(const Sender& sender, TensorRef tensor, CUstream_st* consumer) {
-  SubmitQueue& queue = queue_of(sender);
+  SubmitQueue& queue = Senders::queue(sender);
   const Result<std::shared_ptr<CudaInterop>> interop = check_export(queue, tensor);
   CUACTOR_TRY(interop);
   auto exported = std::make_shared<Export>();

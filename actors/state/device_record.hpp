@@ -32,6 +32,9 @@ class DeviceRecord final : public DeviceServices,
   DeviceRecord(const DeviceOptions& options, Log log, std::shared_ptr<Gate> continuations,
                std::shared_ptr<Hooks> hooks);
   ~DeviceRecord() override;
+  static DeviceRecord& of(const SubmitQueue& queue) {
+    return static_cast<DeviceRecord&>(queue.services());
+  }
 
   [[nodiscard]] const DeviceProperties& properties() const override { return properties_; }
   [[nodiscard]] bool is_isolated() const override { return options_.isolated; }
