@@ -6,26 +6,18 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
-#include <utility>
 
 #include <cuactor/actors/state/device_record.hpp>
-#include <cuactor/base/status.hpp>
 #include <cuactor/messages/transfer/transfer.hpp>
 
 namespace cuactor::detail {
 
-inline Result<Pinned> take_pinned(const DeviceRecord& device, std::size_t bytes) {
-  const std::shared_ptr<Context> context = device.context();
-  Result<Memory> memory = context->allocate_pinned(bytes);
-  CUACTOR_TRY(memory);
-  return Pinned{std::move(*memory), bytes, context.get()};
-}
+Result<Pinned> take_pinned(const DeviceRecord& device, std::size_t bytes);
 
 /// A place in a pinned block, which goes back to the device's pool with its last row.
 struct PinnedRow {
   Pinned block{};
   std::size_t offset = 0;
-
   [[nodiscard]] std::byte* data() const {
     return static_cast<std::byte*>(block.memory.get()) + offset;
   }
@@ -38,26 +30,8 @@ class RowSource {
       : row_bytes_(row_bytes),
         block_bytes_(row_bytes * std::clamp<std::size_t>(usual_block / row_bytes, 1, max_batch)) {}
 
-  Result<PinnedRow> take(const DeviceRecord& device) {
-    const std::scoped_lock lock(mutex_);
-    if (!next_.block.memory) {
-      Result<Pinned> block = take_pinned(device, block_bytes_);
-      CUACTOR_TRY(block);
-      next_.block = std::move(*block);
-    }
-    if (ends_block(next_)) {
-      return std::exchange(next_, {});
-    }
-    PinnedRow row = next_;
-    next_.offset += row_bytes_;
-    return row;
-  }
-
-  void release() {
-    const std::scoped_lock lock(mutex_);
-    next_ = {};
-  }
-
+  Result<PinnedRow> take(const DeviceRecord& device);
+  void release();
   [[nodiscard]] bool ends_block(const PinnedRow& row) const {
     return row.offset + row_bytes_ == block_bytes_;
   }
@@ -77,27 +51,6 @@ class RowSource {
 };
 
 /// Copies between a tensor and the pinned memory from `first` on, in the direction of its role.
-inline Future<void> transfer_rows(SubmitQueue& stream, const Field& field, PinnedRow first) {
-  struct Side final : HostSide {
-    Side(PinnedRow start, std::size_t elements, const SubmitQueue& queue)
-        : row(std::move(start)), count(elements), promise(queue.strand()) {}
-
-    [[nodiscard]] std::size_t size() const override { return count; }
-    [[nodiscard]] const Context* pinning_context() const override { return row.block.context; }
-    void* data(std::size_t /*count*/) override { return row.data(); }
-    void settle(const Result<void>& outcome, bool /*hand_back*/) override {
-      promise.settle(outcome);
-    }
-
-    PinnedRow row;
-    std::size_t count;
-    Promise<void> promise;
-  };
-  auto side = std::make_unique<Side>(
-      std::move(first), static_cast<std::size_t>(field.tensor->layout.count()), stream);
-  Future<void> done = Futures::of(side->promise);
-  submit_transfer(stream, field, std::move(side));
-  return done;
-}
+Future<void> transfer_rows(SubmitQueue& stream, const Field& field, PinnedRow first);
 
 }  // namespace cuactor::detail

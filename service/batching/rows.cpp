@@ -1,0 +1,58 @@
+#include <utility>
+
+#include <cuactor/base/status.hpp>
+#include <cuactor/service/batching/rows.hpp>
+
+namespace cuactor::detail {
+
+Result<Pinned> take_pinned(const DeviceRecord& device, std::size_t bytes) {
+  const std::shared_ptr<Context> context = device.context();
+  Result<Memory> memory = context->allocate_pinned(bytes);
+  CUACTOR_TRY(memory);
+  return Pinned{std::move(*memory), bytes, context.get()};
+}
+
+Result<PinnedRow> RowSource::take(const DeviceRecord& device) {
+  const std::scoped_lock lock(mutex_);
+  if (!next_.block.memory) {
+    Result<Pinned> block = take_pinned(device, block_bytes_);
+    CUACTOR_TRY(block);
+    next_.block = std::move(*block);
+  }
+  if (ends_block(next_)) {
+    return std::exchange(next_, {});
+  }
+  PinnedRow row = next_;
+  next_.offset += row_bytes_;
+  return row;
+}
+
+void RowSource::release() {
+  const std::scoped_lock lock(mutex_);
+  next_ = {};
+}
+
+Future<void> transfer_rows(SubmitQueue& stream, const Field& field, PinnedRow first) {
+  struct Side final : HostSide {
+    Side(PinnedRow start, std::size_t elements, const SubmitQueue& queue)
+        : row(std::move(start)), count(elements), promise(queue.strand()) {}
+
+    [[nodiscard]] std::size_t size() const override { return count; }
+    [[nodiscard]] const Context* pinning_context() const override { return row.block.context; }
+    void* data(std::size_t /*count*/) override { return row.data(); }
+    void settle(const Result<void>& outcome, bool /*hand_back*/) override {
+      promise.settle(outcome);
+    }
+
+    PinnedRow row;
+    std::size_t count;
+    Promise<void> promise;
+  };
+  auto side = std::make_unique<Side>(
+      std::move(first), static_cast<std::size_t>(field.tensor->layout.count()), stream);
+  Future<void> done = Futures::of(side->promise);
+  submit_transfer(stream, field, std::move(side));
+  return done;
+}
+
+}  // namespace cuactor::detail
