@@ -51,7 +51,9 @@ Result<void> ContextActor::open() {
   Result<std::shared_ptr<Context>> context = device_->open_context(supervision.current());
   CUACTOR_TRY(context);
   if (!supervision.set_context(*generation_, *context)) {
-    (*context)->interrupt(generation_->reason());
+    if (WorkerControl* worker = (*context)->worker()) {
+      worker->interrupt(generation_->reason());
+    }
     return generation_->reason();
   }
   const DeviceProperties& properties = device_->properties();

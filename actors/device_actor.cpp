@@ -152,7 +152,8 @@ void DeviceActor::clear_generation() {
   generation->plans().clear();
   // The next worker takes the pinned pool over.
   if (!device_->is_isolated() || !device_->status()) {
-    context->trim();
+    context->memory().trim();
+    context->pinned().trim();
   }
 }
 

@@ -22,9 +22,6 @@ DeviceProperties describe_mock(const ContextOptions& options);
 /// It makes no context. Fails with `no_device` if there is no GPU, also in a build without CUDA.
 Result<std::vector<DeviceProperties>> describe_gpus();
 
-/// The error for device memory that cannot be had.
-Error shortage(std::size_t requested, std::size_t available);
-
 /// Refuses an ordinal that is not one of `count` devices.
 Result<void> check_ordinal(const ContextOptions& options, int count);
 

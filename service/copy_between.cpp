@@ -33,8 +33,8 @@ struct Relay {
   void allocate(const DeviceRecord& device) {
     const std::shared_ptr<Context> context = device.context();
     if (bytes <= most_pinned_bytes &&
-        context->live_pinned_bytes() + bytes <= device.options().pinned_limit / 4) {
-      if (Result<Memory> pinned = context->allocate_pinned(bytes)) {
+        context->pinned().live_bytes() + bytes <= device.options().pinned_limit / 4) {
+      if (Result<Memory> pinned = context->pinned().allocate(bytes)) {
         memory = std::move(*pinned);
         is_pinned = true;
         return;
@@ -56,8 +56,8 @@ class RelaySide final : public HostSide {
 
   Future<void> future() { return Futures::of(promise_); }
   [[nodiscard]] std::size_t size() const override { return count_; }
-  [[nodiscard]] const Context* pinning_context() const override {
-    return is_direct_ && relay_->is_pinned ? device_->context().get() : nullptr;
+  [[nodiscard]] const PinnedAllocator* pinned_pool() const override {
+    return is_direct_ && relay_->is_pinned ? &device_->context()->pinned() : nullptr;
   }
   void* data(std::size_t /*count*/) override {
     if (!relay_->memory) {

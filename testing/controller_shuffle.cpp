@@ -16,8 +16,8 @@ bool is_short_of_memory(const PendingRequest* item) {
   const Context& context = *item->generation->context();
   const std::shared_ptr<Budget>& budget = item->box->operands()[0].storage->budget();
   const auto share = budget ? budget->in(item->generation->number()) : nullptr;
-  return bytes > context.memory_limit() - context.live_bytes() ||
-         (share && bytes > share->limit - share->live_bytes);
+  return bytes > context.memory().quota().available_bytes() ||
+         (share && bytes > share->available_bytes());
 }
 
 }  // namespace

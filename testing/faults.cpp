@@ -18,14 +18,14 @@ Error out_of_memory(const Box& box) {
 
 void fault_kernel(const Box& box, Context& context, DeviceStream& stream) {
   const std::string reason = fmt::format("it was injected into {}", box.name());
-  if (context.dispatcher() == nullptr) {
+  if (context.worker() == nullptr) {
     as_mock(stream).fault()->raise(reason);
     return;
   }
   // The worker ends with what it would have reported.
   MockFault reported;
   reported.raise(reason);
-  context.interrupt(reported.status().error());
+  context.worker()->interrupt(reported.status().error());
 }
 
 }  // namespace

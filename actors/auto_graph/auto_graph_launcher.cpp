@@ -96,19 +96,19 @@ std::shared_ptr<AutoGraphLauncher::Held> AutoGraphLauncher::replay(SegmentPatter
 
 // Only where memory is ample, since a request that is launched alone can wait for it.
 bool AutoGraphLauncher::allocate(SegmentPattern& pattern) {
-  Context& context = resources_->context();
+  DeviceAllocator& allocator = resources_->context().memory();
   std::vector<Box*> allocations;
   std::size_t bytes = pattern.workspace_bytes;
   for (Box* box : segment_.boxes) {
     if (allocates(box)) {
       allocations.push_back(box);
-      bytes += std::min(size_of_block(box), context.memory_limit());
+      bytes += std::min(size_of_block(box), allocator.quota().limit());
     }
   }
   const std::shared_ptr<Budget> budget = record_->budget();
   const auto quota = budget ? budget->in(resources_->generation()) : nullptr;
-  if (bytes > (context.memory_limit() - context.live_bytes()) / 4 ||
-      (quota && bytes > (quota->limit - quota->live_bytes) / 4)) {
+  if (bytes > allocator.quota().available_bytes() / 4 ||
+      (quota && bytes > quota->available_bytes() / 4)) {
     return false;
   }
   if (allocations.empty()) {
@@ -116,7 +116,7 @@ bool AutoGraphLauncher::allocate(SegmentPattern& pattern) {
   }
 
   auto set = std::ranges::find_if(pattern.block_sets, [&](const std::vector<void*>& blocks) {
-    return blocks.size() == allocations.size() && context.has_spare(blocks);
+    return blocks.size() == allocations.size() && allocator.has_spare(blocks);
   });
   if (set == pattern.block_sets.end()) {
     if (pattern.block_sets.size() == most_block_sets) {
@@ -126,7 +126,7 @@ bool AutoGraphLauncher::allocate(SegmentPattern& pattern) {
   }
   for (std::size_t index = 0; index < allocations.size(); ++index) {
     Storage& storage = *allocations[index]->operands()[0].storage;
-    Result<Memory> memory = context.allocate(
+    Result<Memory> memory = allocator.allocate(
         size_of_block(allocations[index]), resources_->stream(),
         storage.budget() ? storage.budget()->in(resources_->generation()) : nullptr, (*set)[index]);
     if (!memory) {

@@ -64,9 +64,9 @@ DeviceStatistics Device::statistics() const {
   }
   const std::shared_ptr<detail::Generation> generation = device.supervision().last_opened();
   const detail::Context& context = *generation->context();
-  DeviceStatistics statistics{.live_bytes = context.live_bytes(),
-                              .live_pinned_bytes = context.live_pinned_bytes(),
-                              .reserved_pinned_bytes = context.reserved_pinned_bytes(),
+  DeviceStatistics statistics{.live_bytes = context.memory().quota().live_bytes(),
+                              .live_pinned_bytes = context.pinned().live_bytes(),
+                              .reserved_pinned_bytes = context.pinned().reserved_bytes(),
                               .cached_plans = generation->plans().size(),
                               .plans_built = device.plans_built(),
                               .restarts = health().restarts,
@@ -77,7 +77,7 @@ DeviceStatistics Device::statistics() const {
     stream->add_to(statistics, device.is_leased(*stream));
   }
   if (device.options().observing.metrics) {
-    statistics.reserved_bytes = context.reserved_bytes();
+    statistics.reserved_bytes = context.memory().reserved_bytes();
     statistics.requests = device.observer()->requests();
   }
   return statistics;
@@ -155,10 +155,7 @@ Result<detail::Pinned> Device::take_pinned(std::size_t count, std::size_t elemen
     if (__builtin_mul_overflow(count, element_bytes, &bytes)) {
       return detail::invalid("count is {}, whose size in bytes overflows", count);
     }
-    const std::shared_ptr<detail::Context> context = device_record().context();
-    Result<detail::Memory> memory = context->allocate_pinned(bytes);
-    CUACTOR_TRY(memory);
-    return detail::Pinned{std::move(*memory), bytes, context.get()};
+    return device_record().take_pinned(bytes);
   };
   Result<detail::Pinned> pinned = take();
   return pinned ? std::move(pinned) : detail::within("Device::pinned", pinned.error());
@@ -201,7 +198,8 @@ Future<void> Device::trim() const {
     return detail::Futures::settled(open);
   }
   return detail::in_background<void>(queue(), [](const detail::BoundContext& bound) {
-    bound.context->trim();
+    bound.context->memory().trim();
+    bound.context->pinned().trim();
     return Result<void>{};
   });
 }

@@ -28,7 +28,7 @@ const std::string& Client::name() const {
 
 std::size_t Client::live_bytes() const {
   const detail::DeviceRecord& device = detail::StreamRecord::of(queue()).device();
-  return device.is_inherited() ? 0 : budget_->in(device.generation())->live_bytes.load();
+  return device.is_inherited() ? 0 : budget_->in(device.generation())->live_bytes();
 }
 
 StreamGuard::StreamGuard(const Stream& stream)

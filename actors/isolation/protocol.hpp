@@ -178,7 +178,7 @@ struct Hello {
 struct Done {};
 struct Ready {
   DeviceProperties properties{};
-  /// As `Context::own_limit`.
+  /// As `DeviceAllocator::own_limit`.
   std::size_t memory_limit = 0;
   std::vector<std::string> kernels{};
   std::vector<UserOpId> user_ops{};

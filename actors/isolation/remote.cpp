@@ -132,11 +132,11 @@ Result<std::unique_ptr<Plan>> Remote::build(const Kernel& kernel, const Argument
         reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(tensor.data) & address_mask);
   }
   auto object = std::make_unique<RemoteObject>(*link_);
-  const std::shared_ptr<const Context> context = context_.lock();
+  const std::shared_ptr<const DeviceAllocator> memory = memory_.lock();
   const char* what = "a plan's build";
-  Result<wire::Built> built = link_->call<wire::Built>(
-      what,
-      wire::Build{object->id(), *index, std::move(untagged), context ? context->live_bytes() : 0});
+  Result<wire::Built> built =
+      link_->call<wire::Built>(what, wire::Build{object->id(), *index, std::move(untagged),
+                                                 memory ? memory->quota().live_bytes() : 0});
   CUACTOR_TRY(built);
   if (built->workspace_bytes > address_mask) {
     return link_->reject(what);

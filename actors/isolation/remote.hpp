@@ -19,7 +19,9 @@ class Remote final : public RemoteDispatcher {
   [[nodiscard]] WorkerLink& link() const { return *link_; }
   [[nodiscard]] const wire::Ready& ready() const { return ready_; }
   /// For `Build`.
-  void watch_live_bytes(std::weak_ptr<const Context> context) { context_ = std::move(context); }
+  void watch_live_bytes(std::weak_ptr<const DeviceAllocator> memory) {
+    memory_ = std::move(memory);
+  }
 
   /// The parent's name for the worker's device address, which is no address of the parent's own
   /// and differs from the last few workers'. Null if the device cannot have given it.
@@ -44,7 +46,7 @@ class Remote final : public RemoteDispatcher {
 
   std::shared_ptr<WorkerLink> link_;
   std::shared_ptr<SharedMemory> shared_;
-  std::weak_ptr<const Context> context_;
+  std::weak_ptr<const DeviceAllocator> memory_;
   wire::Ready ready_;
   std::uintptr_t tag_;
   /// For each of `Ready::kernels`.

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include <cuactor/actors/isolation/remote_context.hpp>
@@ -8,26 +7,20 @@
 namespace cuactor::detail::isolation {
 namespace {
 
-/// A larger block is taken at its exact size, and is worth a round trip.
-constexpr std::size_t largest_cached_block = std::size_t{64} << 20U;
-constexpr std::size_t most_cached_bytes = std::size_t{1} << 30U;
-
-class RemoteContext final : public Context {
+class RemoteContext final : public Context, public WorkerControl {
  public:
   RemoteContext(std::shared_ptr<Remote> remote, const ContextOptions& options,
-                std::shared_ptr<BlockPool> pinned)
-      : Context(remote->ready().properties, options, std::move(pinned)),
-        remote_(std::move(remote)),
-        cache_({.give_back = [this](void* block) { release(block); }},
-               std::numeric_limits<std::size_t>::max()) {}
+                std::shared_ptr<PinnedAllocator> pinned)
+      : Context(remote->ready().properties, options, make_remote_memory(remote), std::move(pinned)),
+        remote_(std::move(remote)) {}
+
   ~RemoteContext() override { link().dismiss(); }  // NOLINT(bugprone-exception-escape)
 
   Result<void> bind_thread() override { return {}; }
   Result<std::unique_ptr<DeviceStream>> make_stream(Priority priority) override {
     Result<std::unique_ptr<DeviceStream>> stream = RemoteStream::start(remote_, priority);
     if (!stream && stream.error().code == ErrorCode::out_of_memory) {
-      return_spares();
-      trim_memory();
+      memory().trim();
       return RemoteStream::start(remote_, priority);
     }
     return stream;
@@ -63,84 +56,25 @@ class RemoteContext final : public Context {
     return load_remote_module(link(), code);
   }
 
-  RemoteDispatcher* dispatcher() override { return remote_.get(); }
-  [[nodiscard]] int worker_process() const override { return link().process(); }
+  WorkerControl* worker() override { return this; }
+  RemoteDispatcher& dispatcher() override { return *remote_; }
+  [[nodiscard]] int process_id() const override { return link().process(); }
   void interrupt(const Error& cause) override { link().fail(cause); }
-
-  Result<void*> take_memory(std::size_t bytes, DeviceStream& stream) override {
-    CUACTOR_TRY(link().status());
-    Result<void*> block = take_block(bytes, as_remote(stream));
-    if (block && *block == nullptr) {
-      trim_memory();
-      return take_block(bytes, as_remote(stream));
-    }
-    return block;
-  }
-
-  // NOLINTNEXTLINE(bugprone-exception-escape): only when out of host memory
-  void return_memory(void* address, std::size_t bytes) noexcept override {
-    if (bytes > largest_cached_block) {
-      release(address);
-      return;
-    }
-    if (properties().backend == Backend::mock) {
-      link().post(wire::Poison{*remote_->address_there(address), bytes});
-    }
-    cache_.give_back(address, bytes);
-    // The worker counts them as used, and its plan builds need room.
-    if (cached_bytes() > 2 * most_cached_bytes) {
-      cache_.trim();
-    }
-  }
-
-  void trim_memory() override {
-    cache_.trim();
-    static_cast<void>(link().call("trimming memory", wire::TrimMemory{}));
-  }
-
-  std::size_t free_bytes() override {
-    const auto free = link().call<std::uint64_t>("counting free memory", wire::CountFree{});
-    return free ? *free + cached_bytes() : 0;
-  }
 
  private:
   [[nodiscard]] WorkerLink& link() const { return remote_->link(); }
 
-  /// With blocks that are being taken.
-  [[nodiscard]] std::size_t cached_bytes() const override {
-    const std::size_t reserved = cache_.reserved_bytes();
-    return reserved - std::min(reserved, cache_.live_bytes());
-  }
-
-  Result<void*> take_block(std::size_t bytes, RemoteStream& stream) {
-    Result<void*> taken = nullptr;
-    const auto fresh = [&](std::size_t size) {
-      // A block serves its own size only, so those that lie unused must not pile up.
-      if (cached_bytes() > std::min(most_cached_bytes, memory_limit() / 4) + size) {
-        cache_.trim();
-      }
-      taken = stream.allocate(size);
-      return taken ? *taken : nullptr;
-    };
-    void* block = bytes > largest_cached_block ? fresh(bytes) : cache_.take(bytes, fresh);
-    CUACTOR_TRY(taken);
-    return block;
-  }
-
-  void release(void* block) { link().post(wire::Free{*remote_->address_there(block)}); }
-
   std::shared_ptr<Remote> remote_;
-  BlockPool cache_;
 };
 
 }  // namespace
 
 std::shared_ptr<Context> make_remote_context(const std::shared_ptr<Remote>& remote,
                                              ContextOptions options,
-                                             std::shared_ptr<BlockPool> pinned) {
+                                             std::shared_ptr<PinnedAllocator> pinned) {
   options.memory_limit = remote->ready().memory_limit;
   auto context = std::make_shared<RemoteContext>(remote, options, std::move(pinned));
-  remote->watch_live_bytes(context);
+  remote->watch_live_bytes(context->memory().weak_from_this());
   return context;
 }
 

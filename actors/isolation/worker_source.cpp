@@ -85,7 +85,7 @@ class WorkerSet : public std::enable_shared_from_this<WorkerSet> {
   Result<void> make_shared_memory() {
     const Result<std::shared_ptr<SharedMemory>> made = SharedMemory::make(context_.pinned_limit);
     CUACTOR_TRY(made);
-    pinned_ = std::make_shared<BlockPool>(
+    pinned_ = std::make_shared<PinnedAllocator>(
         BlockPool::Source{[shared = *made](std::size_t bytes) { return shared->take(bytes); },
                           [shared = *made](void* block) { shared->give_back(block); }},
         context_.pinned_limit);
@@ -132,7 +132,7 @@ class WorkerSet : public std::enable_shared_from_this<WorkerSet> {
   bool closed_ = false;
   /// These two are set once, before the source closes.
   std::shared_ptr<SharedMemory> shared_;
-  std::shared_ptr<BlockPool> pinned_;
+  std::shared_ptr<PinnedAllocator> pinned_;
   std::shared_ptr<WorkerLink> active_;
   std::shared_ptr<WorkerLink> standby_;
   /// All whose threads may still run.

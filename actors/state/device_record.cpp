@@ -59,6 +59,13 @@ Result<void> DeviceRecord::status() const {
   return supervision_.phase() == Phase::open ? Result<void>{} : supervision_.reason();
 }
 
+Result<Pinned> DeviceRecord::take_pinned(std::size_t bytes) const {
+  const std::shared_ptr<Context> latest = context();
+  Result<Memory> memory = latest->pinned().allocate(bytes);
+  CUACTOR_TRY(memory);
+  return Pinned{std::move(*memory), bytes, &latest->pinned()};
+}
+
 void DeviceRecord::offload(std::function<void(const Result<BoundContext>&)> work) {
   std::shared_ptr<DeviceRecord> device = is_inherited() ? nullptr : hold_if_running();
   if (!device) {

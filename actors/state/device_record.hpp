@@ -18,6 +18,7 @@
 #include <cuactor/base/fork_guard.hpp>
 #include <cuactor/base/gate.hpp>
 #include <cuactor/messages/custom/loader.hpp>
+#include <cuactor/messages/tensor/host_buffer.hpp>
 
 namespace cuactor::detail {
 
@@ -61,6 +62,8 @@ class DeviceRecord final : public DeviceServices,
   [[nodiscard]] bool is_inherited() const { return fork_guard_.is_inherited(); }
   /// Success while the device takes requests.
   [[nodiscard]] Result<void> status() const;
+
+  [[nodiscard]] Result<Pinned> take_pinned(std::size_t bytes) const;
 
   /// Opens the generation's context, in this process or in a worker.
   Result<std::shared_ptr<Context>> open_context(const std::shared_ptr<Generation>& generation);

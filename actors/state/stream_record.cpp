@@ -205,7 +205,7 @@ void StreamRecord::add_to(DeviceStatistics& statistics, bool is_leased) {
   statistics.pending_bytes += pending;
   if (client) {
     own.name = client->owner();
-    own.live_bytes = client->in(device_->generation())->live_bytes;
+    own.live_bytes = client->in(device_->generation())->live_bytes();
     statistics.clients.push_back(std::move(own));
   }
 }

@@ -159,7 +159,8 @@ void Supervision::serve(Generation& generation, std::optional<Error> hook_error)
   device_->health().update([&](Health& health) {
     health.state = DeviceState::ready;
     health.hook_error = std::move(hook_error);
-    health.worker_process = generation.context()->worker_process();
+    const WorkerControl* worker = generation.context()->worker();
+    health.worker_process = worker == nullptr ? 0 : worker->process_id();
   });
   for (Held& held : std::exchange(held_, {})) {
     held.stream->admit(lease_, current_, std::move(held.box));
@@ -291,10 +292,10 @@ void Supervision::end_generation(Phase phase, const Error& reason) {
     return;
   }
   current_->close(phase, reason);
-  if (current_->context() &&
-      (phase == Phase::abandoning ||
-       (phase == Phase::cancelling && reason.code != ErrorCode::shut_down))) {
-    current_->context()->interrupt(reason);
+  WorkerControl* worker = current_->context() ? current_->context()->worker() : nullptr;
+  if (worker != nullptr && (phase == Phase::abandoning ||
+                            (phase == Phase::cancelling && reason.code != ErrorCode::shut_down))) {
+    worker->interrupt(reason);
   }
   current_->context_actor().send(Stop{});
   for (StreamRecord* stream : device_->streams()) {

@@ -40,7 +40,8 @@ bool MemoryWait::is_over(bool own_window_is_empty) {
   if (own_window_is_empty) {
     run_out_ = Clock::now() > deadline_ || std::ranges::none_of(others_, may_release);
   }
-  const std::size_t held = context_->live_bytes() + context_->live_pinned_bytes();
+  const std::size_t held =
+      context_->memory().quota().live_bytes() + context_->pinned().live_bytes();
   return held < std::exchange(held_bytes_, held) || run_out_;
 }
 

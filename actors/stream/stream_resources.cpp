@@ -68,13 +68,14 @@ Result<Memory> StreamResources::note_shortage(Result<Memory> memory, bool could_
 }
 
 Result<Memory> StreamResources::allocate(std::size_t bytes, const std::shared_ptr<Budget>& budget) {
-  std::shared_ptr<MemoryQuota> quota = budget ? budget->in(generation()) : nullptr;
-  const bool could_fit = bytes <= context().memory_limit() && (!quota || bytes <= quota->limit);
-  return note_shortage(context().allocate(bytes, *stream_, std::move(quota)), could_fit);
+  std::shared_ptr<ClientQuota> quota = budget ? budget->in(generation()) : nullptr;
+  const bool could_fit =
+      bytes <= context().memory().quota().limit() && (!quota || bytes <= quota->limit());
+  return note_shortage(context().memory().allocate(bytes, *stream_, std::move(quota)), could_fit);
 }
 
 Result<Memory> StreamResources::allocate_pinned(std::size_t bytes) {
-  return note_shortage(context().allocate_pinned(bytes),
+  return note_shortage(context().pinned().allocate(bytes),
                        bytes <= record_->device().options().pinned_limit);
 }
 

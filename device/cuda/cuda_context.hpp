@@ -15,10 +15,8 @@ namespace cuactor::detail {
 /// A GPU, used through its primary context so that other CUDA code in the process coexists.
 class CudaContext final : public Context {
  public:
-  using Pool = Owned<cudaMemPool_t, cudaMemPoolDestroy>;
-
-  CudaContext(DeviceProperties properties, const ContextOptions& options, PrimaryContext primary,
-              Pool pool, std::unique_ptr<CudaStream> release_stream);
+  CudaContext(DeviceProperties properties, const ContextOptions& options,
+              const PrimaryContext& primary, std::unique_ptr<MemoryResource> memory);
   ~CudaContext() override;
 
   /// A stream and library handles for one plan build. They go back when dropped, and live as long
@@ -42,16 +40,7 @@ class CudaContext final : public Context {
   Result<void> unpin(void* pages) override;
 
  private:
-  Result<void*> take_memory(std::size_t bytes, DeviceStream& stream) override;
-  void return_memory(void* address, std::size_t bytes) noexcept override;
-  void trim_memory() override;
-  std::size_t free_bytes() override;
-  [[nodiscard]] std::size_t cached_bytes() const override;
-
   PrimaryContext primary_;
-  Pool pool_;
-  /// Carries frees and nothing else, so freed memory is at once reusable on every stream.
-  std::unique_ptr<CudaStream> release_stream_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<CudaStream>> build_streams_;
   std::mutex relay_mutex_;

@@ -95,4 +95,9 @@ std::size_t BlockPool::reserved_bytes() const {
   return reserved_;
 }
 
+std::size_t BlockPool::cached_bytes() const {
+  const std::scoped_lock lock(mutex_);
+  return reserved_ - live_;
+}
+
 }  // namespace cuactor::detail

@@ -37,6 +37,8 @@ class BlockPool {
   [[nodiscard]] std::size_t limit() const { return limit_; }
   [[nodiscard]] std::size_t live_bytes() const;
   [[nodiscard]] std::size_t reserved_bytes() const;
+  /// With blocks that are being taken from the source.
+  [[nodiscard]] std::size_t cached_bytes() const;
 
  private:
   void* take_new(std::size_t size, const Take& fresh);

@@ -60,17 +60,56 @@ ContextOptions with_limit(ContextOptions options) {
   return options;
 }
 
-class MockContext final : public Context {
+class MockMemory final : public MemoryResource {
  public:
   // The pool's own limit only bounds its cache, and leaves room for rounding to size classes.
-  MockContext(const ContextOptions& options, bool hollow)
-      : Context(describe_mock(options), with_limit(options),
-                std::make_unique<BlockPool>(heap(true), options.pinned_limit)),
-        pool_(heap(false), 2 * std::clamp<std::size_t>(properties().memory_bytes, 1U << 28U,
-                                                       std::size_t{1} << 60U)),
+  MockMemory(std::size_t device_bytes, std::shared_ptr<MockFault> fault, bool hollow)
+      : pool_(heap(false),
+              2 * std::clamp<std::size_t>(device_bytes, 1U << 28U, std::size_t{1} << 60U)),
+        fault_(std::move(fault)),
         hollow_(hollow) {}
 
-  ~MockContext() override { return_spares(); }  // NOLINT(bugprone-exception-escape)
+  Result<void*> take(std::size_t bytes, DeviceStream& /*stream*/) override {
+    CUACTOR_TRY(fault_->status());
+    if (hollow_) {
+      const std::uintptr_t place = next_hollow_place_.fetch_add((bytes | 255U) + 1);
+      return reinterpret_cast<void*>(first_hollow_address + (place % first_hollow_address));
+    }
+    void* block = pool_.take(bytes);
+    if (block != nullptr) {
+      set_usable(block, bytes, true);
+    }
+    return block;
+  }
+
+  void give_back(void* address, std::size_t bytes) noexcept override {
+    if (hollow_) {
+      return;
+    }
+    std::memset(address, garbage, bytes);
+    set_usable(address, bytes, false);
+    pool_.give_back(address, bytes);
+  }
+
+  void trim() override { pool_.trim(); }
+  std::size_t free_bytes() override { return pool_.limit() - pool_.live_bytes(); }
+  [[nodiscard]] std::size_t cached_bytes() const override { return pool_.cached_bytes(); }
+
+ private:
+  BlockPool pool_;
+  std::shared_ptr<MockFault> fault_;
+  bool hollow_;
+  std::atomic<std::uintptr_t> next_hollow_place_{0};
+};
+
+class MockContext final : public Context {
+ public:
+  MockContext(const ContextOptions& options, const std::shared_ptr<MockFault>& fault, bool hollow)
+      : Context(describe_mock(options), options,
+                std::make_unique<MockMemory>(options.memory_limit, fault, hollow),
+                std::make_shared<PinnedAllocator>(heap(true), options.pinned_limit)),
+        fault_(fault),
+        hollow_(hollow) {}
 
   Result<void> bind_thread() override { return {}; }
   Result<std::unique_ptr<DeviceStream>> make_stream(Priority /*priority*/) override {
@@ -88,39 +127,8 @@ class MockContext final : public Context {
   Result<std::unique_ptr<DeviceModule>> load(Code& /*code*/) override { return nullptr; }
 
  private:
-  Result<void*> take_memory(std::size_t bytes, DeviceStream& /*stream*/) override {
-    CUACTOR_TRY(fault_->status());
-    if (hollow_) {
-      const std::uintptr_t place = next_hollow_place_.fetch_add((bytes | 255U) + 1);
-      return reinterpret_cast<void*>(first_hollow_address + (place % first_hollow_address));
-    }
-    void* block = pool_.take(bytes);
-    if (block != nullptr) {
-      set_usable(block, bytes, true);
-    }
-    return block;
-  }
-
-  void return_memory(void* address, std::size_t bytes) noexcept override {
-    if (hollow_) {
-      return;
-    }
-    std::memset(address, garbage, bytes);
-    set_usable(address, bytes, false);
-    pool_.give_back(address, bytes);
-  }
-
-  void trim_memory() override { pool_.trim(); }
-  std::size_t free_bytes() override { return pool_.limit() - pool_.live_bytes(); }
-  [[nodiscard]] std::size_t cached_bytes() const override {
-    const std::size_t reserved = pool_.reserved_bytes();
-    return reserved - std::min(reserved, pool_.live_bytes());
-  }
-
-  BlockPool pool_;
+  std::shared_ptr<MockFault> fault_;
   bool hollow_;
-  std::atomic<std::uintptr_t> next_hollow_place_{0};
-  std::shared_ptr<MockFault> fault_ = std::make_shared<MockFault>();
 };
 
 }  // namespace
@@ -136,11 +144,11 @@ DeviceProperties describe_mock(const ContextOptions& options) {
 }
 
 Result<std::shared_ptr<Context>> open_mock(const ContextOptions& options) {
-  return std::make_shared<MockContext>(options, false);
+  return std::make_shared<MockContext>(with_limit(options), std::make_shared<MockFault>(), false);
 }
 
 Result<std::shared_ptr<Context>> open_hollow_mock(const ContextOptions& options) {
-  return std::make_shared<MockContext>(options, true);
+  return std::make_shared<MockContext>(with_limit(options), std::make_shared<MockFault>(), true);
 }
 
 }  // namespace cuactor::detail

@@ -17,8 +17,8 @@ Result<std::unique_ptr<Plan>> Kernel::build(Context& context, const Arguments& a
     return failure(ErrorCode::unsupported, "it has no version for the {} backend",
                    to_string(backend));
   }
-  if (RemoteDispatcher* dispatcher = context.dispatcher()) {
-    return dispatcher->build(*this, arguments);
+  if (WorkerControl* worker = context.worker()) {
+    return worker->dispatcher().build(*this, arguments);
   }
   return on(backend).build(context, arguments);
 }

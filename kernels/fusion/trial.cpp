@@ -85,7 +85,7 @@ class Trial {
       places.push_back(bytes + tensor.alignment());
       bytes = aligned_size(places.back() + span_of(tensor));
     }
-    const Result<Memory> device = context.allocate_spare(
+    const Result<Memory> device = context.memory().allocate_for_trial(
         bytes + std::max(plans_[0]->workspace_bytes(), plans_[1]->workspace_bytes()), *stream_);
     CUACTOR_TRY(device);
     device_ = *device;
@@ -94,7 +94,7 @@ class Trial {
       arguments_.tensors[index].data = after(device_.get(), places[index]);
     }
     const Result<Memory> host =
-        context.allocate_pinned((results_start + (2 * most_compared)) * size_of(dtype_));
+        context.pinned().allocate((results_start + (2 * most_compared)) * size_of(dtype_));
     CUACTOR_TRY(host);
     host_ = *host;
     return {};

@@ -150,7 +150,7 @@ Future<void> submit_custom(SubmitQueue& queue, Custom custom) {
   auto custom_plan =
       std::make_shared<CustomRequestPlan>(std::move(custom), queue.services().properties().backend);
   if (queue.services().is_isolated() && !queue.strand()->is_inherited()) {
-    custom_plan->pack_for(*queue.services().context()->dispatcher());
+    custom_plan->pack_for(queue.services().context()->worker()->dispatcher());
   }
   std::vector<TensorRef> tensors;
   const std::vector<Field> fields = custom_plan->fields(tensors);

@@ -140,7 +140,7 @@ class CustomKernelPlan final : public CustomPlan {
   /// A worker runs the twin that was registered there, since a closure cannot cross.
   [[nodiscard]] Result<void> find_twin() const {
     if (services_->is_isolated()) {
-      return services_->context()->dispatcher()->admit(
+      return services_->context()->worker()->dispatcher().admit(
           user_op_id(kernel_->name, kernel_->signature));
     }
     if (!kernel_->twin) {

@@ -84,7 +84,7 @@ std::shared_ptr<const Executable> CompiledGraph::look_up(std::uint64_t generatio
 Result<void> CompiledGraph::reserve(Memory& memory, std::size_t bytes) const {
   const Result<std::shared_ptr<DeviceStream>> stream = context().borrow_stream();
   CUACTOR_TRY(stream);
-  Result<Memory> taken = context().allocate(
+  Result<Memory> taken = context().memory().allocate(
       bytes, **stream, budget_ ? budget_->in(built_->bound.generation) : nullptr);
   CUACTOR_TRY(taken);
   CUACTOR_TRY((*stream)->synchronize());

@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-#include <cuactor/device/context.hpp>
+#include <cuactor/device/memory/memory_quota.hpp>
 
 namespace cuactor::detail {
 
@@ -23,13 +23,11 @@ class Budget {
 
   [[nodiscard]] const std::string& owner() const { return owner_; }
 
-  std::shared_ptr<MemoryQuota> in(std::uint64_t generation) {
+  std::shared_ptr<ClientQuota> in(std::uint64_t generation) {
     const std::scoped_lock lock(mutex_);
     if (generation > generation_) {
       generation_ = generation;
-      quota_ = std::make_shared<MemoryQuota>();
-      quota_->owner = owner_;
-      quota_->limit = limit_;
+      quota_ = std::make_shared<ClientQuota>(owner_, limit_);
     }
     return quota_;
   }
@@ -39,7 +37,7 @@ class Budget {
   std::size_t limit_;
   std::mutex mutex_;
   std::uint64_t generation_ = 0;
-  std::shared_ptr<MemoryQuota> quota_;
+  std::shared_ptr<ClientQuota> quota_;
 };
 
 }  // namespace cuactor::detail

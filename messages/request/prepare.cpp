@@ -90,7 +90,7 @@ class PrepareBox final : public Box {
   }
 
   Result<Progress> try_out(Plan& plan, Launcher& launcher) {
-    Result<Memory> scratch = launcher.context().allocate_spare(
+    Result<Memory> scratch = launcher.context().memory().allocate_for_trial(
         tensor_bytes_ + plan.workspace_bytes(), launcher.stream());
     if (!scratch && scratch.error().code == ErrorCode::out_of_memory) {
       return Progress::skipped;

@@ -15,13 +15,13 @@ namespace cuactor {
 
 namespace detail {
 
-class Context;
+class PinnedAllocator;
 
 /// Host memory from a device's pinned pool.
 struct Pinned {
   std::shared_ptr<void> memory{};
   std::size_t bytes = 0;
-  const Context* context = nullptr;
+  const PinnedAllocator* allocator = nullptr;
 };
 
 }  // namespace detail
@@ -63,9 +63,9 @@ class HostBuffer {
     return is_pinned() ? std::vector<T>(begin(), end()) : std::move(values_);
   }
 
-  /// The device whose pool this is from, if any.
-  friend const detail::Context* pinned_by(const HostBuffer& buffer) {
-    return buffer.is_pinned() ? buffer.pinned_.context : nullptr;
+  /// The pool that this is from, if any.
+  friend const detail::PinnedAllocator* pinned_by(const HostBuffer& buffer) {
+    return buffer.is_pinned() ? buffer.pinned_.allocator : nullptr;
   }
 
  private:

@@ -35,7 +35,7 @@ class ContentsSide final : public HostSide {
       : size_(static_cast<std::size_t>(storage.size())), contents_(storage.contents()) {}
 
   [[nodiscard]] std::size_t size() const override { return size_; }
-  [[nodiscard]] const Context* pinning_context() const override { return nullptr; }
+  [[nodiscard]] const PinnedAllocator* pinned_pool() const override { return nullptr; }
   void* data(std::size_t /*count*/) override { return contents_->data(); }
   void settle(const Result<void>& /*outcome*/, bool /*hand_back*/) override {}
 
@@ -130,7 +130,7 @@ class TransferBox final : public Box {
     packed_data_ = *data;
     const HostCopy copy{direction_, host_.get(), host, static_cast<std::byte*>(packed_data_),
                         tensor().bytes()};
-    if (host_->size() == 0 || !launcher.context().shares_pinned_with(host_->pinning_context())) {
+    if (host_->size() == 0 || host_->pinned_pool() != &launcher.context().pinned()) {
       staged_.emplace(copy);
     } else if (copy.bytes >= PinnedCopy::fewest_bytes) {
       pinned_ = std::make_unique<PinnedCopy>(copy);

@@ -34,7 +34,7 @@ class HostSide {
  public:
   virtual ~HostSide() = default;
   [[nodiscard]] virtual std::size_t size() const = 0;
-  [[nodiscard]] virtual const Context* pinning_context() const = 0;
+  [[nodiscard]] virtual const PinnedAllocator* pinned_pool() const = 0;
   /// The memory. If it is empty, this only sets room for `count` elements aside.
   virtual void* data(std::size_t count) = 0;
   /// Makes elements of the first `bytes` of such room, which is slow for many. Any one thread.
@@ -51,7 +51,7 @@ class TypedHostSide final : public HostSide {
       : buffer_(std::move(buffer)), promise_(std::move(promise)) {}
 
   [[nodiscard]] std::size_t size() const override { return buffer_.size(); }
-  [[nodiscard]] const Context* pinning_context() const override { return pinned_by(buffer_); }
+  [[nodiscard]] const PinnedAllocator* pinned_pool() const override { return pinned_by(buffer_); }
 
   void* data(std::size_t count) override {
     if (!buffer_.empty()) {

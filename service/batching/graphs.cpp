@@ -18,7 +18,7 @@ Result<void> BatchGraphs::build(const BatcherHandle::Model& model) {
     CUACTOR_TRY(add_bucket(size, model));
   }
   for (PinnedRow& outputs : outputs_) {
-    Result<Pinned> block = take_pinned(compute().device(), buckets_.back().size * output_bytes());
+    Result<Pinned> block = compute().device().take_pinned(buckets_.back().size * output_bytes());
     CUACTOR_TRY(block);
     outputs.block = std::move(*block);
   }

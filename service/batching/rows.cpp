@@ -5,17 +5,10 @@
 
 namespace cuactor::detail {
 
-Result<Pinned> take_pinned(const DeviceRecord& device, std::size_t bytes) {
-  const std::shared_ptr<Context> context = device.context();
-  Result<Memory> memory = context->allocate_pinned(bytes);
-  CUACTOR_TRY(memory);
-  return Pinned{std::move(*memory), bytes, context.get()};
-}
-
 Result<PinnedRow> RowSource::take(const DeviceRecord& device) {
   const std::scoped_lock lock(mutex_);
   if (!next_.block.memory) {
-    Result<Pinned> block = take_pinned(device, block_bytes_);
+    Result<Pinned> block = device.take_pinned(block_bytes_);
     CUACTOR_TRY(block);
     next_.block = std::move(*block);
   }
@@ -38,7 +31,9 @@ Future<void> transfer_rows(SubmitQueue& stream, const Field& field, PinnedRow fi
         : row(std::move(start)), count(elements), promise(queue.strand()) {}
 
     [[nodiscard]] std::size_t size() const override { return count; }
-    [[nodiscard]] const Context* pinning_context() const override { return row.block.context; }
+    [[nodiscard]] const PinnedAllocator* pinned_pool() const override {
+      return row.block.allocator;
+    }
     void* data(std::size_t /*count*/) override { return row.data(); }
     void settle(const Result<void>& outcome, bool /*hand_back*/) override {
       promise.settle(outcome);

@@ -12,8 +12,6 @@
 
 namespace cuactor::detail {
 
-Result<Pinned> take_pinned(const DeviceRecord& device, std::size_t bytes);
-
 /// A place in a pinned block, which goes back to the device's pool with its last row.
 struct PinnedRow {
   Pinned block{};

@@ -99,7 +99,7 @@ Result<std::unique_ptr<WorkerDevice>> WorkerDevice::open(const wire::Open& order
 }
 
 wire::Ready WorkerDevice::describe() const {
-  wire::Ready ready{context_->properties(), context_->own_limit()};
+  wire::Ready ready{context_->properties(), context_->memory().own_limit()};
   ops_.list_in(ready);
   return ready;
 }
@@ -117,7 +117,7 @@ Result<void> WorkerDevice::enqueue(DeviceStream& stream, const wire::Work& work,
 }
 
 Result<wire::Value> WorkerDevice::allocate(std::size_t bytes, DeviceStream& stream) {
-  const Result<void*> block = context_->take_memory(bytes, stream);
+  const Result<void*> block = context_->memory().resource().take(bytes, stream);
   CUACTOR_TRY(block);
   const std::scoped_lock lock(mutex_);
   block_bytes_[*block] = bytes;
@@ -141,7 +141,7 @@ std::string WorkerDevice::name_of(const wire::Work& work) {
 }
 
 Result<wire::Value> WorkerDevice::serve(wire::Build& order) {
-  context_->set_parents_bytes(order.live_bytes);
+  context_->memory().set_parents_bytes(order.live_bytes);
   const Kernel& kernel = ops_.kernel(order.kernel);
   Result<std::unique_ptr<Plan>> plan = kernel.build(*context_, order.arguments);
   CUACTOR_TRY(plan);
@@ -217,7 +217,7 @@ Result<wire::Value> WorkerDevice::serve(wire::Free& order) {
   const std::size_t bytes = block_bytes_.at(order.address);
   block_bytes_.erase(order.address);
   lock.unlock();
-  context_->return_memory(order.address, bytes);
+  context_->memory().resource().give_back(order.address, bytes);
   return wire::Done{};
 }
 
@@ -229,12 +229,12 @@ Result<wire::Value> WorkerDevice::serve(wire::Drop& order) {
 }
 
 Result<wire::Value> WorkerDevice::serve(wire::TrimMemory& /*order*/) {
-  context_->trim_memory();
+  context_->memory().resource().trim();
   return wire::Done{};
 }
 
 Result<wire::Value> WorkerDevice::serve(wire::CountFree& /*order*/) {
-  return std::uint64_t{context_->free_bytes()};
+  return std::uint64_t{context_->memory().resource().free_bytes()};
 }
 
 }  // namespace cuactor::detail::isolation

@@ -96,7 +96,8 @@ Result<float> time_on_scratch(Context& context, std::vector<TensorView> tensors,
   for (const TensorView& tensor : tensors) {
     bytes = std::min(bytes + room_for(tensor), beyond_any_device);
   }
-  const Result<Memory> scratch = context.allocate_spare(bytes + workspace_bytes, stream);
+  const Result<Memory> scratch =
+      context.memory().allocate_for_trial(bytes + workspace_bytes, stream);
   CUACTOR_TRY(scratch);
   void* rest = scratch->get();
   for (TensorView& tensor : tensors) {

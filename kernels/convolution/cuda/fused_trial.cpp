@@ -46,7 +46,8 @@ Result<void> FusedTrial::run(Context& context) const {
   const std::size_t bias_place = aligned_size(input_bytes);
   const std::size_t y_place = bias_place + aligned_size(bias_bytes);
   const std::size_t workspace_place = y_place + aligned_size(y_bytes);
-  const Result<Memory> scratch = context.allocate_spare(workspace_place + workspace_bytes, stream);
+  const Result<Memory> scratch =
+      context.memory().allocate_for_trial(workspace_place + workspace_bytes, stream);
   CUACTOR_TRY(scratch);
   void* zeros = scratch->get();
   void* bias = after(zeros, bias_place);

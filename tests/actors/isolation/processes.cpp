@@ -64,7 +64,7 @@ struct Source {
 Result<void> round_trip(Context& context, const detail::Memory& pinned) {
   const auto stream = context.make_stream(Priority::normal);
   CUACTOR_TRY(stream);
-  const Result<detail::Memory> memory = context.allocate(1024, **stream);
+  const Result<detail::Memory> memory = context.memory().allocate(1024, **stream);
   CUACTOR_TRY(memory);
   CUACTOR_TRY((*stream)->copy(memory->get(), pinned.get(), 1024));
   CUACTOR_TRY((*stream)->copy(static_cast<char*>(pinned.get()) + 1024, memory->get(), 1024));
@@ -72,7 +72,7 @@ Result<void> round_trip(Context& context, const detail::Memory& pinned) {
 }
 
 Result<void> round_trip(Context& context) {
-  return round_trip(context, context.allocate_pinned(2048).value());
+  return round_trip(context, context.pinned().allocate(2048).value());
 }
 
 TEST_CASE("A worker that is missing or is none is refused by name", "[isolation]") {
@@ -133,7 +133,7 @@ TEST_CASE("A damaged message ends its worker, and says how", "[isolation]") {
   }
   Source workers(options);
   const std::shared_ptr<Context> context = workers.open().value();
-  const int process = context->worker_process();
+  const int process = context->worker()->process_id();
   check_error(round_trip(*context), ErrorCode::device_lost, text);
   CHECK_FALSE(exists(process));
   check_error(workers.loss(), ErrorCode::device_lost, text);
@@ -188,7 +188,7 @@ TEST_CASE("Of two isolated devices, one carries on when the other is killed",
 TEST_CASE("A call that takes longer than the hang limit ends the worker", "[isolation]") {
   Source workers(isolated({.isolation = {.hang_limit = 1s}}));
   const std::shared_ptr<Context> context = workers.open().value();
-  const int process = context->worker_process();
+  const int process = context->worker()->process_id();
   kill(process, SIGSTOP);
   // More than the socket holds, which must not block the caller for good.
   detail::Code code{.image = std::string(std::size_t{4} << 20U, 'x')};
@@ -202,11 +202,11 @@ TEST_CASE("The loss of an idle worker is told once, and pinned memory serves the
   const bool interrupted = GENERATE(false, true);
   Source workers(isolated({.isolation = {.standby = interrupted}}));
   const std::shared_ptr<Context> first = workers.open().value();
-  const detail::Memory pinned = first->allocate_pinned(2048).value();
+  const detail::Memory pinned = first->pinned().allocate(2048).value();
   CHECK(round_trip(*first, pinned));
-  const int process = first->worker_process();
+  const int process = first->worker()->process_id();
   if (interrupted) {
-    first->interrupt({ErrorCode::device_lost, "on purpose"});
+    first->worker()->interrupt({ErrorCode::device_lost, "on purpose"});
   } else {
     kill(process, SIGTERM);
   }
@@ -216,7 +216,7 @@ TEST_CASE("The loss of an idle worker is told once, and pinned memory serves the
   check_error(round_trip(*first, pinned), ErrorCode::device_lost, text);
 
   const std::shared_ptr<Context> second = workers.open().value();
-  CHECK(second->shares_pinned_with(first.get()));
+  CHECK(&second->pinned() == &first->pinned());
   auto* bytes = static_cast<char*>(pinned.get());
   bytes[5] = 42;
   CHECK(round_trip(*second, pinned));
@@ -244,10 +244,10 @@ int standby_beside(int active) {
 TEST_CASE("A standby takes over, and one that has died does not", "[isolation]") {
   Source workers(isolated({.isolation = {.standby = true}}));
   const std::shared_ptr<Context> first = workers.open().value();
-  const int standby = standby_beside(first->worker_process());
+  const int standby = standby_beside(first->worker()->process_id());
   const std::shared_ptr<Context> second = workers.open().value();
-  CHECK(second->worker_process() == standby);
-  CHECK(first->worker_process() == 0);
+  CHECK(second->worker()->process_id() == standby);
+  CHECK(first->worker()->process_id() == 0);
 
   const int refill = standby_beside(standby);
   kill(refill, SIGKILL);
@@ -262,8 +262,8 @@ TEST_CASE("A context that outlives its source holds no process, thread or descri
   const std::size_t threads = entries_in("/proc/self/task");
   std::optional<Source> workers(std::in_place, isolated({.isolation = {.standby = true}}));
   const std::shared_ptr<Context> context = workers->open().value();
-  const detail::Memory pinned = context->allocate_pinned(2048).value();
-  const int process = context->worker_process();
+  const detail::Memory pinned = context->pinned().allocate(2048).value();
+  const int process = context->worker()->process_id();
   workers.reset();
   CHECK_FALSE(exists(process));
   CHECK(entries_in("/proc/self/fd") <= descriptors);
