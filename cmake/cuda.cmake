@@ -1,10 +1,9 @@
 # Turns on the CUDA language, and finds the toolkit, cuDNN and cudnn-frontend.
 
-set(without_cuda "To build the mock backend alone, use `--preset mock` or -DCUACTOR_WITH_CUDA=OFF.")
-
 include(${CMAKE_CURRENT_LIST_DIR}/find_cuda.cmake)
 if(missing_for_cuda)
-  message(FATAL_ERROR "The CUDA backend needs ${missing_for_cuda}.\n${without_cuda}")
+  message(FATAL_ERROR "The CUDA backend needs ${missing_for_cuda}.\n"
+    "To build the mock backend alone, use `--preset mock` or -DCUACTOR_WITH_CUDA=OFF.")
 endif()
 
 # The toolkit is often in /usr/local/cuda without being on PATH, where enable_language misses it.
@@ -30,16 +29,4 @@ endif()
 set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_STANDARD_REQUIRED ON)
 
-find_path(CUDNN_FRONTEND_INCLUDE_DIR cudnn_frontend.h
-  HINTS ${PROJECT_SOURCE_DIR}/build/cudnn-frontend/include
-  DOC "The folder that holds cudnn_frontend.h")
-if(NOT EXISTS ${CUDNN_FRONTEND_INCLUDE_DIR}/cudnn_frontend.h)
-  unset(CUDNN_FRONTEND_INCLUDE_DIR CACHE)
-  message(FATAL_ERROR
-    "The cudnn-frontend headers were not found. To put them under build/, run\n"
-    "  \"${PROJECT_SOURCE_DIR}/dev\" setup\n"
-    "or pass -DCUDNN_FRONTEND_INCLUDE_DIR=<the folder that holds cudnn_frontend.h>.\n"
-    "${without_cuda}")
-endif()
-add_library(CUDNN::frontend INTERFACE IMPORTED)
-target_include_directories(CUDNN::frontend INTERFACE ${CUDNN_FRONTEND_INCLUDE_DIR})
+include(${CMAKE_CURRENT_LIST_DIR}/cudnn_frontend.cmake)

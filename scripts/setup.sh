@@ -2,7 +2,6 @@
 # The part of ./dev that installs what is missing, and chooses the preset.
 # shellcheck disable=SC2034,SC2154  # The parts of ./dev share its variables.
 
-cudnn_frontend_version=1.23.0
 clang_version=19
 
 # PROGRAM:PACKAGE is also satisfied by such a program on PATH, wherever it came from.
@@ -53,13 +52,18 @@ install_packages() {
     fail "apt could not install: ${missing[*]}"
 }
 
+# Debian's python3 comes without the module that puts pip in a virtual environment.
+set_up_pip() {
+  python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv ca-certificates
+}
+
 # set_up_venv FOLDER REQUIREMENTS: makes a virtual environment, and puts its programs on PATH.
 set_up_venv() {
   local venv=$1 requirements=$2 wanted
   # An environment does not survive a move, so its path is part of the stamp.
   wanted=$(echo "$venv" && cat "$requirements")
   if [[ ! -x $venv/bin/python || $(cat "$venv/stamp" 2>/dev/null) != "$wanted" ]]; then
-    python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv ca-certificates
+    set_up_pip
     say "installing with pip into ${venv#"$root/"}: $(grep -v "^#" "$requirements" | xargs)"
     python3 -m venv --clear "$venv"
     "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
@@ -72,23 +76,6 @@ set_up_venv() {
 # classify downloads models with it.
 set_up_hub_client() {
   set_up_venv "$root/build/venv" "$root/scripts/requirements.txt"
-}
-
-set_up_cudnn_frontend() {
-  local folder=$root/build/cudnn-frontend
-  [[ $(cat "$folder/stamp" 2>/dev/null) != "$cudnn_frontend_version" ]] || return 0
-  set_up_hub_client # for its pip
-  say "installing the headers of nvidia-cudnn-frontend $cudnn_frontend_version into build/cudnn-frontend"
-  rm -rf "$folder"
-  # Every wheel holds the same headers, so ask for one that exists whatever Python this is.
-  python -m pip download --quiet --disable-pip-version-check --no-deps --only-binary :all: \
-    --python-version 3.11 --platform manylinux_2_28_x86_64 --dest "$folder/wheel" \
-    "nvidia-cudnn-frontend==$cudnn_frontend_version" >&2 ||
-    fail "pip could not download nvidia-cudnn-frontend"
-  python -m zipfile --extract "$folder"/wheel/*.whl "$folder/wheel"
-  mv "$folder/wheel/include" "$folder"/wheel/*.dist-info/licenses "$folder"
-  rm -r "$folder/wheel"
-  echo "$cudnn_frontend_version" >"$folder/stamp"
 }
 
 # download_source_package PACKAGE FOLDER: unpacks the upstream source of an installed package
@@ -163,7 +150,7 @@ set_up_build() {
     fail "there is no preset '$preset'; try release, mock, asan or tsan"
   tree=$root/build/$preset
   if [[ $preset == release && ${definitions[*]} != *-DCUDNN_FRONTEND_INCLUDE_DIR* ]]; then
-    set_up_cudnn_frontend
+    set_up_pip # CMake downloads cudnn-frontend's headers with it.
   elif [[ $preset == asan ]]; then
     set_up_clang
   elif [[ $preset == tsan && ${definitions[*]} != *-DCAF_* ]]; then

@@ -34,5 +34,10 @@ if(CUACTOR_INSTALL)
   add_outside_project(installed)
 endif()
 add_outside_project(fetched)
+add_outside_project(frontend)
+# Whoever names the headers' folder may have no network to download them from.
+if(CUACTOR_WITH_CUDA AND "$CACHE{CUDNN_FRONTEND_INCLUDE_DIR}" STREQUAL "")
+  add_outside_project(fetched_cuda -DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER})
+endif()
 add_outside_project(subproject
   -DCUACTOR_WITH_CUDA=${CUACTOR_WITH_CUDA} -DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER})
