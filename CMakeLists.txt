@@ -90,6 +90,11 @@ cuactor_optimise_under_sanitizers(${sources})
 include(cmake/worker.cmake)
 include(cmake/units.cmake)
 
+if(CUACTOR_DEMO_ONLY)
+  include(cmake/demo.cmake)
+  return()
+endif()
+
 if(CUACTOR_INSTALL)
   include(cmake/install.cmake)
   if(PROJECT_IS_TOP_LEVEL)

@@ -16,7 +16,7 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
 endif()
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 enable_language(CUDA)
-# Not remembered, so that CI's choice does not reach a later bundle from the same folder.
+# Not remembered, so that the choice of CI or of the demo does not reach a later bundle.
 if(PROJECT_IS_TOP_LEVEL AND DEFINED ENV{CUACTOR_CUDA_ARCHITECTURES})
   set(CMAKE_CUDA_ARCHITECTURES $ENV{CUACTOR_CUDA_ARCHITECTURES})
 endif()

@@ -11,7 +11,7 @@ nvidia_libraries='^lib(cuda|cudart|cudnn.*|cublas.*|cufft|nvrtc.*|nvJitLink|nvid
 link_shared() {
   local before
   configure
-  before=$(sed -n 's/^BUILD_SHARED_LIBS:[A-Z]*=//p' "$tree/CMakeCache.txt")
+  before=$(cached "$tree" BUILD_SHARED_LIBS)
   # shellcheck disable=SC2064  # `before` is gone by the time of the exit.
   trap "configure -DBUILD_SHARED_LIBS=${before:-OFF}" EXIT
   configure -DBUILD_SHARED_LIBS=ON

@@ -5,11 +5,13 @@
 clang_version=19
 
 # PROGRAM:PACKAGE is also satisfied by such a program on PATH, wherever it came from.
-build_packages=(
-  c++:g++ cmake:cmake ninja:ninja-build ccache:ccache git:git python3:python3
-  libcaf-dev libspdlog-dev libfmt-dev libeigen3-dev prometheus-cpp-dev libdlpack-dev catch2
-  nlohmann-json3-dev libcli11-dev libjpeg-dev libpng-dev libexif-dev libcpp-httplib-dev pkg-config:pkg-config
+# The demo needs those of the library and of classify. Add nothing else to its list.
+demo_packages=(
+  c++:g++ cmake:cmake ninja:ninja-build ccache:ccache python3:python3
+  libcaf-dev libspdlog-dev libfmt-dev libeigen3-dev prometheus-cpp-dev libdlpack-dev
+  nlohmann-json3-dev libcli11-dev libjpeg-dev libpng-dev libexif-dev
 )
+build_packages=("${demo_packages[@]}" git:git catch2 libcpp-httplib-dev pkg-config:pkg-config)
 
 say() {
   printf 'dev: %s\n' "$*" >&2
@@ -127,25 +129,39 @@ set_up_clang() {
   export CXX=clang++-$clang_version
 }
 
-choose_preset() {
+# cached FOLDER VARIABLE: prints the value that CMake remembers in a build folder, if any.
+cached() {
+  [[ ! -f $1/CMakeCache.txt ]] || sed -n "s/^$2:[A-Z]*=//p" "$1/CMakeCache.txt"
+}
+
+# Whether a build folder has been configured for more than the demo.
+is_configured_in_full() {
+  [[ -f $1/suites.txt ]]
+}
+
+# Whether the CUDA backend can be built. If not, `missing_for_cuda` names what is absent.
+find_toolkit() {
   local probe=$root/build/probe
-  preset=release
   [[ ! -f $root/build/release/build.ninja ]] || return 0
   mkdir -p "$probe"
   if ! cmake -S "$root/cmake/probe" -B "$probe" -G Ninja "${definitions[@]}" >"$probe/log" 2>&1; then
     cat "$probe/log" >&2
     fail "CMake could not look for CUDA"
   fi
-  if [[ -s $probe/missing.txt ]]; then
-    say "using the mock preset: $(<"$probe/missing.txt") was not found"
+  missing_for_cuda=$(<"$probe/missing.txt")
+  [[ -z $missing_for_cuda ]]
+}
+
+choose_preset() {
+  preset=release
+  if ! find_toolkit; then
+    say "using the mock preset: $missing_for_cuda was not found"
     preset=mock
   fi
 }
 
-# Installs what a build needs, and sets `preset` and its build folder, `tree`.
-set_up_build() {
-  install_packages "${build_packages[@]}"
-  [[ -n $preset ]] || choose_preset
+# Installs what `preset` needs beyond the usual packages, and sets its build folder, `tree`.
+set_up_preset() {
   [[ $(cmake -S "$root" --list-presets) == *"\"$preset\""* ]] ||
     fail "there is no preset '$preset'; try release, mock, asan or tsan"
   tree=$root/build/$preset
@@ -156,4 +172,11 @@ set_up_build() {
   elif [[ $preset == tsan && ${definitions[*]} != *-DCAF_* ]]; then
     set_up_instrumented_caf
   fi
+}
+
+# Installs what a build needs, and sets `preset` and `tree`.
+set_up_build() {
+  install_packages "${build_packages[@]}"
+  [[ -n $preset ]] || choose_preset
+  set_up_preset
 }

@@ -101,5 +101,6 @@ add_subdirectory(train)
 
 # A sanitized library does not link into a plain program.
 if(NOT CUACTOR_SANITIZE)
+  add_subdirectory(dev)
   add_subdirectory(package)
 endif()
