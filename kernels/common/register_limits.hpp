@@ -7,12 +7,12 @@
 namespace cuactor::detail {
 
 inline constexpr int most_held_packs = 4;
-inline constexpr unsigned most_tile_threads = 512;
+inline constexpr unsigned most_register_tile_threads = 512;
 
 /// The threads that hold a run of so many packs of 16 bytes, at up to `turns` each. Zero if it is
 /// too long.
 constexpr unsigned threads_for_tile(std::int64_t packs, std::int64_t turns = most_held_packs) {
-  if (packs > turns * most_tile_threads) {
+  if (packs > turns * most_register_tile_threads) {
     return 0;
   }
   // Four neighbours read whole sectors.

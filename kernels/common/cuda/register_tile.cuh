@@ -50,7 +50,7 @@ class RegisterTile {
     const auto size = static_cast<unsigned>(step_) / width;
     within(size);
     if (const unsigned warps = size / warp_threads; warps > 1) {
-      __shared__ Real by_warp[most_tile_threads / warp_threads];
+      __shared__ Real by_warp[most_register_tile_threads / warp_threads];
       const unsigned warp = threadIdx.x / warp_threads;
       if (threadIdx.x % warp_threads == 0) {
         by_warp[warp] = value;
