@@ -91,7 +91,7 @@ __device__ __forceinline__ void normalise_held_set(const NormOperands<T>& operan
 
 /// It does not prefetch: unlike softmax, it was slower for it.
 template <class T, int turns>
-__global__ void __launch_bounds__(most_tile_threads, 2)
+__global__ void __launch_bounds__(most_register_tile_threads, 2)
     normalise_held(const __grid_constant__ NormOperands<T> operands, ThreadGrouping grouping,
                    int /*ahead*/) {
   follow_earlier_kernels();

@@ -31,7 +31,7 @@ __device__ Accumulator<T> exp_for(Accumulator<T> x) {
 
 /// The forward pass for rows that fit in a thread group's registers: x is read once.
 template <class T>
-__global__ void __launch_bounds__(most_tile_threads, 2)
+__global__ void __launch_bounds__(most_register_tile_threads, 2)
     softmax_held(const __grid_constant__ SoftmaxRows rows, ThreadGrouping grouping, int ahead) {
   using Real = Accumulator<T>;
   follow_earlier_kernels();
