@@ -22,7 +22,7 @@ caf::behavior CudnnActor::make_behavior() {
   };
 }
 
-void CudnnActor::on_exit() {
+void CudnnActor::end() {
   if (job_) {
     job_->record().actor().revoke();
     job_.reset();

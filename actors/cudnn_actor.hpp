@@ -8,15 +8,15 @@ namespace cuactor::detail {
 
 /// Owns one stream, with its cuDNN and cuBLASLt handles, plans and workspace, and runs all work on
 /// it. It mails itself a `Turn` while it is busy, and sleeps in its mailbox otherwise.
-class CudnnActor final : public caf::event_based_actor {
+class CudnnActor final : public DetachedActor {
  public:
-  using caf::event_based_actor::event_based_actor;
+  using DetachedActor::DetachedActor;
 
   caf::behavior make_behavior() override;
-  void on_exit() override;
   [[nodiscard]] const char* name() const override { return "CudnnActor"; }
 
  private:
+  void end() override;
   std::shared_ptr<StreamJob> job_;
 };
 

@@ -16,12 +16,10 @@ namespace cuactor::detail {
 
 DeviceActor::DeviceActor(caf::actor_config& config, std::shared_ptr<DeviceRecord> device,
                          std::shared_ptr<Promise<void>> opened)
-    : caf::event_based_actor(config),
+    : DetachedActor(config, &device->device_actor()),
       record_(device->weak_from_this()),
       device_(std::move(device)),
-      opened_(std::move(opened)) {
-  device_->device_actor().set(this);
-}
+      opened_(std::move(opened)) {}
 
 caf::behavior DeviceActor::make_behavior() {
   name_this_thread("cuactor-device");
@@ -131,8 +129,18 @@ void DeviceActor::start_generation() {
       alive->device_actor().send(std::move(down));
     }
   };
-  spawn_on_own_thread<ContextActor>(system(), device_->hold(), std::move(lease), std::move(opened_))
-      ->attach_functor(std::move(on_down));
+  Supervision& supervision = device_->supervision();
+  const Result<caf::actor> actor = supervision.retry_start(*lease, [&] {
+    return spawn_on_own_thread<ContextActor>(system(), device_->hold(), lease, opened_);
+  });
+  if (actor) {
+    (*actor)->attach_functor(std::move(on_down));
+  } else {
+    supervision.fail_start(*lease, actor.error());
+  }
+  if (const auto opened = std::exchange(opened_, nullptr); opened && !actor) {
+    opened->settle(actor.error());
+  }
 }
 
 // Stale buffers keep their context, but need not keep what it has cached.
@@ -163,11 +171,7 @@ void DeviceActor::quit_if_done() {
   }
 }
 
-void DeviceActor::on_exit() {
-  if (!device_) {
-    return;
-  }
-  device_->device_actor().revoke();
+void DeviceActor::end() {
   if (!stopping_ || has_generation_) {
     device_->supervision().lose({ErrorCode::internal, "its DeviceActor died"});
     device_->end_workers();

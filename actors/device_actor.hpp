@@ -16,13 +16,12 @@ class DeviceRecord;
 /// A device's stable address, from `open` until it is lost or shut down. It starts a `ContextActor`
 /// for each generation, once the one before has wound down. Requests do not pass through its
 /// mailbox: what it holds during a start is in the `Supervision`.
-class DeviceActor final : public caf::event_based_actor {
+class DeviceActor final : public DetachedActor {
  public:
   DeviceActor(caf::actor_config& config, std::shared_ptr<DeviceRecord> device,
               std::shared_ptr<Promise<void>> opened);
 
   caf::behavior make_behavior() override;
-  void on_exit() override;
   [[nodiscard]] const char* name() const override { return "DeviceActor"; }
 
 #if CAF_MAJOR_VERSION >= 1
@@ -39,6 +38,7 @@ class DeviceActor final : public caf::event_based_actor {
 #endif
 
  private:
+  void end() override;
   /// Deals with the application's mail, on the sender's thread, and says whether this was some.
   [[nodiscard]] bool intercept(const caf::mailbox_element& mail) const;
   [[nodiscard]] Future<caf::message> submit(const Message& message) const;

@@ -67,14 +67,10 @@ Result<void> check(const DeviceOptions& options) {
   return check_limits(options.queue);
 }
 
-Error shut_down() {
-  return {ErrorCode::shut_down, "the runtime has shut down"};
-}
-
 /// Whether the devices' actors and background work have all ended by `deadline`.
 bool stop(const Devices& devices, Phase phase, Clock::time_point deadline) {
   for (const auto& device : devices) {
-    device->supervision().close(phase, shut_down());
+    device->supervision().close(phase, runtime_has_shut_down());
     device->health().close();
     device->recovery().hooks().close();
     device->device_actor().send(Stop{});
@@ -86,15 +82,30 @@ bool stop(const Devices& devices, Phase phase, Clock::time_point deadline) {
 }  // namespace
 
 RuntimeState::RuntimeState(caf::actor_system* system, const RuntimeOptions& options)
-    : log_(options), continuations_(std::make_shared<Gate>()), process_(getpid()), system_(system) {
-  if (system_ == nullptr) {
-    register_caf_types();  // A static runtime may be made before the library has done so.
-    on_passing_thread([this] {
-      auto own = std::make_shared<OwnSystem>();
-      system_ = &own->system;
-      own_system_ = std::move(own);
-    });
+    : log_(options),
+      continuations_(std::make_shared<Gate>()),
+      process_(getpid()),
+      system_(system) {}
+
+// Not in the constructor, which could not say that the system has refused a thread.
+Result<void> RuntimeState::start_actor(const std::shared_ptr<DeviceRecord>& device,
+                                       const std::shared_ptr<Promise<void>>& opened,
+                                       const std::vector<ThreadReserve::Claim>& threads) {
+  const std::scoped_lock lock(mutex_);
+  if (is_shut_down_ || process_is_exiting()) {
+    return runtime_has_shut_down();
   }
+  if (system_ == nullptr) {
+    register_caf_types();  // A static runtime may be opened before the library has done so.
+    auto own = std::make_shared<OwnSystem>();
+    system_ = &own->system;
+    own_system_ = std::move(own);
+  }
+  device->hosted_actors().open(*system_);
+  CUACTOR_TRY(spawn_on_own_thread<DeviceActor>(*system_, device->hold(), opened));
+  devices_.push_back(device);
+  threads_ = threads;
+  return {};
 }
 
 Result<void> RuntimeState::install(std::shared_ptr<Hooks> hooks) {
@@ -102,8 +113,8 @@ Result<void> RuntimeState::install(std::shared_ptr<Hooks> hooks) {
     return ForkGuard::inherited();
   }
   const std::scoped_lock lock(mutex_);
-  if (system_ == nullptr) {
-    return shut_down();
+  if (is_shut_down_) {
+    return runtime_has_shut_down();
   }
   if (hooks_) {
     return invalid("the runtime has had a controller already");
@@ -135,16 +146,10 @@ Result<std::shared_ptr<DeviceRecord>> RuntimeState::open(const DeviceOptions& as
   auto device = std::make_shared<DeviceRecord>(*options, log_, continuations_, test);
   auto promise = std::make_shared<Promise<void>>(nullptr);
   const Future<void> opened = Futures::of(*promise);
-  {
-    const std::scoped_lock lock(mutex_);
-    if (system_ == nullptr || process_is_exiting()) {
-      return shut_down();
-    }
-    devices_.push_back(device);
-    device->hosted_actors().open(*system_);
-    on_passing_thread(
-        [&] { spawn_on_own_thread<DeviceActor>(*system_, device->hold(), std::move(promise)); });
-  }
+  Result<std::vector<ThreadReserve::Claim>> threads = reserve_background_threads();
+  CUACTOR_TRY(threads);
+  CUACTOR_TRY(on_passing_thread([&] { return start_actor(device, promise, *threads); }));
+  promise.reset();  // So that the future fails if the actors drop it.
   Futures::shared_state(opened)->block();
   if (!opened.get()) {
     if (stop({device}, Phase::cancelling, deadline_after(grace))) {
@@ -168,7 +173,7 @@ void RuntimeState::shutdown(const ShutdownOptions& options) {
     return;
   }
   std::unique_lock lock(mutex_);
-  system_ = nullptr;
+  is_shut_down_ = true;
   const Devices devices = devices_;
   lock.unlock();
 
@@ -203,15 +208,18 @@ void RuntimeState::shutdown(const ShutdownOptions& options) {
   lock.lock();
   devices_.clear();
   std::shared_ptr<void> own_system = std::move(own_system_);
+  const std::vector<ThreadReserve::Claim> threads = std::exchange(threads_, {});
   lock.unlock();
   if (!stopped) {
     log_.error("an actor or a plan build did not end, and is left running");
-    // Destroying the system would wait for an actor that is stuck in the driver.
-    keep_for_good(std::move(own_system));
   } else if (own_system) {
-    on_passing_thread([&] { own_system = nullptr; });
+    static_cast<void>(
+        catch_refused_thread([&] { std::thread([&] { own_system = nullptr; }).join(); }));
   }
-
+  // Destroying it would wait for an actor that is stuck in the driver, or has no thread to run on.
+  if (own_system) {
+    keep_for_good(std::move(own_system));
+  }
   Strand::wait_until_idle(*continuations_,
                           std::max(deadline, deadline_after(std::chrono::seconds(1))));
 }

@@ -6,6 +6,8 @@
 
 #include <cuactor/actors/config/log.hpp>
 #include <cuactor/actors/config/options.hpp>
+#include <cuactor/base/async/future_state.hpp>
+#include <cuactor/base/async/thread_reserve.hpp>
 #include <cuactor/base/result.hpp>
 
 namespace caf {
@@ -33,6 +35,10 @@ class RuntimeState : public std::enable_shared_from_this<RuntimeState> {
 
  private:
   std::shared_ptr<Hooks> hooks();
+  /// On a passing thread.
+  Result<void> start_actor(const std::shared_ptr<DeviceRecord>& device,
+                           const std::shared_ptr<Promise<void>>& opened,
+                           const std::vector<ThreadReserve::Claim>& threads);
 
   Log log_;
   std::shared_ptr<Gate> continuations_;
@@ -40,8 +46,10 @@ class RuntimeState : public std::enable_shared_from_this<RuntimeState> {
   std::mutex mutex_;
   std::shared_ptr<Hooks> hooks_;
   std::shared_ptr<void> own_system_;
-  /// Null from the start of the shutdown.
+  /// Without the application's, it is null until the first device opens.
   caf::actor_system* system_;
+  bool is_shut_down_ = false;
+  std::vector<ThreadReserve::Claim> threads_;
   std::vector<std::shared_ptr<DeviceRecord>> devices_;
 };
 

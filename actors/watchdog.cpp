@@ -27,8 +27,9 @@ class Watchdog {
     if (!device || device->supervision().phase() >= Phase::cancelling) {
       return;
     }
-    look_at_restart(*device);
+    device->supervision().check_restart_limit();
     look_at_streams(*device);
+    device->stream_table().retire_spares();
     const DeviceOptions& options = device->options();
     const milliseconds shortest =
         std::min({options.supervision.stall_limit, options.supervision.restart_limit,
@@ -43,16 +44,6 @@ class Watchdog {
     std::uint64_t settled = 0;
     std::optional<Clock::time_point> since{};
   };
-
-  static void look_at_restart(DeviceRecord& device) {
-    const milliseconds limit = device.options().supervision.restart_limit;
-    if (const auto start = device.supervision().restarting_since();
-        start && since(*start) > limit) {
-      device.supervision().lose(failure(ErrorCode::device_lost,
-                                        "its restart took more than {} ms (restart_limit)",
-                                        limit.count()));
-    }
-  }
 
   void look_at_streams(DeviceRecord& device) {
     const std::shared_ptr<Generation> generation = device.supervision().current();

@@ -2,19 +2,15 @@
 
 #include <cerrno>
 #include <string_view>
-#include <system_error>
 #include <utility>
 
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <cuactor/base/shortage.hpp>
 #include <cuactor/base/status.hpp>
 
-namespace cuactor::detail::isolation {
-
-inline Error system_failure(std::string_view what, int number = errno) {
-  return failure(ErrorCode::device_error, "{}: {}", what, std::generic_category().message(number));
-}
+namespace cuactor::detail {
 
 /// Owns a file descriptor.
 class Descriptor {
@@ -37,7 +33,8 @@ class Descriptor {
     const Descriptor given(number);
     Descriptor moved(number < 0 ? number : fcntl(number, F_DUPFD_CLOEXEC, 10));
     if (moved.number_ < 0) {
-      return system_failure(call);
+      // `fcntl` calls it invalid if the limit is below the number asked for.
+      return system_failure(call, number >= 0 ? EMFILE : errno);
     }
     return moved;
   }
@@ -51,4 +48,4 @@ class Descriptor {
   int number_ = -1;
 };
 
-}  // namespace cuactor::detail::isolation
+}  // namespace cuactor::detail

@@ -44,6 +44,8 @@ std::string_view to_string(ErrorCode code) {
       return "cancelled";
     case ErrorCode::deadline_exceeded:
       return "deadline_exceeded";
+    case ErrorCode::resource_exhausted:
+      return "resource_exhausted";
   }
   return "unknown";
 }

@@ -30,6 +30,7 @@ enum class ErrorCode : std::uint8_t {
   overloaded,         ///< The stream's queue is full, and the sender could not wait for room.
   cancelled,          ///< The request's stop token was triggered before it started.
   deadline_exceeded,  ///< The request's deadline passed before it started.
+  resource_exhausted,  ///< The system refused a thread, descriptor, mapping or process.
 };
 
 /// The enumerator's own spelling, such as "out_of_memory".

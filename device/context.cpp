@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <cuactor/base/shortage.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/backends.hpp>
 #include <cuactor/device/context.hpp>
@@ -62,6 +63,13 @@ std::shared_ptr<CudaInterop> CudaInterop::of(
   }
 #endif
   return std::make_shared<CudaInterop>();
+}
+
+Result<std::shared_ptr<DeviceStream>> Context::borrow_stream() {
+  Result<std::unique_ptr<DeviceStream>> stream =
+      retry_shortage([this] { return make_stream(Priority::normal); });
+  CUACTOR_TRY(stream);
+  return std::shared_ptr<DeviceStream>(std::move(*stream));
 }
 
 Context::Context(DeviceProperties properties, const ContextOptions& options,

@@ -124,8 +124,8 @@ class Context {
   /// events and plans are made and used on such threads only.
   virtual Result<void> bind_thread() = 0;
   virtual Result<std::unique_ptr<DeviceStream>> make_stream(Priority priority) = 0;
-  /// An idle stream for background work, which must leave it idle.
-  virtual Result<std::shared_ptr<DeviceStream>> borrow_stream() = 0;
+  /// An idle stream for background work, which must leave it idle. It waits out a brief shortage.
+  virtual Result<std::shared_ptr<DeviceStream>> borrow_stream();
   virtual Result<std::unique_ptr<DeviceEvent>> make_event() = 0;
   /// Unlike other events, it can be used and dropped on any thread.
   virtual Result<std::unique_ptr<DeviceEvent>> make_timed_event() = 0;

@@ -75,9 +75,11 @@ void PendingEvents::clear() {
 }
 
 void PendingEvents::skip_to(std::uint64_t sequence) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   recorded_ = completed_ = sequence;
-  watchers_.clear();
+  const std::vector<Wakeup*> watchers = std::exchange(watchers_, {});
+  lock.unlock();
+  std::ranges::for_each(watchers, &Wakeup::notify);
 }
 
 }  // namespace cuactor::detail

@@ -41,7 +41,7 @@ class PendingEvents {
   Result<bool> pass_oldest();
   /// Drops all events. What was not completed never will be.
   void clear();
-  /// Counts all up to `sequence` as finished. Only while no stream has an actor.
+  /// Counts all up to `sequence` as finished. Only while no event is pending.
   void skip_to(std::uint64_t sequence);
 
  private:

@@ -78,8 +78,9 @@ Result<BatcherHandle> BatcherHandle::start(const Device& device, const BatcherOp
     const auto driver =
         std::make_shared<BatchDriver>(device, options, std::move(*recipe), std::move(model));
     CUACTOR_TRY(driver->prepare());
-    if (!spawn_batcher(Handles::record(device), driver)) {
-      return Error{ErrorCode::shut_down, "the runtime has shut down"};
+    if (const Result<void> spawned = spawn_batcher(Handles::record(device), driver); !spawned) {
+      driver->end();
+      return spawned.error();
     }
     return BatcherHandle({driver.get(), [driver](BatchDriver* /*last*/) { driver->dismiss(); }});
   };

@@ -3,6 +3,7 @@
 
 #include <cuactor/base/per_process.hpp>
 #include <cuactor/base/process.hpp>
+#include <cuactor/base/shortage.hpp>
 #include <cuactor/testing/seeded_scheduler.hpp>
 
 namespace cuactor::detail {
@@ -24,14 +25,17 @@ bool SeededScheduler::begin(Source& source, std::chrono::milliseconds patience) 
   if (in_use_) {
     return false;
   }
-  conductor_ = std::thread([this] {
+  const auto conduct = [this] {
     name_this_thread("cuactor-turns");
     for (Lock held(mutex_); source_ != nullptr;) {
       if (!take_turn(held)) {
         changed_.wait_for(held, tick);
       }
     }
-  });
+  };
+  retry_shortage([&] {
+    return catch_refused_thread([&] { conductor_ = std::thread(conduct); });
+  }).value();
   in_use_ = is_deferring_ = true;
   source_ = &source;
   patience_ = patience;

@@ -74,7 +74,7 @@ DeviceStatistics Device::statistics() const {
                               .live_modules = device.loader().live_modules(),
                               .graphs_captured = device.graphs_captured()};
   for (detail::StreamRecord* stream : device.streams()) {
-    stream->add_to(statistics, device.is_leased(*stream));
+    stream->add_to(statistics, device.stream_table().is_leased(*stream));
   }
   if (device.options().observing.metrics) {
     statistics.reserved_bytes = context.memory().reserved_bytes();
@@ -88,11 +88,11 @@ Stream Device::default_stream() const {
 }
 
 Stream Device::stream() const {
-  return Stream(device_record().next_pooled_stream().share());
+  return Stream(device_record().stream_table().next_pooled().share());
 }
 
 Stream Device::dedicated_stream(Priority priority) const {
-  return Stream(device_record().lease_stream(priority, device_record().options().queue));
+  return Stream(device_record().stream_table().lease(priority, device_record().options().queue));
 }
 
 Result<Client> Device::client(const ClientOptions& options) const {
@@ -104,7 +104,7 @@ Result<Client> Device::client(const ClientOptions& options) const {
       return detail::invalid("name is empty");
     }
     auto budget = std::make_shared<detail::Budget>(options.name, options.memory_limit);
-    auto stream = device_record().lease_stream(options.priority, limits, budget);
+    auto stream = device_record().stream_table().lease(options.priority, limits, budget);
     if (!stream) {
       return detail::invalid("there is a client named {} already", options.name);
     }

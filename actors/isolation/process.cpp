@@ -42,6 +42,9 @@ Result<Process> Process::spawn(const std::string& program, int socket, int memor
                            POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   sigset_t signals;
   sigemptyset(&signals);
+  for (const int signal : wire::ignored_signals) {
+    sigaddset(&signals, signal);  // Until the worker is far enough to ignore them.
+  }
   posix_spawnattr_setsigmask(&attributes, &signals);
   sigfillset(&signals);
   posix_spawnattr_setsigdefault(&attributes, &signals);
@@ -58,7 +61,7 @@ Result<Process> Process::spawn(const std::string& program, int socket, int memor
     return Process(id);
   }
   Error error = system_failure(fmt::format("the worker {} cannot be started", program), status);
-  if (status != EAGAIN && status != ENOMEM) {
+  if (error.code != ErrorCode::resource_exhausted) {
     error.code = ErrorCode::invalid_argument;
   }
   return error;

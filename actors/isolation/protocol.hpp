@@ -2,6 +2,8 @@
 
 // What a parent and its worker say to each other. The parent numbers every call, stream and object.
 
+#include <array>
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -21,6 +23,10 @@ using Id = std::uint64_t;
 inline constexpr std::string_view argument = "--cuactor-worker";
 inline constexpr int socket_descriptor = 3;
 inline constexpr int memory_descriptor = 4;
+
+/// A service manager sends these to all of a service's processes at once. The application decides
+/// what they mean, and needs its worker to drain its requests. A worker ends with it in any case.
+inline constexpr std::array ignored_signals{SIGTERM, SIGINT, SIGHUP};
 
 /// An address in a message is the worker's own, or this plus an offset into the shared memory.
 inline constexpr std::uintptr_t shared_bit = std::uintptr_t{1} << 63U;

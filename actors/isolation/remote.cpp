@@ -108,7 +108,10 @@ Result<std::size_t> Remote::index_of(const Kernel& kernel) const {
                          ? ready_.kernels.end()
                          : std::ranges::find(ready_.kernels, std::string_view(kernel.name));
   if (found == ready_.kernels.end()) {
-    return Error{ErrorCode::unsupported, "the isolated device's worker does not have its kernel"};
+    return failure(
+        ErrorCode::unsupported,
+        "the isolated device's worker does not have its kernel (the worker in use is {})",
+        link_->program());
   }
   return static_cast<std::size_t>(found - ready_.kernels.begin());
 }
@@ -155,12 +158,12 @@ Result<void> Remote::admit(const UserOpId& op) const {
   return failure(
       ErrorCode::unsupported,
       "the isolated device's worker {}; register it with WorkerRegistry::{} in a worker of your "
-      "own, and name that in isolation.worker",
+      "own, and name that in isolation.worker (the worker in use is {})",
       namesake != ready_.user_ops.end()
           ? fmt::format("has {} for {}, not for {}", is_twin ? "its host twin" : "it",
                         namesake->form, op.form)
           : fmt::format("does not have {}", is_twin ? "its host twin" : "this request type"),
-      is_twin ? "add_twin" : "add_request");
+      is_twin ? "add_twin" : "add_request", link_->program());
 }
 
 Result<void> Remote::run_request(DeviceStream& stream, const UserOpId& request,

@@ -25,11 +25,6 @@ class RemoteContext final : public Context, public WorkerControl {
     }
     return stream;
   }
-  Result<std::shared_ptr<DeviceStream>> borrow_stream() override {
-    Result<std::unique_ptr<DeviceStream>> stream = make_stream(Priority::normal);
-    CUACTOR_TRY(stream);
-    return std::shared_ptr<DeviceStream>(std::move(*stream));
-  }
   Result<std::unique_ptr<DeviceEvent>> make_event() override { return make_remote_event(false); }
   Result<std::unique_ptr<DeviceEvent>> make_timed_event() override {
     return make_remote_event(true);

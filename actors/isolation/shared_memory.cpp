@@ -24,6 +24,9 @@ std::size_t room_for_limit(std::size_t pinned_limit) {
   if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0) {  // To pass it is fatal.
     bytes = std::min<std::size_t>(bytes, limit.rlim_cur);
   }
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0) {  // Threads and the heap need some too.
+    bytes = std::min<std::size_t>(bytes, limit.rlim_cur / 4);
+  }
   return bytes / page_bytes() * page_bytes();
 }
 

@@ -15,10 +15,11 @@ constexpr std::chrono::milliseconds liveness_period{500};
 
 }  // namespace
 
-std::shared_ptr<WorkerLink> WorkerLink::start(Options options, std::chrono::milliseconds delay,
-                                              OnLoss on_loss) {
+Result<std::shared_ptr<WorkerLink>> WorkerLink::start(Options options,
+                                                      std::chrono::milliseconds delay,
+                                                      OnLoss on_loss) {
   auto link = std::make_shared<WorkerLink>(std::move(options), std::move(on_loss));
-  std::thread([link, delay] { link->run(delay); }).detach();
+  CUACTOR_TRY(start_detached_thread([link, delay] { link->run(delay); }));
   return link;
 }
 
@@ -41,7 +42,7 @@ void WorkerLink::run(std::chrono::milliseconds delay) {
   OnLoss on_loss = std::exchange(on_loss_, nullptr);
   changed_.notify_all();
   lock.unlock();
-  if (on_loss && stage_ == Stage::ready) {
+  if (on_loss) {
     static_cast<void>(guarded([&]() -> Result<void> {
       on_loss(cause_);
       return {};
@@ -178,7 +179,8 @@ Result<void> WorkerLink::accept(wire::Fault& fault) {
   if (stage_ == Stage::started) {
     return broke_protocol("no hello");
   }
-  if (fault.cause.code == ErrorCode::device_lost) {
+  if (fault.cause.code == ErrorCode::device_lost ||
+      (fault.cause.code == ErrorCode::resource_exhausted && stage_ != Stage::ready)) {
     return std::move(fault.cause);
   }
   return caused_by(ErrorCode::device_lost, "work failed in the worker",

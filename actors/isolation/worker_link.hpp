@@ -42,12 +42,12 @@ class WorkerLink : public std::enable_shared_from_this<WorkerLink> {
     std::chrono::milliseconds hang_limit;
     Log log;
   };
-  /// Called on the link's thread if a worker that was ready ends, unless by `dismiss`.
+  /// Called on the link's thread if the worker ends or does not start, unless by `dismiss`.
   using OnLoss = std::function<void(const Error& cause)>;
 
   /// The process starts after `delay`, or as soon as it is waited for.
-  static std::shared_ptr<WorkerLink> start(Options options, std::chrono::milliseconds delay,
-                                           OnLoss on_loss);
+  static Result<std::shared_ptr<WorkerLink>> start(Options options, std::chrono::milliseconds delay,
+                                                   OnLoss on_loss);
   WorkerLink(Options options, OnLoss on_loss)
       : options_(std::move(options)), on_loss_(std::move(on_loss)) {}
 
@@ -76,6 +76,7 @@ class WorkerLink : public std::enable_shared_from_this<WorkerLink> {
 
   /// The first cause, once the process is gone.
   [[nodiscard]] Result<void> status() const;
+  [[nodiscard]] const std::string& program() const { return options_.program; }
   /// Zero once it is gone.
   [[nodiscard]] int process() const { return process_; }
   /// These two end the worker, and do not wait.

@@ -7,7 +7,9 @@
 #include <cuactor/actors/isolation/program.hpp>
 #include <cuactor/actors/isolation/remote_context.hpp>
 #include <cuactor/actors/isolation/worker_source.hpp>
+#include <cuactor/base/async/timers.hpp>
 #include <cuactor/base/process.hpp>
+#include <cuactor/base/shortage.hpp>
 
 namespace cuactor::detail {
 namespace isolation {
@@ -17,7 +19,7 @@ namespace {
 /// new worker a head start.
 constexpr std::chrono::milliseconds refill_delay{100};
 /// So that standbys that keep dying cost little.
-constexpr std::chrono::milliseconds replace_delay{500};
+constexpr Backoff first_replacement(std::chrono::milliseconds(500), std::chrono::seconds(8));
 
 /// The workers of one device. A standby's thread may hold it a moment longer than its source does.
 class WorkerSet : public std::enable_shared_from_this<WorkerSet> {
@@ -41,7 +43,7 @@ class WorkerSet : public std::enable_shared_from_this<WorkerSet> {
       CUACTOR_TRY(link);
       Result<wire::Ready> ready = (*link)->take_over(on_loss);
       if (ready) {
-        start_standby(refill_delay, nullptr);
+        refill_standby();
         return make_remote_context(std::make_shared<Remote>(*link, shared_, std::move(*ready)),
                                    context_, pinned_);
       }
@@ -78,8 +80,9 @@ class WorkerSet : public std::enable_shared_from_this<WorkerSet> {
       CUACTOR_TRY(make_shared_memory());
     }
     was_standby = standby_ != nullptr;
-    active_ = was_standby ? std::exchange(standby_, nullptr) : start({}, nullptr);
-    return active_;
+    auto link = was_standby ? std::exchange(standby_, nullptr) : start({}, nullptr);
+    active_ = link ? *link : nullptr;
+    return link;
   }
 
   Result<void> make_shared_memory() {
@@ -93,33 +96,53 @@ class WorkerSet : public std::enable_shared_from_this<WorkerSet> {
     return {};
   }
 
-  std::shared_ptr<WorkerLink> start(std::chrono::milliseconds delay, WorkerLink::OnLoss on_loss) {
+  Result<std::shared_ptr<WorkerLink>> start(std::chrono::milliseconds delay,
+                                            WorkerLink::OnLoss on_loss) {
     std::erase_if(links_, [](const auto& link) { return link->has_finished(); });
     links_.reserve(links_.size() + 1);
-    return links_.emplace_back(WorkerLink::start(
+    auto link = WorkerLink::start(
         {*program_, {context_, shared_->size()}, shared_->descriptor(), options_.hang_limit, log_},
-        delay, std::move(on_loss)));
+        delay, std::move(on_loss));
+    if (link) {
+      links_.push_back(*link);
+    }
+    return link;
   }
 
-  /// `loss` is why the last one ended. One that cannot start at all is left for `open` to find.
-  void start_standby(std::chrono::milliseconds delay, const Error* loss) {
+  void refill_standby() {
     const std::scoped_lock lock(mutex_);
+    replacement_ = first_replacement;
+    start_standby(refill_delay);
+  }
+
+  /// For a standby that has died or could not start. One that `open` has taken is left to that.
+  void replace_standby(const Error& cause) {
+    const std::scoped_lock lock(mutex_);
+    if (standby_ && !standby_->status()) {
+      log_.warn(fmt::format("the standby worker is replaced: {}", cause.message));
+      start_standby(std::chrono::ceil<std::chrono::milliseconds>(replacement_.next()));
+    }
+  }
+
+  /// Under the lock.
+  void start_standby(std::chrono::milliseconds delay) {
     if (!options_.standby || closed_ || (standby_ && standby_->status())) {
       return;
     }
-    if (loss != nullptr) {
-      log_.warn(fmt::format("the standby worker is replaced: {}", loss->message));
-    }
-    const Result<void> started = guarded([&]() -> Result<void> {
-      standby_ = start(delay, [workers = weak_from_this()](const Error& cause) {
+    const auto link = start(delay, [workers = weak_from_this()](const Error& cause) {
+      if (const std::shared_ptr<WorkerSet> self = workers.lock()) {
+        self->replace_standby(cause);
+      }
+    });
+    standby_ = link ? *link : nullptr;
+    if (!link) {
+      log_.warn(fmt::format("there is no standby worker for now: {}", link.error().message));
+      Timers::of_process().add(Clock::now() + replacement_.next(), [workers = weak_from_this()] {
         if (const std::shared_ptr<WorkerSet> self = workers.lock()) {
-          self->start_standby(replace_delay, &cause);
+          const std::scoped_lock lock(self->mutex_);
+          self->start_standby({});
         }
       });
-      return {};
-    });
-    if (!started) {
-      log_.warn(fmt::format("there is no standby worker: {}", started.error().message));
     }
   }
 
@@ -135,6 +158,7 @@ class WorkerSet : public std::enable_shared_from_this<WorkerSet> {
   std::shared_ptr<PinnedAllocator> pinned_;
   std::shared_ptr<WorkerLink> active_;
   std::shared_ptr<WorkerLink> standby_;
+  Backoff replacement_ = first_replacement;
   /// All whose threads may still run.
   std::vector<std::shared_ptr<WorkerLink>> links_;
 };

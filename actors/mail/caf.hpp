@@ -2,7 +2,8 @@
 
 // All that the actors need of CAF, for 0.17 and 1.x alike.
 
-#include <future>
+#include <concepts>
+#include <thread>
 #include <utility>
 
 #include <caf/actor_system.hpp>
@@ -15,6 +16,8 @@
 
 #include <cuactor/actors/mail/mail.hpp>
 #include <cuactor/base/async/poller.hpp>
+#include <cuactor/base/shortage.hpp>
+#include <cuactor/base/status.hpp>
 
 #if CAF_MAJOR_VERSION >= 1
 // The IDs before these are for the public types.
@@ -43,24 +46,58 @@ namespace cuactor::detail {
 /// Makes CAF 1.x know its own types and the actors' mail. Before any actor system is made.
 void register_mail_types();
 
-/// For a system that holds our actors alone. They have threads of their own, and its scheduler uses
-/// no CPU while idle.
+/// For a system that holds our actors alone. They have threads of their own, so it needs none.
 struct OwnConfig : caf::actor_system_config {
   OwnConfig();
 };
 
 /// A thread that makes a system or spawns an actor keeps a thread-local reference to CAF's logger,
 /// and `~actor_system` waits for all of those. So no thread of the application's may do either.
+/// `function` gives a `Result<void>`, and one that is a shortage is tried again.
 template <class Function>
-void on_passing_thread(Function function) {
-  std::async(std::launch::async, std::move(function)).get();
+Result<void> on_passing_thread(const Function& function) {
+  return retry_shortage([&]() -> Result<void> {
+    Result<void> outcome;
+    CUACTOR_TRY(
+        catch_refused_thread([&] { std::thread([&] { outcome = guarded(function); }).join(); }));
+    return outcome;
+  });
 }
 
-/// Detached, since CUDA calls block and its state is per thread. Hidden, so that the application's
-/// `await_all_actors_done` does not wait for the runtime.
-template <class Actor, class... Arguments>
-caf::actor spawn_on_own_thread(caf::actor_system& system, Arguments&&... arguments) {
-  return system.spawn<Actor, caf::detached + caf::hidden>(std::forward<Arguments>(arguments)...);
+/// The base of the runtime's actors. Each has a thread of its own, since CUDA calls block and its
+/// state is per thread.
+class DetachedActor : public caf::event_based_actor {
+ public:
+#if CAF_MAJOR_VERSION >= 1
+  using Scheduler = caf::scheduler;
+#else
+  using Scheduler = caf::execution_unit;
+#endif
+
+  /// `ref`, if there is one, names the actor from now until it ends.
+  explicit DetachedActor(caf::actor_config& config, ActorRef* ref = nullptr);
+
+  /// If the system refuses the thread, it throws, and leaves no trace of the actor.
+  void launch(Scheduler* scheduler, bool lazy, bool hide) final;
+  void on_exit() final;
+
+ protected:
+  /// For an actor that has run, however it ends.
+  virtual void end() {}
+
+ private:
+  ActorRef* ref_;
+  bool needs_end_ = true;
+};
+
+/// Hidden, so that the application's `await_all_actors_done` does not wait for the runtime.
+template <std::derived_from<DetachedActor> Actor, class... Arguments>
+Result<caf::actor> spawn_on_own_thread(caf::actor_system& system, Arguments&&... arguments) {
+  caf::actor actor;
+  CUACTOR_TRY(catch_refused_thread([&] {
+    actor = system.spawn<Actor, caf::detached + caf::hidden>(std::forward<Arguments>(arguments)...);
+  }));
+  return actor;
 }
 
 /// Sends from nobody. `receiver` is a handle, or a pointer to an actor or its control block.

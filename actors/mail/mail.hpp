@@ -22,7 +22,8 @@ namespace wire {
 struct Order;
 }
 
-/// To an actor that polls: take a turn. See `Poller`.
+/// To an actor that polls: take a turn. See `Poller`. To a `ContextActor`: ask again for the
+/// threads that were refused.
 struct Turn {};
 /// To the `ContextActor`, which passes it to a new `CudnnActor`: run this stream.
 struct StartStream {

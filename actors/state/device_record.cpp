@@ -36,15 +36,10 @@ DeviceRecord::DeviceRecord(const DeviceOptions& options, Log log,
       loader_(
           options.module_cache_size, options.module_cache_folder,
           [this](std::string_view message) { log_.warn(message); },
-          [this] { return supervision_.phase() < Phase::cancelling ? Result<void>{} : status(); }) {
-  if (options.observing.metrics || options.observing.trace_length > 0) {
-    observer_ = std::make_unique<Observer>(options.observing);
-  }
-  while (streams_.size() < options.streams) {
-    streams_.push_back({.record = std::make_unique<StreamRecord>(*this, streams_.size())});
-  }
-  default_stream_ = streams_.front().record.get();
-}
+          [this] { return supervision_.phase() < Phase::cancelling ? Result<void>{} : status(); }),
+      observer_(options.observing.metrics || options.observing.trace_length > 0
+                    ? std::make_unique<Observer>(options.observing)
+                    : nullptr) {}
 
 DeviceRecord::~DeviceRecord() = default;
 
@@ -114,66 +109,6 @@ void DeviceRecord::end_workers() {
   if (workers_) {
     workers_->close();
   }
-}
-
-StreamRecord& DeviceRecord::next_pooled_stream() {
-  if (is_inherited()) {
-    return *default_stream_;
-  }
-  const std::scoped_lock lock(streams_mutex_);
-  last_pooled_ = (last_pooled_ + 1) % options_.streams;
-  return *streams_[last_pooled_].record;
-}
-
-std::shared_ptr<SubmitQueue> DeviceRecord::lease_stream(Priority priority,
-                                                        const QueueLimits& limits,
-                                                        const std::shared_ptr<Budget>& budget) {
-  if (is_inherited()) {
-    return default_stream_->share();
-  }
-  std::unique_lock lock(streams_mutex_);
-  const auto has_its_name = [&](const Slot& slot) {
-    const std::shared_ptr<Budget> other = slot.leased ? slot.record->budget() : nullptr;
-    return other && other->owner() == budget->owner();
-  };
-  if (budget && std::ranges::any_of(streams_, has_its_name)) {
-    return nullptr;
-  }
-  std::size_t id = options_.streams;
-  const auto suits = [&](const Slot& slot) {
-    return !slot.leased && slot.record->priority() == priority && slot.record->is_idle();
-  };
-  while (id < streams_.size() && !suits(streams_[id])) {
-    ++id;
-  }
-  if (id == streams_.size()) {
-    streams_.push_back({.record = std::make_unique<StreamRecord>(*this, id, priority)});
-  }
-  streams_[id].leased = true;
-  StreamRecord* record = streams_[id].record.get();
-  record->let_to(limits, budget);
-  lock.unlock();
-  return {record, [self = shared_from_this(), id](SubmitQueue* /*stream*/) {
-            if (!self->is_inherited()) {
-              const std::scoped_lock returning(self->streams_mutex_);
-              self->streams_[id].leased = false;
-            }
-          }};
-}
-
-std::vector<StreamRecord*> DeviceRecord::streams() const {
-  const std::scoped_lock lock(streams_mutex_);
-  std::vector<StreamRecord*> records;
-  records.reserve(streams_.size());
-  for (const Slot& slot : streams_) {
-    records.push_back(slot.record.get());
-  }
-  return records;
-}
-
-bool DeviceRecord::is_leased(const StreamRecord& stream) const {
-  const std::scoped_lock lock(streams_mutex_);
-  return streams_[stream.id()].leased;
 }
 
 std::shared_ptr<DeviceRecord> DeviceRecord::hold() {

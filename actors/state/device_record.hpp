@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include <cuactor/actors/config/log.hpp>
@@ -13,7 +12,7 @@
 #include <cuactor/actors/state/health_monitor.hpp>
 #include <cuactor/actors/state/hosted_actors.hpp>
 #include <cuactor/actors/state/recovery.hpp>
-#include <cuactor/actors/state/stream_record.hpp>
+#include <cuactor/actors/state/stream_table.hpp>
 #include <cuactor/actors/state/supervision.hpp>
 #include <cuactor/base/fork_guard.hpp>
 #include <cuactor/base/gate.hpp>
@@ -70,14 +69,9 @@ class DeviceRecord final : public DeviceServices,
   /// Ends an isolated device's worker processes.
   void end_workers();
 
-  StreamRecord& default_stream() { return *default_stream_; }
-  StreamRecord& next_pooled_stream();
-  /// The stream is reused once the pointer's copies are gone and its work has finished. Null if the
-  /// budget's owner has a stream already. `budget` may be null.
-  std::shared_ptr<SubmitQueue> lease_stream(Priority priority, const QueueLimits& limits,
-                                            const std::shared_ptr<Budget>& budget = nullptr);
-  [[nodiscard]] std::vector<StreamRecord*> streams() const;
-  [[nodiscard]] bool is_leased(const StreamRecord& stream) const;
+  StreamTable& stream_table() { return stream_table_; }
+  [[nodiscard]] StreamRecord& default_stream() const { return stream_table_.default_stream(); }
+  [[nodiscard]] std::vector<StreamRecord*> streams() const { return stream_table_.all(); }
 
   /// A pointer to this that shutdown waits for. Actors and background work hold one.
   std::shared_ptr<DeviceRecord> hold();
@@ -90,11 +84,6 @@ class DeviceRecord final : public DeviceServices,
   [[nodiscard]] std::uint64_t graphs_captured() const { return graphs_captured_; }
 
  private:
-  struct Slot {
-    std::unique_ptr<StreamRecord> record;
-    bool leased = false;
-  };
-
   /// Null once the device runs no more requests.
   std::shared_ptr<DeviceRecord> hold_if_running();
   /// For a hold that has been counted.
@@ -118,13 +107,8 @@ class DeviceRecord final : public DeviceServices,
   std::atomic<std::uint64_t> plans_built_{0};
   std::atomic<std::uint64_t> graphs_captured_{0};
   std::unique_ptr<Observer> observer_;
-
-  mutable std::mutex streams_mutex_;
-  /// The pool first. Records are never removed, so a buffer's history can point at them.
-  std::vector<Slot> streams_;
-  StreamRecord* default_stream_;
-  std::size_t last_pooled_ = 0;
-
+  /// After the observer, which its records point to.
+  StreamTable stream_table_{*this};
   Gate holds_;
 };
 

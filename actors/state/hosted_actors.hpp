@@ -6,12 +6,17 @@
 #include <vector>
 
 #include <cuactor/base/spin.hpp>
+#include <cuactor/base/status.hpp>
 
 namespace caf {
 class actor_system;
 }
 
 namespace cuactor::detail {
+
+inline Error runtime_has_shut_down() {
+  return {ErrorCode::shut_down, "the runtime has shut down"};
+}
 
 /// The record of an actor from a higher layer that sends to one device. Thread-safe.
 class HostedActor {
@@ -32,17 +37,17 @@ class HostedActors {
     system_ = &system;
   }
 
-  /// Calls `spawn` with the runtime's actor system, unless the shutdown has begun. Says if it did.
+  /// Gives the result of `spawn(the runtime's actor system)`, unless the shutdown has begun.
   template <class Spawn>
-  bool start(const std::shared_ptr<HostedActor>& actor, const Spawn& spawn) {
+  Result<void> start(const std::shared_ptr<HostedActor>& actor, const Spawn& spawn) {
     const std::scoped_lock lock(mutex_);
     if (system_ == nullptr) {
-      return false;
+      return runtime_has_shut_down();
     }
+    CUACTOR_TRY(spawn(*system_));
     std::erase_if(actors_, [](const auto& other) { return other.expired(); });
     actors_.push_back(actor);
-    spawn(*system_);
-    return true;
+    return {};
   }
 
   void close(bool drain) {

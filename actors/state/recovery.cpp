@@ -21,7 +21,7 @@ void Recovery::start(GenerationLease generation) {
   }
   ThreadPool::for_continuations().post(
       [this, device = device_->hold(), generation = std::move(generation)]() mutable {
-        const auto stream = device->lease_stream(Priority::normal, device->options().queue);
+        const auto stream = device->stream_table().lease(Priority::normal, device->options().queue);
         thread_role = ThreadRole::application;  // So that a large model waits for room.
         running = this;
         stream_ = stream.get();

@@ -20,6 +20,7 @@ StreamRecord::StreamRecord(DeviceRecord& device, std::size_t id, Priority priori
       id_(id),
       priority_(priority),
       strand_(std::make_shared<Strand>(device.continuations())),
+      is_pooled_(id < device.options().streams),
       capacity_(device.options().queue) {}
 
 void StreamRecord::enqueue(std::unique_ptr<Box> box) {
@@ -159,6 +160,7 @@ void StreamRecord::leave_generation() {
   std::shared_ptr<Generation> left;  // Outlives the lock.
   const std::scoped_lock lock(mutex_);
   left.swap(generation_);
+  retiring_ = false;
   events_.skip_to(sent_);
   set_settled(sent_);
   set_obstacle(Obstacle::none);
@@ -173,8 +175,39 @@ std::shared_ptr<Budget> StreamRecord::budget() const {
   return budget_;
 }
 
-void StreamRecord::let_to(const QueueLimits& limits, std::shared_ptr<Budget> budget) {
+std::shared_ptr<Strand> StreamRecord::strand() const {
+  if (is_pooled_ || device_->is_inherited()) {
+    return strand_;
+  }
+  const std::scoped_lock lock(strand_mutex_);
+  return strand_;
+}
+
+void StreamRecord::retire() {
+  if (const std::scoped_lock lock(mutex_); generation_) {
+    retiring_ = true;
+    wakeup_.notify();
+  }
+}
+
+bool StreamRecord::confirm_retirement() {
   const std::scoped_lock lock(mutex_);
+  if (!retiring_ || !requests_.empty()) {
+    return false;
+  }
+  retiring_ = false;
+  generation_.reset();  // The actor holds it too.
+  return true;
+}
+
+void StreamRecord::lease_to(const QueueLimits& limits, std::shared_ptr<Budget> budget) {
+  {
+    auto strand = std::make_shared<Strand>(device_->continuations());
+    const std::scoped_lock lock(strand_mutex_);
+    strand_.swap(strand);
+  }
+  const std::scoped_lock lock(mutex_);
+  retiring_ = false;
   capacity_.set_limits(limits);
   has_budget_ = budget != nullptr;
   budget_ = std::move(budget);
@@ -263,10 +296,6 @@ std::shared_ptr<SubmitQueue> StreamRecord::share() {
 std::uint64_t StreamRecord::sent() const {
   const std::scoped_lock lock(mutex_);
   return sent_;
-}
-
-bool StreamRecord::is_idle() {
-  return load().requests == 0 && strand_->is_free();
 }
 
 bool StreamRecord::is_stuck() const {

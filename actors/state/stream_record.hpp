@@ -47,7 +47,7 @@ class StreamRecord final : public SubmitQueue {
   Result<void> offer(std::unique_ptr<Box>& box) override;
   void await_room() override;
   void wake() override;
-  [[nodiscard]] const std::shared_ptr<Strand>& strand() const override { return strand_; }
+  [[nodiscard]] std::shared_ptr<Strand> strand() const override;
   [[nodiscard]] std::shared_ptr<Budget> budget() const override;
   SubmitQueue& home() override;
   std::shared_ptr<SubmitQueue> share() override;
@@ -61,8 +61,6 @@ class StreamRecord final : public SubmitQueue {
   ActorRef& actor() { return actor_; }
   /// The sequence number of the last request.
   [[nodiscard]] std::uint64_t sent() const;
-  /// Whether the device has finished every request, and no continuation is in the way.
-  bool is_idle();
   /// Whether the stream can only go on once another one has.
   [[nodiscard]] bool is_stuck() const;
   /// Whether its oldest unfinished request waits for another stream.
@@ -73,7 +71,9 @@ class StreamRecord final : public SubmitQueue {
   /// Adds its part, and with `is_leased` its client if it has one.
   void add_to(DeviceStatistics& statistics, bool is_leased);
   /// Gives an idle stream to its next user. `budget` may be null.
-  void let_to(const QueueLimits& limits, std::shared_ptr<Budget> budget);
+  void lease_to(const QueueLimits& limits, std::shared_ptr<Budget> budget);
+  /// Asks the actor, if there is one, to end once it is idle. The next request starts another.
+  void retire();
 
   // For the `Supervision`, with requests that have room.
 
@@ -93,6 +93,9 @@ class StreamRecord final : public SubmitQueue {
   [[nodiscard]] bool has_requests() const { return has_requests_.load(std::memory_order_relaxed); }
   /// Exchanges an empty queue for the requests sent since the last call.
   void take_requests(std::deque<Queued>& empty);
+  [[nodiscard]] bool is_retiring() const { return retiring_.load(std::memory_order_relaxed); }
+  /// For an idle actor: whether it is to end. If so, it must not touch the record again.
+  bool confirm_retirement();
   void set_obstacle(Obstacle obstacle) { obstacle_.store(obstacle, std::memory_order_release); }
   void set_following(bool following) { following_.store(following, std::memory_order_relaxed); }
   /// Requests begin and end in order. The name lasts until the end.
@@ -141,7 +144,11 @@ class StreamRecord final : public SubmitQueue {
   Observer* observer_;
   std::size_t id_;
   Priority priority_;
+  /// Each lease has a new one, or a slow continuation of the last user's would delay this user's.
   std::shared_ptr<Strand> strand_;
+  /// Not needed by a stream of the pool, whose strand never changes.
+  mutable std::mutex strand_mutex_;
+  const bool is_pooled_;
   ActorRef actor_;
 
   alignas(64) mutable std::mutex mutex_;
@@ -155,6 +162,7 @@ class StreamRecord final : public SubmitQueue {
   QueueCapacity capacity_;
 
   alignas(64) std::atomic<bool> has_requests_{false};
+  std::atomic<bool> retiring_{false};
   alignas(64) std::atomic<std::uint64_t> launched_{0};
   std::atomic<std::uint64_t> replayed_{0};
   std::atomic<std::uint64_t> settled_{0};

@@ -132,10 +132,39 @@ bool Supervision::is_open(const Generation& generation) const {
   return lease_.get() == &generation;
 }
 
+bool Supervision::waits_out(const Generation& generation, const Error& refusal,
+                            Clock::time_point since) {
+  Lock lock(mutex_);
+  if (!is_open(generation) || !last_opened_) {
+    return is_open(generation) && Clock::now() - since < shortage_patience;
+  }
+  const bool is_news = !std::exchange(shortage_, refusal);
+  lock.unlock();
+  if (is_news) {
+    device_->log().warn(within("the restart waits", refusal).message);
+  }
+  return true;
+}
+
+void Supervision::back_off(const Generation& generation) {
+  if (Lock lock(mutex_); backoff_) {
+    changed_.wait_for(lock, backoff_->next(), [&] { return !is_open(generation); });
+  }
+}
+
+void Supervision::fail_start(Generation& generation, Error cause) {
+  if (generation.number() == 1) {
+    close(Phase::cancelling, std::move(cause));
+  } else {
+    fail(generation, std::move(cause), Failure::device);
+  }
+}
+
 bool Supervision::set_context(Generation& generation, std::shared_ptr<Context> context) {
   std::shared_ptr<Generation> previous;  // Outlives the lock.
   const std::scoped_lock lock(mutex_);
   generation.context_ = std::move(context);
+  shortage_.reset();
   if (is_open(generation)) {
     previous = std::exchange(last_opened_, current_);
   }
@@ -166,6 +195,7 @@ void Supervision::serve(Generation& generation, std::optional<Error> hook_error)
     held.stream->admit(lease_, current_, std::move(held.box));
   }
   restarting_since_.reset();
+  backoff_.reset();
   restored_ = generation.serving_ = true;
   changed_.notify_all();
 }
@@ -225,6 +255,9 @@ void Supervision::restart(Lock& lock, Error cause) {
   current_->serving_ = false;  // First, so that whoever sees the failure is held.
   ++number_;
   restored_ = false;
+  if (restarting_since_ && !backoff_) {
+    backoff_.emplace(std::chrono::milliseconds(400), std::chrono::seconds(5));
+  }
   restarting_since_ = Clock::now();
   device_->health().update([&, requests = in_flight()](Health& health) {
     health = {.state = DeviceState::restarting,
@@ -234,8 +267,21 @@ void Supervision::restart(Lock& lock, Error cause) {
               .in_flight = requests};
   });
   end_generation(Phase::cancelling, reason);
+  changed_.notify_all();
   lock.unlock();
   device_->log().warn(reason.message);
+}
+
+void Supervision::check_restart_limit() {
+  const std::chrono::milliseconds limit = device_->options().supervision.restart_limit;
+  Lock lock(mutex_);
+  if (!restarting_since_ ||
+      std::chrono::floor<std::chrono::milliseconds>(Clock::now() - *restarting_since_) <= limit) {
+    return;
+  }
+  const std::string what =
+      fmt::format("its restart took more than {} ms (restart_limit)", limit.count());
+  lose(lock, shortage_ ? device_lost(what, *shortage_) : Error{ErrorCode::device_lost, what});
 }
 
 void Supervision::lose(Error cause) {

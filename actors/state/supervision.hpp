@@ -11,6 +11,7 @@
 
 #include <cuactor/actors/config/health.hpp>
 #include <cuactor/actors/state/generation.hpp>
+#include <cuactor/base/shortage.hpp>
 #include <cuactor/base/spin.hpp>
 #include <cuactor/messages/request/box.hpp>
 
@@ -54,6 +55,18 @@ class Supervision {
 
   /// Null if the device has closed. Only when no `GenerationLease` is left.
   GenerationLease begin(StreamStarter start_stream);
+  /// Calls `step` until its result is no shortage. That is no crash, so it costs no restart. The
+  /// first start soon gives up, and a restart only at its time limit.
+  template <class Step>
+  auto retry_start(const Generation& generation, const Step& step) {
+    const Clock::time_point since = Clock::now();
+    return retry_shortage(
+        step, [&](const Error& refusal) { return waits_out(generation, refusal, since); });
+  }
+  /// Pauses if the generation before never got to serve, since its cause may take a while to pass.
+  void back_off(const Generation& generation);
+  /// Closes the device if this was its first start, and is `fail` otherwise.
+  void fail_start(Generation& generation, Error cause);
   /// Lets the restart's own requests in. Says whether the generation is still open.
   bool set_context(Generation& generation, std::shared_ptr<Context> context);
   /// Lets background work in, since kept tensors have their addresses.
@@ -65,6 +78,8 @@ class Supervision {
   void fail(Generation& generation, Error cause, Failure failure);
   /// Counts the restart of one stream's actor, or loses the device.
   bool allow_stream_restart(Generation& generation);
+  /// Loses the device if its restart has passed `restart_limit`.
+  void check_restart_limit();
   /// Closes the device as `device_lost`, unless it is failing its requests already.
   void lose(Error cause);
   /// Moves on to `phase`, unless already there.
@@ -82,6 +97,7 @@ class Supervision {
   /// A hook may use a tensor that was made during the restart.
   void admit_allocations_of(const Box& box);
   [[nodiscard]] bool is_open(const Generation& generation) const;
+  bool waits_out(const Generation& generation, const Error& refusal, Clock::time_point since);
   bool may_restart();
   [[nodiscard]] Error too_many_restarts(Error cause) const;
   /// These release the lock.
@@ -104,6 +120,10 @@ class Supervision {
   GenerationLease lease_;
   bool restored_ = false;
   std::optional<Clock::time_point> restarting_since_;
+  /// What the restart is waiting out, if anything.
+  std::optional<Error> shortage_;
+  /// Set from a restart's failure until one succeeds.
+  std::optional<Backoff> backoff_;
   /// In the order of sending. They take their dependencies only when they are let in, and so follow
   /// the hooks' requests.
   std::deque<Held> held_;

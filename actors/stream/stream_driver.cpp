@@ -9,6 +9,7 @@
 #include <cuactor/actors/state/ordering.hpp>
 #include <cuactor/actors/stream/stream_driver.hpp>
 #include <cuactor/base/async/thread_pool.hpp>
+#include <cuactor/base/shortage.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/nvtx.hpp>
 #include <cuactor/messages/queue/budget.hpp>
@@ -32,25 +33,94 @@ StreamDriver::StreamDriver(StreamRecord& record, std::shared_ptr<Generation> gen
 
 void StreamDriver::take_over() {
   const Result<void> started = guarded([this]() -> Result<void> {
-    Context& context = *generation_->context();
-    CUACTOR_TRY(context.bind_thread());
+    CUACTOR_TRY(generation_->context()->bind_thread());
     if (resources_) {
       old_handles_.push_back(resources_->stream().renew_handles());
-    } else if (generation_->phase() < Phase::cancelling) {
-      Result<std::unique_ptr<DeviceStream>> stream = context.make_stream(record_->priority());
-      CUACTOR_TRY(stream);
-      resources_ = std::make_unique<StreamResources>(*record_, generation_, std::move(*stream));
-      // A test's hooks see each request launched alone.
-      if (device_->options().automatic_graphs && hooks_ == nullptr &&
-          device_->options().launch_window >= 2 * shortest_segment) {
-        auto_graphs_ = std::make_unique<AutoGraphLauncher>(*record_, *resources_);
-      }
+      shortage_.reset();
     }
     return {};
   });
   if (!started) {
     fail(started.error());
   }
+}
+
+void StreamDriver::open_stream() {
+  Result<std::unique_ptr<DeviceStream>> stream =
+      guarded([this] { return generation_->context()->make_stream(record_->priority()); });
+  if (!stream) {
+    if (is_shortage(stream) || stream.error().code == ErrorCode::out_of_memory) {
+      note_shortage(stream.error());
+    } else {
+      fail(stream.error());
+    }
+    return;
+  }
+  shortage_.reset();
+  resources_ = std::make_unique<StreamResources>(*record_, generation_, std::move(*stream));
+  // A test's hooks see each request launched alone.
+  if (device_->options().automatic_graphs && hooks_ == nullptr &&
+      device_->options().launch_window >= 2 * shortest_segment) {
+    auto_graphs_ = std::make_unique<AutoGraphLauncher>(*record_, *resources_);
+  }
+}
+
+void StreamDriver::step_without_actor(const Error& refusal) {
+  note_shortage(refusal);
+  shortage_->next_attempt = Clock::time_point::max();
+  step();
+  if (shortage_) {
+    shortage_->next_attempt = {};  // For the actor that comes next.
+  }
+}
+
+// A restart's own requests wait for as long as it may last, or its kept tensors would be lost.
+void StreamDriver::note_shortage(const Error& refusal) {
+  const Clock::time_point now = Clock::now();
+  const bool begins = !shortage_ || backlog_.empty() || device_->supervision().restarting_since();
+  shortage_ = {.refusal = within("its stream cannot start", refusal),
+               .since = begins ? now : shortage_->since,
+               .next_attempt = now + std::chrono::milliseconds(10)};
+}
+
+// There is no stream that could wait on the device, so a request's dependencies must have finished.
+bool StreamDriver::fail_overdue() {
+  if (Clock::now() - shortage_->since < shortage_patience || !window_.empty() ||
+      next_has_started_) {
+    return false;
+  }
+  const auto is_unfinished = [this](const Position& other) {
+    return &other.stream->services() == device_ &&
+           StreamRecord::of(*other.stream).events().completed() < other.sequence;
+  };
+  const std::size_t before = backlog_.size();
+  while (!backlog_.empty() && std::ranges::none_of(backlog_.front().dependencies, is_unfinished)) {
+    Box& box = *backlog_.front().box;
+    const std::uint64_t sequence = backlog_.front().sequence;
+    const Result<void> claimed = box.claim();
+    const Result<void> outcome = claimed ? within(box.name(), shortage_->refusal) : claimed;
+    box.update_marks(outcome, generation_->number());
+    record_->events().skip_to(sequence);
+    settle_with_hooks(sequence, outcome, [&] {
+      record_->finish(box, outcome);
+      record_->set_settled(sequence);
+      backlog_.pop_front();
+    });
+    followed_ = 0;
+  }
+  return backlog_.size() < before;
+}
+
+bool StreamDriver::try_to_retire() {
+  record_->events().clear();  // First, since the next driver may use them at once.
+  if (!record_->confirm_retirement()) {
+    return false;
+  }
+  // Elsewhere, since destroying a handle may wait for every running kernel.
+  device_->offload([resources = std::shared_ptr(std::move(resources_)),
+                    graphs = std::shared_ptr(std::move(auto_graphs_))](
+                       const Result<BoundContext>& /*bound*/) {});
+  return true;
 }
 
 void StreamDriver::fail(const Error& cause) {
@@ -76,7 +146,7 @@ void StreamDriver::note_progress(Clock::duration waited) {
 }
 
 Clock::duration StreamDriver::choose_pause(Clock::duration waited) {
-  const bool is_busy = !window_.empty() || next_is_polling_;
+  const bool is_busy = !window_.empty() || next_is_polling_ || (shortage_ && !backlog_.empty());
   if (waited >= spin_time || backoff_.may_sleep(waited)) {
     record_->set_following(is_following());
     if (!is_busy && resources_) {
@@ -97,10 +167,18 @@ Poller::Step StreamDriver::step() {
     take_requests();
   }
   bool progressed = false;
-  if (phase < Phase::cancelling) {
-    progressed = launch();
-  } else {
+  if (phase >= Phase::cancelling) {
     cancel_backlog();
+  } else if (resources_ && !shortage_) [[likely]] {
+    progressed = launch();
+  } else if (!backlog_.empty()) {
+    if (!shortage_ || Clock::now() >= shortage_->next_attempt) {
+      open_stream();
+    }
+    progressed = !shortage_ || fail_overdue();
+    if (backlog_.empty() && !resources_) {
+      shortage_.reset();  // The next request gets its own attempts.
+    }
   }
   progressed = settle_finished() || progressed;
   if (progressed && auto_graphs_) {
@@ -116,6 +194,10 @@ Poller::Step StreamDriver::step() {
     record_->events().clear();
     auto_graphs_.reset();
     resources_.reset();
+    ended_ = true;
+    return Step::ended;
+  }
+  if (record_->is_retiring() && backlog_.empty() && window_.empty() && try_to_retire()) {
     ended_ = true;
     return Step::ended;
   }

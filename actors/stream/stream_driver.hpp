@@ -24,7 +24,10 @@ class StreamDriver final : public Poller {
 
   /// Makes the calling thread the one that drives the stream, with new library handles.
   void take_over();
-  /// Whether the generation has closed and every request has settled.
+  /// For the supervisor, now and then, while the system has no thread for the stream's actor. It
+  /// launches nothing, but settles what has finished or waited too long.
+  void step_without_actor(const Error& refusal);
+  /// Whether every request has settled, and the generation has closed or the stream has retired.
   [[nodiscard]] bool has_ended() const { return ended_; }
 
  private:
@@ -45,7 +48,11 @@ class StreamDriver final : public Poller {
   bool launch();
   bool launch_burst();
   bool settle_finished();
+  bool fail_overdue();
 
+  void open_stream();
+  void note_shortage(const Error& refusal);
+  bool try_to_retire();
   void take_requests();
   void prefetch_backlog();
   [[nodiscard]] bool segment_may_start() const;
@@ -95,6 +102,14 @@ class StreamDriver final : public Poller {
 
   /// The first request that is not yet on its way to this core.
   std::uint64_t prefetched_ = 0;
+  /// Why nothing can be launched: the stream has no actor, or no stream on the device.
+  struct Shortage {
+    Error refusal;
+    Clock::time_point since;
+    Clock::time_point next_attempt;
+  };
+  std::optional<Shortage> shortage_;
+
   IdleBackoff backoff_;
   /// Whether the latest step began with work on the device.
   bool was_busy_ = false;

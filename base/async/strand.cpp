@@ -25,11 +25,6 @@ std::shared_ptr<Strand> Strand::make_stray() {
   return std::make_shared<Strand>(current_strand == nullptr ? nullptr : current_strand->gate_);
 }
 
-bool Strand::is_free() const {
-  const std::scoped_lock lock(mutex_);
-  return !has_runner_;
-}
-
 void Strand::post(Task task) {
   if (gate_) {
     gate_->enter();

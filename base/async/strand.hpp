@@ -21,8 +21,6 @@ class Strand : public std::enable_shared_from_this<Strand> {
   static std::shared_ptr<Strand> make_stray();
 
   void post(Task task);
-  /// Whether a continuation that is posted now would start at once.
-  [[nodiscard]] bool is_free() const;
   [[nodiscard]] bool is_inherited() const { return fork_guard_.is_inherited(); }
 
   /// To be called before a thread blocks. If the thread is running a continuation, the strand goes
@@ -38,7 +36,7 @@ class Strand : public std::enable_shared_from_this<Strand> {
 
   ForkGuard fork_guard_;
   std::shared_ptr<Gate> gate_;
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   std::deque<Task> tasks_;
   bool has_runner_ = false;
 };

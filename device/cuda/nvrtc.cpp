@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 
 /// Once `Nvrtc::get` has succeeded.
 const Nvrtc& nvrtc() {
-  return *Nvrtc::get();
+  return **Nvrtc::get();
 }
 
 Result<void> check(nvrtcResult status, const char* call) {

@@ -1,8 +1,11 @@
+#include <atomic>
 #include <string>
+#include <utility>
 
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 
+#include <cuactor/base/descriptor.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/nvrtc_library.hpp>
 
@@ -23,6 +26,11 @@ Result<Nvrtc> load() {
     library = dlopen((runtime.parent_path() / name).c_str(), RTLD_NOW);
   }
   if (library == nullptr) {
+    // The loader's own error is only text, so this asks whether it could have opened a file.
+    if (const auto probe = Descriptor::adopt(open("/", O_RDONLY | O_CLOEXEC), name);
+        is_shortage(probe)) {
+      return probe.error();
+    }
     return failure(ErrorCode::unsupported,
                    "compiling needs {}, which is neither on the library path nor beside libcudart",
                    name);
@@ -63,10 +71,19 @@ Result<Nvrtc> load() {
 
 }  // namespace
 
-const Result<Nvrtc>& Nvrtc::get() {
+// A failure is not remembered, since a shortage of descriptors or address space may be its cause.
+Result<const Nvrtc*> Nvrtc::get() {
   // Never destroyed, since a compilation may outlast `main`.
-  static const auto* const loaded = new Result<Nvrtc>(load());
-  return *loaded;
+  static constinit std::atomic<const Nvrtc*> loaded{nullptr};
+  if (loaded.load() == nullptr) {
+    Result<Nvrtc> nvrtc = retry_shortage(load);
+    CUACTOR_TRY(nvrtc);
+    auto* made = new Nvrtc(std::move(*nvrtc));
+    if (const Nvrtc* none = nullptr; !loaded.compare_exchange_strong(none, made)) {
+      delete made;
+    }
+  }
+  return loaded.load();
 }
 
 }  // namespace cuactor::detail

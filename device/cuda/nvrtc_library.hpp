@@ -12,7 +12,7 @@ namespace cuactor::detail {
 /// it.
 struct Nvrtc {
   /// `unsupported` if it is not installed. Thread-safe.
-  static const Result<Nvrtc>& get();
+  static Result<const Nvrtc*> get();
 
   std::filesystem::path file{};
   int major = 0;

@@ -6,6 +6,7 @@
 #include <new>
 
 #include <cuactor/base/sanitizers.hpp>
+#include <cuactor/base/shortage.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/backends.hpp>
 #include <cuactor/device/code/code.hpp>
@@ -113,10 +114,10 @@ class MockContext final : public Context {
 
   Result<void> bind_thread() override { return {}; }
   Result<std::unique_ptr<DeviceStream>> make_stream(Priority /*priority*/) override {
-    return std::make_unique<MockStream>(fault_, hollow_);
-  }
-  Result<std::shared_ptr<DeviceStream>> borrow_stream() override {
-    return std::make_shared<MockStream>(fault_, hollow_);
+    std::unique_ptr<DeviceStream> stream;
+    CUACTOR_TRY(
+        catch_refused_thread([&] { stream = std::make_unique<MockStream>(fault_, hollow_); }));
+    return stream;
   }
   Result<std::unique_ptr<DeviceEvent>> make_event() override { return make_mock_event(fault_); }
   Result<std::unique_ptr<DeviceEvent>> make_timed_event() override { return make_event(); }

@@ -63,7 +63,7 @@ class SubmitQueue {
   virtual void wake() {}
   /// Whether a request that is refused marks what it was to write.
   [[nodiscard]] virtual bool marks_refusals() const { return true; }
-  [[nodiscard]] virtual const std::shared_ptr<Strand>& strand() const = 0;
+  [[nodiscard]] virtual std::shared_ptr<Strand> strand() const = 0;
   /// Null unless the stream is a client's.
   [[nodiscard]] virtual std::shared_ptr<Budget> budget() const = 0;
   /// The device's default stream, which also serves as the device's identity.
@@ -91,7 +91,7 @@ class QueueProxy : public SubmitQueue {
 
   Result<void> offer(std::unique_ptr<Box>& box) final;
   [[nodiscard]] bool marks_refusals() const override { return false; }
-  [[nodiscard]] const std::shared_ptr<Strand>& strand() const final { return stream_->strand(); }
+  [[nodiscard]] std::shared_ptr<Strand> strand() const final { return stream_->strand(); }
   [[nodiscard]] std::shared_ptr<Budget> budget() const final { return stream_->budget(); }
   SubmitQueue& home() final { return stream_->home(); }
   /// The real stream.

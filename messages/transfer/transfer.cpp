@@ -192,7 +192,7 @@ class TransferBox final : public Box {
 
 }  // namespace
 
-const std::shared_ptr<Strand>& strand_of(const SubmitQueue& queue) {
+std::shared_ptr<Strand> strand_of(const SubmitQueue& queue) {
   return queue.strand();
 }
 

@@ -92,7 +92,7 @@ class TypedHostSide final : public HostSide {
   Promise<Reply> promise_;
 };
 
-const std::shared_ptr<Strand>& strand_of(const SubmitQueue& queue);
+std::shared_ptr<Strand> strand_of(const SubmitQueue& queue);
 
 /// A written tensor makes it an upload, and a read one a download.
 void submit_transfer(SubmitQueue& queue, const Field& field, std::unique_ptr<HostSide> host);

@@ -9,13 +9,11 @@ namespace cuactor::detail {
 namespace {
 
 /// It mails itself a `Turn` while it is busy, and sleeps in its mailbox otherwise.
-class BatcherActor final : public caf::event_based_actor {
+class BatcherActor final : public DetachedActor {
  public:
   BatcherActor(caf::actor_config& config, std::shared_ptr<DeviceRecord> device,
                std::shared_ptr<BatcherWork> work)
-      : caf::event_based_actor(config), device_(std::move(device)), work_(std::move(work)) {
-    work_->actor().set(this);
-  }
+      : DetachedActor(config, &work->actor()), device_(std::move(device)), work_(std::move(work)) {}
 
   caf::behavior make_behavior() override {
     name_this_thread("cuactor-batcher");
@@ -23,26 +21,25 @@ class BatcherActor final : public caf::event_based_actor {
     return {[this](Turn) { take_turn(*this, *work_); }};
   }
 
-  void on_exit() override {
-    if (work_) {
-      work_->actor().revoke();
-      std::exchange(work_, nullptr)->end();
-      device_.reset();
-    }
-  }
-
   [[nodiscard]] const char* name() const override { return "BatcherActor"; }
 
  private:
+  void end() override {
+    std::exchange(work_, nullptr)->end();
+    device_.reset();
+  }
+
   std::shared_ptr<DeviceRecord> device_;
   std::shared_ptr<BatcherWork> work_;
 };
 
 }  // namespace
 
-bool spawn_batcher(DeviceRecord& device, const std::shared_ptr<BatcherWork>& work) {
-  return device.hosted_actors().start(work, [&](caf::actor_system& system) {
-    on_passing_thread([&] { spawn_on_own_thread<BatcherActor>(system, device.hold(), work); });
+Result<void> spawn_batcher(DeviceRecord& device, const std::shared_ptr<BatcherWork>& work) {
+  return on_passing_thread([&] {
+    return device.hosted_actors().start(work, [&](caf::actor_system& system) {
+      return spawn_on_own_thread<BatcherActor>(system, device.hold(), work);
+    });
   });
 }
 

@@ -18,7 +18,7 @@ class BatcherWork : public HostedActor, public Poller {
   virtual void end() = 0;
 };
 
-/// Gives the work an actor, which the runtime's shutdown waits for. False if that has begun.
-bool spawn_batcher(DeviceRecord& device, const std::shared_ptr<BatcherWork>& work);
+/// Gives the work an actor, which the runtime's shutdown waits for.
+Result<void> spawn_batcher(DeviceRecord& device, const std::shared_ptr<BatcherWork>& work);
 
 }  // namespace cuactor::detail

@@ -2,8 +2,6 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
-#include <filesystem>
-#include <fstream>
 #include <list>
 #include <numeric>
 #include <string>
@@ -13,6 +11,7 @@
 
 #include <cuactor/messages/transfer/copy_job.hpp>
 
+#include "support/processes.hpp"
 #include "support/streams.hpp"
 
 namespace cuactor::test::transfers_tests {
@@ -26,16 +25,6 @@ std::vector<std::uint32_t> counting(std::int64_t count) {
 
 /// More words than a stream's share of pinned memory holds, and no whole number of chunks.
 constexpr std::int64_t many = (5 << 20) + 3;
-
-std::size_t copy_threads() {
-  std::size_t count = 0;
-  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
-    std::string name;
-    std::ifstream(task.path() / "comm") >> name;
-    count += name == "cuactor-copy" ? 1 : 0;
-  }
-  return count;
-}
 
 template <Element T>
 bool round_trips(const Device& gpu) {
@@ -174,8 +163,8 @@ TEST_CASE_METHOD(TestDevice, "The copies of many streams share a few threads", "
     downloads.push_back(stream.download(stream.upload({1 << 20}, values)));
   }
   CHECK(std::ranges::all_of(downloads, [&](auto& one) { return one.get().value() == values; }));
-  CHECK(copy_threads() >= 1);
-  CHECK(copy_threads() <= 8);
+  CHECK(threads_named("cuactor-copy") >= 1);
+  CHECK(threads_named("cuactor-copy") <= 8);
 }
 
 TEST_CASE("A large copy that a shutdown cuts short leaves its buffer alone once it has settled",

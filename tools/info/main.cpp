@@ -111,7 +111,8 @@ void print_libraries(Report& report) {
         CUDNN_MAJOR, CUDNN_MINOR));
   }
   Report::row("cuBLASLt", library_version(cublasLtGetVersion()));
-  if (const Result<detail::Nvrtc>& nvrtc = detail::Nvrtc::get()) {
+  if (const Result<const detail::Nvrtc*> loaded = detail::Nvrtc::get()) {
+    const detail::Nvrtc* nvrtc = *loaded;
     Report::row("NVRTC", fmt::format("{}.{}", nvrtc->major, nvrtc->minor));
   } else {
     Report::row("NVRTC", "none: " + nvrtc.error().message);

@@ -36,11 +36,11 @@ void or_fault(const Function& function) {
 }
 
 /// The worker's `CudnnActor`: it owns a stream, with its cuDNN and cuBLASLt handles.
-class WorkerStreamActor final : public caf::event_based_actor {
+class WorkerStreamActor final : public DetachedActor {
  public:
   WorkerStreamActor(caf::actor_config& config, WorkerDevice* device, wire::Id call,
                     wire::StartStream order)
-      : caf::event_based_actor(config), device_(device), call_(call), order_(order) {}
+      : DetachedActor(config), device_(device), call_(call), order_(order) {}
 
   caf::behavior make_behavior() override {
     name_this_thread("cuactor-stream");
@@ -52,10 +52,10 @@ class WorkerStreamActor final : public caf::event_based_actor {
     return {[this](Turn) { or_fault([this] { take_turn(*this, *runner_); }); }};
   }
 
-  // The runner holds this actor's handle.
-  void on_exit() override { runner_.reset(); }
-
  private:
+  // The runner holds this actor's handle.
+  void end() override { runner_.reset(); }
+
   Result<wire::Value> start() {
     CUACTOR_TRY(device_->context().bind_thread());
     Result<std::unique_ptr<DeviceStream>> stream = device_->context().make_stream(order_.priority);
@@ -74,12 +74,12 @@ class WorkerStreamActor final : public caf::event_based_actor {
 };
 
 /// The worker's `ContextActor`: it owns the context, starts streams, and hands out what is slow.
-class WorkerContextActor final : public caf::event_based_actor {
+class WorkerContextActor final : public DetachedActor {
  public:
   using Opener = std::function<Result<std::unique_ptr<WorkerDevice>>(const wire::Open&)>;
 
   WorkerContextActor(caf::actor_config& config, Opener opener)
-      : caf::event_based_actor(config), opener_(std::move(opener)) {}
+      : DetachedActor(config), opener_(std::move(opener)) {}
 
   caf::behavior make_behavior() override {
     name_this_thread("cuactor-context");
@@ -99,7 +99,10 @@ class WorkerContextActor final : public caf::event_based_actor {
            }));
   }
   void take(wire::Id call, wire::StartStream& order) {
-    spawn_on_own_thread<WorkerStreamActor>(system(), device_.get(), call, order);
+    const auto actor = spawn_on_own_thread<WorkerStreamActor>(system(), device_.get(), call, order);
+    if (!actor) {
+      answer(call, actor.error());
+    }
   }
   void take(wire::Id call, wire::Free& order) { answer(call, device_->serve(order)); }
 
@@ -129,6 +132,9 @@ void prepare_process() {
       parent.pid > 0 && kill(parent.pid, 0) != 0 && errno == ESRCH) {
     _exit(EXIT_FAILURE);
   }
+  for (const int signal : wire::ignored_signals) {
+    static_cast<void>(std::signal(signal, SIG_IGN));
+  }
   prctl(PR_SET_TIMERSLACK, 1000);  // The default makes each nap 50 µs longer.
   fcntl(wire::socket_descriptor, F_SETFD, FD_CLOEXEC);
   // A worker ends by SIGKILL, which would lose what kernels have printed.
@@ -140,16 +146,18 @@ void prepare_process() {
   prepare_process();
   report(wire::own_hello());
   std::atomic<WorkerDevice*> device{nullptr};
+  const WorkerContextActor::Opener opener = [&](const wire::Open& order) {
+    auto opened = WorkerDevice::open(order, OpRegistry(registry, kernels));
+    device = opened ? opened->get() : nullptr;
+    return opened;
+  };
   register_mail_types();
   OwnConfig config;
   caf::actor_system system{config};
-  const caf::actor owner = spawn_on_own_thread<WorkerContextActor>(
-      system, WorkerContextActor::Opener([&](const wire::Open& order) {
-        auto opened = WorkerDevice::open(order, OpRegistry(registry, kernels));
-        device = opened ? opened->get() : nullptr;
-        return opened;
-      }));
   or_fault([&] {
+    // The parent tries again after a shortage.
+    const auto threads = reserve_background_threads().value();
+    const caf::actor owner = spawn_on_own_thread<WorkerContextActor>(system, opener).value();
     for (wire::Decoder decoder; decoder.receive(wire::socket_descriptor);) {
       follow_reports();
       while (std::optional<wire::Order> order = decoder.next_order().value()) {

@@ -17,6 +17,7 @@
 
 #include "actors/isolation/fakes.hpp"
 #include "support/child.hpp"
+#include "support/processes.hpp"
 #include "support/streams.hpp"
 #include "support/worker.hpp"
 
@@ -208,9 +209,9 @@ TEST_CASE("The loss of an idle worker is told once, and pinned memory serves the
   if (interrupted) {
     first->worker()->interrupt({ErrorCode::device_lost, "on purpose"});
   } else {
-    kill(process, SIGTERM);
+    kill(process, SIGKILL);
   }
-  const char* text = interrupted ? "on purpose" : "signal 15";
+  const char* text = interrupted ? "on purpose" : "signal 9";
   check_error(workers.loss(), ErrorCode::device_lost, text);
   CHECK_FALSE(exists(process));
   check_error(round_trip(*first, pinned), ErrorCode::device_lost, text);
@@ -225,31 +226,15 @@ TEST_CASE("The loss of an idle worker is told once, and pinned memory serves the
   CHECK(workers.losses == 1);
 }
 
-/// The worker that is not `active`, once there is one.
-int standby_beside(int active) {
-  int found = 0;
-  REQUIRE(eventually([&] {
-    for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
-      int process = 0;
-      int parent = 0;
-      std::string ignored;
-      std::ifstream(entry.path() / "stat") >> process >> ignored >> ignored >> parent;
-      found = parent == getpid() && process != active ? process : found;
-    }
-    return found != 0;
-  }));
-  return found;
-}
-
 TEST_CASE("A standby takes over, and one that has died does not", "[isolation]") {
   Source workers(isolated({.isolation = {.standby = true}}));
   const std::shared_ptr<Context> first = workers.open().value();
-  const int standby = standby_beside(first->worker()->process_id());
+  const int standby = child_beside(first->worker()->process_id());
   const std::shared_ptr<Context> second = workers.open().value();
   CHECK(second->worker()->process_id() == standby);
   CHECK(first->worker()->process_id() == 0);
 
-  const int refill = standby_beside(standby);
+  const int refill = child_beside(standby);
   kill(refill, SIGKILL);
   REQUIRE(eventually([&] { return !exists(refill); }));
   CHECK(round_trip(*workers.open().value()));

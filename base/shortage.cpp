@@ -1,0 +1,35 @@
+#include <cuactor/base/shortage.hpp>
+#include <cuactor/base/status.hpp>
+
+namespace cuactor::detail {
+namespace {
+
+/// Null if the error is not that of a limit.
+const char* limit_behind(int number) {
+  switch (number) {
+    case EAGAIN:
+      return "the limit on threads and processes (ulimit -u, or the cgroup's pids.max), or on the "
+             "address space for their stacks (ulimit -v)";
+    case EMFILE:
+      return "the process's limit on open file descriptors (ulimit -n)";
+    case ENFILE:
+      return "the system's limit on open file descriptors (fs.file-max)";
+    case ENOMEM:
+    case ENOBUFS:
+      return "the limit on address space (ulimit -v), on mappings (vm.max_map_count) or on memory";
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace
+
+Error system_failure(std::string_view what, int number) {
+  const std::string reason = std::generic_category().message(number);
+  if (const char* limit = limit_behind(number)) {
+    return failure(ErrorCode::resource_exhausted, "{}: {}; check {}", what, reason, limit);
+  }
+  return failure(ErrorCode::device_error, "{}: {}", what, reason);
+}
+
+}  // namespace cuactor::detail
