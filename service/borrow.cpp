@@ -1,13 +1,10 @@
-#include <algorithm>
 #include <limits>
 #include <utility>
 
 #include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/base/async/strand.hpp>
-#include <cuactor/base/per_process.hpp>
 #include <cuactor/base/process.hpp>
 #include <cuactor/base/status.hpp>
-#include <cuactor/messages/tensor/overlap.hpp>
 #include <cuactor/messages/tensor/shapes.hpp>
 #include <cuactor/service/borrow.hpp>
 #include <cuactor/service/external_memory.hpp>
@@ -39,10 +36,6 @@ struct Loan {
   /// The earlier buffer that the memory lies in, if any.
   std::shared_ptr<Storage> enclosing;
 };
-
-std::size_t bytes_spanned(const Layout& layout, DType dtype) {
-  return static_cast<std::size_t>(layout.extent()) * size_of(dtype);
-}
 
 Result<Layout> layout_of(const Dims& shape, const Dims& strides, DType dtype) {
   if (strides.empty()) {
@@ -96,54 +89,6 @@ Result<TensorRef> take_over(SubmitQueue& queue, const char* name, void* data, Te
 }
 
 }  // namespace
-
-ExternalMemory& ExternalMemory::of_process() {
-  return per_process<ExternalMemory>();
-}
-
-Result<TensorRef> ExternalMemory::find(const DeviceServices& device, const void* data,
-                                       const Layout& layout, DType dtype) {
-  const auto begin = reinterpret_cast<std::uintptr_t>(data);
-  const std::uintptr_t end = begin + bytes_spanned(layout, dtype);
-  TensorRef found{.layout = layout, .dtype = dtype};
-  for (const Entry& entry : entries_) {
-    if (entry.device != &device || std::max(begin, entry.begin) >= std::min(end, entry.end) ||
-        entry.generation != device.generation() || entry.loan.expired()) {
-      continue;
-    }
-    // Negative if it begins before the buffer.
-    const std::int64_t offset =
-        static_cast<std::int64_t>(begin - entry.base) / static_cast<std::int64_t>(size_of(dtype));
-    const Layout placed{layout.shape, layout.strides, offset};
-    std::shared_ptr<Storage> storage = entry.storage.lock();
-    if (!storage || storage == found.storage ||
-        (dtype == entry.dtype && !may_overlap(placed, entry.layout))) {
-      continue;
-    }
-    if (found.storage || dtype != entry.dtype || offset < 0 ||
-        offset + layout.extent() > storage->size()) {
-      return invalid(
-          "its {} bytes of {} at {} overlap {} bytes of {} at {:#x}, which a tensor or an "
-          "unfinished request still uses; borrow all of the memory first, as one type",
-          end - begin, to_string(dtype), data, entry.end - entry.begin, to_string(entry.dtype),
-          entry.begin);
-    }
-    found.storage = std::move(storage);
-    found.layout = placed;
-  }
-  return found;
-}
-
-void ExternalMemory::add(const TensorRef& tensor, std::weak_ptr<void> loan) {
-  std::erase_if(entries_, [](const Entry& entry) { return entry.loan.expired(); });
-  const Storage& storage = *tensor.storage;
-  const auto base = reinterpret_cast<std::uintptr_t>(storage.address());
-  const std::uintptr_t begin =
-      base + (static_cast<std::size_t>(tensor.layout.offset) * size_of(tensor.dtype));
-  entries_.push_back({&storage.home().services(), storage.generation(), base, begin,
-                      begin + bytes_spanned(tensor.layout, tensor.dtype), tensor.layout,
-                      tensor.dtype, tensor.storage, std::move(loan)});
-}
 
 Result<TensorRef> borrow(const Sender& sender, const char* name, void* data, DType dtype,
                          const Dims& shape, BorrowOptions options) {

@@ -167,8 +167,9 @@ Future<void> copy_between(const Sender& from, TensorRef source, const Sender& to
   }
   if (!status) {
     if (Recording* recording = reader.recording()) {
-      recording->fail(within(copy_name, status.error()));
+      recording->refuse(within(copy_name, status.error()));
     }
+    fail_bypassed_recording(reader, copy_name, "source", source.storage.get());
     refuse(scope.queue(), *upload, status.error());
     return uploaded;
   }

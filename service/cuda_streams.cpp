@@ -105,9 +105,7 @@ Result<void> check_event(const char* name, const CUevent_st* event) {
 
 Result<std::shared_ptr<CudaInterop>> interop_of(SubmitQueue& queue, const char* name) {
   if (Recording* recording = queue.recording()) {
-    const Error error = failure(ErrorCode::unsupported, "{}: a graph cannot hold it", name);
-    recording->fail(error);
-    return error;
+    return recording->refuse(failure(ErrorCode::unsupported, "{}: a graph cannot hold it", name));
   }
   if (queue.services().is_isolated()) {
     return failure(ErrorCode::unsupported,

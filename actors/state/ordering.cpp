@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <functional>
 #include <memory_resource>
 #include <mutex>
 
@@ -14,7 +15,7 @@ namespace {
 struct Use {
   AccessHistory* history;
   bool writes;
-  std::unique_lock<std::mutex> lock{};
+  std::unique_lock<BufferMutex> lock{};
 };
 
 /// Keeps the later of `position` and the entry for its stream.
@@ -63,18 +64,17 @@ std::vector<Position> take_dependencies(const Box& box, Position position) {
   std::pmr::vector<Use> uses(&arena);
   uses.reserve(box.operands().size());
   for (const Operand& operand : box.operands()) {
-    if (!operand.storage) {
-      continue;
-    }
-    AccessHistory* history = &operand.storage->history();
-    // In address order, so that two senders cannot deadlock.
-    const auto place = std::ranges::lower_bound(uses, history, {}, &Use::history);
-    if (place != uses.end() && place->history == history) {
-      place->writes = place->writes || operand.is_written();
-    } else {
-      uses.insert(place, {.history = history, .writes = operand.is_written()});
+    if (operand.storage) {
+      uses.push_back({.history = &operand.storage->history(), .writes = operand.is_written()});
     }
   }
+  // In address order, so that two senders cannot deadlock. Of a buffer's uses one stays: a write,
+  // if there is any.
+  std::ranges::sort(uses, [](const Use& first, const Use& second) {
+    return first.history == second.history ? first.writes && !second.writes
+                                           : std::less{}(first.history, second.history);
+  });
+  uses.erase(std::ranges::unique(uses, {}, &Use::history).begin(), uses.end());
   for (Use& use : uses) {
     use.lock = std::unique_lock(use.history->mutex);
   }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -15,6 +16,10 @@ using Nodes = std::vector<cudaGraphNode_t>;
 
 /// A `cudaDeviceSynchronize` anywhere in the process spoils a capture that is under way.
 constexpr int most_attempts = 5;
+/// A step without work passes on all the nodes that it follows. So a stream that waits for
+/// thousands of others in turn would drag along a list of them all, unless an empty node stands for
+/// it.
+constexpr std::size_t longest_frontier = 64;
 
 Result<void> set_frontier(cudaStream_t stream, Nodes& nodes) {
 #if CUDART_VERSION >= 13000
@@ -25,6 +30,39 @@ Result<void> set_frontier(cudaStream_t stream, Nodes& nodes) {
                                                                  cudaStreamSetCaptureDependencies);
 #endif
   return check(status, "cudaStreamUpdateCaptureDependencies");
+}
+
+/// Adds an empty node that follows `nodes` to the graph that `stream` is capturing.
+Result<cudaGraphNode_t> add_join_node(cudaStream_t stream, const Nodes& nodes) {
+  cudaStreamCaptureStatus status{};
+  cudaGraph_t graph = nullptr;
+  CUACTOR_TRY(check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph),
+                    "cudaStreamGetCaptureInfo"));
+  if (status != cudaStreamCaptureStatusActive) {
+    return Error{ErrorCode::device_error, "a call that CUDA cannot capture ended the capture"};
+  }
+  cudaGraphNode_t join = nullptr;
+  CUACTOR_TRY(check(cudaGraphAddEmptyNode(&join, graph, nodes.data(), nodes.size()),
+                    "cudaGraphAddEmptyNode"));
+  return join;
+}
+
+/// What `step` follows, given where each earlier step ends. The order is the same at every capture,
+/// since an update pairs the edges by it.
+Nodes nodes_before(const CaptureStep& step, const std::vector<Nodes>& ends) {
+  if (step.after.size() == 1) {
+    return ends[step.after.front()];
+  }
+  Nodes nodes;
+  std::unordered_set<cudaGraphNode_t> seen;
+  for (const std::size_t earlier : step.after) {
+    for (cudaGraphNode_t node : ends[earlier]) {
+      if (seen.insert(node).second) {
+        nodes.push_back(node);
+      }
+    }
+  }
+  return nodes;
 }
 
 Result<void> enqueue_tapped(CudaStream& stream, KernelTap* tap,
@@ -40,14 +78,11 @@ Result<void> enqueue_steps(CudaStream& stream, std::span<const CaptureStep> step
   taps.clear();
   std::vector<Nodes> ends;
   for (const CaptureStep& step : steps) {
-    Nodes after;
-    // In the same order at every capture, since an update pairs the edges by it.
-    for (const std::size_t earlier : step.after) {
-      for (cudaGraphNode_t node : ends[earlier]) {
-        if (std::ranges::find(after, node) == after.end()) {
-          after.push_back(node);
-        }
-      }
+    Nodes after = nodes_before(step, ends);
+    if (after.size() > longest_frontier) {
+      const Result<cudaGraphNode_t> join = add_join_node(stream.handle(), after);
+      CUACTOR_TRY(join);
+      after = {*join};
     }
     if (!ends.empty() && after != ends.back()) {
       CUACTOR_TRY(set_frontier(stream.handle(), after));

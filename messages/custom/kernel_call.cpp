@@ -97,7 +97,9 @@ class CustomKernelPlan final : public CustomPlan {
       return invalid("its module belongs to another device");
     }
     if (services_->has_outlived(kernel_->module->generation)) {
-      return stale("its module", kernel_->module->generation, services_->generation());
+      return stale("its module", kernel_->module->generation, services_->generation(),
+                   "load the module again and take the kernel from that, or isolate the device, "
+                   "which keeps modules");
     }
     CUACTOR_TRY(check_config(config_, kernel_->declaration, shared_limit_));
     CUACTOR_TRY(check_strides(arguments));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <cuactor/messages/graph/compiled_graph.hpp>
+#include <cuactor/messages/graph/replacements.hpp>
 
 namespace cuactor::detail {
 
@@ -39,10 +40,6 @@ class Binding {
   Result<std::shared_ptr<const Executable>> build(const BoundContext& bound);
 
  private:
-  struct Replacement {
-    TensorRef recorded;
-    TensorRef other;
-  };
   struct Resolved {
     Result<void> verdict;
     const GraphDefinition* definition = nullptr;
@@ -53,12 +50,10 @@ class Binding {
 
   /// At first use, so that a chain of replacements pays once.
   const Resolved& resolve();
-  Result<void> replace(const Replacement& replacement, GraphDefinition& definition,
-                       std::vector<bool>& changed);
   std::string key();
 
   std::shared_ptr<CompiledGraph> compiled_;
-  std::vector<Replacement> replacements_;
+  Replacements replacements_;
   std::once_flag once_;
   std::optional<GraphDefinition> rebound_;
   Resolved resolved_;

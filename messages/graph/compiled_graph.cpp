@@ -25,7 +25,8 @@ struct CompiledGraph::Step {
       return plan == nullptr ? node->kind->kernel->launch(stream, arguments)
                              : plan->run(stream, arguments, workspace);
     });
-    return enqueued ? enqueued : within(node->name, enqueued.error());
+    return enqueued ? enqueued
+                    : with_request_number(within(node->name, enqueued.error()), node->request);
   }
 };
 
@@ -150,7 +151,7 @@ Result<std::shared_ptr<const Executable>> CompiledGraph::build(const BoundContex
   for (const GraphNode& node : definition.nodes) {
     Result<Step> step = guarded([&] { return prepare(definition, node); });
     if (!step) {
-      return within(node.name, step.error());
+      return with_request_number(within(node.name, step.error()), node.request);
     }
     std::size_t& bytes = ends[node.branch + 1];
     bytes =

@@ -35,6 +35,8 @@ struct GraphNode {
 
   /// Static, or kept alive by the arguments' custom plan.
   const char* name = "";
+  /// The number of the request that it is, or is a part of. Zero for the zeroing of a new tensor.
+  std::size_t request = 0;
   /// Null if it has no work for the device.
   const RequestKind* kind = nullptr;
   /// The recorder's stream.
@@ -83,8 +85,8 @@ constexpr std::size_t aligned_room(std::size_t bytes) {
 /// Orders the nodes of different branches that share a buffer, unless both only read it.
 void link_branches(GraphDefinition& definition);
 
-/// Places the temporaries. Two share memory only if all uses of one come before all of the other.
-void lay_out_arena(GraphDefinition& definition);
+/// `error`, with the words that tell the user which request of a recording it is about.
+Error with_request_number(Error error, std::size_t request);
 
 std::string to_dot(const GraphDefinition& definition);
 

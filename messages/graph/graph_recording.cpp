@@ -1,17 +1,21 @@
 #include <algorithm>
 #include <atomic>
+#include <span>
 #include <utility>
 
 #include <cuactor/base/status.hpp>
 #include <cuactor/kernels/fill/fill.hpp>
+#include <cuactor/messages/graph/arena.hpp>
 #include <cuactor/messages/graph/graph_recording.hpp>
+#include <cuactor/messages/graph/outputs.hpp>
 #include <cuactor/messages/request/box.hpp>
-#include <cuactor/messages/tensor/overlap.hpp>
 
 namespace cuactor::detail {
 namespace {
 
 constinit std::atomic<std::uint64_t> recordings{0};
+
+constexpr RequestKind zeroing{.name = "Alloc", .check = nullptr, .kernel = &fill_kernel};
 
 class Branch final : public QueueProxy {
  public:
@@ -68,11 +72,23 @@ Result<void> GraphRecording::add(SubmitQueue& branch, const Box& request) {
                  .arguments = request.arguments()};
   const std::scoped_lock lock(mutex_);
   CUACTOR_TRY(check_open());
+  node.request = request.kind() == &zeroing ? 0 : ++requests_;
   for (const Operand& operand : request.operands()) {
     node.uses.push_back({operand.role, operand.storage ? index_of(operand.storage) : 0});
   }
   append(std::move(node));
   return {};
+}
+
+// The graphs of one branch run one after another, so they can all use the same inner branches. Each
+// branch has a workspace, and a graph may be sent thousands of times.
+const std::vector<std::size_t>& GraphRecording::inner_branches(std::size_t branch,
+                                                               std::size_t count) {
+  std::vector<std::size_t>& branches = inner_branches_[branch];
+  while (branches.size() < count) {
+    branches.push_back(definition_.branches++);
+  }
+  return branches;
 }
 
 Result<void> GraphRecording::add_graph(SubmitQueue& branch, const GraphDefinition& inner,
@@ -90,9 +106,10 @@ Result<void> GraphRecording::add_graph(SubmitQueue& branch, const GraphDefinitio
     definition_.downloads.push_back({buffers[download.buffer], download.dtype});
   }
 
-  const std::size_t start = append({.name = "Graph", .branch = Branch::number_of(branch)});
-  const std::size_t first_branch =
-      std::exchange(definition_.branches, definition_.branches + inner.branches);
+  const std::size_t request = ++requests_;
+  const std::size_t outer = Branch::number_of(branch);
+  const std::size_t start = append({.name = "Graph", .request = request, .branch = outer});
+  const std::vector<std::size_t>& branches = inner_branches(outer, inner.branches);
   const std::size_t first_round =
       std::exchange(rounds_[compiled], rounds_[compiled] + inner.rounds);
   for (GraphNode node : inner.nodes) {
@@ -100,7 +117,8 @@ Result<void> GraphRecording::add_graph(SubmitQueue& branch, const GraphDefinitio
       node.round += first_round;
       definition_.rounds = std::max(definition_.rounds, node.round + 1);
     }
-    node.branch += first_branch;
+    node.request = request;
+    node.branch = branches[node.branch];
     for (std::size_t index = 0; index < node.uses.size(); ++index) {
       if (node.arguments.tensors[index].present) {
         node.uses[index].buffer = buffers[node.uses[index].buffer];
@@ -114,16 +132,19 @@ Result<void> GraphRecording::add_graph(SubmitQueue& branch, const GraphDefinitio
     }
     append(std::move(node));
   }
-  GraphNode finish{.name = "end of Graph", .branch = Branch::number_of(branch)};
-  for (auto last = last_nodes_.lower_bound(first_branch); last != last_nodes_.end(); ++last) {
-    finish.after.push_back(last->second);
+  GraphNode finish{.name = "end of Graph", .request = request, .branch = outer};
+  for (const std::size_t used : std::span(branches).first(inner.branches)) {
+    if (const auto last = last_nodes_.find(used);
+        last != last_nodes_.end() && last->second > start) {
+      finish.after.push_back(last->second);
+    }
   }
   append(std::move(finish));
   return {};
 }
 
 void GraphRecording::adopt(SubmitQueue& branch, const TensorRef& tensor, bool zeroed) {
-  tensor.storage->set_recording(id_);
+  tensor.storage->set_recording(id_, weak_from_this());
   {
     const std::scoped_lock lock(mutex_);
     const Result<void> open = check_open();
@@ -137,7 +158,6 @@ void GraphRecording::adopt(SubmitQueue& branch, const TensorRef& tensor, bool ze
     made_[buffer] = {.layout = tensor.layout, .dtype = tensor.dtype};
   }
   if (zeroed) {
-    static constexpr RequestKind zeroing{.name = "Alloc", .check = nullptr, .kernel = &fill_kernel};
     TensorRef whole = tensor;
     submit_call(branch, zeroing, {Field{{"the tensor", Access::write}, &whole}}, FillParameters{});
   }
@@ -153,15 +173,15 @@ void GraphRecording::add_download(const TensorRef& snapshot) {
 Future<void> GraphRecording::add_event(SubmitQueue& branch,
                                        const std::shared_ptr<EventState>& event, bool timed) {
   if (timed) {
-    const Error error{ErrorCode::unsupported,
-                      "record: an event in a graph only orders its streams, and cannot be timed"};
-    fail(error);
-    return Futures::settled(Result<void>(error));
+    return Futures::settled(Result<void>(
+        refuse({ErrorCode::unsupported,
+                "record: an event in a graph only orders its streams, and cannot be timed"})));
   }
   const std::scoped_lock lock(mutex_);
   const Result<void> open = check_open();
   if (open) {
-    event_nodes_[event] = append({.name = "record", .branch = Branch::number_of(branch)});
+    event_nodes_[event] =
+        append({.name = "record", .request = ++requests_, .branch = Branch::number_of(branch)});
   }
   return Futures::settled(open ? open : within("record", open.error()));
 }
@@ -172,7 +192,10 @@ bool GraphRecording::add_wait(SubmitQueue& branch, const std::shared_ptr<EventSt
   if (found == event_nodes_.end()) {
     return false;
   }
-  append({.name = "wait", .branch = Branch::number_of(branch), .after = {found->second}});
+  append({.name = "wait",
+          .request = ++requests_,
+          .branch = Branch::number_of(branch),
+          .after = {found->second}});
   return true;
 }
 
@@ -188,47 +211,35 @@ void GraphRecording::fail(const Error& error) {
   }
 }
 
-// What the graph is to write there is marked until it has, unless that would fail the graph itself.
-Future<void> GraphRecording::allocate(SubmitQueue& stream, std::size_t buffer, TensorRef whole) {
-  const std::shared_ptr<Storage> storage = whole.storage = definition_.buffers[buffer].storage;
-  Future<void> allocated = send_allocation(stream, std::move(whole), false);
-  std::vector<Layout> read;
-  for (const GraphNode& node : definition_.nodes) {
-    node.for_each_use([&](const GraphNode::Use& use, const TensorView& tensor) {
-      if (use.buffer == buffer && use.role.access != Access::write) {
-        read.push_back(tensor.layout());
-      }
-    });
-    node.for_each_use([&](const GraphNode::Use& use, const TensorView& tensor) {
-      const auto overlaps = [&](const Layout& earlier) { return may_overlap(earlier, tensor); };
-      if (use.buffer == buffer && std::ranges::none_of(read, overlaps)) {
-        send_mark(stream, "Graph", {.storage = storage, .layout = tensor.layout()},
-                  invalid("it has not been replayed yet"));
-      }
-    });
+Error GraphRecording::refuse(const Error& error) {
+  const std::scoped_lock lock(mutex_);
+  Error numbered = with_request_number(error, ended_ ? 0 : ++requests_);
+  if (!failure_) {
+    failure_ = numbered;
   }
-  storage->leave_recording();
-  return allocated;
+  return numbered;
 }
 
 Result<Recorded> GraphRecording::end(SubmitQueue& stream) {
   Recorded recorded;  // Outlives the lock, since it may hold the user's own objects.
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   ended_ = true;
   event_nodes_.clear();
+  recorded.definition = std::exchange(definition_, {});
   if (failure_) {
-    recorded.definition = std::exchange(definition_, {});
     return *failure_;
   }
-  for (const auto& [buffer, whole] : made_) {
-    if (std::shared_ptr<Storage>& storage = definition_.buffers[buffer].storage;
+  std::map<std::size_t, TensorRef> outputs;
+  for (const auto& [buffer, whole] : std::exchange(made_, {})) {
+    if (std::shared_ptr<Storage>& storage = recorded.definition.buffers[buffer].storage;
         storage.use_count() == 1) {
       storage.reset();
     } else {
-      recorded.allocations.push_back(allocate(stream, buffer, whole));
+      outputs.emplace(buffer, whole).first->second.storage = storage;
     }
   }
-  recorded.definition = std::exchange(definition_, {});
+  lock.unlock();  // What follows may wait for room, and a refusal takes the lock.
+  recorded.allocations = allocate_outputs(stream, recorded.definition, outputs);
   link_branches(recorded.definition);
   lay_out_arena(recorded.definition);
   return recorded;

@@ -48,13 +48,15 @@ class GraphRecording final : public Recording, public std::enable_shared_from_th
   bool add_wait(SubmitQueue& branch, const std::shared_ptr<EventState>& event) override;
   Result<void> status() override;
   void fail(const Error& error) override;
+  Error refuse(const Error& error) override;
 
  private:
   /// These need the lock.
   [[nodiscard]] Result<void> check_open() const;
   std::size_t index_of(const std::shared_ptr<Storage>& storage);
   std::size_t append(GraphNode node);
-  Future<void> allocate(SubmitQueue& stream, std::size_t buffer, TensorRef whole);
+  /// The branches that stand for those of a graph that is sent to `branch`.
+  const std::vector<std::size_t>& inner_branches(std::size_t branch, std::size_t count);
 
   std::uint64_t id_;
   std::mutex mutex_;
@@ -64,9 +66,13 @@ class GraphRecording final : public Recording, public std::enable_shared_from_th
   std::map<std::size_t, TensorRef> made_;
   /// By branch.
   std::map<std::size_t, std::size_t> last_nodes_;
+  /// By the branch that the graphs were sent to.
+  std::map<std::size_t, std::vector<std::size_t>> inner_branches_;
   std::map<std::shared_ptr<EventState>, std::size_t> event_nodes_;
   /// The rounds that each inner graph has used.
   std::map<const CompiledGraph*, std::size_t> rounds_;
+  /// So far, refused ones included and allocations left out.
+  std::size_t requests_ = 0;
   std::optional<Error> failure_;
   bool ended_ = false;
 };

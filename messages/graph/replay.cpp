@@ -39,7 +39,8 @@ class ReplayBox final : public Box {
   [[nodiscard]] Result<void> check() const override {
     if (const std::uint64_t made_in = binding_->compiled().generation();
         stream_->services().has_outlived(made_in)) {
-      return stale("it", made_in, stream_->services().generation());
+      return stale("it", made_in, stream_->services().generation(),
+                   "record it again, or isolate the device, which keeps graphs");
     }
     return binding_->verdict();
   }
@@ -134,9 +135,9 @@ class ReplayBox final : public Box {
 
 Future<Replay> submit(SubmitQueue& queue, Graph& graph) {
   if (!graph.binding_) {
-    const Error error = invalid("{}: it is empty, or was moved from", graph_name);
+    Error error = invalid("{}: it is empty, or was moved from", graph_name);
     if (Recording* recording = queue.recording()) {
-      recording->fail(error);
+      error = recording->refuse(error);
     }
     count_refusal(queue, graph_name, error);
     return Futures::settled(Result<Replay>(error));

@@ -166,7 +166,7 @@ Result<void> Box::resolve(std::uint64_t generation) {
       continue;
     }
     if (operand.storage->is_from_before(generation)) {
-      return stale(operand.role.name, operand.storage->generation(), generation);
+      return stale_tensor(operand.role.name, *operand.storage, generation);
     }
     if (const auto& cause = operand.storage->allocation_failure()) {
       return caused_by(ErrorCode::dependency_failed,

@@ -39,6 +39,12 @@ Error unusable(const char* name, const std::shared_ptr<const Error>& defect) {
                 : invalid("{} is not set", name);
 }
 
+/// Whether it exists only in a recording, and `queue` is not part of that.
+bool is_in_other_recording(const Storage& storage, SubmitQueue& queue) {
+  const std::uint64_t maker = storage.recording();
+  return maker != 0 && (queue.recording() == nullptr || queue.recording()->id() != maker);
+}
+
 Result<void> check_operand(const Operand& operand, SubmitQueue& queue) {
   const char* name = operand.role.name;
   if (operand.defect || !operand.storage) {
@@ -90,23 +96,41 @@ Result<void> check_storage(const char* name, const Storage& storage, SubmitQueue
   if (&storage.home().services() != &queue.services()) {
     return invalid("{} belongs to another device", name);
   }
-  if (const std::uint64_t maker = storage.recording();
-      maker != 0 && (queue.recording() == nullptr || queue.recording()->id() != maker)) {
-    return invalid("{} was made in the recording of a graph, which has failed or not yet ended",
-                   name);
+  if (is_in_other_recording(storage, queue)) {
+    return invalid(
+        "{} was made in the recording of a graph, which has failed or not yet ended; only "
+        "requests that are sent to that recording's Recorder can use it",
+        name);
   }
   if (storage.is_stale()) {
-    return stale(name, storage.generation(), queue.services().generation());
+    return stale_tensor(name, storage, queue.services().generation());
   }
   return {};
 }
 
+void fail_bypassed_recording(SubmitQueue& queue, const char* request, const char* tensor,
+                             const Storage* storage) {
+  if (storage == nullptr || !is_in_other_recording(*storage, queue)) {
+    return;
+  }
+  if (const std::shared_ptr<Recording> maker = storage->maker()) {
+    maker->fail(
+        invalid("{}: {} exists only in this recording, but the request went to {}; send it to this "
+                "recording's Recorder, or after record_graph has returned",
+                request, tensor,
+                queue.recording() == nullptr ? "a device or stream" : "another recording"));
+  }
+}
+
 void refuse(SubmitQueue& queue, Box& box, const Error& error) {
-  const Error named = within(box.name(), error);
+  Error named = within(box.name(), error);
   if (Recording* recording = queue.recording()) {
-    recording->fail(named);
+    named = recording->refuse(named);
   } else {
     queue.share()->observe(box);
+  }
+  for (const Operand& operand : box.operands()) {
+    fail_bypassed_recording(queue, box.name(), operand.role.name, operand.storage.get());
   }
   if (box.purpose() == Purpose::allocation) {
     box.operands()[0].storage->refuse(named);

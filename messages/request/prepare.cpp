@@ -125,7 +125,10 @@ class PrepareBox final : public Box {
 /// Takes a request in a stream's place, and sends the stream its preparation instead.
 class Preparation final : public QueueProxy {
  public:
-  using QueueProxy::QueueProxy;
+  explicit Preparation(SubmitQueue& stream) : QueueProxy(stream), recording_(stream.recording()) {}
+
+  /// A `Recorder` may prepare for its own tensors, since a preparation touches none.
+  Recording* recording() override { return recording_; }
 
   void enqueue(std::unique_ptr<Box> request) override {
     auto box = std::make_unique<PrepareBox>(*request, *this);
@@ -136,6 +139,9 @@ class Preparation final : public QueueProxy {
 
   /// Empty if the request was refused.
   std::optional<Future<PlanInfo>> future;
+
+ private:
+  Recording* recording_;
 };
 
 }  // namespace

@@ -33,6 +33,14 @@ class Recording {
   virtual Result<void> status() = 0;
   /// Keeps the first error.
   virtual void fail(const Error& error) = 0;
+  /// Fails the recording for one of its own requests. Gives `error` with that request's number.
+  virtual Error refuse(const Error& error) = 0;
 };
+
+/// For a refused request that was sent to `queue`. If the tensor exists only in another recording,
+/// the request was meant for that, and the graph would silently lack it. So this fails that
+/// recording. `storage` may be null.
+void fail_bypassed_recording(SubmitQueue& queue, const char* request, const char* tensor,
+                             const Storage* storage);
 
 }  // namespace cuactor::detail

@@ -106,6 +106,13 @@ bool may_repeat_elements(const Layout& layout) {
   return false;
 }
 
+bool lies_within(const Layout& view, const Layout& whole) {
+  const bool has_no_gaps = whole.extent() == whole.count() && !may_repeat_elements(whole);
+  return is_same_view(view, whole) ||
+         (has_no_gaps && view.offset >= whole.offset &&
+          view.offset + view.extent() <= whole.offset + whole.extent());
+}
+
 bool is_same_view(const Layout& first, const Layout& second) {
   if (first.offset != second.offset || first.shape != second.shape) {
     return false;

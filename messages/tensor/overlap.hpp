@@ -12,6 +12,9 @@ bool may_overlap(const Layout& first, const Layout& second);
 /// tensor without gaps.
 bool may_repeat_elements(const Layout& layout);
 
+/// Whether `view` is `whole` itself, or `whole` has no gaps and spans all of it.
+bool lies_within(const Layout& view, const Layout& whole);
+
 /// Whether each index names the same element in both.
 bool is_same_view(const Layout& first, const Layout& second);
 

@@ -14,16 +14,11 @@ void Storage::forget_memory() {
   address_ = nullptr;
   memory_.reset();
   allocation_failure_.reset();
-  marks_.clear();
+  marks_.reset();
 }
 
 std::shared_ptr<const Error> Storage::failure_in(const Layout& region) const {
-  for (const Mark& mark : marks_) {
-    if (mark.elements.intersects(region)) {
-      return mark.cause;
-    }
-  }
-  return nullptr;
+  return marks_ ? marks_->oldest_cause_in(region) : nullptr;
 }
 
 void Storage::mark(const Layout& region, const std::shared_ptr<const Error>& cause) {
@@ -33,25 +28,34 @@ void Storage::mark(const Layout& region, const std::shared_ptr<const Error>& cau
       allocation_failure_ = cause;
     }
   } else if (region.count() > 0) {
-    unmark(region);
-    marks_.push_back({.elements = ElementSet(region), .cause = cause});
+    if (!marks_) {
+      marks_ = std::make_unique<FailureMarks>();
+    }
+    marks_->mark(region, cause);
   }
 }
 
 void Storage::unmark(const Layout& region) {
-  if (marks_.empty()) [[likely]] {
+  if (!marks_) [[likely]] {
     return;
   }
-  for (Mark& mark : marks_) {
-    mark.elements.erase(region);
+  marks_->unmark(region);
+  if (marks_->empty()) {
+    marks_.reset();
   }
-  std::erase_if(marks_, [](const Mark& mark) { return mark.elements.empty(); });
 }
 
-Error stale(const char* name, std::uint64_t made_in, std::uint64_t generation) {
+Error stale(const char* name, std::uint64_t made_in, std::uint64_t generation, const char* remedy) {
   return failure(ErrorCode::stale_handle,
-                 "{} is from generation {}, but the device has restarted as generation {}", name,
-                 made_in, generation);
+                 "{} is from generation {}, but the device has restarted as generation {}; {}",
+                 name, made_in, generation, remedy);
+}
+
+Error stale_tensor(const char* name, const Storage& storage, std::uint64_t generation) {
+  return stale(name, storage.generation(), generation,
+               storage.is_borrowed()
+                   ? "borrow its memory again, since Device::keep cannot keep a borrowed tensor"
+                   : "make it again, and pass it to Device::keep if it is to outlast restarts");
 }
 
 }  // namespace cuactor::detail

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <set>
 #include <string>
 #include <utility>
@@ -13,14 +12,15 @@
 #include <cuactor/base/async/future.hpp>
 #include <cuactor/device/context.hpp>
 #include <cuactor/messages/queue/submit_queue.hpp>
-#include <cuactor/messages/tensor/element_set.hpp>
+#include <cuactor/messages/tensor/buffer_mutex.hpp>
+#include <cuactor/messages/tensor/failure_marks.hpp>
 #include <cuactor/messages/tensor/tensor.hpp>
 
 namespace cuactor::detail {
 
 /// The requests that a buffer's next request may have to wait for. Senders keep it.
 struct AccessHistory {
-  std::mutex mutex;
+  BufferMutex mutex;
   Position writer;
   /// The latest reader on each stream since that writer.
   std::vector<Position> readers;
@@ -89,7 +89,15 @@ class Storage {
 
   /// The `Recording::id` that alone may use the buffer, since nothing allocates it yet, or zero.
   [[nodiscard]] std::uint64_t recording() const { return recording_; }
-  void set_recording(std::uint64_t id) { recording_ = id; }
+  /// That recording, or null.
+  [[nodiscard]] std::shared_ptr<Recording> maker() const {
+    return recording_ == 0 ? nullptr : maker_.lock();
+  }
+  /// Only before the buffer is shared.
+  void set_recording(std::uint64_t id, std::weak_ptr<Recording> maker) {
+    recording_ = id;
+    maker_ = std::move(maker);
+  }
   /// After `set_allocation`.
   void leave_recording() {
     left_recording_ = true;
@@ -120,7 +128,7 @@ class Storage {
   }
   /// Whether it is of that generation, with no failure in it.
   [[nodiscard]] bool is_sound_in(std::uint64_t generation) const {
-    return marks_.empty() && !allocation_failure_ && !is_from_before(generation);
+    return !marks_ && !allocation_failure_ && !is_from_before(generation);
   }
   /// The cause of the oldest mark in `region`, if any.
   [[nodiscard]] std::shared_ptr<const Error> failure_in(const Layout& region) const;
@@ -128,11 +136,6 @@ class Storage {
   void unmark(const Layout& region);
 
  private:
-  struct Mark {
-    ElementSet elements;
-    std::shared_ptr<const Error> cause;
-  };
-
   std::shared_ptr<SubmitQueue> home_;
   std::int64_t size_;
   std::shared_ptr<Budget> budget_;
@@ -141,6 +144,7 @@ class Storage {
   Future<void> allocation_;
   AccessHistory history_;
   std::atomic<std::uint64_t> recording_{0};
+  std::weak_ptr<Recording> maker_;
   std::atomic<bool> left_recording_{false};
   std::atomic<bool> allocated_{false};
   std::atomic<bool> kept_{false};
@@ -150,7 +154,8 @@ class Storage {
   std::atomic<std::byte*> address_{nullptr};
   Memory memory_;
   std::shared_ptr<const Error> allocation_failure_;
-  std::vector<Mark> marks_;
+  /// Null while there are none.
+  std::unique_ptr<FailureMarks> marks_;
 };
 
 /// Sends the request that gives `tensor`, which is a whole buffer, its memory.
@@ -160,6 +165,8 @@ void send_new_allocation(SubmitQueue& queue, TensorRef tensor);
 
 /// Refuses a buffer that `queue` cannot use. `name` is what the message calls it.
 Result<void> check_storage(const char* name, const Storage& storage, SubmitQueue& queue);
-Error stale(const char* name, std::uint64_t made_in, std::uint64_t generation);
+/// For something from before a restart. `remedy` tells the user what to do about it.
+Error stale(const char* name, std::uint64_t made_in, std::uint64_t generation, const char* remedy);
+Error stale_tensor(const char* name, const Storage& storage, std::uint64_t generation);
 
 }  // namespace cuactor::detail

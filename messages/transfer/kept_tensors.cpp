@@ -2,6 +2,7 @@
 
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/request/box.hpp>
+#include <cuactor/messages/request/recording.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
 #include <cuactor/messages/tensor/storage.hpp>
 #include <cuactor/messages/transfer/kept_tensors.hpp>
@@ -12,6 +13,7 @@ namespace cuactor::detail {
 // A restart moves the generation on before it looks at the entries. So under the lock, a buffer is
 // either stale or in time.
 Result<void> KeptTensors::add(SubmitQueue& home, const TensorRef& tensor) {
+  fail_bypassed_recording(home, "Device::keep", "the tensor", tensor.storage.get());
   CUACTOR_TRY(check_usable("the tensor", tensor));
   const std::scoped_lock lock(mutex_);
   CUACTOR_TRY(check_storage("the tensor", *tensor.storage, home));

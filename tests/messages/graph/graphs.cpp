@@ -130,11 +130,13 @@ TEST_CASE_METHOD(Streams, "A tensor that leaves its recording can be read once i
                  "[device][graphs]") {
   const auto x = a.upload<float>({2}, {1, 2});
   Tensor<float> y;
-  const Graph graph = recorded(a, [&](const Recorder& r) {
+  const Future<Graph> too_early = a.record_graph([&](const Recorder& r) {
     y = doubled(r, x);
     check_error(b.download(y).get(), ErrorCode::invalid_argument, "not yet ended");
     check_error(b.send(Fill<float>{y, 1}).get(), ErrorCode::invalid_argument, "not yet ended");
   });
+  check_error(too_early.get(), ErrorCode::invalid_argument, "Recorder");
+  const Graph graph = recorded(a, [&](const Recorder& r) { y = doubled(r, x); });
   check_error(b.download(y).get(), ErrorCode::dependency_failed, "not been replayed yet");
   c.send(graph);
   CHECK(read(b, y) == std::vector{2.0F, 4.0F});
