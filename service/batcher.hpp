@@ -114,6 +114,9 @@ class Batcher {
 
   /// Calls `model` for each bucket, and waits for the graphs. After each restart of the device, and
   /// its `on_restart` hooks, the actor calls it again; but never once the last handle is gone.
+  /// If that rebuild fails, the device's health is `degraded`, and the actor tries again when an
+  /// input comes, and by itself after pauses that grow from 0.1 s to 10 s.
+  ///
   /// Fails with `invalid_argument` for a bad option or output, and otherwise as `record_graph`.
   static Result<Batcher> start(const Device& device, const BatcherOptions& options, Model model) {
     const Result<detail::BatcherHandle> handle = detail::BatcherHandle::start(

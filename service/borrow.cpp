@@ -73,11 +73,13 @@ Result<TensorRef> take_over(SubmitQueue& queue, const char* name, void* data, Te
     loan->enclosing = known->storage;
     wanted.storage = std::shared_ptr<Storage>(loan, known->storage.get());
     wanted.layout = known->layout;
+    // Otherwise its `buffer()` would be a way to write all that the first loan protects.
+    wanted.read_only = wanted.read_only || known->storage->is_read_only();
     box = make_takeover(queue, name, nothing_of(wanted), std::move(fence));
     external.add(*known, loan);
   } else {
     wanted.storage = std::make_shared<Storage>(queue.home().share(), wanted.layout.extent());
-    wanted.storage->borrow(Memory(loan, data), queue.services().generation());
+    wanted.storage->borrow(Memory(loan, data), queue.services().generation(), wanted.read_only);
     box = make_takeover(queue, name, wanted.whole(), std::move(fence));
     wanted.storage->set_allocation(box->future());
     wanted.storage->set_ready(wanted.storage->allocation());
@@ -105,8 +107,8 @@ Result<TensorRef> borrow(const Sender& sender, const char* name, void* data, DTy
       fence = (*interop)->fence_after(*options.producer);
     }
     CUACTOR_TRY(fence);
-    return take_over(queue, name, data, {.layout = *layout, .dtype = dtype}, loan,
-                     std::move(*fence));
+    TensorRef wanted{.layout = *layout, .dtype = dtype, .read_only = options.read_only};
+    return take_over(queue, name, data, std::move(wanted), loan, std::move(*fence));
   };
   Result<TensorRef> tensor = make();
   return tensor ? std::move(tensor) : within(name, tensor.error());

@@ -12,7 +12,7 @@ struct CUstream_st;
 namespace cuactor {
 
 struct BorrowOptions {
-  /// In elements. Empty for row-major.
+  /// In elements. Empty for row-major. Where no step is taken, any will do, as in `Buffer::view`.
   Dims strides{};
   /// Called once, when the last handle is gone and the device is done with the memory, also if
   /// `borrow` fails. It runs as a continuation of the sender's stream. What it throws is ignored.
@@ -20,6 +20,8 @@ struct BorrowOptions {
   /// The CUDA stream that is still working on the memory, if any. All requests on the tensor follow
   /// what it has been given so far, as after `wait_for_cuda_stream`.
   std::optional<CUstream_st*> producer{};
+  /// Whether to refuse every request that would write the tensor or a view of it.
+  bool read_only = false;
 };
 
 namespace detail {

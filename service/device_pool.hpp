@@ -43,8 +43,9 @@ class DevicePool {
   /// The healthy device with the least load: its unfinished requests, whoever sent them, and the
   /// `requests` of its leases. Equals take turns. It never waits.
   ///
-  /// A device that is restarting or stalled, or whose restart hook failed, is picked only if none
-  /// is healthy. One that is lost or shut down never is, and if all are, this gives the reason.
+  /// A device that is restarting, stalled or degraded, or whose restart hook failed, is picked only
+  /// if none is healthy. One that is lost or shut down never is, and if all are, this gives the
+  /// reason.
   [[nodiscard]] Result<Lease> pick(std::size_t requests = 1) const;
 
  private:

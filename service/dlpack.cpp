@@ -1,8 +1,7 @@
 #include <algorithm>
 #include <chrono>
+#include <concepts>
 #include <utility>
-
-#include <dlpack/dlpack.h>
 
 #include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/base/async/thread_pool.hpp>
@@ -12,12 +11,19 @@
 #include <cuactor/device/mock/mock_stream.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
 #include <cuactor/service/dlpack.hpp>
+#include <cuactor/service/dlpack_abi.hpp>
 #include <cuactor/service/external_memory.hpp>
 #include <cuactor/service/handover.hpp>
 
 namespace cuactor {
 
 void DLPackDeleter::operator()(DLManagedTensor* tensor) const noexcept {
+  if (tensor != nullptr && tensor->deleter != nullptr) {
+    tensor->deleter(tensor);
+  }
+}
+
+void DLPackVersionedDeleter::operator()(DLManagedTensorVersioned* tensor) const noexcept {
   if (tensor != nullptr && tensor->deleter != nullptr) {
     tensor->deleter(tensor);
   }
@@ -74,9 +80,31 @@ Result<void> check_description(const DLTensor& tensor, DType dtype,
   return {};
 }
 
-/// What a consumer holds.
+/// `Owner`, here and below, is `DLPackTensor` or `DLPackVersionedTensor`.
+template <class Owner>
+Result<TensorRef> import_tensor(const Sender& sender, Owner tensor, DType dtype,
+                                BorrowOptions options) {
+  SubmitQueue& queue = Senders::queue(sender);
+  CUACTOR_TRY(interop_of(queue, import_name));
+  const DLTensor given = tensor->dl_tensor;
+  if (const auto known = check_description(given, dtype, queue.services().properties()); !known) {
+    return within(import_name, known.error());
+  }
+  const auto rank = static_cast<std::size_t>(given.ndim);
+  const Dims shape(std::span(given.shape, rank));
+  if (given.strides != nullptr) {
+    options.strides = Dims(std::span(given.strides, rank));
+  }
+  options.deleter = [managed = tensor.release()] { typename Owner::deleter_type{}(managed); };
+  void* data =
+      given.data == nullptr ? nullptr : static_cast<std::byte*>(given.data) + given.byte_offset;
+  return borrow(sender, import_name, data, dtype, shape, std::move(options));
+}
+
+/// What a consumer holds, by a pointer to either of the two structs.
 struct Export {
   DLManagedTensor managed{.dl_tensor = {.device = {kDLCPU, 0}}};
+  DLManagedTensorVersioned versioned{.dl_tensor = {.device = {kDLCPU, 0}}};
   TensorRef tensor;
   /// Apart from the buffer, since a restart gives a kept one other memory.
   Memory memory;
@@ -123,7 +151,8 @@ class Release {
   Clock::duration pause_ = 50us;
 };
 
-void end_export(DLManagedTensor* managed) {
+template <class Managed>
+void end_export(Managed* managed) {
   std::shared_ptr<Export> exported = std::move(static_cast<Export*>(managed->manager_ctx)->self);
   if (exported->interop && !exported->fork_guard.is_inherited() && !process_is_exiting()) {
     Release{std::move(exported)}();
@@ -131,8 +160,9 @@ void end_export(DLManagedTensor* managed) {
 }
 
 /// Fills `exported` in at the launch, when the tensor has its address.
-AtLaunch filler_of(std::shared_ptr<Export> exported) {
-  return [exported = std::move(exported)](const Box& box, CUstream_st* /*own*/) -> Result<void> {
+AtLaunch filler_of(std::shared_ptr<Export> exported, DLPackExportOptions options) {
+  return [exported = std::move(exported), options](const Box& box,
+                                                   CUstream_st* /*own*/) -> Result<void> {
     const TensorView& view = box.arguments().tensors[0];
     if (reinterpret_cast<std::uintptr_t>(view.data) >= first_hollow_address) {
       return Error{ErrorCode::unsupported, "the device has no memory (shapes_only)"};
@@ -149,7 +179,13 @@ AtLaunch filler_of(std::shared_ptr<Export> exported) {
                       .strides = &tensor.layout.strides[0],
                       .byte_offset = 0},
         .manager_ctx = exported.get(),
-        .deleter = end_export};
+        .deleter = end_export<DLManagedTensor>};
+    const bool read_only = options.read_only || box.operands()[0].read_only;
+    exported->versioned = {.version = dlpack_version,
+                           .manager_ctx = exported.get(),
+                           .deleter = end_export<DLManagedTensorVersioned>,
+                           .flags = read_only ? dlpack_read_only : 0,
+                           .dl_tensor = exported->managed.dl_tensor};
     ExternalMemory& external = ExternalMemory::of_process();
     const std::unique_lock lock = external.lock();
     external.add(tensor, exported);
@@ -157,17 +193,65 @@ AtLaunch filler_of(std::shared_ptr<Export> exported) {
   };
 }
 
-DLPackTensor give_away(std::shared_ptr<Export> exported) {
+template <class Owner>
+Owner give_away(std::shared_ptr<Export> exported) {
   Export& given = *exported;
   given.self = std::move(exported);
-  return DLPackTensor(&given.managed);
+  if constexpr (std::same_as<Owner, DLPackTensor>) {
+    return Owner(&given.managed);
+  } else {
+    return Owner(&given.versioned);
+  }
 }
 
+template <class Owner>
 Result<std::shared_ptr<CudaInterop>> check_export(SubmitQueue& queue, const TensorRef& tensor) {
   if (const Result<void> usable = check_usable("the tensor", tensor); !usable) {
     return within(export_name, usable.error());
   }
+  if (std::same_as<Owner, DLPackTensor> && tensor.read_only) {
+    return invalid(
+        "{}: the tensor is read-only, which a DLManagedTensor cannot say; use to_dlpack_versioned",
+        export_name);
+  }
   return interop_of(queue, export_name);
+}
+
+template <class Owner>
+Future<Owner> export_when_finished(const Sender& sender, TensorRef tensor,
+                                   DLPackExportOptions options) {
+  SubmitQueue& queue = Senders::queue(sender);
+  Promise<Owner> promise(queue.strand());
+  Future<Owner> future = Futures::of(promise);
+  if (const auto interop = check_export<Owner>(queue, tensor); !interop) {
+    promise.settle(interop.error());
+    return future;
+  }
+  auto exported = std::make_shared<Export>();
+  Future<void> done =
+      send_handover(queue, export_name, std::move(tensor), filler_of(exported, options));
+  Futures::observe(std::move(done), [promise = std::move(promise), exported = std::move(exported)](
+                                        const Result<void>& outcome) mutable {
+    promise.settle(outcome ? Result<Owner>(give_away<Owner>(std::move(exported)))
+                           : outcome.error());
+  });
+  return future;
+}
+
+template <class Owner>
+Result<Owner> export_to_stream(const Sender& sender, TensorRef tensor, CUstream_st* consumer,
+                               DLPackExportOptions options) {
+  SubmitQueue& queue = Senders::queue(sender);
+  const Result<std::shared_ptr<CudaInterop>> interop = check_export<Owner>(queue, tensor);
+  CUACTOR_TRY(interop);
+  auto exported = std::make_shared<Export>();
+  CUACTOR_TRY(hand_over_to(consumer, queue, export_name, std::move(tensor),
+                           filler_of(exported, options), **interop));
+  if ((*interop)->has_streams()) {
+    exported->interop = *interop;
+    exported->consumer = consumer;
+  }
+  return give_away<Owner>(std::move(exported));
 }
 
 }  // namespace
@@ -177,55 +261,42 @@ Result<TensorRef> from_dlpack(const Sender& sender, DLPackTensor tensor, DType d
   if (!tensor) {
     return invalid("{}: the tensor is null", import_name);
   }
-  SubmitQueue& queue = Senders::queue(sender);
-  CUACTOR_TRY(interop_of(queue, import_name));
-  const DLTensor given = tensor->dl_tensor;
-  if (const auto known = check_description(given, dtype, queue.services().properties()); !known) {
-    return within(import_name, known.error());
+  return import_tensor(sender, std::move(tensor), dtype, {.producer = producer});
+}
+
+Result<TensorRef> from_dlpack(const Sender& sender, DLPackVersionedTensor tensor, DType dtype,
+                              std::optional<CUstream_st*> producer) {
+  if (!tensor) {
+    return invalid("{}: the tensor is null", import_name);
   }
-  const Dims shape(std::span(given.shape, static_cast<std::size_t>(given.ndim)));
-  BorrowOptions options{.producer = producer};
-  for (std::size_t axis = 0; given.strides != nullptr && axis < shape.size(); ++axis) {
-    // Where no step is ever taken, producers leave any stride.
-    const std::int64_t stride = given.strides[axis];
-    options.strides.push_back(shape[axis] > 1 || stride >= 0 ? stride : 1);
+  // Another major version has another layout, in which only the deleter is sure to be in its place.
+  if (const DLPackVersion version = tensor->version; version.major != dlpack_version.major) {
+    return failure(ErrorCode::unsupported,
+                   "{}: its DLPack version is {}.{}, but only major version {} is known",
+                   import_name, version.major, version.minor, dlpack_version.major);
   }
-  options.deleter = [managed = tensor.release()] { DLPackDeleter{}(managed); };
-  void* data =
-      given.data == nullptr ? nullptr : static_cast<std::byte*>(given.data) + given.byte_offset;
-  return borrow(sender, import_name, data, dtype, shape, std::move(options));
+  const bool read_only = (tensor->flags & dlpack_read_only) != 0;
+  return import_tensor(sender, std::move(tensor), dtype,
+                       {.producer = producer, .read_only = read_only});
 }
 
 Future<DLPackTensor> to_dlpack(const Sender& sender, TensorRef tensor) {
-  SubmitQueue& queue = Senders::queue(sender);
-  Promise<DLPackTensor> promise(queue.strand());
-  Future<DLPackTensor> future = Futures::of(promise);
-  if (const auto interop = check_export(queue, tensor); !interop) {
-    promise.settle(interop.error());
-    return future;
-  }
-  auto exported = std::make_shared<Export>();
-  Future<void> done = send_handover(queue, export_name, std::move(tensor), filler_of(exported));
-  Futures::observe(std::move(done), [promise = std::move(promise), exported = std::move(exported)](
-                                        const Result<void>& outcome) mutable {
-    promise.settle(outcome ? Result<DLPackTensor>(give_away(std::move(exported)))
-                           : outcome.error());
-  });
-  return future;
+  return export_when_finished<DLPackTensor>(sender, std::move(tensor), {});
 }
 
 Result<DLPackTensor> to_dlpack(const Sender& sender, TensorRef tensor, CUstream_st* consumer) {
-  SubmitQueue& queue = Senders::queue(sender);
-  const Result<std::shared_ptr<CudaInterop>> interop = check_export(queue, tensor);
-  CUACTOR_TRY(interop);
-  auto exported = std::make_shared<Export>();
-  CUACTOR_TRY(hand_over_to(consumer, queue, export_name, std::move(tensor), filler_of(exported),
-                           **interop));
-  if ((*interop)->has_streams()) {
-    exported->interop = *interop;
-    exported->consumer = consumer;
-  }
-  return give_away(std::move(exported));
+  return export_to_stream<DLPackTensor>(sender, std::move(tensor), consumer, {});
+}
+
+Future<DLPackVersionedTensor> to_dlpack_versioned(const Sender& sender, TensorRef tensor,
+                                                  DLPackExportOptions options) {
+  return export_when_finished<DLPackVersionedTensor>(sender, std::move(tensor), options);
+}
+
+Result<DLPackVersionedTensor> to_dlpack_versioned(const Sender& sender, TensorRef tensor,
+                                                  CUstream_st* consumer,
+                                                  DLPackExportOptions options) {
+  return export_to_stream<DLPackVersionedTensor>(sender, std::move(tensor), consumer, options);
 }
 
 }  // namespace detail

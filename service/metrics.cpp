@@ -106,17 +106,29 @@ void add_requests(Scrape& scrape, const Labels& device, const RequestStatistics&
                    labels, requests.run_time);
 }
 
+void add_health(Scrape& scrape, const Labels& device, const Health& health) {
+  for (const DeviceState state :
+       {DeviceState::ready, DeviceState::stalled, DeviceState::restarting, DeviceState::lost,
+        DeviceState::shut_down, DeviceState::degraded}) {
+    scrape.gauge("device_state", "1 for the state that the device is in.",
+                 with(device, "state", to_string(state)), state == health.state ? 1 : 0);
+  }
+  std::set<std::string> taken;
+  for (const UnreadyBatcher& batcher : health.unready_batchers) {
+    const Labels labels = with(device, "batcher", detail::take_label(taken, batcher.name));
+    scrape.gauge(
+        "batcher_unready",
+        "1 for a batcher without graphs. The error is that of its latest rebuild, or none.",
+        with(labels, "error", batcher.error ? to_string(batcher.error->code) : "none"), 1);
+  }
+}
+
 void add_device(Scrape& scrape, const detail::LabelledDevice& device) {
   const Labels labels = with({}, "device", device.label);
   const DeviceStatistics all = device.device->statistics();
   const bool has_metrics = device.record->options().observing.metrics;
 
-  const DeviceState now = device.device->health().state;
-  for (const DeviceState state : {DeviceState::ready, DeviceState::stalled, DeviceState::restarting,
-                                  DeviceState::lost, DeviceState::shut_down}) {
-    scrape.gauge("device_state", "1 for the state that the device is in.",
-                 with(labels, "state", to_string(state)), state == now ? 1 : 0);
-  }
+  add_health(scrape, labels, device.device->health());
   scrape.counter("restarts", "Restarts of the device or of a stream's actor.", labels,
                  all.restarts);
   add_share(scrape, "", labels,

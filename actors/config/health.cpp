@@ -37,6 +37,8 @@ std::string_view to_string(DeviceState state) {
       return "lost";
     case DeviceState::shut_down:
       return "shut_down";
+    case DeviceState::degraded:
+      return "degraded";
   }
   return "unknown";
 }
@@ -54,6 +56,14 @@ std::ostream& operator<<(std::ostream& out, const Health& health) {
   print(out, "; in flight then: ", health.in_flight);
   if (health.hook_error) {
     out << "; " << health.hook_error->message;
+  }
+  for (const UnreadyBatcher& batcher : health.unready_batchers) {
+    out << "; batcher " << batcher.name;
+    if (batcher.error) {
+      out << " cannot rebuild its graphs: " << batcher.error->message;
+    } else {
+      out << " is rebuilding its graphs";
+    }
   }
   return out;
 }

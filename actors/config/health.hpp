@@ -17,9 +17,12 @@ namespace cuactor {
 enum class DeviceState : std::uint8_t {
   ready,
   stalled,  ///< It takes requests, but a stream has been too long over one. See `Health::stalled`.
-  restarting,  ///< It holds new requests until its next generation is ready.
-  lost,        ///< For good. Every request gives `device_lost`.
+  /// It holds new requests until its next generation is ready. After that the state lasts until its
+  /// batchers have rebuilt their graphs, but only their inputs still wait.
+  restarting,
+  lost,  ///< For good. Every request gives `device_lost`.
   shut_down,
+  degraded,  ///< It takes requests, but a batcher cannot. See `Health::unready_batchers`.
 };
 
 /// The enumerator's own spelling.
@@ -34,6 +37,16 @@ struct RequestInFlight {
   std::string request{};
 
   bool operator==(const RequestInFlight&) const = default;
+};
+
+/// A batcher that has no graphs, since a restart took them and it has not rebuilt them yet.
+struct UnreadyBatcher {
+  /// As in `BatcherOptions::name`.
+  std::string name{};
+  /// Why its latest rebuild failed. Nothing while it is at its first.
+  std::optional<Error> error{};
+  /// How many have failed in a row.
+  std::uint64_t failures = 0;
 };
 
 /// How a device is, at one moment.
@@ -54,6 +67,8 @@ struct Health {
   std::vector<RequestInFlight> stalled{};
   /// The process ID of an isolated device's worker, or zero while there is none.
   int worker_process = 0;
+  /// Oldest first. Each stays until a rebuild works, or its last handle is dropped.
+  std::vector<UnreadyBatcher> unready_batchers{};
 };
 
 std::ostream& operator<<(std::ostream& out, DeviceState state);

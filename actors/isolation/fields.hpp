@@ -19,11 +19,10 @@ void visit_fields(T& value, const Visit& visit) {
     visit(a);
   } else if constexpr (OneOf<T, Zero, Poison, LaunchKernel, Record, Wait, Open, Batch, StartStream,
                              Step, Capture, Load, Pin, Elapsed, Order, Hello, Loaded, Answer,
-                             Passed>) {
+                             Passed, PtxType>) {
     auto& [a, b] = value;
     visit(a, b);
-  } else if constexpr (OneOf<T, Copy, RunPlan, RunTwin, Built, UserOpId, Dim3, LaunchConfig,
-                             PtxType>) {
+  } else if constexpr (OneOf<T, Copy, RunPlan, RunTwin, Built, UserOpId, Dim3, LaunchConfig>) {
     auto& [a, b, c] = value;
     visit(a, b, c);
   } else if constexpr (OneOf<T, LaunchModule, RunRequest, Build, Ready, KernelDeclaration>) {

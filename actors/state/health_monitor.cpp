@@ -13,7 +13,7 @@ bool is_running(const Health& health) {
 
 Health HealthMonitor::read() const {
   const std::scoped_lock lock(mutex_);
-  return health_;
+  return with_batchers();
 }
 
 void HealthMonitor::update(const std::function<void(Health&)>& change) {
@@ -31,6 +31,64 @@ void HealthMonitor::set_stalled(std::vector<RequestInFlight> stalled) {
   }
 }
 
+std::uint64_t HealthMonitor::add_batcher(std::string name, std::uint64_t generation) {
+  const std::scoped_lock lock(mutex_);
+  const FollowedBatcher& added =
+      batchers_[++last_batcher_] = {generation, {.name = std::move(name)}};
+  if (is_unready(added)) {
+    publish();
+  }
+  return last_batcher_;
+}
+
+void HealthMonitor::report_rebuild(std::uint64_t batcher, std::uint64_t generation,
+                                   const Result<void>& outcome) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = batchers_.find(batcher);
+  if (found == batchers_.end()) {
+    return;
+  }
+  FollowedBatcher& followed = found->second;
+  const bool was_unready = is_unready(followed);
+  if (outcome) {
+    followed = {generation, {.name = followed.report.name}};
+  } else {
+    followed.report.error = outcome.error();
+    ++followed.report.failures;
+  }
+  if (was_unready) {
+    publish();
+  }
+}
+
+void HealthMonitor::remove_batcher(std::uint64_t batcher) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto removed = batchers_.extract(batcher); removed && is_unready(removed.mapped())) {
+    publish();
+  }
+}
+
+bool HealthMonitor::is_unready(const FollowedBatcher& batcher) const {
+  const bool has_ended =
+      health_.state == DeviceState::lost || health_.state == DeviceState::shut_down;
+  return !has_ended && batcher.generation < health_.generation;
+}
+
+Health HealthMonitor::with_batchers() const {
+  Health health = health_;
+  bool has_failed = false;
+  for (const auto& [number, batcher] : batchers_) {
+    if (is_unready(batcher)) {
+      health.unready_batchers.push_back(batcher.report);
+      has_failed = has_failed || batcher.report.error.has_value();
+    }
+  }
+  if (health.state == DeviceState::ready && !health.unready_batchers.empty()) {
+    health.state = has_failed ? DeviceState::degraded : DeviceState::restarting;
+  }
+  return health;
+}
+
 void HealthMonitor::publish() {
   if (!is_running(health_)) {
     health_.stalled.clear();
@@ -43,7 +101,7 @@ void HealthMonitor::tell(Watchers::Entries watchers) {
     return;
   }
   const std::scoped_lock lock(news_->mutex);
-  news_->untold.emplace_back(std::move(watchers), health_);
+  news_->untold.emplace_back(std::move(watchers), with_batchers());
   if (news_->untold.size() == 1) {
     strand_->post([news = news_] { news->tell_all(); });
   }

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <utility>
 
 #include <cuactor/actors/config/health.hpp>
@@ -20,10 +23,18 @@ class HealthMonitor {
       : strand_(std::make_shared<Strand>(std::move(continuations))) {}
 
   [[nodiscard]] Health read() const;
-  /// Applies `change`, and tells the watchers.
+  /// Applies `change` to the health of the device alone, without its batchers, and tells the
+  /// watchers.
   void update(const std::function<void(Health&)>& change);
   /// The same for `Health::stalled`, if that differs and the device is running.
   void set_stalled(std::vector<RequestInFlight> stalled);
+
+  /// Follows a batcher that has graphs for `generation`, and gives its number for the calls below.
+  /// It counts as unready from the moment that the generation moves on, without having to say so.
+  std::uint64_t add_batcher(std::string name, std::uint64_t generation);
+  /// Notes how its build for `generation` ended. Ignored once the batcher is removed.
+  void report_rebuild(std::uint64_t batcher, std::uint64_t generation, const Result<void>& outcome);
+  void remove_batcher(std::uint64_t batcher);
 
   Subscription watch(std::function<void(const Health&)> watcher);
   /// Drops the watchers, after they have been told all.
@@ -40,7 +51,15 @@ class HealthMonitor {
     std::deque<std::pair<Watchers::Entries, Health>> untold;
   };
 
+  struct FollowedBatcher {
+    /// The latest for which it had graphs.
+    std::uint64_t generation;
+    UnreadyBatcher report;
+  };
+
   /// These need the lock.
+  [[nodiscard]] bool is_unready(const FollowedBatcher& batcher) const;
+  [[nodiscard]] Health with_batchers() const;
   void publish();
   void tell(Watchers::Entries watchers);
 
@@ -49,6 +68,8 @@ class HealthMonitor {
   std::shared_ptr<News> news_ = std::make_shared<News>();
   mutable std::mutex mutex_;
   Health health_;
+  std::map<std::uint64_t, FollowedBatcher> batchers_;
+  std::uint64_t last_batcher_ = 0;
 };
 
 }  // namespace cuactor::detail

@@ -23,8 +23,6 @@ struct PtxType {
   /// 'u' or 's' for an integer or an address, 'f' for a floating number, 'b' for plain bytes.
   char letter = 'b';
   std::size_t bytes = 0;
-  /// False also for an address that PTX does not tell from an integer.
-  bool is_pointer = false;
 };
 
 struct KernelDeclaration {

@@ -31,8 +31,11 @@ std::size_t number(std::string_view word) {
 }
 
 /// Reads ".param .u64 .ptr .align 1 x" or ".shared .align 4 .b8 tile[400]".
+///
+/// Only the PTX for sm_100 and later marks a pointer with ".ptr". That is passed over, so that a
+/// signature which fits a kernel on one GPU fits it on all.
 PtxType read_type(const Words& words) {
-  PtxType type{.is_pointer = std::ranges::find(words, ".ptr") != words.end()};
+  PtxType type;
   for (const std::string_view word : words) {
     if (word.size() > 2 && word[0] == '.' && word[1] != 'v' && number(word.substr(2)) != 0) {
       type.letter = word[1];

@@ -4,18 +4,19 @@
 namespace cuactor::detail {
 namespace {
 
-ErrorCode classify(cudaError_t status) {
+// By number, since the headers of CUDA 12.0 do not name them and a newer driver still gives them.
+constexpr int contained_error = 226;
+constexpr int tensor_memory_leak = 721;
+#if CUDART_VERSION >= 13000
+static_assert(contained_error == cudaErrorContained);
+static_assert(tensor_memory_leak == cudaErrorTensorMemoryLeak);
+#endif
+
+/// Whether no CUDA work can follow in this process. The driver's statuses have the same numbers.
+bool is_fatal(int status) {
   switch (status) {
-    case cudaErrorMemoryAllocation:
-      return ErrorCode::out_of_memory;
-    case cudaErrorNotSupported:
-    case cudaErrorNoKernelImageForDevice:
-    case cudaErrorUnsupportedPtxVersion:
-      return ErrorCode::unsupported;
+    // A kernel faulted.
     case cudaErrorAssert:
-    case cudaErrorContextIsDestroyed:
-    case cudaErrorCudartUnloading:
-    case cudaErrorECCUncorrectable:
     case cudaErrorHardwareStackError:
     case cudaErrorIllegalAddress:
     case cudaErrorIllegalInstruction:
@@ -24,9 +25,32 @@ ErrorCode classify(cudaError_t status) {
     case cudaErrorLaunchFailure:
     case cudaErrorLaunchTimeout:
     case cudaErrorMisalignedAddress:
-      return ErrorCode::device_lost;
+    case tensor_memory_leak:
+    // Hardware failed.
+    case contained_error:
+    case cudaErrorECCUncorrectable:
+    case cudaErrorExternalDevice:
+    case cudaErrorNvlinkUncorrectable:
+    // The context was taken away.
+    case cudaErrorContextIsDestroyed:
+    case cudaErrorCudartUnloading:
+    case cudaErrorMpsClientTerminated:
+      return true;
     default:
-      return ErrorCode::device_error;
+      return false;
+  }
+}
+
+ErrorCode classify(cudaError_t status) {
+  switch (status) {
+    case cudaErrorMemoryAllocation:
+      return ErrorCode::out_of_memory;
+    case cudaErrorNotSupported:
+    case cudaErrorNoKernelImageForDevice:
+    case cudaErrorUnsupportedPtxVersion:
+      return ErrorCode::unsupported;
+    default:
+      return is_fatal(status) ? ErrorCode::device_lost : ErrorCode::device_error;
   }
 }
 

@@ -70,4 +70,18 @@ DLManagedTensor* example_multiply(void* session, DLManagedTensor* given_a, DLMan
   });
 }
 
+/// Gives x + x in the versioned struct, and takes x over. With `in_place` the sum goes into x,
+/// which fails if x is read-only. With `read_only` the result is marked so. It waits for the GPU.
+DLManagedTensorVersioned* example_twice(void* session, DLManagedTensorVersioned* given,
+                                        bool in_place, bool read_only) {
+  DLPackVersionedTensor owned(given);
+  return or_null([&] {
+    const Device& gpu = static_cast<Session*>(session)->gpu;
+    const Tensor<float> x = from_dlpack<float>(gpu, std::move(owned), nullptr).value();
+    const Tensor<float> y = in_place ? x : gpu.uninitialized<float>(x.shape());
+    gpu.send(Add<float>{.a = x, .b = x, .y = y}).get().value();
+    return to_dlpack_versioned(gpu, y, {.read_only = read_only}).get().value().release();
+  });
+}
+
 }  // extern "C"

@@ -7,7 +7,7 @@ import sys
 import time
 import weakref
 from collections.abc import Callable
-from ctypes import c_bool, c_char_p, c_size_t, c_void_p, py_object
+from ctypes import c_bool, c_char_p, c_size_t, c_uint32, c_uint64, c_void_p, py_object
 from typing import Any
 
 # Before the library, which then uses the CUDA runtime, cuBLASLt and cuDNN that PyTorch has loaded.
@@ -17,6 +17,20 @@ import torch.utils.dlpack
 SIZE = 256
 # A capsule keeps the pointer to its name.
 FRESH, USED = b"dltensor", b"used_dltensor"
+FRESH_VERSIONED, USED_VERSIONED = b"dltensor_versioned", b"used_dltensor_versioned"
+READ_ONLY = 1
+
+
+class VersionedHead(ctypes.Structure):
+    """The fields of a DLManagedTensorVersioned that come before its tensor."""
+
+    _fields_ = (
+        ("major", c_uint32),
+        ("minor", c_uint32),
+        ("manager_ctx", c_void_p),
+        ("deleter", c_void_p),
+        ("flags", c_uint64),
+    )
 
 
 def declare(library: ctypes.CDLL, name: str, result: Any, *arguments: Any) -> Any:
@@ -38,6 +52,16 @@ def lend(tensor: torch.Tensor) -> int:
     return pointer
 
 
+def lend_versioned(tensor: torch.Tensor, read_only: bool) -> int:
+    """The same for a DLManagedTensorVersioned*. No PyTorch tensor is read-only of itself."""
+    capsule = tensor.__dlpack__(max_version=(1, 0))
+    pointer: int = capsule_pointer(capsule, FRESH_VERSIONED)
+    capsule_rename(capsule, USED_VERSIONED)
+    if read_only:
+        VersionedHead.from_address(pointer).flags |= READ_ONLY
+    return pointer
+
+
 class Cuactor:
     def __init__(self, path: str, mock: bool) -> None:
         library = ctypes.CDLL(path)
@@ -45,6 +69,9 @@ class Cuactor:
         self._close = declare(library, "example_close", None, c_void_p)
         self._live_bytes = declare(library, "example_live_bytes", c_size_t, c_void_p)
         self._multiply = declare(library, "example_multiply", c_void_p, *[c_void_p] * 5)
+        self._twice = declare(
+            library, "example_twice", c_void_p, c_void_p, c_void_p, c_bool, c_bool
+        )
         self._session = self._checked(declare(library, "example_open", c_void_p, c_bool)(mock))
 
     def _checked(self, pointer: int | None) -> int:
@@ -58,6 +85,15 @@ class Cuactor:
         """Gives a @ b, and then doubles a. The streams are cudaStream_t."""
         result = self._multiply(self._session, lend(a), lend(b), producer, consumer)
         return torch.utils.dlpack.from_dlpack(capsule_new(self._checked(result), FRESH, None))
+
+    def twice(
+        self, x: torch.Tensor, *, in_place: bool, read_only: bool
+    ) -> tuple[torch.Tensor, bool]:
+        """Gives x + x, and whether that came marked read-only. `read_only` is for both ways."""
+        given = lend_versioned(x, read_only)
+        result = self._checked(self._twice(self._session, given, in_place, read_only))
+        is_marked = bool(VersionedHead.from_address(result).flags & READ_ONLY)
+        return torch.utils.dlpack.from_dlpack(capsule_new(result, FRESH_VERSIONED, None)), is_marked
 
     def live_bytes(self) -> int:
         return int(self._live_bytes(self._session))
@@ -106,6 +142,36 @@ def check_memory(cuactor: Cuactor, device: str) -> list[bool]:
     except RuntimeError as error:
         refusal = str(error)
     return [*results, report("another dtype is refused", "dtype" in refusal)]
+
+
+def check_versioned(cuactor: Cuactor, device: str) -> list[bool]:
+    # No step is taken along the last axis, so its stride may be anything.
+    x = torch.arange(3.0, device=device).as_strided((3, 1), (1, 2**62 - 1))
+    y, is_marked = cuactor.twice(x, in_place=True, read_only=False)
+    results = [
+        report(
+            "the versioned struct goes both ways without a copy",
+            y.data_ptr() == x.data_ptr() and y.tolist() == [[0], [2], [4]] and not is_marked,
+        )
+    ]
+    y, is_marked = cuactor.twice(x, in_place=False, read_only=True)
+    results.append(report("a read-only tensor is read", y.tolist() == [[0], [4], [8]]))
+    results.append(report("an export is read-only if asked", is_marked))
+    try:
+        cuactor.twice(x, in_place=True, read_only=True)
+        refusal = ""
+    except RuntimeError as error:
+        refusal = str(error)
+    results.append(
+        report(
+            "a read-only tensor is not written",
+            "read-only" in refusal and x.tolist() == [[0], [2], [4]],
+        )
+    )
+    lent = weakref.ref(x.untyped_storage())
+    del x, y
+    is_back = eventually(lambda: lent() is None and cuactor.live_bytes() == 0)
+    return [*results, report("the versioned struct's deleters are called", is_back)]
 
 
 def race(cuactor: Cuactor, value: int, tell_producer: bool, tell_consumer: bool) -> bool:
@@ -164,6 +230,10 @@ def main() -> int:
             f"PyTorch {torch.__version__} on {'the CPU' if mock else torch.cuda.get_device_name()}"
         )
         results = check_memory(cuactor, "cpu" if mock else "cuda")
+        if hasattr(torch._C, "_to_dlpack_versioned"):
+            results += check_versioned(cuactor, "cpu" if mock else "cuda")
+        else:
+            print("skipped: this PyTorch lacks DLPack's versioned struct")
         if not mock:
             results += check_order(cuactor)
     finally:

@@ -91,10 +91,16 @@ class Service {
 
   void health(httplib::Response& response) const {
     const Health now = gpu_.health();
+    Json batchers = Json::array();
+    for (const UnreadyBatcher& batcher : now.unready_batchers) {
+      batchers.push_back({{"name", batcher.name},
+                          {"error", batcher.error ? Json(batcher.error->message) : Json()}});
+    }
     reply(response, now.state == DeviceState::ready && !now.hook_error ? 200 : 503,
           {{"state", to_string(now.state)},
            {"generation", now.generation},
-           {"worker_process", now.worker_process}});
+           {"worker_process", now.worker_process},
+           {"unready_batchers", batchers}});
   }
 
   void metrics(httplib::Response& response) const {

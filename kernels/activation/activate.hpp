@@ -1,7 +1,8 @@
 #pragma once
 
-// The activations and their derivatives, for the host and CUDA alike. The formulas are PyTorch's,
-// so that infinities and NaN come out as they do there.
+// The activations and their derivatives, for the host and CUDA alike. Infinities and NaN come
+// out as they do in PyTorch. Its formulas add or subtract numbers near 1, as in 1 + erf(x) and
+// 1 - tanh(x)², which leaves no correct digit in a curve's tail. These are rearranged not to.
 
 #include <cmath>
 #include <initializer_list>
@@ -24,11 +25,16 @@ struct Curves {
   static constexpr Real softplus_threshold = 20;
 
   CUACTOR_HOST_DEVICE static Real sigmoid(Real x) { return 1 / (1 + std::exp(-x)); }
+  /// sigmoid(x) (1 - sigmoid(x)), which is symmetric about 0.
+  CUACTOR_HOST_DEVICE static Real sigmoid_slope(Real x) {
+    const Real small = std::exp(-std::abs(x));
+    return small / ((1 + small) * (1 + small));
+  }
   /// The standard normal distribution function.
-  CUACTOR_HOST_DEVICE static Real normal(Real x) { return half * (1 + std::erf(x * root_half)); }
-  /// About 2 normal(x) - 1.
-  CUACTOR_HOST_DEVICE static Real cubic_tanh(Real x) {
-    return std::tanh(root_two_over_pi * (x + (cubic * x * x * x)));
+  CUACTOR_HOST_DEVICE static Real normal(Real x) { return half * std::erfc(-x * root_half); }
+  /// The number whose sigmoid is about normal(x). (1 + tanh(u)) / 2 is sigmoid(2 u).
+  CUACTOR_HOST_DEVICE static Real cubic_logit(Real x) {
+    return 2 * root_two_over_pi * (x + (cubic * x * x * x));
   }
 };
 
@@ -47,7 +53,7 @@ CUACTOR_HOST_DEVICE Real activate(Activation activation, Real x) {
     case Activation::gelu:
       return x * Curve::normal(x);
     case Activation::approximate_gelu:
-      return Curve::half * x * (1 + Curve::cubic_tanh(x));
+      return x * Curve::sigmoid(Curve::cubic_logit(x));
     case Activation::swish:
       return x * Curve::sigmoid(x);
     case Activation::elu:
@@ -81,22 +87,18 @@ CUACTOR_HOST_DEVICE Real activation_gradient(Activation activation, Real x, Real
       break;
     case Activation::relu:
       return x <= 0 ? Real{0} : dy;
-    case Activation::sigmoid: {
-      const Real y = Curve::sigmoid(x);
-      return dy * (1 - y) * y;
-    }
-    case Activation::tanh: {
-      const Real y = std::tanh(x);
-      return dy * (1 - (y * y));
-    }
+    case Activation::sigmoid:
+      return dy * Curve::sigmoid_slope(x);
+    case Activation::tanh:
+      return dy * (4 * Curve::sigmoid_slope(2 * x));
     case Activation::gelu: {
       const Real density = Curve::half * Curve::root_two_over_pi * std::exp(-Curve::half * x * x);
       return dy * (Curve::normal(x) + (x * density));
     }
     case Activation::approximate_gelu: {
-      const Real curve = Curve::cubic_tanh(x);
-      const Real inner = Curve::root_two_over_pi * (1 + (3 * Curve::cubic * x * x));
-      return dy * (Curve::half * (1 + curve + (x * (1 - (curve * curve)) * inner)));
+      const Real logit = Curve::cubic_logit(x);
+      const Real inner = 2 * Curve::root_two_over_pi * (1 + (3 * Curve::cubic * x * x));
+      return dy * (Curve::sigmoid(logit) + (x * Curve::sigmoid_slope(logit) * inner));
     }
     case Activation::swish: {
       const Real gate = Curve::sigmoid(x);

@@ -37,9 +37,6 @@ const char* describe_use(const KernelParameter& parameter) {
 }
 
 std::string describe(const PtxType& type) {
-  if (type.is_pointer) {
-    return "a pointer";
-  }
   if (type.letter == 'u' && type.bytes == sizeof(void*)) {
     return "a pointer or an integer of 8 bytes";
   }
@@ -50,7 +47,7 @@ std::string describe(const PtxType& type) {
 }
 
 bool fits(const KernelParameter& parameter, const PtxType& type) {
-  if (parameter.bytes != type.bytes || (type.is_pointer && parameter.kind != Kind::tensor)) {
+  if (parameter.bytes != type.bytes) {
     return false;
   }
   return type.letter == 'b' || parameter.kind == Kind::other ||

@@ -102,6 +102,18 @@ class Rebinder {
     return found;
   }
 
+  /// For a replacement that was borrowed read-only.
+  [[nodiscard]] Result<void> check_never_written(const std::vector<Slot>& slots) const {
+    for (const Slot slot : slots) {
+      const GraphNode& node = recorded_->nodes[slot.node];
+      if (const auto& role = node.uses[slot.tensor].role; role.access != Access::read) {
+        return invalid("{} of {} is written, but its replacement was borrowed read-only", role.name,
+                       node.name);
+      }
+    }
+    return {};
+  }
+
   /// Adds the buffer if the graph does not have it. Null gives a new one that nothing names.
   std::size_t buffer_for(const std::shared_ptr<Storage>& storage) {
     std::vector<GraphBuffer>& buffers = rebound_.definition.buffers;
@@ -122,6 +134,10 @@ class Rebinder {
     const Layout& to = replacement.other.layout;
     const bool is_alike = is_same_view({from.shape, from.strides}, {to.shape, to.strides});
     Result<void> verdict = check_usable("its replacement", replacement.other);
+    const std::vector<Slot> slots = slots_that_overlap(replacement.recorded);
+    if (verdict && replacement.other.read_only) {
+      verdict = check_never_written(slots);
+    }
     const std::size_t target = buffer_for(verdict ? replacement.other.storage : nullptr);
     if (verdict && !is_alike) {
       verdict = invalid(
@@ -129,7 +145,6 @@ class Rebinder {
           from.shape, from.strides, to.shape, to.strides);
     }
 
-    const std::vector<Slot> slots = slots_that_overlap(replacement.recorded);
     for (const Slot slot : slots) {
       const TensorView& view = recorded_view_in(slot);
       GraphNode& node = rebound_.definition.nodes[slot.node];

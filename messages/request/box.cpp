@@ -49,7 +49,8 @@ Box::Box(const char* name, std::span<const Field> fields)
   for (const Field& field : fields) {
     TensorRef& tensor = *field.tensor;
     parts_->arguments.tensors.push_back({tensor.layout, nullptr, tensor.dtype, tensor.is_set()});
-    parts_->operands.push_back({field.role, std::move(tensor.storage), std::move(tensor.defect)});
+    parts_->operands.push_back(
+        {field.role, std::move(tensor.storage), std::move(tensor.defect), tensor.read_only});
   }
 }
 

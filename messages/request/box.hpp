@@ -46,6 +46,7 @@ struct Operand {
   /// Null for a tensor that is left out.
   std::shared_ptr<Storage> storage;
   std::shared_ptr<const Error> defect;
+  bool read_only = false;
 
   [[nodiscard]] bool is_written() const { return role.access != Access::read; }
   [[nodiscard]] bool is_read() const { return role.access != Access::write; }
@@ -205,7 +206,7 @@ void refuse(SubmitQueue& queue, Box& box, const Error& error);
 /// Counts a request that is refused before it has a box.
 void count_refusal(SubmitQueue& queue, const char* name, const Error& error);
 
-/// Refuses outputs whose elements overlap each other or another operand.
+/// Refuses outputs that are read-only, or whose elements overlap each other or another operand.
 Result<void> check_aliasing(std::span<const Operand> operands, const Arguments& arguments);
 
 /// Marks a region with "name: error", at this point of the stream's order.

@@ -63,6 +63,10 @@ Result<void> check_output(std::span<const Operand> operands, const Arguments& ar
                           std::size_t written) {
   const Operand& output = operands[written];
   const Layout& region = arguments.tensors[written];
+  if (output.read_only) {
+    return invalid("{} is written, but it was borrowed read-only; write to a copy instead",
+                   output.role.name);
+  }
   if (may_repeat_elements(region)) {
     return invalid("{} is written, but its elements overlap ({})", output.role.name,
                    describe(region));
@@ -136,6 +140,9 @@ void refuse(SubmitQueue& queue, Box& box, const Error& error) {
     box.operands()[0].storage->refuse(named);
   }
   for (std::size_t index = 0; queue.marks_refusals() && index < box.operands().size(); ++index) {
+    if (box.operands()[index].read_only) {
+      continue;  // It keeps its values, and no write could ever clear a mark there.
+    }
     const std::shared_ptr<Storage>& storage = box.operands()[index].storage;
     if (storage && box.operands()[index].is_written() && storage->recording() == 0 &&
         !storage->was_refused() && !storage->is_stale()) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <optional>
 
 #include <cuactor/base/status.hpp>
@@ -57,6 +58,36 @@ Result<Dims> complete_shape(const Dims& shape, const Layout& layout, DType dtype
   return known.shape;
 }
 
+/// No step is ever taken along an axis of size one, or in a tensor without elements, so other
+/// libraries leave any number as the stride there. Kernels still compute with it. So where it is
+/// negative or large, this puts the row-major stride in its place.
+Layout with_safe_unused_strides(Layout layout) {
+  constexpr std::int64_t farthest = std::numeric_limits<std::int32_t>::max();
+  const Dims row_major = Layout::packed(layout.shape).strides;
+  const bool is_empty = layout.count() == 0;
+  for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
+    const std::int64_t size = std::max<std::int64_t>(layout.shape[axis], 1);
+    std::int64_t& stride = layout.strides[axis];
+    if ((is_empty || size == 1) && (stride < 0 || stride > farthest / size)) {
+      stride = row_major[axis];
+    }
+  }
+  return layout;
+}
+
+/// For a layout that has elements, and neither a negative stride nor a negative offset.
+bool ends_before(const Layout& layout, std::int64_t size) {
+  std::int64_t last = layout.offset;
+  for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
+    std::int64_t reach = 0;
+    if (__builtin_mul_overflow(layout.shape[axis] - 1, layout.strides[axis], &reach) ||
+        __builtin_add_overflow(last, reach, &last)) {
+      return false;
+    }
+  }
+  return last < size;
+}
+
 }  // namespace
 
 Result<Layout> packed_layout(const Dims& shape, Format format, DType dtype) {
@@ -72,25 +103,15 @@ Result<Layout> bounded_layout(const Layout& layout, std::int64_t size, DType dty
   if (layout.strides.size() != layout.rank()) {
     return invalid("shape {} and strides {} differ in length", layout.shape, layout.strides);
   }
-  if (layout.offset < 0 || std::ranges::any_of(layout.strides, [](auto s) { return s < 0; })) {
+  const Layout safe = with_safe_unused_strides(layout);
+  if (safe.offset < 0 || std::ranges::any_of(safe.strides, [](auto s) { return s < 0; })) {
     return invalid("strides {} and offset {} must not be negative", layout.strides, layout.offset);
   }
-  // A view without elements may be on any buffer, but its slices must not overflow either.
-  const std::int64_t limit = layout.count() == 0 ? most_bytes / 8 : size;
-  bool fits = layout.offset <= size;
-  std::int64_t last = layout.offset;
-  for (std::size_t axis = 0; fits && axis < layout.rank(); ++axis) {
-    std::int64_t reach = 0;
-    fits = layout.strides[axis] <= most_bytes / 8 &&
-           !__builtin_mul_overflow(std::max<std::int64_t>(layout.shape[axis] - 1, 0),
-                                   layout.strides[axis], &reach) &&
-           !__builtin_add_overflow(last, reach, &last);
-  }
-  if (!fits || last >= limit) {
+  if (safe.count() == 0 ? safe.offset > size : !ends_before(safe, size)) {
     return invalid("shape {} with strides {} and offset {} reaches past the buffer's {} elements",
                    layout.shape, layout.strides, layout.offset, size);
   }
-  return layout;
+  return safe;
 }
 
 Result<Layout> sliced(Layout layout, std::int64_t axis, std::int64_t begin, std::int64_t end,

@@ -12,7 +12,8 @@
 namespace cuactor::detail {
 
 Result<Layout> packed_layout(const Dims& shape, Format format, DType dtype);
-/// `layout`, if it lies within a buffer of `size` elements.
+/// `layout`, if it lies within a buffer of `size` elements. A stride along which no step is taken
+/// may be any number, and is replaced if it could overflow.
 Result<Layout> bounded_layout(const Layout& layout, std::int64_t size, DType dtype);
 
 Result<Layout> sliced(Layout layout, std::int64_t axis, std::int64_t begin, std::int64_t end,

@@ -66,9 +66,12 @@ class Storage {
   void set_contents(Contents contents) { contents_ = std::move(contents); }
   /// Whether its memory is the application's, and so has any alignment that suits its elements.
   [[nodiscard]] bool is_borrowed() const { return borrowed_; }
+  /// Whether its memory was lent for reading only.
+  [[nodiscard]] bool is_read_only() const { return read_only_; }
   /// Only before the buffer is shared.
-  void borrow(Memory memory, std::uint64_t generation) {
+  void borrow(Memory memory, std::uint64_t generation, bool read_only) {
     borrowed_ = true;
+    read_only_ = read_only;
     set_generation(generation);
     set_memory(std::move(memory));
   }
@@ -150,6 +153,7 @@ class Storage {
   std::atomic<bool> kept_{false};
   std::atomic<bool> refused_{false};
   bool borrowed_ = false;
+  bool read_only_ = false;
   std::atomic<std::uint64_t> generation_{0};
   std::atomic<std::byte*> address_{nullptr};
   Memory memory_;

@@ -23,6 +23,8 @@ struct TensorRef {
   std::shared_ptr<Storage> storage{};
   Layout layout{.shape = {0}, .strides = {1}};
   DType dtype = DType::f32;
+  /// Whether no request may write through this handle, or through the views made from it.
+  bool read_only = false;
   /// Why this tensor could not be made. The layout is then that of the tensor it was made from.
   std::shared_ptr<const Error> defect{};
 
@@ -72,7 +74,8 @@ class Buffer {
     return detail::Tensors::wrap<T>(ref_.view(shape, format));
   }
   /// Any tensor that lies within the buffer. Strides and offset count elements. A stride of zero
-  /// repeats an element, which suits inputs only.
+  /// repeats an element, which suits inputs only. On an axis of size one, or without elements, any
+  /// stride will do; `strides()` gives the row-major one in place of a negative or huge one.
   [[nodiscard]] Tensor<T> view(const Dims& shape, const Dims& strides, std::int64_t offset) const {
     return detail::Tensors::wrap<T>(ref_.view(shape, strides, offset));
   }
@@ -112,6 +115,8 @@ class Tensor {
   [[nodiscard]] bool is_contiguous(Format format = Format::row_major) const {
     return ref_.layout.is_packed(format);
   }
+  /// Whether it was borrowed read-only, or is a view of such a tensor. No request may write it.
+  [[nodiscard]] bool is_read_only() const { return ref_.read_only; }
   [[nodiscard]] Buffer<T> buffer() const { return Buffer<T>(ref_.whole()); }
 
   /// Every `step`th index of [begin, end) along `axis`. A negative axis counts from the last.

@@ -25,7 +25,9 @@ BatchDriver::BatchDriver(const Device& device, const BatcherOptions& options, Ba
 }
 
 Result<void> BatchDriver::prepare() {
-  CUACTOR_TRY(build(record_->generation()));
+  const std::uint64_t generation = record_->generation();
+  CUACTOR_TRY(build(generation));
+  rebuilds_.start(recipe_->compute.name(), generation);
   restarts_ = device_.on_restart([wakeup = wakeup_](const Stream& /*stream*/) {
     wakeup->notify();
     return Result<void>{};
@@ -51,6 +53,7 @@ bool BatchDriver::submit(std::span<const std::byte> values, std::unique_ptr<Batc
 
 void BatchDriver::dismiss() {
   if (!record_->is_inherited()) {
+    rebuilds_.withdraw();
     forget_model();
     close(true);
   }
@@ -78,6 +81,7 @@ void BatchDriver::end() {
   scheduler_.answer(all);
   scheduler_.use(nullptr, 0);
   restarts_.cancel();
+  rebuilds_.withdraw();
   recipe_.reset();
   queue_.rows().release();
   forget_model();
@@ -125,9 +129,11 @@ Phase BatchDriver::advance() {
     scheduler_.fail_waiting(open.error());
   } else if (scheduler_.has_graphs_of(generation)) {
     due_ = scheduler_.launch(phase != Phase::open);
-  } else if (scheduler_.running() == 0 &&
-             (scheduler_.has_waiting() || (phase == Phase::open && generation != attempted_))) {
-    recover(generation);
+  } else if (scheduler_.running() == 0) {
+    due_ = phase == Phase::open ? rebuilds_.due(generation) : Clock::time_point::max();
+    if (scheduler_.has_waiting() || Clock::now() >= due_) {
+      recover(generation);
+    }
   }
   scheduler_.answer(4);
   if (scheduler_.has_waiting()) {
@@ -142,7 +148,10 @@ void BatchDriver::recover(std::uint64_t generation) {
     due_ = Clock::now() + std::chrono::milliseconds(1);
     return;
   }
-  if (const Result<void> built = build(generation); !built && generation == record_->generation()) {
+  if (const Result<void> built = build(generation)) {
+    rebuilds_.report(generation, built);
+  } else if (generation == record_->generation()) {  // Otherwise another restart is to blame.
+    rebuilds_.report(generation, built);  // First, so that whoever sees an input fail finds why.
     record_->log().error(within("Batcher", built.error()).message);
     scheduler_.fail_waiting(built.error());
   }
@@ -150,7 +159,6 @@ void BatchDriver::recover(std::uint64_t generation) {
 }
 
 Result<void> BatchDriver::build(std::uint64_t generation) {
-  attempted_ = generation;
   scheduler_.use(nullptr, 0);
   auto graphs = std::make_unique<BatchGraphs>(*recipe_);
   CUACTOR_TRY(graphs->build([this](const Recorder& to, TensorRef batch) {

@@ -12,6 +12,7 @@
 #include <cuactor/base/async/strand.hpp>
 #include <cuactor/base/gate.hpp>
 #include <cuactor/service/batching/batcher_actor.hpp>
+#include <cuactor/service/batching/rebuilds.hpp>
 #include <cuactor/service/batching/scheduler.hpp>
 
 namespace cuactor::detail {
@@ -87,8 +88,7 @@ class BatchDriver final : public BatcherWork {
   std::optional<BatchRecipe> recipe_;
   BatchScheduler scheduler_;
   Subscription restarts_;
-  /// The latest generation for which graphs were built, or failed to be.
-  std::uint64_t attempted_ = 0;
+  BatchRebuilds rebuilds_{*record_};
   Clock::time_point due_ = Clock::time_point::max();
 };
 

@@ -79,10 +79,7 @@ void check_every_gelu(const Device& gpu, int precision) {
     const auto is_near = [&](double got, double slack) {
       return std::isnan(exact) ? std::isnan(got) : got == exact || std::abs(got - exact) <= slack;
     };
-    // The mock's 1 + erf(x) cancels in f32.
-    const double cancelled = backend() == Backend::mock ? 4e-7 : 0;
-    wrong += is_near(detail::narrow_gelu(input), 0.01 * step) &&
-                     is_near(sent[index], (0.51 * step) + cancelled)
+    wrong += is_near(detail::narrow_gelu(input), 0.01 * step) && is_near(sent[index], 0.51 * step)
                  ? 0
                  : 1;
   }

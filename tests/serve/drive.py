@@ -175,6 +175,7 @@ class Serving(unittest.TestCase):
     def test_health_and_metrics_answer(self):
         status, health = self.server.request("GET", "/healthz")
         self.assertEqual((status, health["state"]), (200, "ready"))
+        self.assertEqual(health["unready_batchers"], [])
         self.assertRegex(
             self.server.request("GET", "/metrics")[1], r'(?m)^cuactor_.*client="classify"'
         )

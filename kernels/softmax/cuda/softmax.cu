@@ -51,17 +51,20 @@ __global__ void __launch_bounds__(most_register_tile_threads, 2)
     x.for_each([&](Real value) { largest = larger(largest, value); });
     largest = x.reduce(largest, larger);
 
-    Real sum = 0;
     if (rows.log) {
-      x.for_each([&](Real& value) { sum += exp_for<T>(value -= largest); });
+      LogSumExp<Real> log_sum;
+      x.for_each([&](Real& value) {
+        value -= largest;
+        log_sum.add(value, exp_for<T>(value));
+      });
+      const Real shift = log_sum.over(x);
+      x.for_each([&](Real& value) { value -= shift; });
     } else {
+      Real sum = 0;
       x.for_each([&](Real& value) { sum += value = exp_for<T>(value - largest); });
+      const Real gain = 1 / x.reduce(sum, Sum{});
+      x.for_each([&](Real& value) { value *= gain; });
     }
-    sum = x.reduce(sum, Sum{});
-
-    const Real gain = rows.log ? 1 : 1 / sum;
-    const Real shift = rows.log ? -std::log(sum) : 0;
-    x.for_each([&](Real& value) { value = (value * gain) + shift; });
     x.store(static_cast<T*>(rows.data[0]) + start[0]);
   });
 }

@@ -54,6 +54,31 @@ TEST_CASE("A signature is checked against the kernel's parameters", "[kernels][d
   check_error(module.kernel<In<float>>("sized"), invalid, "parameter 1");
 }
 
+TEST_CASE("A signature gets the same answer on every architecture", "[kernels]") {
+  struct Address {
+    std::uint64_t value;
+  };
+  Runtime runtime;
+  for (const int capability : {75, 90, 100, 120}) {
+    CAPTURE(capability);
+    const Device gpu =
+        runtime.open({.backend = Backend::mock, .mock_compute_capability = capability}).value();
+    const Result<Module> module = gpu.compile({.source = R"(
+      extern "C" __global__ void plain(float*) {}
+      __global__ void mangled(float*) {})"})
+                                      .get();
+    if (!module && capability >= 100) {
+      continue;  // The toolkit is older than the architecture.
+    }
+    CHECK(module.value().kernel<Out<float>>("plain").has_value());
+    CHECK(module->kernel<std::uint64_t>("plain").has_value());
+    CHECK(module->kernel<Address>("plain").has_value());
+    check_error(module->kernel<double>("plain"), invalid, "is a pointer or an integer of 8 bytes");
+    check_error(module->kernel<int>("plain"), invalid, "is a pointer or an integer of 8 bytes");
+    check_error(module->kernel<std::uint64_t>("mangled"), invalid, "is float*");
+  }
+}
+
 TEST_CASE("Kernels are found by their C++ names", "[kernels][device]") {
   const TestDevice device;
   const Module module = compiled(device.gpu, {.source = R"(
