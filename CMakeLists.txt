@@ -68,6 +68,8 @@ if(CUACTOR_WITH_CUDA)
   list(GET CUDAToolkit_INCLUDE_DIRS 0 toolkit_headers)
   set_source_files_properties(device/cuda/nvrtc.cpp PROPERTIES
     COMPILE_DEFINITIONS CUACTOR_TOOLKIT_HEADERS="${toolkit_headers}")
+  set_source_files_properties(device/cuda/modules.cpp PROPERTIES
+    COMPILE_DEFINITIONS CUACTOR_ARCHITECTURES="${built_architectures}")
 endif()
 
 # For applications that include <cuactor/caf.hpp>.

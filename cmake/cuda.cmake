@@ -1,5 +1,6 @@
 # Turns on the CUDA language, and finds the toolkit, cuDNN and cudnn-frontend.
 
+include(${CMAKE_CURRENT_LIST_DIR}/architectures.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/find_cuda.cmake)
 if(missing_for_cuda)
   message(FATAL_ERROR "The CUDA backend needs ${missing_for_cuda}.\n"
@@ -10,9 +11,16 @@ endif()
 if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
   set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
 endif()
-# Machine code for Ampere, Ada and Hopper. The driver compiles the PTX for Turing and newer cards.
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-real 90-real)
+cuactor_toolkit_architectures(toolkit_architectures ${CUDAToolkit_NVCC_EXECUTABLE})
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  if("$ENV{CUDAARCHS}" STREQUAL "")
+    # Not remembered, so that a build folder follows its toolkit.
+    cuactor_default_architectures(CMAKE_CUDA_ARCHITECTURES
+      "${toolkit_architectures}" "${CMAKE_SYSTEM_PROCESSOR}")
+  else()
+    # CMake reads this variable only in a new build folder.
+    set(CMAKE_CUDA_ARCHITECTURES "$ENV{CUDAARCHS}" CACHE STRING "CUDA architectures")
+  endif()
 endif()
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 enable_language(CUDA)
@@ -20,6 +28,14 @@ enable_language(CUDA)
 if(PROJECT_IS_TOP_LEVEL AND DEFINED ENV{CUACTOR_CUDA_ARCHITECTURES})
   set(CMAKE_CUDA_ARCHITECTURES $ENV{CUACTOR_CUDA_ARCHITECTURES})
 endif()
+
+# The library warns of a card that it has no machine code for, so it must know what it has.
+set(built_architectures "")
+if(NOT CMAKE_CUDA_FLAGS MATCHES "(^| )--?(gencode|generate-code|arch|gpu-architecture)")
+  cuactor_name_architectures(built_architectures
+    "${CMAKE_CUDA_ARCHITECTURES}" "${toolkit_architectures}")
+endif()
+message(STATUS "cuactor's kernels are for CMAKE_CUDA_ARCHITECTURES=${CMAKE_CUDA_ARCHITECTURES}")
 
 # CMake knows nvcc's flag for C++20 from 3.25.2 on.
 if(NOT DEFINED CMAKE_CUDA20_STANDARD_COMPILE_OPTION)

@@ -13,7 +13,8 @@ Result<std::shared_ptr<Context>> open_mock(const ContextOptions& options);
 /// A mock that counts device memory but has none, and runs no kernel. Downloads give zeros.
 Result<std::shared_ptr<Context>> open_hollow_mock(const ContextOptions& options);
 /// Only in a build with CUDA.
-Result<std::shared_ptr<Context>> open_cuda(const ContextOptions& options);
+Result<std::shared_ptr<Context>> open_cuda(const ContextOptions& options,
+                                           const SlowStartHandler& on_slow_start);
 /// Likewise. Those of the loaded cuDNN and cuBLASLt, for which it needs no GPU.
 std::string library_versions();
 

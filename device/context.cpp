@@ -38,12 +38,13 @@ Result<void> check_ordinal(const ContextOptions& options, int count) {
   return {};
 }
 
-Result<std::shared_ptr<Context>> Context::open(const ContextOptions& options) {
+Result<std::shared_ptr<Context>> Context::open(
+    const ContextOptions& options, [[maybe_unused]] const SlowStartHandler& on_slow_start) {
   if (options.backend == Backend::mock) {
     return open_mock(options);
   }
 #if CUACTOR_WITH_CUDA
-  return open_cuda(options);
+  return open_cuda(options, on_slow_start);
 #else
   return no_cuda();
 #endif

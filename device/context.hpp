@@ -93,6 +93,9 @@ struct ContextOptions {
   int mock_compute_capability = 90;
 };
 
+/// Takes a sentence for the user on why a device is about to take long to open.
+using SlowStartHandler = std::function<void(const std::string& notice)>;
+
 /// The worker process that runs an isolated device's work. Thread-safe.
 class WorkerControl {
  public:
@@ -109,7 +112,10 @@ class WorkerControl {
 /// kind of memory. Thread-safe.
 class Context {
  public:
-  static Result<std::shared_ptr<Context>> open(const ContextOptions& options);
+  /// If the driver will have to compile cuactor's kernels from PTX, which can take minutes, this
+  /// first calls `on_slow_start` on the calling thread.
+  static Result<std::shared_ptr<Context>> open(const ContextOptions& options,
+                                               const SlowStartHandler& on_slow_start = nullptr);
   virtual ~Context() = default;
 
   [[nodiscard]] const DeviceProperties& properties() const { return properties_; }

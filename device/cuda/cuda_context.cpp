@@ -61,13 +61,20 @@ Result<std::vector<DeviceProperties>> describe_gpus() {
   return devices;
 }
 
-Result<std::shared_ptr<Context>> open_cuda(const ContextOptions& options) {
+Result<std::shared_ptr<Context>> open_cuda(const ContextOptions& options,
+                                           const SlowStartHandler& on_slow_start) {
   const Result<int> count = count_devices();
   CUACTOR_TRY(count);
   CUACTOR_TRY(check_ordinal(options, *count));
-  CUACTOR_TRY(bind_to(options.ordinal));
   const Result<DeviceProperties> properties = describe(options.ordinal);
   CUACTOR_TRY(properties);
+  // Before the CUDA context is made, since with CUDA_MODULE_LOADING=EAGER that loads the kernels.
+  const Result<ImageChoice> image = choose_built_in_image(properties->compute_capability);
+  CUACTOR_TRY(image);
+  if (image->slow_start_notice && on_slow_start) {
+    on_slow_start(*image->slow_start_notice);
+  }
+  CUACTOR_TRY(bind_to(options.ordinal));
   const Result<PrimaryContext> primary = PrimaryContext::current();
   CUACTOR_TRY(primary);
   Result<std::unique_ptr<MemoryResource>> memory = make_cuda_memory(*properties, *primary);

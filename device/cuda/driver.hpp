@@ -13,7 +13,9 @@ template <class Function>
 Result<void> look_up(const char* name, Function*& function,
                      [[maybe_unused]] unsigned version = 12000) {
   void* address = nullptr;
-#if CUDART_VERSION >= 12050
+  // Runtimes before 12.5 lack the first form. The second goes by the loaded runtime's version, and
+  // the calls that we look up are the same in all of CUDA 12.
+#if CUDART_VERSION >= 13000
   CUACTOR_TRY(
       check(cudaGetDriverEntryPointByVersion(name, &address, version, cudaEnableDefault), name));
 #else

@@ -1,4 +1,6 @@
 #include <atomic>
+#include <cstdlib>
+#include <string_view>
 #include <vector>
 
 #include <cuactor/device/cuda/driver.hpp>
@@ -34,10 +36,28 @@ void load_neighbours([[maybe_unused]] CUfunction known) {
 #endif
 }
 
+/// Whether one of the driver's switches is on in the environment.
+bool is_switched_on(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && std::string_view(value) == "1";
+}
+
 }  // namespace
 
 ModuleRegistration::ModuleRegistration(const void* kernel) noexcept
     : kernel_(kernel), earlier_(latest.exchange(this)) {}
+
+FatBinary built_in_kernels() {
+  return {.architectures = CUACTOR_ARCHITECTURES, .toolkit_version = CUDART_VERSION};
+}
+
+Result<ImageChoice> choose_built_in_image(int compute_capability) {
+  LoadTarget target{.compute_capability = compute_capability,
+                    .forces_ptx = is_switched_on("CUDA_FORCE_PTX_JIT"),
+                    .disables_ptx = is_switched_on("CUDA_DISABLE_PTX_JIT")};
+  CUACTOR_TRY(check(cudaDriverGetVersion(&target.driver_version), "cudaDriverGetVersion"));
+  return built_in_kernels().choose(target);
+}
 
 Result<void> load_modules() {
   for (const ModuleRegistration* file = latest; file != nullptr; file = file->earlier_) {

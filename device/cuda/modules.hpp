@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cuactor/base/result.hpp>
+#include <cuactor/device/code/fat_binary.hpp>
 
 namespace cuactor::detail {
 
@@ -16,6 +17,13 @@ class ModuleRegistration {
   const void* kernel_;
   const ModuleRegistration* earlier_;
 };
+
+/// What this build compiled cuactor's own kernels for.
+FatBinary built_in_kernels();
+
+/// Which of that `load_modules` will get for such a card, with this process's driver and
+/// environment. It needs no CUDA context.
+Result<ImageChoice> choose_built_in_image(int compute_capability);
 
 /// Loads every kernel of the registered files into the current context. CUDA would load each at its
 /// first launch, which waits for all running kernels and blocks every other thread's launches.

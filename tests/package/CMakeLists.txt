@@ -30,6 +30,15 @@ function(add_outside_project name)
   set_tests_properties(package.${name} PROPERTIES LABELS build TIMEOUT 900)
 endfunction()
 
+add_test(NAME package.architectures
+  COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/architectures.cmake)
+
+if(CUACTOR_WITH_CUDA)
+  add_test(NAME package.imports COMMAND ${CMAKE_COMMAND}
+    -DLIBRARY=$<TARGET_FILE:cuactor> -DNM=${CMAKE_NM} -DCUDA_MAJOR=${CUDAToolkit_VERSION_MAJOR}
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/imports/run.cmake)
+endif()
+
 if(CUACTOR_INSTALL)
   add_outside_project(installed)
 endif()

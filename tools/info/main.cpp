@@ -24,6 +24,8 @@
 #include <cuda_runtime_api.h>
 #include <cudnn.h>
 
+#include <cuactor/device/backends.hpp>
+#include <cuactor/device/cuda/modules.hpp>
 #include <cuactor/device/cuda/nvrtc_library.hpp>
 #endif
 
@@ -87,9 +89,7 @@ class Report {
 
 #if CUACTOR_WITH_CUDA
 
-std::string cuda_version(int version) {
-  return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
-}
+using detail::cuda_version_text;
 
 /// For cuDNN 9 and cuBLASLt.
 std::string library_version(std::size_t version) {
@@ -99,8 +99,8 @@ std::string library_version(std::size_t version) {
 void print_libraries(Report& report) {
   int runtime = CUDART_VERSION;
   cudaRuntimeGetVersion(&runtime);
-  Report::row("CUDA runtime", fmt::format("{}, built with {}", cuda_version(runtime),
-                                          cuda_version(CUDART_VERSION)));
+  Report::row("CUDA runtime", fmt::format("{}, built with {}", cuda_version_text(runtime),
+                                          cuda_version_text(CUDART_VERSION)));
   const std::size_t cudnn = cudnnGetVersion();
   Report::row("cuDNN", fmt::format("{}, built with {}", library_version(cudnn),
                                    library_version(CUDNN_VERSION)));
@@ -132,8 +132,9 @@ int print_cuda(Report& report) {
   Report::row("driver", driver == 0
                             ? "none"
                             : fmt::format("{}{}for CUDA up to {}", release,
-                                          release.empty() ? "" : ", ", cuda_version(driver)));
+                                          release.empty() ? "" : ", ", cuda_version_text(driver)));
   print_libraries(report);
+  Report::row("kernels", detail::built_in_kernels().describe());
 
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
@@ -150,7 +151,7 @@ int print_cuda(Report& report) {
   } else if (status == cudaErrorInsufficientDriver) {
     report.advise(fmt::format(
         "The driver is too old. Install one for CUDA {} or later, or build cuactor with CUDA {}.",
-        CUDART_VERSION / 1000, cuda_version(driver)));
+        CUDART_VERSION / 1000, cuda_version_text(driver)));
   } else if (status == cudaErrorNoDevice && visible != nullptr) {
     report.advise(
         fmt::format("CUDA_VISIBLE_DEVICES is '{}', which leaves no GPU. Unset it, or name one that "
@@ -165,7 +166,28 @@ int print_cuda(Report& report) {
   return 0;
 }
 
+/// Says which of the build's kernels the GPU takes, before a slow start. False if it can take none.
+bool check_kernels(Report& report, int ordinal) {
+  return report.check(
+      "kernels",
+      [&] {
+        const int card = detail::describe_gpus().value().at(ordinal).compute_capability;
+        const detail::ImageChoice image = detail::choose_built_in_image(card).value();
+        if (!image.slow_start_notice) {
+          return image.architecture;
+        }
+        report.advise(fmt::format("Opening a GPU is slow: {}.", *image.slow_start_notice));
+        return fmt::format("but the driver must compile PTX ({}), which can take minutes",
+                           image.architecture);
+      },
+      "A GPU can load none of cuactor's kernels. Its row `kernels` above says what to do.");
+}
+
 #else
+
+bool check_kernels(Report& /*report*/, int /*ordinal*/) {
+  return true;
+}
 
 int print_cuda(Report& report) {
   for (const char* name : {"driver", "CUDA runtime", "cuDNN"}) {
@@ -253,13 +275,16 @@ void check_device(Report& report, Backend backend, int ordinal) {
   const char* bug =
       "The mock needs nothing, so this is a bug in cuactor. Please report this output.";
   fmt::print("\n{}:{}\n", to_string(backend), ordinal);
+  if (is_gpu && !check_kernels(report, ordinal)) {
+    return;
+  }
   Runtime runtime;
   std::vector<Device> opened;
   if (!report.check(
           "device", [&] { return open(runtime, {.backend = backend, .ordinal = ordinal}, opened); },
           is_gpu
               ? "A GPU does not open. See whether nvidia-smi shows it as busy or in an exclusive "
-                "mode, and whether CMAKE_CUDA_ARCHITECTURES covered it in cuactor's build."
+                "mode."
               : bug)) {
     return;
   }

@@ -10,28 +10,11 @@
 #include <utility>
 #include <vector>
 
-#ifndef CUDNN_FRONTEND_SKIP_JSON_LIB
-#define CUDNN_FRONTEND_SKIP_JSON_LIB
-#endif
-#include <cudnn_frontend.h>
-
-// Only the frontend's open-source engines call these, and we never ask for those. So a program
-// needs no NVRTC to link or to start.
-#pragma weak nvrtcCompileProgram
-#pragma weak nvrtcCreateProgram
-#pragma weak nvrtcDestroyProgram
-#pragma weak nvrtcGetCUBIN
-#pragma weak nvrtcGetCUBINSize
-#pragma weak nvrtcGetPTX
-#pragma weak nvrtcGetPTXSize
-#pragma weak nvrtcGetProgramLog
-#pragma weak nvrtcGetProgramLogSize
-
+#include <cuactor/kernels/cudnn/cuda/frontend_library.hpp>
 #include <cuactor/kernels/cudnn/cuda/graph.hpp>
 
 namespace cuactor::detail {
 
-namespace fe = cudnn_frontend;
 using FrontendTensor = std::shared_ptr<fe::graph::Tensor_attributes>;
 
 inline fe::DataType_t data_type(DType dtype) {

@@ -1,4 +1,5 @@
-# Runs PROGRAM, which is cuactor-info, as on good and bad machines. PROFILER is for a build with CUDA.
+# Runs PROGRAM, which is cuactor-info, as on good and bad machines.
+# A build with CUDA also gives PROFILER, PRETENDER, and the ARCHITECTURES of its kernels.
 cmake_minimum_required(VERSION 3.22)
 
 function(expect status)
@@ -28,6 +29,25 @@ expect(1 ENVIRONMENT ${no_gpu} CUACTOR_WORKER=${PROGRAM}-is-missing
   "A check failed")
 expect(2 ARGUMENTS --nonsense PRINTS "unknown argument '--nonsense'" "usage:")
 expect(0 ARGUMENTS --help PRINTS "--require-gpu")
+
+if(ARCHITECTURES)
+  string(REPLACE " " ";" names "${ARCHITECTURES}")
+  list(TRANSFORM names PREPEND "kernels +[^\n]*")
+  expect(0 ENVIRONMENT ${no_gpu} PRINTS ${names})
+
+  # Cards that the build has no machine code for: one that is too old, and one of the future.
+  set(pretended ${no_gpu} LD_PRELOAD=${PRETENDER} ASAN_OPTIONS=verify_asan_link_order=0)
+  expect(1 ENVIRONMENT ${pretended} PRETENDED_GPU=35 PRETENDED_DRIVER=99000
+    PRINTS "kernels +FAILED[^\n]*no PTX that suits it[^\n]*Turing")
+  if(ARCHITECTURES MATCHES "compute_[0-9]+( |$)")
+    # The status is 1 because the pretended card does not open.
+    expect(1 ENVIRONMENT ${pretended} PRETENDED_GPU=990 PRETENDED_DRIVER=99000
+      PRINTS "kernels +ok, but the driver must compile PTX"
+      "What to do.*Opening a GPU is slow[^\n]*-DCMAKE_CUDA_ARCHITECTURES=990")
+    expect(1 ENVIRONMENT ${pretended} PRETENDED_GPU=990 PRETENDED_DRIVER=11080
+      PRINTS "kernels +FAILED[^\n]*for CUDA 11.8, cannot compile PTX[^\n]*Install a driver")
+  endif()
+endif()
 
 # The self-check also shows the library's NVTX ranges: the application's, and its worker's.
 if(PROFILER)
