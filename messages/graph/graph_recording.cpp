@@ -199,6 +199,11 @@ bool GraphRecording::add_wait(SubmitQueue& branch, const std::shared_ptr<EventSt
   return true;
 }
 
+bool GraphRecording::uses(const Storage& storage) {
+  const std::scoped_lock lock(mutex_);
+  return indices_.contains(&storage);
+}
+
 Result<void> GraphRecording::status() {
   const std::scoped_lock lock(mutex_);
   return check_open();

@@ -36,6 +36,8 @@ class GraphRecording final : public Recording, public std::enable_shared_from_th
   /// Another graph, which follows what `branch` holds, and precedes what it gets later.
   Result<void> add_graph(SubmitQueue& branch, const GraphDefinition& inner,
                          const CompiledGraph* compiled);
+  /// Whether a request so far has used the buffer.
+  bool uses(const Storage& storage);
   /// Refuses all later requests, and sends the allocations to `stream`.
   Result<Recorded> end(SubmitQueue& stream);
 

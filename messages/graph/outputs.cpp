@@ -1,11 +1,11 @@
 #include <unordered_set>
+#include <utility>
 
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/graph/outputs.hpp>
 #include <cuactor/messages/graph/view_id.hpp>
 #include <cuactor/messages/request/box.hpp>
-#include <cuactor/messages/tensor/overlap.hpp>
-#include <cuactor/messages/tensor/region_index.hpp>
+#include <cuactor/messages/tensor/element_set.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -13,12 +13,12 @@ namespace {
 /// Follows what the graph does to one output, in the order of recording.
 class FirstWrites {
  public:
-  void read(const Layout& view) {
-    index_.insert(view, read_.size());
-    read_.push_back(&view);
-  }
+  void read(const Layout& view) { latest_reads_.push_back(&view); }
   void write(const Layout& view) {
-    if (!index_.any_near(view, [&](std::size_t id) { return may_overlap(*read_[id], view); })) {
+    for (const Layout* earlier : std::exchange(latest_reads_, {})) {
+      read_.insert(*earlier);
+    }
+    if (!read_.intersects(view)) {
       unread_.push_back(&view);
     }
   }
@@ -26,8 +26,9 @@ class FirstWrites {
   [[nodiscard]] const std::vector<const Layout*>& unread() const { return unread_; }
 
  private:
-  std::vector<const Layout*> read_;
-  RegionIndex index_;
+  ElementSet read_;
+  /// Those since the last write. Most outputs get no further write, and so never need the set.
+  std::vector<const Layout*> latest_reads_;
   std::vector<const Layout*> unread_;
 };
 

@@ -54,8 +54,10 @@ class Rebinder {
   Rebound finish() && {
     for (const std::size_t number : changed_) {
       if (const GraphNode& node = rebound_.definition.nodes[number]; rebound_.verdict) {
+        const Result<void> checked =
+            guarded([&] { return check_again(rebound_.definition, node); });
         note(fmt::format("rebind: {}", node.name),
-             guarded([&] { return check_again(rebound_.definition, node); }));
+             checked ? checked : with_request_number(checked.error(), node.request));
       }
     }
     link_branches(rebound_.definition);
@@ -107,8 +109,10 @@ class Rebinder {
     for (const Slot slot : slots) {
       const GraphNode& node = recorded_->nodes[slot.node];
       if (const auto& role = node.uses[slot.tensor].role; role.access != Access::read) {
-        return invalid("{} of {} is written, but its replacement was borrowed read-only", role.name,
-                       node.name);
+        return with_request_number(
+            invalid("{} of {} is written, but its replacement was borrowed read-only", role.name,
+                    node.name),
+            node.request);
       }
     }
     return {};
@@ -158,8 +162,9 @@ class Rebinder {
       }
       moved = to;
       if (verdict) {
-        verdict = invalid("{} of {} lies partly outside the recorded tensor",
-                          node.uses[slot.tensor].role.name, node.name);
+        verdict = with_request_number(invalid("{} of {} lies partly outside the recorded tensor",
+                                              node.uses[slot.tensor].role.name, node.name),
+                                      node.request);
       }
     }
     const bool is_used = from.count() == 0 || !slots.empty();

@@ -7,8 +7,10 @@ namespace cuactor::detail {
 /// An exact set of a buffer's elements.
 class ElementSet {
  public:
-  explicit ElementSet(const Layout& region) { elements_.assign(region, member); }
+  ElementSet() = default;
+  explicit ElementSet(const Layout& region) { insert(region); }
 
+  void insert(const Layout& region) { elements_.assign(region, member); }
   void erase(const Layout& region) { elements_.assign(region, ElementMap::none); }
   [[nodiscard]] bool intersects(const Layout& region) const {
     return elements_.lowest_in(region) == member;

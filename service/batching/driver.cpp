@@ -32,6 +32,7 @@ Result<void> BatchDriver::prepare() {
     wakeup->notify();
     return Result<void>{};
   });
+  wakeup_->notify();  // For a restart that came before the hook did.
   return {};
 }
 

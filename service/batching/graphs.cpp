@@ -1,13 +1,44 @@
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include <cuactor/base/status.hpp>
+#include <cuactor/messages/graph/graph_recording.hpp>
 #include <cuactor/messages/ops/copy.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
 #include <cuactor/messages/tensor/storage.hpp>
 #include <cuactor/service/batching/graphs.hpp>
 
 namespace cuactor::detail {
+namespace {
+
+/// A value that changes whenever a device or stream is sent a request on the buffer.
+std::vector<std::uint64_t> latest_uses(Storage& storage) {
+  AccessHistory& history = storage.history();
+  const std::scoped_lock lock(history.mutex);
+  std::vector<std::uint64_t> sequences{history.writer.sequence};
+  for (const Position& reader : history.readers) {
+    sequences.push_back(reader.sequence);
+  }
+  return sequences;
+}
+
+// The batch is an ordinary tensor, so nothing refuses a request on it that misses the Recorder. A
+// model may also mean to do that, to warm up. But if it then records none, its answers are garbage.
+TensorRef record_model(const BatcherHandle::Model& model, const Recorder& to,
+                       const TensorRef& batch) {
+  const std::vector<std::uint64_t> before = latest_uses(*batch.storage);
+  TensorRef outputs = model(to, batch);
+  if (GraphRecording& recording = GraphRecording::of(Senders::queue(to));
+      !recording.uses(*batch.storage) && latest_uses(*batch.storage) != before) {
+    recording.fail(
+        invalid("the model's requests on its batch went to a device or stream, so the graph has "
+                "none; send them to the Recorder that the model is given"));
+  }
+  return outputs;
+}
+
+}  // namespace
 
 Result<void> BatchGraphs::build(const BatcherHandle::Model& model) {
   for (TensorRef* tensor : {&staging_, &batch_}) {
@@ -57,7 +88,9 @@ BatchGraphs::Run BatchGraphs::launch(std::size_t count) {
 
 Result<void> BatchGraphs::add_bucket(std::size_t size, const BatcherHandle::Model& model) {
   TensorRef outputs;
-  const auto record = [&](const Recorder& to) { outputs = model(to, rows_of(batch_, 0, size)); };
+  const auto record = [&](const Recorder& to) {
+    outputs = record_model(model, to, rows_of(batch_, 0, size));
+  };
   Result<Graph> graph = recipe_.compute.record_graph(record).get();
   CUACTOR_TRY(graph);
   CUACTOR_TRY(check_usable("the model's output", outputs));

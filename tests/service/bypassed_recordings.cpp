@@ -1,6 +1,10 @@
-// The calls outside `Sender` that can be given a tensor which exists only in a recording.
+// Requests that were meant for a recording, and reach a device by way of a service.
+
+#include <vector>
 
 #include <cuactor/messages/graph/graph.hpp>
+#include <cuactor/messages/ops/elementwise.hpp>
+#include <cuactor/service/batcher.hpp>
 #include <cuactor/service/copy_between.hpp>
 #include <cuactor/service/dlpack.hpp>
 
@@ -24,6 +28,32 @@ TEST_CASE_METHOD(TestDevice, "Copying or exporting a recording's own tensor fail
   fails("copy_between: source exists only",
         [&](const auto& y) { return copy_between(gpu, y, other, there); });
   fails("to_dlpack: the tensor exists only", [&](const auto& y) { return to_dlpack(gpu, y); });
+}
+
+TEST_CASE_METHOD(TestDevice, "A model that sends to the device by mistake makes no batcher",
+                 "[device][batcher]") {
+  const auto start = [&](const Batcher<float>::Model& model) {
+    return Batcher<float>::start(gpu, {.input_shape = {2}, .max_batch = 2}, model);
+  };
+  const auto twice = [](const Sender& stream, const Tensor<float>& x, Tensor<float> y) {
+    stream.send(Add<float>{x, x, y});
+    return y;
+  };
+  check_error(start([&](const Recorder& to, const Tensor<float>& x) {
+                return twice(gpu, x, to.uninitialized<float>(x.shape()));
+              }),
+              ErrorCode::invalid_argument, "Add: y exists only in this recording");
+  check_error(start([&](const Recorder& /*to*/, const Tensor<float>& x) {
+                return twice(gpu, x, gpu.uninitialized<float>(x.shape()));
+              }),
+              ErrorCode::invalid_argument, "send them to the Recorder");
+  check_error(
+      start([&](const Recorder& /*to*/, const Tensor<float>& x) { return twice(gpu, x, x); }),
+      ErrorCode::invalid_argument, "send them to the Recorder");
+
+  const auto warmed_up = start(
+      [&](const Recorder& to, const Tensor<float>& x) { return twice(to, twice(gpu, x, x), x); });
+  CHECK(warmed_up.value().send(std::vector{1.0F, 2.0F}).get().value() == std::vector{2.0F, 4.0F});
 }
 
 }  // namespace

@@ -169,6 +169,7 @@ TEST_CASE_METHOD(Isolated, "A request that cannot cross says why, and still runs
   check_refused<ListsNothing>(three, "give it `auto members()");
   check_refused<ListsTooLittle>(three, "members() leaves out some of its data");
   check_refused<NeverRegistered>(three, "register it with WorkerRegistry::add_request");
+  check_refused<NeverRegistered>(three, "(the worker in use is /");
   check_refused<Lists<double>>(3.0, "f32), not for (Tensor<f32>, Tensor<f32>, f64)");
   CHECK(gpu.status());
 }

@@ -79,7 +79,8 @@ TEST_CASE_METHOD(RowSum, "A wrong rebinding is refused, and marks the output tha
   refused(graph.rebind(x, Tensor<float>()), "its replacement is not set");
   refused(graph.rebind(Tensor<float>(), fresh), "the recorded tensor is not set");
   refused(graph.rebind(fresh, fresh), "does not use the recorded tensor");
-  refused(graph.rebind(x.slice(1, 0, 1), fresh.slice(1, 0, 1)), "a of Add lies partly outside");
+  refused(graph.rebind(x.slice(1, 0, 1), fresh.slice(1, 0, 1)),
+          "a of Add lies partly outside the recorded tensor (request 1 of the recording");
   refused(graph.rebind(x, runtime.open({.backend = Backend::mock})->zeros<float>({2, 2})),
           "another device");
 

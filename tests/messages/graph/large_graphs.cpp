@@ -42,6 +42,40 @@ TEST_CASE_METHOD(Counting, "A graph can be sent to a recording thousands of time
   });
 }
 
+TEST_CASE_METHOD(Counting, "A graph can have thousands of temporaries", "[graphs][growth]") {
+  const bool all_at_once = GENERATE(false, true);
+  check_linear(small, [&](std::int64_t count) {
+    const auto total = a.zeros<float>({1});
+    const Graph graph = recorded(a, [&](const Recorder& r) {
+      std::vector<Tensor<float>> terms;
+      for (std::int64_t index = 1; index <= count; ++index) {
+        terms.push_back(sum(r, one, one));
+        for (; !terms.empty() && (!all_at_once || index == count); terms.pop_back()) {
+          r.send(Add<float>{total, terms.back(), total});
+        }
+      }
+    });
+    a.send(graph);
+    CHECK(holds_only(a, total, static_cast<float>(2 * count)));
+  });
+}
+
+TEST_CASE_METHOD(Counting, "A graph can append to an output and read all of it, again and again",
+                 "[graphs][growth]") {
+  check_linear(small, [&](std::int64_t count) {
+    Tensor<float> cache;
+    recorded(a, [&](const Recorder& r) {
+      cache = r.uninitialized<float>({2, count});
+      for (std::int64_t end = 1; end <= count; ++end) {
+        r.send(Fill<float>{cache.slice(1, end - 1, end), 1});
+        r.send(Copy<float>{cache.slice(1, 0, end), r.uninitialized<float>({2, end})});
+      }
+    });
+    check_error(a.download(cache.slice(1, count - 1, count)).get(), ErrorCode::dependency_failed,
+                "not been replayed yet");
+  });
+}
+
 TEST_CASE_METHOD(Counting, "A graph can have thousands of outputs and downloads",
                  "[graphs][growth]") {
   check_linear(small, [&](std::int64_t count) {
