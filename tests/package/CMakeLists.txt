@@ -11,7 +11,7 @@ if(CUACTOR_WITH_CUDA)
   cmake_path(GET CUDAToolkit_BIN_DIR PARENT_PATH CUDAToolkit_ROOT)
 endif()
 foreach(name CAF_DIR CAF_INCLUDE_DIR CAF_CORE_LIBRARY spdlog_DIR fmt_DIR Eigen3_DIR
-    dlpack_DIR PROMETHEUS_INCLUDE_DIR PROMETHEUS_CORE_LIBRARY
+    dlpack_DIR nlohmann_json_DIR PROMETHEUS_INCLUDE_DIR PROMETHEUS_CORE_LIBRARY
     CUDAToolkit_ROOT CUDNN_INCLUDE_DIR CUDNN_LIBRARY CUDNN_FRONTEND_INCLUDE_DIR)
   if(${name})
     list(APPEND outside_options -D${name}=${${name}})
@@ -36,7 +36,7 @@ add_test(NAME package.architectures
 if(CUACTOR_WITH_CUDA)
   add_test(NAME package.imports COMMAND ${CMAKE_COMMAND}
     -DLIBRARY=$<TARGET_FILE:cuactor> -DNM=${CMAKE_NM} -DCUDA_MAJOR=${CUDAToolkit_VERSION_MAJOR}
-    -P ${CMAKE_CURRENT_SOURCE_DIR}/imports/run.cmake)
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/imports.cmake)
 endif()
 
 if(CUACTOR_INSTALL)

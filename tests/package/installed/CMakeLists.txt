@@ -22,6 +22,13 @@ add_library(plugin SHARED plugin.cpp)
 target_link_libraries(plugin PRIVATE cuactor::cuactor)
 target_link_options(plugin PRIVATE LINKER:--no-undefined)
 
+# A program that includes any header of an earlier release still compiles.
+file(STRINGS released_headers.txt includes REGEX "^[^#]")
+list(TRANSFORM includes REPLACE ".+" "#include <cuactor/\\0>\n")
+file(WRITE ${PROJECT_BINARY_DIR}/released_headers.cpp ${includes})
+add_library(released_headers OBJECT ${PROJECT_BINARY_DIR}/released_headers.cpp)
+target_link_libraries(released_headers PRIVATE cuactor::caf)
+
 # KERNELS is a copy of ../kernels, which the test changes.
 add_subdirectory("${KERNELS}" "the kernels")
 
