@@ -14,7 +14,7 @@ template <class T, class Visit>
 void visit_fields(T& value, const Visit& visit) {
   if constexpr (std::is_empty_v<T>) {
     visit();
-  } else if constexpr (OneOf<T, LaunchGraph, Allocate, Unpin, Free, Drop, Fault>) {
+  } else if constexpr (OneOf<T, LaunchGraph, Allocate, Unpin, Free, Drop, Fault, SlowStart>) {
     auto& [a] = value;
     visit(a);
   } else if constexpr (OneOf<T, Zero, Poison, LaunchKernel, Record, Wait, Open, Batch, StartStream,

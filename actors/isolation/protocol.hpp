@@ -213,7 +213,11 @@ struct Passed {
 struct Fault {
   Error cause{};
 };
-using Report = std::variant<Hello, Answer, Passed, Fault>;
+/// Comes before the answer to `Open`, if the driver is about to compile the kernels from PTX.
+struct SlowStart {
+  std::string notice{};
+};
+using Report = std::variant<Hello, Answer, Passed, Fault, SlowStart>;
 
 /// What this build says.
 Hello own_hello();

@@ -12,6 +12,8 @@ namespace {
 constexpr wire::Id open_call = 1;
 /// A process can end while another holds its socket, such as a fork of the application.
 constexpr std::chrono::milliseconds liveness_period{500};
+/// For a worker whose driver compiles the kernels from PTX, which is no hang.
+constexpr std::chrono::milliseconds slow_start_limit = std::chrono::minutes(15);
 
 }  // namespace
 
@@ -83,8 +85,8 @@ Result<void> WorkerLink::serve(const Process& process, std::string& remark) {
   const auto tick =
       std::clamp(options_.hang_limit / 4, std::chrono::milliseconds(1), liveness_period);
   wire::Decoder decoder;
-  // For the start, and from then on for the rest of a frame.
-  Clock::time_point deadline = deadline_after(options_.hang_limit);
+  // When the worker started, and from then on when its current frame did.
+  Clock::time_point since = Clock::now();
   while (!ending_) {
     const bool was_idle = stage_ == Stage::ready && !decoder.is_midway();
     if (channel_.poll(was_idle ? liveness_period : tick)
@@ -107,17 +109,22 @@ Result<void> WorkerLink::serve(const Process& process, std::string& remark) {
       changed_.notify_all();
     }
     if (advanced) {
-      deadline = deadline_after(options_.hang_limit);
-    } else if (Clock::now() > deadline) {
+      since = Clock::now();
+    } else if (std::chrono::floor<std::chrono::milliseconds>(Clock::now() - since) > time_limit()) {
       return failure(ErrorCode::device_lost, "the worker {} {} after {} ms (hang_limit)",
                      options_.program,
                      stage_ == Stage::ready     ? "had left a message cut off"
                      : stage_ == Stage::greeted ? "was not ready"
                                                 : "had not said hello",
-                     options_.hang_limit.count());
+                     time_limit().count());
     }
   }
   return {};
+}
+
+std::chrono::milliseconds WorkerLink::time_limit() const {
+  return starts_slowly_ && stage_ != Stage::ready ? std::max(options_.hang_limit, slow_start_limit)
+                                                  : options_.hang_limit;
 }
 
 Error WorkerLink::broke_protocol(std::string_view what) const {
@@ -185,6 +192,15 @@ Result<void> WorkerLink::accept(wire::Fault& fault) {
   }
   return caused_by(ErrorCode::device_lost, "work failed in the worker",
                    std::make_shared<const Error>(std::move(fault.cause)));
+}
+
+Result<void> WorkerLink::accept(wire::SlowStart& slow_start) {
+  if (stage_ != Stage::greeted) {
+    return broke_protocol("a notice of a slow start at the wrong time");
+  }
+  starts_slowly_ = true;
+  options_.log.warn(slow_start.notice);
+  return {};
 }
 
 Result<wire::Ready> WorkerLink::take_over(OnLoss on_loss) {

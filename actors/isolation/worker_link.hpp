@@ -98,6 +98,9 @@ class WorkerLink : public std::enable_shared_from_this<WorkerLink> {
   Result<void> accept(wire::Answer& answer);
   Result<void> accept(wire::Passed& passed);
   Result<void> accept(wire::Fault& fault);
+  Result<void> accept(wire::SlowStart& slow_start);
+  /// How long the worker may take to get ready, or to finish a message.
+  [[nodiscard]] std::chrono::milliseconds time_limit() const;
   [[nodiscard]] Error broke_protocol(std::string_view what) const;
   Result<wire::Value> exchange(const char* what, wire::Order::Body body);
   Error end_with(Error cause);
@@ -112,6 +115,8 @@ class WorkerLink : public std::enable_shared_from_this<WorkerLink> {
   std::atomic<bool> gone_{false};
   std::atomic<bool> finished_{false};
   std::atomic<Stage> stage_{Stage::delayed};
+  /// Only the link's thread uses it.
+  bool starts_slowly_ = false;
 
   std::mutex mutex_;
   std::condition_variable changed_;

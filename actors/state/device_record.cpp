@@ -96,9 +96,10 @@ Result<std::shared_ptr<Context>> DeviceRecord::open_context(
       }
     });
   };
+  const auto warn = [this](const std::string& notice) { log().warn(notice); };
   Result<std::shared_ptr<Context>> context = workers_ ? workers_->open(on_loss)
                                              : hooks_ ? hooks_->open_context(for_context(options_))
-                                                      : Context::open(for_context(options_));
+                                                      : Context::open(for_context(options_), warn);
   if (context && generation->number() == 1) {
     properties_ = (*context)->properties();
   }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <cuactor/actors/state/hosted_actors.hpp>
 #include <cuactor/actors/stream/idle_backoff.hpp>
 #include <cuactor/base/async/scheduler_hook.hpp>
 #include <cuactor/base/status.hpp>
@@ -61,8 +62,7 @@ void BatchDriver::dismiss() {
 }
 
 void BatchDriver::close(bool drain) {
-  queue_.close(drain ? Phase::draining : Phase::cancelling,
-               {ErrorCode::shut_down, "the runtime has shut down"});
+  queue_.close(drain ? Phase::draining : Phase::cancelling, runtime_has_shut_down());
   wakeup_->notify();
 }
 

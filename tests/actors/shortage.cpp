@@ -84,7 +84,7 @@ TEST_CASE("A restart waits for descriptors, and so does the standby", "[device][
     if (has_standby) {
       kill(standby, SIGKILL);
     }
-    kill(first, SIGKILL);
+    signal_worker(gpu, SIGKILL);
     std::this_thread::sleep_for(has_standby ? 1200ms : 300ms);
   }
   CHECK(holds_only(gpu, filled<float>(gpu, {4}, 2), 2.0F));

@@ -150,7 +150,11 @@ class Service {
     gpu.on_restart(
         [kept](const Stream& stream) { return stream.send(Fill<float>{kept, 7}).get(); });
     await("a kept tensor", kept.ready());
-    kill(gpu.health().worker_process, SIGKILL);
+    const int worker = gpu.health().worker_process;
+    if (worker <= 0) {  // `kill` would take that for a whole group.
+      fail("a restart", "there is no worker");
+    }
+    kill(worker, SIGKILL);
     while (gpu.health().generation == 1) {
       std::this_thread::sleep_for(1ms);
     }

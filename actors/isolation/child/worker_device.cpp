@@ -4,6 +4,7 @@
 
 #include <sys/mman.h>
 
+#include <cuactor/actors/isolation/child/reporter.hpp>
 #include <cuactor/actors/isolation/child/worker_device.hpp>
 #include <cuactor/base/descriptor.hpp>
 #include <cuactor/device/mock/mock_stream.hpp>
@@ -92,7 +93,8 @@ Result<std::unique_ptr<WorkerDevice>> WorkerDevice::open(const wire::Open& order
   }
   madvise(shared, order.shared_bytes, MADV_DONTDUMP);
   close(wire::memory_descriptor);
-  Result<std::shared_ptr<Context>> context = Context::open(order.options);
+  Result<std::shared_ptr<Context>> context = Context::open(
+      order.options, [](const std::string& notice) { report(wire::SlowStart{notice}); });
   CUACTOR_TRY(context);
   return std::make_unique<WorkerDevice>(std::move(*context), static_cast<std::byte*>(shared),
                                         std::move(ops));

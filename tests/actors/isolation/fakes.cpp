@@ -89,6 +89,13 @@ std::map<std::string, Spoiler> spoilers() {
          pass_on(std::string_view("usage: chatty [OPTION]... [FILE]...\n"));
        })},
       {"mute", [](const wire::Report& /*report*/) -> bool { fall_silent(); }},
+      {"compiles-ptx", in_place_of<wire::Answer>([](const wire::Answer& answer) {
+         if (std::holds_alternative<wire::Ready>(answer.value)) {
+           pass_on(encode(wire::SlowStart{"the driver compiles PTX"}));
+           std::this_thread::sleep_for(std::chrono::milliseconds(2500));
+         }
+         pass_on(encode(answer));
+       })},
 
       {"cut-off", progress_edited([](Bytes& frame) {
          pass_on(std::span(frame).first(frame.size() - 3));
@@ -113,6 +120,7 @@ std::map<std::string, Spoiler> spoilers() {
       {"early-progress", progress_as([](Passed real) { return Passed{real.stream, 9999}; })},
       {"unknown-call", progress_as([](Passed) { return wire::Answer{9999}; })},
       {"second-hello", progress_as([](Passed) { return wire::own_hello(); })},
+      {"late-notice", progress_as([](Passed) { return wire::SlowStart{}; })},
       {"odd-address", address_as(std::uint64_t{3})},
       {"wrong-answer", address_as(wire::Built{})},
 

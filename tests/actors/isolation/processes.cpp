@@ -6,9 +6,13 @@
 #include <fstream>
 #include <future>
 #include <optional>
+#include <sstream>
 #include <string>
 #include <thread>
 #include <utility>
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/ostream_sink.h>
 
 #include <cuactor/actors/isolation/worker_source.hpp>
 #include <cuactor/base/sanitizers.hpp>
@@ -109,6 +113,17 @@ TEST_CASE("A worker that never says hello is given up at the hang limit, or at c
   check_error(waiting.get(), ErrorCode::shut_down);
 }
 
+TEST_CASE("A worker that compiles PTX says so, and may pass the hang limit", "[isolation]") {
+  const FakeWorker slow("compiles-ptx");
+  DeviceOptions options = slow.options();
+  options.isolation.hang_limit = 1500ms;
+  std::ostringstream log;
+  const auto logger = std::make_shared<spdlog::logger>(
+      "start", std::make_shared<spdlog::sinks::ostream_sink_mt>(log));
+  CHECK(Runtime({.logger = logger}).open(options));
+  CHECK(log.str().find("[warning] the driver compiles PTX") != std::string::npos);
+}
+
 TEST_CASE("An error in opening the worker's device comes back as it is", "[device][isolation]") {
   check_error(Runtime().open(isolated({.ordinal = 99})), ErrorCode::invalid_argument,
               "ordinal is 99, but there");
@@ -123,6 +138,7 @@ TEST_CASE("A damaged message ends its worker, and says how", "[isolation]") {
       Case{"huge-count", "more items than it holds"}, Case{"unknown-code", "unknown error code"},
       Case{"unknown-stream", "never asked for"}, Case{"early-progress", "never asked for"},
       Case{"unknown-call", "an answer to no call"}, Case{"second-hello", "a second hello"},
+      Case{"late-notice", "a notice of a slow start at the wrong time"},
       Case{"odd-address", "does not fit an allocation"},
       Case{"wrong-answer", "does not fit an allocation"},
       Case{"cut-off-and-silent", "had left a message cut off after 1000 ms"});
