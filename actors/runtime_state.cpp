@@ -97,7 +97,8 @@ Result<void> RuntimeState::start_actor(const std::shared_ptr<DeviceRecord>& devi
   }
   if (system_ == nullptr) {
     register_caf_types();  // A static runtime may be opened before the library has done so.
-    auto own = std::make_shared<OwnSystem>();
+    std::shared_ptr<OwnSystem> own;
+    CUACTOR_TRY(catch_refused_thread([&] { own = std::make_shared<OwnSystem>(); }));
     system_ = &own->system;
     own_system_ = std::move(own);
   }

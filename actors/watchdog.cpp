@@ -67,10 +67,11 @@ class Watchdog {
   }
 
   // A stream that waits for another is not to blame, however long that one's backlog is.
+  // Nor is one that waits out a shortage, which has a time limit of its own.
   milliseconds time_over_request(const StreamRecord& stream) {
     Seen& seen = seen_[stream.id()];
     const std::uint64_t settled = stream.settled();
-    if (settled >= stream.sent() || stream.is_following()) {
+    if (settled >= stream.sent() || stream.is_following() || stream.is_starved()) {
       seen = {};
     } else if (!seen.since || settled != seen.settled) {
       seen = {settled, Clock::now()};

@@ -1,3 +1,7 @@
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <cuactor/base/shortage.hpp>
 #include <cuactor/base/status.hpp>
 
@@ -22,7 +26,31 @@ const char* limit_behind(int number) {
   }
 }
 
+/// The error number of the first refusal, or zero.
+int probe_limits() {
+  const int descriptor = open("/", O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) {
+    return errno;
+  }
+  close(descriptor);
+  constexpr std::size_t large_library = std::size_t{256} << 20U;
+  void* mapping = mmap(nullptr, large_library, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) {
+    return errno;
+  }
+  munmap(mapping, large_library);
+  return catch_refused_thread([] { std::thread([] {}).join(); }) ? 0 : EAGAIN;
+}
+
 }  // namespace
+
+Error blame_shortage(Error error) {
+  if (error.code == ErrorCode::resource_exhausted) {
+    return error;
+  }
+  const int number = probe_limits();
+  return limit_behind(number) == nullptr ? error : system_failure(error.message, number);
+}
 
 Error system_failure(std::string_view what, int number) {
   const std::string reason = std::generic_category().message(number);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <new>
 #include <string_view>
 #include <system_error>
 #include <thread>
@@ -22,6 +23,10 @@ inline constexpr std::chrono::seconds shortage_patience{2};
 
 /// The error of a system call: `resource_exhausted` if a limit is the cause, else `device_error`.
 Error system_failure(std::string_view what, int number = errno);
+
+/// The loader and the CUDA driver do not say when a limit is why they failed. So this asks for a
+/// descriptor, some address space and a thread. If one is refused, it gives `error` as a shortage.
+Error blame_shortage(Error error);
 
 template <class T>
 bool is_shortage(const Result<T>& result) {
@@ -69,6 +74,8 @@ Result<void> catch_refused_thread(const Start& start) {
     return {};
   } catch (const std::system_error& refusal) {
     return system_failure("a thread cannot be started", refusal.code().value());
+  } catch (const std::bad_alloc&) {
+    return system_failure("a thread cannot be started", ENOMEM);
   }
 }
 

@@ -44,7 +44,11 @@ Result<std::shared_ptr<Context>> Context::open(
     return open_mock(options);
   }
 #if CUACTOR_WITH_CUDA
-  return open_cuda(options, on_slow_start);
+  Result<std::shared_ptr<Context>> context = open_cuda(options, on_slow_start);
+  if (!context && context.error().code != ErrorCode::invalid_argument) {
+    return blame_shortage(context.error());
+  }
+  return context;
 #else
   return no_cuda();
 #endif

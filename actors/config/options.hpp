@@ -35,7 +35,8 @@ struct IsolationOptions {
 };
 
 struct SupervisionOptions {
-  /// A device that needs more restarts than this within `restart_period` is lost.
+  /// A device that needs more restarts than this within `restart_period` is lost. So is one
+  /// whose restarts fail this often in a row.
   std::size_t most_restarts = 3;
   std::chrono::milliseconds restart_period = std::chrono::seconds(60);
   /// A restart that takes longer, its `on_restart` hooks included, loses the device.

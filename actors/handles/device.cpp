@@ -141,7 +141,10 @@ Future<void> Device::synchronize() const {
   }
   std::vector<Future<void>> streams;
   for (detail::StreamRecord* stream : device_record().streams()) {
-    if (stream->sent() > 0 || stream->load().requests > 0) {
+    // A request would start the thread of a stream that nobody uses any more.
+    const std::uint64_t done =
+        device_record().stream_table().is_spare(*stream) ? stream->settled() : 0;
+    if (stream->sent() > done || stream->load().requests > 0) {
       streams.push_back(Stream(stream->share()).synchronize());
     }
   }

@@ -73,9 +73,10 @@ Result<void> WorkerLink::run_process() {
   }
   const Process::Ending ending = process->end();
   if (stage_ == Stage::started) {
-    return failure(ending.by_signal ? ErrorCode::device_lost : ErrorCode::invalid_argument,
-                   "the worker {} {} before it said hello; a worker's main calls worker_main",
-                   options_.program, ending.how);
+    return blame_shortage(
+        failure(ending.by_signal ? ErrorCode::device_lost : ErrorCode::invalid_argument,
+                "the worker {} {} before it said hello; a worker's main calls worker_main",
+                options_.program, ending.how));
   }
   return failure(ErrorCode::device_lost, "the worker {}{}", ending.how, remark);
 }

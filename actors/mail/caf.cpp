@@ -18,7 +18,7 @@ DetachedActor::DetachedActor(caf::actor_config& config, ActorRef* ref)
 void DetachedActor::launch(Scheduler* scheduler, bool lazy, bool hide) {
   try {
     caf::event_based_actor::launch(scheduler, lazy, hide);
-  } catch (const std::system_error&) {
+  } catch (...) {
 #if CAF_MAJOR_VERSION < 1
     // This version has counted the thread already, and `~actor_system` would wait for it for good.
     delete std::exchange(private_thread_, nullptr);
@@ -43,6 +43,7 @@ void DetachedActor::on_exit() {
 
 // "testing" is the one scheduler that starts no threads. The others end the process if the system
 // refuses one of theirs. It runs no pooled actor and no delayed message, and ours need neither.
+// CAF 1.x still starts threads for its clock, its printer and its pool of detached actors.
 
 #if CAF_MAJOR_VERSION >= 1
 

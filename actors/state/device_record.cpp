@@ -78,6 +78,25 @@ void DeviceRecord::offload(std::function<void(const Result<BoundContext>&)> work
                               SchedulerHook::for_caller());
 }
 
+void DeviceRecord::destroy_elsewhere(std::shared_ptr<void> object) {
+  {
+    const std::scoped_lock lock(discarded_mutex_);
+    discarded_.push_back(std::move(object));
+    if (discarded_.size() > 1) {
+      return;
+    }
+  }
+  offload([this](const Result<BoundContext>& /*bound*/) {
+    std::unique_lock lock(discarded_mutex_);
+    for (; !discarded_.empty(); discarded_.pop_front()) {
+      std::shared_ptr<void> next = std::move(discarded_.front());
+      lock.unlock();
+      next.reset();
+      lock.lock();
+    }
+  });
+}
+
 void DeviceRecord::report_loss(std::uint64_t generation, const Error& cause) {
   if (const auto current = supervision_.current(); current->number() == generation) {
     supervision_.fail(*current, cause, Failure::device);

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <vector>
 
@@ -66,6 +67,9 @@ class DeviceRecord final : public DeviceServices,
 
   /// Opens the generation's context, in this process or in a worker.
   Result<std::shared_ptr<Context>> open_context(const std::shared_ptr<Generation>& generation);
+  /// For a stream's handles, whose destruction may wait for every running kernel. One background
+  /// thread destroys them in order, however many streams end at once.
+  void destroy_elsewhere(std::shared_ptr<void> object);
   /// Ends an isolated device's worker processes.
   void end_workers();
 
@@ -110,6 +114,10 @@ class DeviceRecord final : public DeviceServices,
   /// After the observer, which its records point to.
   StreamTable stream_table_{*this};
   Gate holds_;
+
+  std::mutex discarded_mutex_;
+  /// The first is being destroyed.
+  std::deque<std::shared_ptr<void>> discarded_;
 };
 
 }  // namespace cuactor::detail

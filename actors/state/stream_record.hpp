@@ -65,6 +65,8 @@ class StreamRecord final : public SubmitQueue {
   [[nodiscard]] bool is_stuck() const;
   /// Whether its oldest unfinished request waits for another stream.
   [[nodiscard]] bool is_following() const { return following_.load(std::memory_order_relaxed); }
+  /// Whether the system refuses it a thread, or something else that it needs to start.
+  [[nodiscard]] bool is_starved() const { return starved_.load(std::memory_order_relaxed); }
   QueueLoad load();
   [[nodiscard]] std::vector<RequestInFlight> in_flight() const;
   [[nodiscard]] RequestInFlight oldest_in_flight() const;
@@ -98,6 +100,7 @@ class StreamRecord final : public SubmitQueue {
   bool confirm_retirement();
   void set_obstacle(Obstacle obstacle) { obstacle_.store(obstacle, std::memory_order_release); }
   void set_following(bool following) { following_.store(following, std::memory_order_relaxed); }
+  void set_starved(bool starved) { starved_.store(starved, std::memory_order_relaxed); }
   /// Requests begin and end in order. The name lasts until the end.
   void note_begin(const char* name);
   void note_end();
@@ -168,6 +171,7 @@ class StreamRecord final : public SubmitQueue {
   std::atomic<std::uint64_t> settled_{0};
   std::atomic<Obstacle> obstacle_{Obstacle::none};
   std::atomic<bool> following_{false};
+  std::atomic<bool> starved_{false};
   PendingEvents events_;
   mutable std::mutex begun_mutex_;
   std::deque<const char*> begun_;

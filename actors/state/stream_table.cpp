@@ -71,8 +71,12 @@ std::vector<StreamRecord*> StreamTable::all() const {
 }
 
 bool StreamTable::is_leased(const StreamRecord& stream) const {
+  return stream.id() >= pool_size_ && !is_spare(stream);
+}
+
+bool StreamTable::is_spare(const StreamRecord& stream) const {
   const std::scoped_lock lock(mutex_);
-  return stream.id() >= pool_size_ && !unleased_.contains({stream.priority(), stream.id()});
+  return unleased_.contains({stream.priority(), stream.id()});
 }
 
 // Those that stay are the ones that `lease` takes first.

@@ -29,6 +29,8 @@ class StreamTable {
 
   [[nodiscard]] std::vector<StreamRecord*> all() const;
   [[nodiscard]] bool is_leased(const StreamRecord& stream) const;
+  /// Whether its lease has ended.
+  [[nodiscard]] bool is_spare(const StreamRecord& stream) const;
 
   /// A stream's actor, thread and library handles are slow to make, so they wait for the next user.
   /// But a burst of clients must not leave its threads behind. So this ends those of the streams

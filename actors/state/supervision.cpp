@@ -138,6 +138,16 @@ bool Supervision::waits_out(const Generation& generation, const Error& refusal,
   if (!is_open(generation) || !last_opened_) {
     return is_open(generation) && Clock::now() - since < shortage_patience;
   }
+  lock.unlock();
+  note_shortage(refusal);
+  return true;
+}
+
+bool Supervision::note_shortage(const Error& refusal) {
+  Lock lock(mutex_);
+  if (!restarting_since_) {
+    return false;
+  }
   const bool is_news = !std::exchange(shortage_, refusal);
   lock.unlock();
   if (is_news) {
@@ -196,6 +206,7 @@ void Supervision::serve(Generation& generation, std::optional<Error> hook_error)
   }
   restarting_since_.reset();
   backoff_.reset();
+  shortage_.reset();
   restored_ = generation.serving_ = true;
   changed_.notify_all();
 }
@@ -233,7 +244,8 @@ bool Supervision::allow_stream_restart(Generation& generation) {
 bool Supervision::may_restart() {
   const SupervisionOptions& options = device_->options().supervision;
   const Clock::time_point now = Clock::now();
-  while (!recent_restarts_.empty() &&
+  // Restarts that fail in a row all count, or their back-off could stretch them past the period.
+  while (!restarting_since_ && !recent_restarts_.empty() &&
          std::chrono::floor<std::chrono::milliseconds>(now - recent_restarts_.front()) >=
              options.restart_period) {
     recent_restarts_.pop_front();
@@ -244,10 +256,13 @@ bool Supervision::may_restart() {
 
 Error Supervision::too_many_restarts(Error cause) const {
   const SupervisionOptions& options = device_->options().supervision;
-  return device_lost(fmt::format("it would need more than {} restarts in {:g} s (most_restarts)",
-                                 options.most_restarts,
-                                 std::chrono::duration<double>(options.restart_period).count()),
-                     std::move(cause));
+  const auto period =
+      std::max(options.restart_period, std::chrono::ceil<std::chrono::milliseconds>(
+                                           recent_restarts_.back() - recent_restarts_.front()));
+  return device_lost(
+      fmt::format("it would need more than {} restarts in {:g} s (most_restarts)",
+                  options.most_restarts, std::chrono::duration<double>(period).count()),
+      std::move(cause));
 }
 
 void Supervision::restart(Lock& lock, Error cause) {

@@ -63,6 +63,8 @@ class Supervision {
     return retry_shortage(
         step, [&](const Error& refusal) { return waits_out(generation, refusal, since); });
   }
+  /// Says whether a restart is going on. If so, it waits this shortage out, up to its time limit.
+  bool note_shortage(const Error& refusal);
   /// Pauses if the generation before never got to serve, since its cause may take a while to pass.
   void back_off(const Generation& generation);
   /// Closes the device if this was its first start, and is `fail` otherwise.

@@ -36,7 +36,9 @@ void StreamDriver::take_over() {
     CUACTOR_TRY(generation_->context()->bind_thread());
     if (resources_) {
       old_handles_.push_back(resources_->stream().renew_handles());
-      shortage_.reset();
+    }
+    if (resources_ || backlog_.empty()) {
+      end_shortage();
     }
     return {};
   });
@@ -49,14 +51,15 @@ void StreamDriver::open_stream() {
   Result<std::unique_ptr<DeviceStream>> stream =
       guarded([this] { return generation_->context()->make_stream(record_->priority()); });
   if (!stream) {
-    if (is_shortage(stream) || stream.error().code == ErrorCode::out_of_memory) {
-      note_shortage(stream.error());
+    const Error error = blame_shortage(stream.error());
+    if (error.code == ErrorCode::resource_exhausted || error.code == ErrorCode::out_of_memory) {
+      note_shortage(error);
     } else {
-      fail(stream.error());
+      fail(error);
     }
     return;
   }
-  shortage_.reset();
+  end_shortage();
   resources_ = std::make_unique<StreamResources>(*record_, generation_, std::move(*stream));
   // A test's hooks see each request launched alone.
   if (device_->options().automatic_graphs && hooks_ == nullptr &&
@@ -77,10 +80,17 @@ void StreamDriver::step_without_actor(const Error& refusal) {
 // A restart's own requests wait for as long as it may last, or its kept tensors would be lost.
 void StreamDriver::note_shortage(const Error& refusal) {
   const Clock::time_point now = Clock::now();
-  const bool begins = !shortage_ || backlog_.empty() || device_->supervision().restarting_since();
+  const bool is_restarting = device_->supervision().note_shortage(refusal);
+  const bool begins = !shortage_ || backlog_.empty() || is_restarting;
   shortage_ = {.refusal = within("its stream cannot start", refusal),
                .since = begins ? now : shortage_->since,
                .next_attempt = now + std::chrono::milliseconds(10)};
+  record_->set_starved(true);
+}
+
+void StreamDriver::end_shortage() {
+  shortage_.reset();
+  record_->set_starved(false);
 }
 
 // There is no stream that could wait on the device, so a request's dependencies must have finished.
@@ -116,10 +126,8 @@ bool StreamDriver::try_to_retire() {
   if (!record_->confirm_retirement()) {
     return false;
   }
-  // Elsewhere, since destroying a handle may wait for every running kernel.
-  device_->offload([resources = std::shared_ptr(std::move(resources_)),
-                    graphs = std::shared_ptr(std::move(auto_graphs_))](
-                       const Result<BoundContext>& /*bound*/) {});
+  device_->destroy_elsewhere(std::move(auto_graphs_));
+  device_->destroy_elsewhere(std::move(resources_));
   return true;
 }
 
@@ -127,10 +135,10 @@ void StreamDriver::fail(const Error& cause) {
   device_->supervision().fail(*generation_, cause, Failure::device);
 }
 
-// Elsewhere, since destroying a handle may wait for every running kernel.
 void StreamDriver::drop_old_handles() {
-  device_->offload(
-      [handles = std::exchange(old_handles_, {})](const Result<BoundContext>& /*bound*/) {});
+  for (std::shared_ptr<void>& handles : std::exchange(old_handles_, {})) {
+    device_->destroy_elsewhere(std::move(handles));
+  }
 }
 
 bool StreamDriver::is_following() const {
@@ -177,7 +185,7 @@ Poller::Step StreamDriver::step() {
     }
     progressed = !shortage_ || fail_overdue();
     if (backlog_.empty() && !resources_) {
-      shortage_.reset();  // The next request gets its own attempts.
+      end_shortage();  // The next request gets its own attempts.
     }
   }
   progressed = settle_finished() || progressed;

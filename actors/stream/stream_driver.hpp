@@ -52,6 +52,7 @@ class StreamDriver final : public Poller {
 
   void open_stream();
   void note_shortage(const Error& refusal);
+  void end_shortage();
   bool try_to_retire();
   void take_requests();
   void prefetch_backlog();

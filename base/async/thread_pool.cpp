@@ -71,7 +71,10 @@ std::size_t ThreadPool::tasks_without_thread() const {
 }
 
 Result<void> ThreadPool::start_thread() {
+  Result<ThreadReserve::Claim> timers = Timers::of_process().reserve_thread();
+  CUACTOR_TRY(timers);
   CUACTOR_TRY(start_detached_thread([this] { run(); }));
+  timers_ = std::move(*timers);
   ++threads_;
   return {};
 }
@@ -110,7 +113,9 @@ void ThreadPool::run() {
       lock.lock();
       running_.erase(began);
     } else if (threads_ > 1 || !reserve_.is_claimed()) {
-      --threads_;
+      if (--threads_ == 0) {
+        timers_.reset();
+      }
       return;
     }
   }

@@ -62,6 +62,8 @@ class ThreadPool {
   std::list<Clock::time_point> running_;
   std::size_t threads_ = 0;
   bool has_timer_ = false;
+  /// Held while there are threads, since only a timer can add one when they are all stuck.
+  ThreadReserve::Claim timers_;
 };
 
 /// Keeps the threads without which a device could hang: the timers', and one each for continuations

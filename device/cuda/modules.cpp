@@ -47,7 +47,7 @@ bool is_switched_on(const char* variable) {
 ModuleRegistration::ModuleRegistration(const void* kernel) noexcept
     : kernel_(kernel), earlier_(latest.exchange(this)) {}
 
-FatBinary built_in_kernels() {
+FatBinary built_in_fat_binary() {
   return {.architectures = CUACTOR_ARCHITECTURES, .toolkit_version = CUDART_VERSION};
 }
 
@@ -56,7 +56,7 @@ Result<ImageChoice> choose_built_in_image(int compute_capability) {
                     .forces_ptx = is_switched_on("CUDA_FORCE_PTX_JIT"),
                     .disables_ptx = is_switched_on("CUDA_DISABLE_PTX_JIT")};
   CUACTOR_TRY(check(cudaDriverGetVersion(&target.driver_version), "cudaDriverGetVersion"));
-  return built_in_kernels().choose(target);
+  return built_in_fat_binary().choose(target);
 }
 
 Result<void> load_modules() {

@@ -19,7 +19,7 @@ class ModuleRegistration {
 };
 
 /// What this build compiled cuactor's own kernels for.
-FatBinary built_in_kernels();
+FatBinary built_in_fat_binary();
 
 /// Which of that `load_modules` will get for such a card, with this process's driver and
 /// environment. It needs no CUDA context.

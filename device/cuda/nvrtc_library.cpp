@@ -5,7 +5,7 @@
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 
-#include <cuactor/base/descriptor.hpp>
+#include <cuactor/base/shortage.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/nvrtc_library.hpp>
 
@@ -26,14 +26,9 @@ Result<Nvrtc> load() {
     library = dlopen((runtime.parent_path() / name).c_str(), RTLD_NOW);
   }
   if (library == nullptr) {
-    // The loader's own error is only text, so this asks whether it could have opened a file.
-    if (const auto probe = Descriptor::adopt(open("/", O_RDONLY | O_CLOEXEC), name);
-        is_shortage(probe)) {
-      return probe.error();
-    }
-    return failure(ErrorCode::unsupported,
-                   "compiling needs {}, which is neither on the library path nor beside libcudart",
-                   name);
+    return blame_shortage(failure(
+        ErrorCode::unsupported,
+        "compiling needs {}, which is neither on the library path nor beside libcudart", name));
   }
   const char* missing = nullptr;
   const auto find = [&]<class Function>(Function& function, const char* symbol) {
@@ -65,7 +60,13 @@ Result<Nvrtc> load() {
   nvrtc.file = file_holding(nvrtc.get_error_string(NVRTC_SUCCESS));
   // NVRTC asks for this by its bare name, and does not look in its own folder.
   const auto builtins = fmt::format("libnvrtc-builtins.so.{}.{}", nvrtc.major, nvrtc.minor);
-  dlopen((nvrtc.file.parent_path() / builtins).c_str(), RTLD_NOW);
+  if (dlopen((nvrtc.file.parent_path() / builtins).c_str(), RTLD_NOW) == nullptr) {
+    // Unless a shortage is the cause, it may still be on the library path.
+    if (Error error = blame_shortage({ErrorCode::unsupported, builtins + " cannot be loaded"});
+        error.code == ErrorCode::resource_exhausted) {
+      return error;
+    }
+  }
   return nvrtc;
 }
 

@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 
 #include <cuactor/base/sanitizers.hpp>
+#include <cuactor/base/shortage.hpp>
 
 #include "support/catch.hpp"
 #include "support/child.hpp"
@@ -111,10 +112,19 @@ TEST_CASE("A shortage that outlasts the restart's limit is named", "[isolation]"
   REQUIRE(eventually([&] { return device.gpu.health().state == DeviceState::lost; }));
   check_error(device.gpu.status(), ErrorCode::device_lost, "ulimit -n");
 }
+
+TEST_CASE("A failure that gives no cause is put down to a shortage only while there is one") {
+  const Error vague{ErrorCode::device_error, "initialization error"};
+  CHECK(detail::blame_shortage(vague).code == ErrorCode::device_error);
+  const NoDescriptors shortage;
+  check_error(Result<void>(detail::blame_shortage(vague)), ErrorCode::resource_exhausted,
+              "initialization error: Too many open files");
+}
 #endif
 
 TEST_CASE("Restarts that keep failing are spaced out, and then lose the device", "[isolation]") {
-  const TestDevice device(isolated());
+  // The pauses are longer than the shorter period.
+  const TestDevice device(isolated({.supervision = {.restart_period = GENERATE(60000ms, 100ms)}}));
   device.gpu.on_restart([&](const Stream& /*stream*/) {
     fail_generation(device.gpu);
     return Result<void>{};
@@ -124,6 +134,12 @@ TEST_CASE("Restarts that keep failing are spaced out, and then lose the device",
   REQUIRE(eventually([&] { return device.gpu.health().state == DeviceState::lost; }));
   CHECK(std::chrono::steady_clock::now() - start > 1s);
   check_error(device.gpu.status(), ErrorCode::device_lost, "most_restarts");
+}
+
+TEST_CASE("A stream that waits for a thread is not taken for a hung worker", "[process]") {
+  const ChildOutcome outcome = run_sibling("test-shortage", {"starved"}, 60s);
+  INFO(outcome.output);
+  CHECK(outcome.status == 0);
 }
 
 TEST_CASE("A worker that is told to stop with its application lets that drain",

@@ -41,6 +41,8 @@ TEST_CASE("Dropped clients give their threads back, and their streams serve agai
     CHECK(holds_only(device.gpu, x, 40.0F * round));
     CHECK(eventually([] { return threads_named("cuactor-s") <= 5; }));
     CHECK(eventually([] { return threads_named("cuactor-mock") <= 5; }));
+    CHECK(succeeds(device.gpu.synchronize()));
+    CHECK(threads_named("cuactor-s") <= 5);
   }
   CHECK(device.gpu.health().restarts == 0);
 }

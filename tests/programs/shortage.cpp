@@ -3,6 +3,10 @@
 // Runs a whole service while the system refuses its Nth call for a thread, descriptor, mapping or
 // process: that call alone, all calls for a moment, or all until the service has shut down. The
 // worker is this program, and its calls count too. Prints "calls: COUNT" if all went as it should.
+//
+// test-shortage starved
+//
+// Refuses an isolated device's new stream its thread for longer than the device's hang limit.
 
 #include <algorithm>
 #include <atomic>
@@ -172,6 +176,17 @@ class Service {
   bool may_fail_;
 };
 
+void starve_stream(DeviceOptions options) {
+  options.isolation.hang_limit = 1s;
+  Runtime runtime;
+  const Device gpu = runtime.open(options).value();
+  shortage->end = Clock::now() + 1600ms;
+  const Result<void> done = gpu.dedicated_stream().synchronize().get();
+  if (!done || gpu.health().restarts != 0) {
+    fail("a starved stream", done ? "the device restarted" : done.error().message);
+  }
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
@@ -223,12 +238,13 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
     share_shortage(std::getenv("SHORTAGE"));  // NOLINT(concurrency-mt-unsafe)
     return worker_main(argc, argv);
   }
-  if (argc != 5) {
+  const std::vector<std::string> words(argv, argv + argc);
+  const bool is_starved = argc == 2 && words[1] == "starved";
+  if (argc != 5 && !is_starved) {
     return EXIT_FAILURE;
   }
-  const std::vector<std::string> words(argv, argv + argc);
   DeviceOptions options{.backend = words[1] == "cuda" ? Backend::cuda : Backend::mock};
-  if (words[2] == "isolated") {
+  if (is_starved || words[2] == "isolated") {
     options.isolated = true;
     options.isolation.worker = std::filesystem::read_symlink("/proc/self/exe");
   }
@@ -240,6 +256,10 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   }
   setenv("SHORTAGE", path.c_str(), 1);  // NOLINT(concurrency-mt-unsafe)
   share_shortage(path.c_str());
+  if (is_starved) {
+    starve_stream(options);
+    return EXIT_SUCCESS;
+  }
   const bool is_for_good = words[3] == "for-good";
   shortage->first_refused = std::stol(words[4]);
   shortage->length = is_for_good ? 1h : words[3] == "briefly" ? 300ms : 0ms;

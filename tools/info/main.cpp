@@ -134,7 +134,7 @@ int print_cuda(Report& report) {
                             : fmt::format("{}{}for CUDA up to {}", release,
                                           release.empty() ? "" : ", ", cuda_version_text(driver)));
   print_libraries(report);
-  Report::row("kernels", detail::built_in_kernels().describe());
+  Report::row("kernels", detail::built_in_fat_binary().describe());
 
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);

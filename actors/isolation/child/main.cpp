@@ -6,6 +6,7 @@
 #include <cstring>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include <sys/prctl.h>
@@ -153,11 +154,12 @@ void prepare_process() {
   };
   register_mail_types();
   OwnConfig config;
-  caf::actor_system system{config};
+  std::optional<caf::actor_system> system;
   or_fault([&] {
     // The parent tries again after a shortage.
+    catch_refused_thread([&] { system.emplace(config); }).value();
     const auto threads = reserve_background_threads().value();
-    const caf::actor owner = spawn_on_own_thread<WorkerContextActor>(system, opener).value();
+    const caf::actor owner = spawn_on_own_thread<WorkerContextActor>(*system, opener).value();
     for (wire::Decoder decoder; decoder.receive(wire::socket_descriptor);) {
       follow_reports();
       while (std::optional<wire::Order> order = decoder.next_order().value()) {
