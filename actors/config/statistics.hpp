@@ -1,6 +1,6 @@
 #pragma once
 
-// What a device tells of its work. docs/observing.md says what each time means.
+// What a device tells of its work. docs/metrics-and-traces.md says what each time means.
 
 #include <chrono>
 #include <cstddef>

@@ -115,7 +115,7 @@ void print_libraries(Report& report) {
     const detail::Nvrtc* nvrtc = *loaded;
     Report::row("NVRTC", fmt::format("{}.{}", nvrtc->major, nvrtc->minor));
   } else {
-    Report::row("NVRTC", "none: " + nvrtc.error().message);
+    Report::row("NVRTC", "none: " + loaded.error().message);
     report.advise(fmt::format(
         "Device::compile needs NVRTC. Install NVIDIA's package cuda-nvrtc-{}-{}, or add the folder "
         "of libnvrtc to LD_LIBRARY_PATH.",
