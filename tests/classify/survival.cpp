@@ -1,5 +1,6 @@
 // A classifier that keeps serving while another caller sends bad kernels, or its worker is killed.
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <iostream>

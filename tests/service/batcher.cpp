@@ -1,5 +1,6 @@
 // The batcher: what goes into a batch, what fails alone, and how it restarts and ends.
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>

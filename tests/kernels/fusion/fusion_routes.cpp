@@ -1,5 +1,6 @@
 // Fusions as one cuDNN graph. The mock tests all that leads up to cuDNN: the form and the trial.
 
+#include <algorithm>
 #include <atomic>
 #include <cmath>
 #include <limits>
