@@ -86,6 +86,8 @@ TEST_CASE("A restart waits for descriptors, and so does the standby", "[device][
       kill(standby, SIGKILL);
     }
     signal_worker(gpu, SIGKILL);
+    // A process that holds a CUDA context can take a second to end.
+    REQUIRE(eventually([&] { return gpu.health().state != DeviceState::ready; }));
     std::this_thread::sleep_for(has_standby ? 1200ms : 300ms);
   }
   CHECK(holds_only(gpu, filled<float>(gpu, {4}, 2), 2.0F));
