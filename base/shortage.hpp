@@ -33,6 +33,22 @@ bool is_shortage(const Result<T>& result) {
   return !result && result.error().code == ErrorCode::resource_exhausted;
 }
 
+/// Calls `attempt`, and gives its failure to `blame_shortage`. A driver can take longer to fail
+/// than a shortage lasts, so if none is found, there is a second attempt.
+template <class Attempt>
+auto attempt_blaming_shortage(const Attempt& attempt) -> decltype(attempt()) {
+  for (bool is_last = false;; is_last = true) {
+    auto result = attempt();
+    if (result || result.error().code == ErrorCode::invalid_argument) {
+      return result;
+    }
+    Error blamed = blame_shortage(result.error());
+    if (is_last || blamed.code == ErrorCode::resource_exhausted) {
+      return blamed;
+    }
+  }
+}
+
 /// Pauses between attempts, each twice as long as the one before.
 class Backoff {
  public:

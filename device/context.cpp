@@ -44,11 +44,7 @@ Result<std::shared_ptr<Context>> Context::open(
     return open_mock(options);
   }
 #if CUACTOR_WITH_CUDA
-  Result<std::shared_ptr<Context>> context = open_cuda(options, on_slow_start);
-  if (!context && context.error().code != ErrorCode::invalid_argument) {
-    return blame_shortage(context.error());
-  }
-  return context;
+  return attempt_blaming_shortage([&] { return open_cuda(options, on_slow_start); });
 #else
   return no_cuda();
 #endif

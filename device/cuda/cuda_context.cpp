@@ -27,6 +27,12 @@ Result<int> count_devices() {
     return count;
   }
   cudaGetLastError();
+  if (status == cudaErrorOperatingSystem || status == cudaErrorMemoryAllocation) {
+    return failure(ErrorCode::no_device,
+                   "CUDA could not start: {}; check the limits on descriptors, threads and address "
+                   "space (ulimit -n, -u and -v), and start the process again",
+                   cudaGetErrorString(status));
+  }
   int driver = 0;
   cudaDriverGetVersion(&driver);
   return failure(ErrorCode::no_device, "there is no usable GPU: {}; Backend::mock needs none",

@@ -2,6 +2,7 @@
 #include <limits>
 #include <utility>
 
+#include <cuactor/base/shortage.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/cuda/cuda_memory.hpp>
@@ -147,21 +148,23 @@ Result<std::unique_ptr<MemoryResource>> make_cuda_memory(const DeviceProperties&
 }
 
 BlockPool::Source pinned_source(const PrimaryContext& primary) {
-  return {.take =
-              [primary](std::size_t bytes) {
-                const PrimaryContext::Scope scope(primary);
-                void* block = nullptr;
-                return check(cudaHostAlloc(&block, bytes, cudaHostAllocPortable), "cudaHostAlloc")
-                           ? block
-                           : nullptr;
-              },
-          .give_back =
-              [primary](void* block) {
-                if (!process_is_exiting()) {
-                  const PrimaryContext::Scope scope(primary);
-                  static_cast<void>(check(cudaFreeHost(block), "cudaFreeHost"));
-                }
-              }};
+  return {
+      .take =
+          [primary](std::size_t bytes) {
+            const PrimaryContext::Scope scope(primary);
+            void* block = nullptr;
+            const auto take = [&] {
+              return check(cudaHostAlloc(&block, bytes, cudaHostAllocPortable), "cudaHostAlloc");
+            };
+            return retry_shortage([&] { return attempt_blaming_shortage(take); }) ? block : nullptr;
+          },
+      .give_back =
+          [primary](void* block) {
+            if (!process_is_exiting()) {
+              const PrimaryContext::Scope scope(primary);
+              static_cast<void>(check(cudaFreeHost(block), "cudaFreeHost"));
+            }
+          }};
 }
 
 }  // namespace cuactor::detail

@@ -5,6 +5,12 @@ namespace cuactor::detail {
 
 Result<Memory> PinnedAllocator::allocate(std::size_t bytes) {
   void* address = pool_.take(bytes);
+  if (address == nullptr && pool_.has_room_for(bytes)) {
+    return failure(ErrorCode::out_of_memory,
+                   "{} bytes of pinned memory could not be had from the system, with {} in use; "
+                   "check the limit on memory, and on address space (ulimit -v)",
+                   bytes, pool_.live_bytes());
+  }
   if (address == nullptr) {
     return failure(ErrorCode::out_of_memory,
                    "{} bytes of pinned memory could not be had, with {} in use (pinned_limit = {})",

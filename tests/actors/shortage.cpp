@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <csignal>
+#include <memory>
 #include <string>
 #include <thread>
 #include <vector>
@@ -11,6 +12,7 @@
 
 #include <cuactor/base/sanitizers.hpp>
 #include <cuactor/base/shortage.hpp>
+#include <cuactor/device/memory/pinned_allocator.hpp>
 
 #include "support/catch.hpp"
 #include "support/child.hpp"
@@ -123,6 +125,23 @@ TEST_CASE("A failure that gives no cause is put down to a shortage only while th
               "initialization error: Too many open files");
 }
 #endif
+
+TEST_CASE("A driver's call that fails after its shortage has ended is made once more") {
+  const int failures = GENERATE(0, 1, 2);
+  int attempts = 0;
+  const Result<void> result = detail::attempt_blaming_shortage([&]() -> Result<void> {
+    return ++attempts > failures ? Result<void>{} : Error{ErrorCode::out_of_memory, "vague"};
+  });
+  CHECK(result.has_value() == (failures < 2));
+  CHECK(attempts == (failures == 0 ? 1 : 2));
+}
+
+TEST_CASE("Pinned memory that the system refuses is not put down to pinned_limit") {
+  const auto pinned = std::make_shared<detail::PinnedAllocator>(
+      detail::BlockPool::Source{.take = [](std::size_t) { return nullptr; }}, 1024);
+  check_error(pinned->allocate(1024), ErrorCode::out_of_memory, "ulimit -v");
+  check_error(pinned->allocate(1025), ErrorCode::out_of_memory, "pinned_limit = 1024");
+}
 
 TEST_CASE("Restarts that keep failing are spaced out, and then lose the device", "[isolation]") {
   // The pauses are longer than the shorter period.

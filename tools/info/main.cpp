@@ -291,7 +291,8 @@ void check_device(Report& report, Backend backend, int ordinal) {
   report.check(
       "convolution", [&] { return convolve(opened.front()); },
       is_gpu ? "A convolution fails. Install all of cuDNN 9 for this CUDA version, and see that "
-               "LD_LIBRARY_PATH leads to no other. CUACTOR_LOG=debug shows more."
+               "LD_LIBRARY_PATH leads to no other, and that CUDA_FORCE_PTX_JIT is not set. "
+               "CUACTOR_LOG=debug shows more."
              : bug);
   if (is_gpu) {
     report.check(

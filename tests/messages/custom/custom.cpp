@@ -150,7 +150,7 @@ TEST_CASE("A custom request whose scratch does not fit fails alone",
 }
 
 TEST_CASE_METHOD(Streams, "A custom request runs in a graph, on rebound tensors too",
-                 "[device][custom][graphs]") {
+                 "[device][custom][graphs][in-process]") {
   const auto x = a.upload<float>({2}, {1, 2});
   const auto y = a.zeros<float>({2});
   const Graph graph =
@@ -181,7 +181,7 @@ struct CallsCuda {
 };
 
 TEST_CASE_METHOD(Streams, "A CUDA call that a custom request gets wrong fails it alone",
-                 "[device][custom][graphs]") {
+                 "[device][custom][graphs][in-process]") {
   const auto x = a.zeros<float>({8});
   const bool cuda = backend() == Backend::cuda;
   const ErrorCode code = cuda ? ErrorCode::device_error : ErrorCode::unsupported;
