@@ -180,7 +180,7 @@ Result<std::shared_ptr<const Executable>> CompiledGraph::build(const BoundContex
   }
   Result<std::shared_ptr<DeviceGraph>> graph = context().capture(captured, std::move(spare));
   CUACTOR_TRY(graph);
-  const auto executable = std::make_shared<const Executable>(
+  auto executable = std::make_shared<const Executable>(
       Executable{std::move(*graph), built_->arena, built_->workspace, draws});
   built_->executables.insert(std::move(key), executable);
   return executable;

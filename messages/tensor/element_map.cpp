@@ -184,7 +184,11 @@ void ElementMap::add(Label label, std::int64_t elements) {
 }
 
 void ElementMap::remove(Label label, std::int64_t elements) {
-  if (label != none && elements > 0 && (counts_[label] -= elements) == 0) {
+  if (label == none || elements <= 0) {
+    return;
+  }
+  counts_[label] -= elements;
+  if (counts_[label] == 0) {
     counts_.erase(label);
     vanished_.push_back(label);
   }

@@ -88,7 +88,7 @@ class Service {
   explicit Service(bool may_fail) : may_fail_(may_fail) {}
 
   /// Stops at the first failure, which must name a limit.
-  void run(DeviceOptions options) {
+  void run(const DeviceOptions& options) {
     Runtime runtime;
     try {
       const Device gpu = runtime.open(options).value();
