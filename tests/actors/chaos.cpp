@@ -198,7 +198,7 @@ class Caller {
 
 void run_chaos(std::size_t requests, std::size_t failure_period) {
   const bool isolate = GENERATE(false, true);
-  const std::uint32_t seed = Catch::rngSeed();
+  const std::uint32_t seed = Catch::getSeed();
   CAPTURE(isolate, seed);
   const std::ptrdiff_t files = open_files();
   Ledger ledger(requests);
