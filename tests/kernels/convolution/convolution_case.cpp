@@ -178,10 +178,10 @@ std::ostream& operator<<(std::ostream& out, const ConvCase& conv) {
 /// Keeps the lines that tell of plans.
 class ConvBench::Log final : public spdlog::sinks::base_sink<std::mutex> {
  public:
-  static RuntimeOptions options(const std::shared_ptr<Log>& log) {
-    const auto logger = std::make_shared<spdlog::logger>("plans", log);
+  static std::shared_ptr<spdlog::logger> make_logger() {
+    auto logger = std::make_shared<spdlog::logger>("plans", std::make_shared<Log>());
     logger->set_level(spdlog::level::debug);
-    return {.logger = logger};
+    return logger;
   }
 
   std::string take() {
@@ -202,10 +202,10 @@ class ConvBench::Log final : public spdlog::sinks::base_sink<std::mutex> {
 };
 
 ConvBench::ConvBench(const PlanOptions& plans)
-    : log_(std::make_shared<Log>()), device_({.plans = plans}, Log::options(log_)) {}
+    : logger_(Log::make_logger()), device_({.plans = plans}, {.logger = logger_}) {}
 
 std::string ConvBench::take_plans() {
-  return log_->take();
+  return dynamic_cast<Log&>(*logger_->sinks().front()).take();
 }
 
 ConvOperands ConvBench::operands(const ConvCase& conv) {
@@ -237,7 +237,7 @@ void ConvBench::check(const ConvCase& conv, std::string_view route) {
 
 void ConvBench::check(const ConvCase& conv, const ConvOperands& operands, std::string_view route) {
   const Result<void> done = send(gpu(), conv, operands);
-  const std::string plan = log_->take();
+  const std::string plan = take_plans();
   INFO(conv << '\n' << plan << '\n' << (done ? "" : done.error().message));
   CHECK(done.has_value());
   if (done) {

@@ -76,7 +76,8 @@ class ConvBench {
  private:
   class Log;
 
-  std::shared_ptr<Log> log_;
+  /// It alone owns its `Log`, since ThreadSanitizer does not see libspdlog let go of a shared one.
+  std::shared_ptr<spdlog::logger> logger_;
   TestDevice device_;
   std::uint32_t seed_ = 0;
 };
