@@ -47,6 +47,9 @@ set(layers base device kernels messages actors service testing)
 cuactor_link_headers(${PROJECT_BINARY_DIR}/include ${entry_headers} ${layers})
 cuactor_forward_moved_headers(moved_headers ${PROJECT_BINARY_DIR}/include)
 cuactor_sources(sources ${layers})
+if(CUACTOR_DEMO_ONLY)
+  list(FILTER sources EXCLUDE REGEX "^(service|testing)/") # classify uses neither.
+endif()
 
 add_library(cuactor ${sources})
 add_library(cuactor::cuactor ALIAS cuactor)
