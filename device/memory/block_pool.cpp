@@ -85,10 +85,6 @@ void BlockPool::trim() {
   }
 }
 
-bool BlockPool::has_room_for(std::size_t bytes) const {
-  return bytes <= limit_ && live_bytes() + size_class(bytes) <= limit_;
-}
-
 std::size_t BlockPool::live_bytes() const {
   const std::scoped_lock lock(mutex_);
   return live_;

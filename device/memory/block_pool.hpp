@@ -34,8 +34,6 @@ class BlockPool {
   /// Returns the cached blocks to the source.
   void trim();
 
-  /// Whether the limit allows one more such block. The source may still refuse it.
-  [[nodiscard]] bool has_room_for(std::size_t bytes) const;
   [[nodiscard]] std::size_t limit() const { return limit_; }
   [[nodiscard]] std::size_t live_bytes() const;
   [[nodiscard]] std::size_t reserved_bytes() const;

@@ -4,8 +4,12 @@
 namespace cuactor::detail {
 
 Result<Memory> PinnedAllocator::allocate(std::size_t bytes) {
-  void* address = pool_.take(bytes);
-  if (address == nullptr && pool_.has_room_for(bytes)) {
+  bool asked_system = false;  // The pool asks only for what its limit allows.
+  void* address = pool_.take(bytes, [this, &asked_system](std::size_t size) {
+    asked_system = true;
+    return take_from_system_(size);
+  });
+  if (address == nullptr && asked_system) {
     return failure(ErrorCode::out_of_memory,
                    "{} bytes of pinned memory could not be had from the system, with {} in use; "
                    "check the limit on memory, and on address space (ulimit -v)",

@@ -14,7 +14,8 @@ namespace cuactor::detail {
 /// isolated device share one. Thread-safe.
 class PinnedAllocator : public std::enable_shared_from_this<PinnedAllocator> {
  public:
-  PinnedAllocator(BlockPool::Source source, std::size_t limit) : pool_(std::move(source), limit) {}
+  PinnedAllocator(BlockPool::Source source, std::size_t limit)
+      : take_from_system_(source.take), pool_(std::move(source), limit) {}
 
   Result<Memory> allocate(std::size_t bytes);
   /// Gives cached memory back to the system. May wait for running work.
@@ -26,6 +27,7 @@ class PinnedAllocator : public std::enable_shared_from_this<PinnedAllocator> {
 
  private:
   ForkGuard fork_guard_;
+  BlockPool::Take take_from_system_;
   BlockPool pool_;
 };
 
