@@ -92,6 +92,7 @@ set_source_files_properties(kernels/gemm/gemm.cpp PROPERTIES SKIP_PRECOMPILE_HEA
 list(FILTER sources INCLUDE REGEX "^kernels/.*\\.cpp$")
 cuactor_optimise_under_sanitizers(${sources})
 
+include(cmake/catalogue.cmake)
 include(cmake/worker.cmake)
 include(cmake/units.cmake)
 

@@ -9,6 +9,7 @@
 
 #include <cuactor/messages/commands/alloc.hpp>
 #include <cuactor/messages/commands/event.hpp>
+#include <cuactor/messages/commands/outputs.hpp>
 #include <cuactor/messages/queue/current_stream.hpp>
 #include <cuactor/messages/request/prepare.hpp>
 #include <cuactor/messages/request/send_options.hpp>
@@ -59,6 +60,20 @@ class Sender {
     return scope.accepted() ? Answer(std::move(future)) : Answer(future.get().error());
   }
 
+  /// Allocates the output that the request leaves out, sends the request, and gives that output at
+  /// once. A failure shows in `Tensor::ready()` and in whatever uses the tensor.
+  ///
+  ///     Tensor<float> y = gpu.compute(Matmul<float>{.a = x, .b = w});
+  template <Request R>
+    requires requires(detail::OutputMaker& maker, R& request) { make_outputs(maker, request); }
+  [[nodiscard]] auto compute(R request, const OutputOptions& options = {}) const {
+    detail::SubmitQueue& to = queue();
+    detail::OutputMaker maker(to, options);
+    auto outputs = make_outputs(maker, request);
+    maker.finish(submit(to, request));
+    return outputs;
+  }
+
   /// Makes this stream ready for requests like this one, and says how it will run them. It checks
   /// the request, builds its plan, and runs that once on scratch memory if there is room. The
   /// request's tensors are neither read, written nor marked.
@@ -88,6 +103,16 @@ class Sender {
   [[nodiscard]] Tensor<T> uninitialized(const Dims& shape,
                                         Format format = Format::row_major) const {
     return create(Alloc<T>{.shape = shape, .format = format, .zeroed = false});
+  }
+
+  /// The same two, with a dtype that is a value.
+  [[nodiscard]] AnyTensor zeros(DType dtype, const Dims& shape,
+                                Format format = Format::row_major) const {
+    return detail::Tensors::wrap<Any>(detail::submit_alloc(queue(), dtype, shape, format, true));
+  }
+  [[nodiscard]] AnyTensor uninitialized(DType dtype, const Dims& shape,
+                                        Format format = Format::row_major) const {
+    return detail::Tensors::wrap<Any>(detail::submit_alloc(queue(), dtype, shape, format, false));
   }
 
   /// A new tensor that holds `values`, which are in row-major order whatever the `format`.

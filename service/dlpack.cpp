@@ -45,6 +45,8 @@ DLDataType type_of(DType dtype) {
     code = kDLBfloat;
   } else if (dtype == DType::u8 || dtype == DType::u32) {
     code = kDLUInt;
+  } else if (dtype == DType::boolean) {
+    code = static_cast<DLDataTypeCode>(6);  // kDLBool, which headers before DLPack 0.8 lack
   }
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }

@@ -83,9 +83,6 @@ add_test(NAME cuactor-tests.isolated COMMAND cuactor-tests --isolated
 set_tests_properties(cuactor-tests.isolated PROPERTIES
   LABELS "suite;mock" TIMEOUT 900 RUN_SERIAL ON)
 
-add_test(NAME kernel-catalogue COMMAND ${CMAKE_COMMAND} -DKERNELS=${PROJECT_SOURCE_DIR}/kernels
-  -P ${CMAKE_CURRENT_SOURCE_DIR}/kernels/check_catalogue.cmake)
-
 cuactor_optimise_under_sanitizers(
   kernels/attention/attention_case.cpp kernels/convolution/convolution_case.cpp)
 cuactor_join(cuactor-tests references.cpp "/(attention|convolution)_case\\.cpp$")

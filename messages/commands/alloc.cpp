@@ -50,7 +50,8 @@ class AllocBox final : public VoidBox {
 }  // namespace
 
 // Every request that succeeds clears the marks of what it writes.
-const RequestKind clear_failure_kind{.name = "ClearFailure", .check = nullptr, .kernel = nullptr};
+const RequestKind clear_failure_kind{
+    .name = "ClearFailure", .check = nullptr, .kernel = nullptr, .accepts = dtypes::all};
 
 TensorRef submit_alloc(SubmitQueue& queue, DType dtype, const Dims& shape, Format format,
                        bool zeroed) {

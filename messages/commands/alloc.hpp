@@ -16,7 +16,7 @@ struct Alloc {
 
 /// Takes back the mark that a failed request left on a region, so that reading it succeeds with
 /// whatever it holds. It cannot mend a failed allocation.
-template <Element T>
+template <ElementOrAny T>
 struct ClearFailure {
   Tensor<T> region{};
 };
@@ -50,7 +50,7 @@ Future<Tensor<T>> submit(SubmitQueue& queue, Alloc<T>& request) {
   return future;
 }
 
-template <Element T>
+template <ElementOrAny T>
 Future<void> submit(SubmitQueue& queue, ClearFailure<T>& request) {
   return submit_call(queue, clear_failure_kind, {writes("region", request.region)});
 }

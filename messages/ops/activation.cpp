@@ -30,7 +30,8 @@ Result<void> check_activation_backward(const Arguments& arguments) {
 const RequestKind activation_forward_kind{.name = "ActivationForward",
                                           .check = check_activation_forward,
                                           .kernel = &activation_forward_kernel,
-                                          .linear = true};
+                                          .linear = true,
+                                          .accepts = dtypes::floating | DType::i8};
 const RequestKind activation_backward_kind{.name = "ActivationBackward",
                                            .check = check_activation_backward,
                                            .kernel = &activation_backward_kernel,

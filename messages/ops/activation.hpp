@@ -9,7 +9,7 @@ namespace cuactor {
 
 /// y = alpha * activation(x) + beta * y, computed in f32 (f64 for f64). For i8, that is rounded to
 /// nearest and saturated. Both tensors may have any strides.
-template <FloatingOrInt8 T>
+template <FloatingInt8OrAny T>
 struct ActivationForward {
   Tensor<T> x{};
   /// Of x's shape. It may be x itself, but must not overlap it otherwise.
@@ -21,7 +21,7 @@ struct ActivationForward {
 };
 
 /// dx = alpha * dy * activation'(x) + beta * dx. All three tensors have one shape.
-template <Floating T>
+template <FloatingOrAny T>
 struct ActivationBackward {
   /// The forward pass's input. For ReLU, its output serves as well.
   Tensor<T> x{};
@@ -39,14 +39,14 @@ namespace detail {
 extern const RequestKind activation_forward_kind;
 extern const RequestKind activation_backward_kind;
 
-template <FloatingOrInt8 T>
+template <FloatingInt8OrAny T>
 Future<void> submit(SubmitQueue& queue, ActivationForward<T>& request) {
   return submit_call(queue, activation_forward_kind,
                      {reads("x", request.x).in_place(), writes("y", request.y, request.beta != 0)},
                      ActivationParameters{request.activation, {request.alpha, request.beta}});
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, ActivationBackward<T>& request) {
   return submit_call(queue, activation_backward_kind,
                      {reads("x", request.x).in_place(), reads("dy", request.dy).in_place(),

@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include <cuactor/kernels/attention/parameters.hpp>
+#include <cuactor/messages/commands/outputs.hpp>
 #include <cuactor/messages/ops/norm_call.hpp>
 #include <cuactor/messages/request/request.hpp>
 
@@ -16,7 +18,7 @@ Result<Dims> attention_statistics_shape(const TensorRef& q, const TensorRef& k, 
 
 /// y = dropout(softmax(scale * q kᵀ + bias)) v, for each head, over the keys that each query sees.
 /// A query that sees none gives 0. Every tensor may have any strides.
-template <Floating T>
+template <FloatingOrAny T>
 struct AttentionForward {
   /// [batch, heads, queries, head size]
   Tensor<T> q{};
@@ -55,7 +57,7 @@ struct AttentionForward {
 };
 
 /// The gradients of an `AttentionForward`. Fields that it has too must hold what they held there.
-template <Floating T>
+template <FloatingOrAny T>
 struct AttentionBackward {
   Tensor<T> q{};
   Tensor<T> k{};
@@ -97,25 +99,41 @@ AttentionParameters attention_parameters(const Attention& request) {
           drops ? request.offset : 0};
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, AttentionForward<T>& request) {
   const AttentionParameters parameters = attention_parameters(request);
-  return submit_call(queue, attention_kind(false, parameters),
-                     {reads("q", request.q), reads("k", request.k), reads("v", request.v),
-                      writes("y", request.y), writes("log_sum_exp", request.log_sum_exp).optional(),
-                      reads("bias", request.bias).optional(),
-                      reads("query_lengths", request.query_lengths).optional(),
-                      reads("key_lengths", request.key_lengths).optional()},
-                     parameters);
+  return submit_call(
+      queue, attention_kind(false, parameters),
+      {reads("q", request.q), reads("k", request.k), reads("v", request.v), writes("y", request.y),
+       writes("log_sum_exp", request.log_sum_exp).by(DTypeRule::statistic).optional(),
+       reads("bias", request.bias).optional(),
+       reads("query_lengths", request.query_lengths).optional(),
+       reads("key_lengths", request.key_lengths).optional()},
+      parameters);
 }
 
-template <Floating T>
+/// Each query's heads lie side by side, so that y reshapes to the input of the next product.
+template <FloatingOrAny T>
+Tensor<T> make_outputs(OutputMaker& maker, AttentionForward<T>& request) {
+  if (request.y.is_set()) {
+    return request.y;
+  }
+  Result<Dims> shape = request.output_shape();
+  if (shape) {
+    std::swap((*shape)[1], (*shape)[2]);
+  }
+  request.y = maker.make(request.y, shape, request.q.dtype()).permute({0, 2, 1, 3});
+  return request.y;
+}
+
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, AttentionBackward<T>& request) {
   const AttentionParameters parameters = attention_parameters(request);
   return submit_call(
       queue, attention_kind(true, parameters),
       {reads("q", request.q), reads("k", request.k), reads("v", request.v), reads("y", request.y),
-       reads("log_sum_exp", request.log_sum_exp), reads("bias", request.bias).optional(),
+       reads("log_sum_exp", request.log_sum_exp).by(DTypeRule::statistic),
+       reads("bias", request.bias).optional(),
        reads("query_lengths", request.query_lengths).optional(),
        reads("key_lengths", request.key_lengths).optional(), reads("dy", request.dy),
        writes("dq", request.dq), writes("dk", request.dk), writes("dv", request.dv),

@@ -5,7 +5,7 @@
 namespace cuactor {
 
 /// y = (x - running_mean) / sqrt(running_variance + epsilon) * scale + bias, for each channel.
-template <Floating T>
+template <FloatingOrAny T>
 struct BatchNormInference {
   /// [N, C, ...], whatever its layout in memory.
   Tensor<T> x{};
@@ -21,7 +21,7 @@ struct BatchNormInference {
 };
 
 /// The gradients of `BatchNormInference`, for training through a frozen batch norm.
-template <Floating T>
+template <FloatingOrAny T>
 struct BatchNormInferenceBackward {
   Tensor<T> x{};
   Tensor<T> dy{};
@@ -40,7 +40,7 @@ struct BatchNormInferenceBackward {
 
 /// y = (x - mean) / sqrt(variance + epsilon) * scale + bias, where the mean and the biased variance
 /// are taken over all of a channel's elements. As in PyTorch, a channel of just one is refused.
-template <Floating T>
+template <FloatingOrAny T>
 struct BatchNormTraining {
   /// [N, C, ...], whatever its layout in memory.
   Tensor<T> x{};
@@ -70,7 +70,7 @@ struct BatchNormTraining {
 };
 
 /// The gradients of `BatchNormTraining`.
-template <Floating T>
+template <FloatingOrAny T>
 struct BatchNormBackward {
   Tensor<T> x{};
   Tensor<T> dy{};
@@ -90,22 +90,22 @@ struct BatchNormBackward {
 
 namespace detail {
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, BatchNormInference<T>& request) {
   return submit_norm(queue, Norm::frozen_batch, request);
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, BatchNormInferenceBackward<T>& request) {
   return submit_norm(queue, Norm::frozen_batch, request);
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, BatchNormTraining<T>& request) {
   return submit_norm(queue, Norm::batch, request);
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, BatchNormBackward<T>& request) {
   return submit_norm(queue, Norm::batch, request);
 }

@@ -105,8 +105,10 @@ Result<Dims> result_shape(const TensorRef& x, const TensorRef& w,
 
 }  // namespace
 
-const RequestKind conv_forward_kind{
-    .name = "ConvForward", .check = check_conv_forward, .kernel = &conv_forward_kernel};
+const RequestKind conv_forward_kind{.name = "ConvForward",
+                                    .check = check_conv_forward,
+                                    .kernel = &conv_forward_kernel,
+                                    .accepts = dtypes::floating | DType::i8};
 const RequestKind conv_backward_data_kind{
     .name = "ConvBackwardData", .check = check_backward_data, .kernel = &conv_backward_data_kernel};
 const RequestKind conv_backward_filter_kind{.name = "ConvBackwardFilter",

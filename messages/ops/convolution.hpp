@@ -12,7 +12,7 @@ namespace cuactor {
 /// y = activation(x ⋆ w + bias + residual), over one to three spatial axes. As in PyTorch, the
 /// filter is not flipped. Shapes are channels first; the layout is in the tensors' strides.
 /// For i8, sums are exact, and y is rounded to nearest and saturated once.
-template <FloatingOrInt8 T>
+template <FloatingInt8OrAny T>
 struct ConvForward {
   Tensor<T> x{};  ///< [N, C, ...]
   Tensor<T> w{};  ///< [K, C / groups, ...]
@@ -33,7 +33,7 @@ struct ConvForward {
 };
 
 /// The gradient of x ⋆ w by x. Elements of x that no window reads get zero.
-template <Floating T>
+template <FloatingOrAny T>
 struct ConvBackwardData {
   Tensor<T> dy{};  ///< [N, K, ...]
   Tensor<T> w{};   ///< [K, C / groups, ...]
@@ -50,7 +50,7 @@ struct ConvBackwardData {
 };
 
 /// The gradients of x ⋆ w + bias by w and by bias.
-template <Floating T>
+template <FloatingOrAny T>
 struct ConvBackwardFilter {
   Tensor<T> x{};   ///< [N, C, ...]
   Tensor<T> dy{};  ///< [N, K, ...]
@@ -86,27 +86,27 @@ ConvParameters conv_parameters(const Request& request, const Dims& w,
                          activation, {request.alpha, request.beta});
 }
 
-template <FloatingOrInt8 T>
+template <FloatingInt8OrAny T>
 ConvParameters parameters_of(const ConvForward<T>& request) {
   return conv_parameters(request, request.w.shape(), request.activation);
 }
 
-template <FloatingOrInt8 T>
+template <FloatingInt8OrAny T>
 Future<void> submit_conv(SubmitQueue& queue, const RequestKind& kind, ConvForward<T>& request) {
   return submit_call(
       queue, kind,
       {reads("x", request.x), reads("w", request.w), writes("y", request.y, request.beta != 0),
-       reads("bias", request.bias).optional(),
+       reads("bias", request.bias).by(DTypeRule::bias).optional(),
        reads("residual", request.residual).optional().in_place()},
       parameters_of(request));
 }
 
-template <FloatingOrInt8 T>
+template <FloatingInt8OrAny T>
 Future<void> submit(SubmitQueue& queue, ConvForward<T>& request) {
   return submit_conv(queue, conv_forward_kind, request);
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, ConvBackwardData<T>& request) {
   return submit_call(
       queue, conv_backward_data_kind,
@@ -114,7 +114,7 @@ Future<void> submit(SubmitQueue& queue, ConvBackwardData<T>& request) {
       conv_parameters(request, request.w.shape()));
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, ConvBackwardFilter<T>& request) {
   const bool adds = request.beta != 0;
   return submit_call(queue, conv_backward_filter_kind,
@@ -125,7 +125,7 @@ Future<void> submit(SubmitQueue& queue, ConvBackwardFilter<T>& request) {
 
 }  // namespace detail
 
-template <FloatingOrInt8 T>
+template <FloatingInt8OrAny T>
 Result<Dims> ConvForward<T>::output_shape() const {
   return detail::conv_output_shape(detail::Tensors::ref(x), detail::Tensors::ref(w),
                                    detail::parameters_of(*this));

@@ -9,7 +9,7 @@ namespace cuactor {
 
 /// y = x * mask / (1 - probability). The mask follows from the probability, the seed, the offset
 /// and each element's row-major index alone, so it is the same in every layout, dtype and backend.
-template <Floating T>
+template <FloatingOrAny T>
 struct DropoutForward {
   Tensor<T> x{};
   /// Of x's shape. It may be x itself, but must not overlap it otherwise.
@@ -24,7 +24,7 @@ struct DropoutForward {
 };
 
 /// dx = dy * mask / (1 - probability). All three tensors have one shape.
-template <Floating T>
+template <FloatingOrAny T>
 struct DropoutBackward {
   Tensor<T> dy{};
   /// It may be dy itself, but must not overlap it otherwise.
@@ -39,7 +39,7 @@ namespace detail {
 extern const RequestKind dropout_forward_kind;
 extern const RequestKind dropout_backward_kind;
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, DropoutForward<T>& request) {
   return submit_call(queue, dropout_forward_kind,
                      {reads("x", request.x).in_place(), writes("y", request.y),
@@ -50,7 +50,7 @@ Future<void> submit(SubmitQueue& queue, DropoutForward<T>& request) {
                                        .offset = request.offset});
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, DropoutBackward<T>& request) {
   return submit_call(
       queue, dropout_backward_kind,

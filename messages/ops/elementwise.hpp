@@ -18,7 +18,7 @@ Result<Dims> reduced_shape(const TensorRef& x, const ReduceParameters& parameter
 
 /// y = a + b. The inputs broadcast as in PyTorch: lined up from the right, two sizes are equal, or
 /// one of them is 1 or missing. Every tensor may have any strides.
-template <Floating T>
+template <FloatingOrAny T>
 struct Add {
   Tensor<T> a{};
   Tensor<T> b{};
@@ -32,7 +32,7 @@ struct Add {
 };
 
 /// y = a * b, element by element. In all else it is like `Add`.
-template <Floating T>
+template <FloatingOrAny T>
 struct Multiply {
   Tensor<T> a{};
   Tensor<T> b{};
@@ -45,7 +45,7 @@ struct Multiply {
 
 /// Sums x over some of its axes, in at least f32 (f64 for f64) and in the same order on every run.
 /// A sum of nothing is zero. Both tensors may have any strides.
-template <Floating T>
+template <FloatingOrAny T>
 struct ReduceSum {
   Tensor<T> x{};
   /// Of `output_shape()`. It must not overlap x.
@@ -72,17 +72,17 @@ Future<void> submit_arithmetic(SubmitQueue& queue, const RequestKind& kind, Arit
       ArithmeticParameters{arithmetic});
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, Add<T>& request) {
   return submit_arithmetic(queue, add_kind, Arithmetic::add, request);
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, Multiply<T>& request) {
   return submit_arithmetic(queue, multiply_kind, Arithmetic::multiply, request);
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, ReduceSum<T>& request) {
   return submit_call(queue, reduce_sum_kind, {reads("x", request.x), writes("y", request.y)},
                      ReduceParameters{request.axes, request.keep_axes ? 1 : 0});

@@ -140,7 +140,8 @@ FusionValue FusionBuilder::add_tensor(Operation operation, TensorRef tensor,
   const bool reads = operation == Operation::input;
   const Role role{.name = label_of(identities_.size()),
                   .access = reads ? Access::read : Access::write,
-                  .in_place = reads};
+                  .in_place = reads,
+                  .rule = DTypeRule::shared};
   tensors_.emplace_back(role, std::move(tensor));
   return add_node({.operation = operation, .tensor = tensors_.size() - 1}, operands);
 }

@@ -125,7 +125,7 @@ Future<void> submit_fusion(SubmitQueue& queue, const RequestKind& kind, FusionBu
 ///
 /// An intermediate value is either rounded to `T` or kept in f32, depending on the route. Like a
 /// container, a fusion can be copied and sent from many threads while none changes it.
-template <Floating T>
+template <FloatingOrAny T>
 class Fusion : public detail::FusionBuilder {
  public:
   /// The tensor's elements as they are before the fusion runs. It may have any strides.
@@ -142,7 +142,7 @@ class Fusion : public detail::FusionBuilder {
 
 namespace detail {
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, Fusion<T>& request) {
   return submit_fusion(queue, fusion_kind, request);
 }

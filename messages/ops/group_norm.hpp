@@ -8,7 +8,7 @@ namespace cuactor {
 
 /// y = (x - mean) / sqrt(variance + epsilon) * scale + bias, where the mean and the biased variance
 /// are taken over each group of C / groups neighbouring channels of each sample.
-template <Floating T>
+template <FloatingOrAny T>
 struct GroupNormForward {
   /// [N, C, ...], whatever its layout in memory.
   Tensor<T> x{};
@@ -31,7 +31,7 @@ struct GroupNormForward {
 };
 
 /// The gradients of `GroupNormForward`.
-template <Floating T>
+template <FloatingOrAny T>
 struct GroupNormBackward {
   Tensor<T> x{};
   Tensor<T> dy{};
@@ -50,7 +50,7 @@ struct GroupNormBackward {
 
 /// A group norm with one channel per group. As in PyTorch, x has at least one spatial axis, and a
 /// channel of just one element is refused.
-template <Floating T>
+template <FloatingOrAny T>
 struct InstanceNormForward {
   /// [N, C, ...], whatever its layout in memory.
   Tensor<T> x{};
@@ -71,7 +71,7 @@ struct InstanceNormForward {
 };
 
 /// The gradients of `InstanceNormForward`.
-template <Floating T>
+template <FloatingOrAny T>
 struct InstanceNormBackward {
   Tensor<T> x{};
   Tensor<T> dy{};
@@ -89,22 +89,22 @@ struct InstanceNormBackward {
 
 namespace detail {
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, GroupNormForward<T>& request) {
   return submit_norm(queue, Norm::group, request);
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, GroupNormBackward<T>& request) {
   return submit_norm(queue, Norm::group, request);
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, InstanceNormForward<T>& request) {
   return submit_norm(queue, Norm::instance, request);
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, InstanceNormBackward<T>& request) {
   return submit_norm(queue, Norm::instance, request);
 }

@@ -8,7 +8,7 @@ namespace cuactor {
 
 /// y = (x - mean) / sqrt(variance + epsilon) * scale + bias, where the mean and the biased variance
 /// are taken over the last `axes` axes. Every tensor may have any strides.
-template <Floating T>
+template <FloatingOrAny T>
 struct LayerNormForward {
   Tensor<T> x{};
   /// Of x's shape. It may be x itself.
@@ -35,7 +35,7 @@ struct LayerNormForward {
 
 /// The gradients of `LayerNormForward`. After a fused residual, x is the forward pass's `sum`, and
 /// dx is the gradient of both its terms.
-template <Floating T>
+template <FloatingOrAny T>
 struct LayerNormBackward {
   Tensor<T> x{};
   Tensor<T> dy{};
@@ -54,7 +54,7 @@ struct LayerNormBackward {
 
 /// y = x / sqrt(mean(x * x) + epsilon) * scale + bias, where the mean is taken over the last `axes`
 /// axes. Every tensor may have any strides.
-template <Floating T>
+template <FloatingOrAny T>
 struct RmsNormForward {
   Tensor<T> x{};
   /// Of x's shape. It may be x itself.
@@ -78,7 +78,7 @@ struct RmsNormForward {
 };
 
 /// The gradients of `RmsNormForward`. A fused residual is treated as in `LayerNormBackward`.
-template <Floating T>
+template <FloatingOrAny T>
 struct RmsNormBackward {
   Tensor<T> x{};
   Tensor<T> dy{};
@@ -96,22 +96,22 @@ struct RmsNormBackward {
 
 namespace detail {
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, LayerNormForward<T>& request) {
   return submit_norm(queue, Norm::layer, request);
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, LayerNormBackward<T>& request) {
   return submit_norm(queue, Norm::layer, request);
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, RmsNormForward<T>& request) {
   return submit_norm(queue, Norm::rms, request);
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, RmsNormBackward<T>& request) {
   return submit_norm(queue, Norm::rms, request);
 }

@@ -9,7 +9,7 @@ namespace cuactor {
 
 /// Local response norm: y = alpha * x / (k + coefficient * sum(x²) / size)^exponent + beta * y. As
 /// in PyTorch, channel c sums over those from c - size / 2 to c + (size - 1) / 2 that exist.
-template <Floating T>
+template <FloatingOrAny T>
 struct LrnForward {
   /// [N, C, ...], with at least one spatial axis.
   Tensor<T> x{};
@@ -28,7 +28,7 @@ struct LrnForward {
 
 /// dx = alpha * gradient + beta * dx, for the `LrnForward` with the same size, coefficient,
 /// exponent and k. All three tensors have one shape.
-template <Floating T>
+template <FloatingOrAny T>
 struct LrnBackward {
   /// The forward pass's input.
   Tensor<T> x{};
@@ -58,14 +58,14 @@ LrnParameters lrn_parameters(const Lrn& request) {
           {request.alpha, request.beta}};
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, LrnForward<T>& request) {
   return submit_call(queue, lrn_forward_kind,
                      {reads("x", request.x), writes("y", request.y, request.beta != 0)},
                      lrn_parameters(request));
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, LrnBackward<T>& request) {
   return submit_call(queue, lrn_backward_kind,
                      {reads("x", request.x), reads("dy", request.dy).in_place(),

@@ -74,7 +74,10 @@ Result<void> check_matmul(const Arguments& arguments) {
 
 }  // namespace
 
-const RequestKind matmul_kind{.name = "Matmul", .check = check_matmul, .kernel = &matmul_kernel};
+const RequestKind matmul_kind{.name = "Matmul",
+                              .check = check_matmul,
+                              .kernel = &matmul_kernel,
+                              .accepts = dtypes::floating | DType::i8};
 
 Result<Dims> product_shape(const TensorRef& a, const TensorRef& b) {
   const Result<Dims> y = [&]() -> Result<Dims> {

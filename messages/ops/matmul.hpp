@@ -16,7 +16,7 @@ Result<Dims> product_shape(const TensorRef& a, const TensorRef& b);
 /// right, two sizes are equal, or one of them is 1 or missing. With K = 0 the product is zero.
 /// Sums are kept in f32 (f64 for f64). For i8 they are exact, and y is rounded to nearest and
 /// saturated once. Every tensor may have any strides, and y must not overlap an input.
-template <FloatingOrInt8 T>
+template <FloatingInt8OrAny T>
 struct Matmul {
   /// [..., M, K]
   Tensor<T> a{};
@@ -41,12 +41,12 @@ namespace detail {
 
 extern const RequestKind matmul_kind;
 
-template <FloatingOrInt8 T>
+template <FloatingInt8OrAny T>
 Future<void> submit(SubmitQueue& queue, Matmul<T>& request) {
   return submit_call(
       queue, matmul_kind,
       {reads("a", request.a), reads("b", request.b), writes("y", request.y, request.beta != 0),
-       reads("bias", request.bias).optional()},
+       reads("bias", request.bias).by(DTypeRule::bias).optional()},
       MatmulParameters{request.activation, {request.alpha, request.beta}});
 }
 

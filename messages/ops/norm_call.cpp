@@ -114,7 +114,7 @@ Future<void> submit_norm(SubmitQueue& queue, const NormParameters& parameters,
   TensorRef none;
   const auto field = [&](std::size_t slot, const char* name, Access access) {
     const bool lacking = tensors[slot] == nullptr;
-    return Field{{.name = name, .access = access, .optional = lacking},
+    return Field{{.name = name, .access = access, .optional = lacking, .rule = DTypeRule::shared},
                  lacking ? &none : tensors[slot]};
   };
   const auto input = [&](std::size_t slot, const char* name) {
@@ -124,12 +124,13 @@ Future<void> submit_norm(SubmitQueue& queue, const NormParameters& parameters,
     return field(slot, name, Access::write);
   };
   const auto running = [&](std::size_t slot, const char* name) {
-    return parameters.norm == Norm::batch ? field(slot, name, Access::update).optional()
-                                          : input(slot, name);
+    return (parameters.norm == Norm::batch ? field(slot, name, Access::update).optional()
+                                           : input(slot, name))
+        .by(DTypeRule::statistic);
   };
   const bool backward = parameters.backward != 0;
   const auto saved = [&](std::size_t slot, const char* name) {
-    return backward ? input(slot, name) : output(slot, name).optional();
+    return (backward ? input(slot, name) : output(slot, name).optional()).by(DTypeRule::statistic);
   };
   return submit_call(
       queue, kind_of(parameters),

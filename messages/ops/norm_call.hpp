@@ -11,8 +11,8 @@
 namespace cuactor {
 
 /// The type of the means, variances and deviations of a norm over `T`.
-template <Floating T>
-using Statistic = std::conditional_t<std::is_same_v<T, double>, double, float>;
+template <FloatingOrAny T>
+using Statistic = std::conditional_t<detail::OneOf<T, double, Any>, T, float>;
 
 namespace detail {
 

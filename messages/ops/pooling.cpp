@@ -80,8 +80,10 @@ Result<void> check_pool_backward(const Arguments& arguments) {
 
 }  // namespace
 
-const RequestKind pool_forward_kind{
-    .name = "PoolForward", .check = check_pool, .kernel = &pool_forward_kernel};
+const RequestKind pool_forward_kind{.name = "PoolForward",
+                                    .check = check_pool,
+                                    .kernel = &pool_forward_kernel,
+                                    .accepts = dtypes::floating | DType::i8};
 const RequestKind pool_backward_kind{
     .name = "PoolBackward", .check = check_pool_backward, .kernel = &pool_backward_kernel};
 

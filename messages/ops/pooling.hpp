@@ -27,7 +27,7 @@ PoolParameters pool_parameters(const Pool& request) {
 /// so every window holds an element. A NaN in a window gives NaN. Sums are kept in at least f32
 /// (f64 for f64). For i8 they are exact, and y is rounded to nearest and saturated once. Both
 /// tensors may have any strides, and must not overlap.
-template <FloatingOrInt8 T>
+template <FloatingInt8OrAny T>
 struct PoolForward {
   /// [N, C, ...], whatever its layout in memory.
   Tensor<T> x{};
@@ -55,7 +55,7 @@ struct PoolForward {
 
 /// dx = alpha * gradient + beta * dx, for the `PoolForward` with the same mode and windows. As in
 /// PyTorch, a window's gradient goes to the first of its largest elements, or to its last NaN.
-template <Floating T>
+template <FloatingOrAny T>
 struct PoolBackward {
   /// The forward pass's input. An average does not need it.
   Tensor<T> x{};
@@ -78,14 +78,14 @@ namespace detail {
 extern const RequestKind pool_forward_kind;
 extern const RequestKind pool_backward_kind;
 
-template <FloatingOrInt8 T>
+template <FloatingInt8OrAny T>
 Future<void> submit(SubmitQueue& queue, PoolForward<T>& request) {
   return submit_call(queue, pool_forward_kind,
                      {reads("x", request.x), writes("y", request.y, request.beta != 0)},
                      pool_parameters(request));
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, PoolBackward<T>& request) {
   return submit_call(queue, pool_backward_kind,
                      {reads("x", request.x).optional().in_place(), reads("dy", request.dy),

@@ -13,7 +13,7 @@
 namespace cuactor {
 
 /// The parameters of one layer in one direction, or their gradients, as PyTorch holds them.
-template <Floating T>
+template <FloatingOrAny T>
 struct RnnWeights {
   /// [G * H, I] in the first layer, and [G * H, D * H] in the others.
   Tensor<T> weight_ih{};
@@ -45,7 +45,7 @@ RnnParameters rnn_parameters(const Rnn& request) {
 
 }  // namespace detail
 
-template <Floating T>
+template <FloatingOrAny T>
 struct RnnForward {
   RnnCell cell = RnnCell::lstm;
   /// [S, B, I]. For batch-first data, `permute` x and y.
@@ -88,7 +88,7 @@ struct RnnForward {
 
 /// The gradients of an `RnnForward`. Fields that both have must be the same in both. Every gradient
 /// is optional: one that is read then counts as zeros. Those that are written are not added to.
-template <Floating T>
+template <FloatingOrAny T>
 struct RnnBackward {
   RnnCell cell = RnnCell::lstm;
   Tensor<T> x{};
@@ -124,7 +124,7 @@ Future<void> submit_rnn(SubmitQueue& queue, const RequestKind& kind, std::vector
                         const RnnParameters& given, std::uint64_t seed, std::uint64_t offset);
 
 /// All count as optional here, so that the request's own check can say which one is missing.
-template <Floating T>
+template <FloatingOrAny T>
 void add_weights(std::vector<Field>& fields, std::vector<RnnWeights<T>>& weights) {
   for (RnnWeights<T>& set : weights) {
     fields.insert(fields.end(), {reads("a weight_ih", set.weight_ih).optional(),
@@ -134,7 +134,7 @@ void add_weights(std::vector<Field>& fields, std::vector<RnnWeights<T>>& weights
   }
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, RnnForward<T>& request) {
   std::vector fields{reads("x", request.x),
                      writes("y", request.y),
@@ -149,7 +149,7 @@ Future<void> submit(SubmitQueue& queue, RnnForward<T>& request) {
                     request.seed, request.offset);
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, RnnBackward<T>& request) {
   std::vector fields{reads("x", request.x),
                      reads("dy", request.dy).optional(),

@@ -13,7 +13,7 @@ namespace cuactor {
 /// As in PyTorch, minus infinity gives 0 (minus infinity with `log`), and a whole row becomes NaN
 /// if it holds NaN or plus infinity, or nothing but minus infinity. A tensor without axes is one
 /// row of one element. Both tensors may have any strides.
-template <Floating T>
+template <FloatingOrAny T>
 struct SoftmaxForward {
   Tensor<T> x{};
   /// Of x's shape. It may be x itself, but must not overlap it otherwise.
@@ -29,7 +29,7 @@ struct SoftmaxForward {
 
 /// dx = y * (dy - sum(dy * y)) along one axis, or with `log`, dx = dy - exp(y) * sum(dy). All three
 /// tensors have one shape.
-template <Floating T>
+template <FloatingOrAny T>
 struct SoftmaxBackward {
   /// The forward pass's output, at alpha 1 and beta 0.
   Tensor<T> y{};
@@ -54,14 +54,14 @@ SoftmaxParameters softmax_parameters(const Softmax& request) {
   return {request.axis, request.log ? 1 : 0, {request.alpha, request.beta}};
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, SoftmaxForward<T>& request) {
   return submit_call(queue, softmax_forward_kind,
                      {reads("x", request.x).in_place(), writes("y", request.y, request.beta != 0)},
                      softmax_parameters(request));
 }
 
-template <Floating T>
+template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, SoftmaxBackward<T>& request) {
   return submit_call(queue, softmax_backward_kind,
                      {reads("y", request.y).in_place(), reads("dy", request.dy).in_place(),

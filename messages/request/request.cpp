@@ -2,6 +2,7 @@
 
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/request/box.hpp>
+#include <cuactor/messages/request/dtype_check.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
 
 namespace cuactor::detail {
@@ -13,7 +14,7 @@ Result<void> check_custom_plan(const Arguments& arguments) {
 
 constexpr Kernel no_versions{};
 constexpr RequestKind custom_plan_kind{
-    .name = "", .check = check_custom_plan, .kernel = &no_versions};
+    .name = "", .check = check_custom_plan, .kernel = &no_versions, .accepts = dtypes::all};
 
 /// A request that runs one `Kernel`, or one `CustomPlan`.
 class CallBox final : public VoidBox {
@@ -32,6 +33,7 @@ class CallBox final : public VoidBox {
 
   [[nodiscard]] const RequestKind* kind() const override { return kind_; }
   [[nodiscard]] Result<void> check() const override {
+    CUACTOR_TRY(check_dtypes(operands(), arguments(), kind_->accepts));
     return kind_->check == nullptr ? Result<void>{} : kind_->check(arguments());
   }
   [[nodiscard]] bool is_brief() const override {

@@ -9,8 +9,8 @@ namespace cuactor::detail {
 struct RequestKind {
   const char* name;
   /// Checks shapes and parameters, on the sender's thread. Every tensor is by then set (or optional
-  /// and not `present`), in bounds and on this device, and overlap is checked afterwards. The
-  /// request's name is put before the message. May be null.
+  /// and not `present`), in bounds, on this device and of a dtype that its role allows, and overlap
+  /// is checked afterwards. The request's name is put before the message. May be null.
   Result<void> (*check)(const Arguments& arguments);
   /// Null for a request that only takes its place in the order.
   const Kernel* kernel;
@@ -19,6 +19,8 @@ struct RequestKind {
   bool linear = false;
   /// Whether it may draw random numbers, and so reads `Arguments::reseeding`.
   bool draws = false;
+  /// What the request's dtype may be, where that is a value. See `DTypeRule`.
+  DTypeSet accepts = dtypes::floating;
 };
 
 /// Submits a request that runs the user's own code. The custom plan keeps the fields' names alive.

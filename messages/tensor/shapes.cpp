@@ -91,6 +91,9 @@ bool ends_before(const Layout& layout, std::int64_t size) {
 }  // namespace
 
 Result<Layout> packed_layout(const Dims& shape, Format format, DType dtype) {
+  if (!is_known(dtype)) {
+    return invalid("dtype is {}, which is no DType", static_cast<int>(dtype));
+  }
   CUACTOR_TRY(check_shape(shape, dtype));
   if (format != Format::row_major && format != Format::channels_last) {
     return invalid("format is {}, which is no Format", static_cast<int>(format));
@@ -181,6 +184,24 @@ Result<Layout> permuted(const Layout& layout, const Dims& order) {
   }
   if (order.size() != layout.rank() || result.rank() != layout.rank()) {
     return invalid("order {} does not name each axis of shape {} once", order, layout.shape);
+  }
+  return result;
+}
+
+Result<Layout> expanded(const Layout& layout, const Dims& shape, DType dtype) {
+  CUACTOR_TRY(check_shape(shape, dtype));
+  Layout result{shape, Dims::filled(shape.size(), 0), layout.offset};
+  bool broadcasts = layout.rank() <= shape.size();
+  for (std::size_t axis = 0; broadcasts && axis < layout.rank(); ++axis) {
+    const std::size_t target = axis + shape.size() - layout.rank();
+    if (layout.shape[axis] == shape[target]) {
+      result.strides[target] = layout.strides[axis];
+    } else {
+      broadcasts = layout.shape[axis] == 1;
+    }
+  }
+  if (!broadcasts) {
+    return invalid("shape {} does not broadcast to {}", layout.shape, shape);
   }
   return result;
 }

@@ -20,5 +20,6 @@ Result<Layout> sliced(Layout layout, std::int64_t axis, std::int64_t begin, std:
                       std::int64_t step);
 Result<Layout> reshaped(const Layout& layout, const Dims& shape, DType dtype);
 Result<Layout> permuted(const Layout& layout, const Dims& order);
+Result<Layout> expanded(const Layout& layout, const Dims& shape, DType dtype);
 
 }  // namespace cuactor::detail

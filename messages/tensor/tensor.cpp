@@ -63,4 +63,22 @@ TensorRef TensorRef::permute(const Dims& order) const {
   return derive(*this, "Tensor::permute", [&] { return permuted(layout, order); });
 }
 
+TensorRef TensorRef::expand(const Dims& shape) const {
+  return derive(*this, "Tensor::expand", [&] { return expanded(layout, shape, dtype); });
+}
+
+TensorRef TensorRef::as(DType wanted) const {
+  if (dtype == wanted) {
+    return *this;
+  }
+  if (!is_set() || defect) {
+    return {.layout = layout, .dtype = wanted, .defect = defect};
+  }
+  // Without the storage, since offsets in it count elements of another size.
+  return {.layout = layout,
+          .dtype = wanted,
+          .defect = std::make_shared<const Error>(invalid("Tensor::as: the tensor holds {}, not {}",
+                                                          to_string(dtype), to_string(wanted)))};
+}
+
 }  // namespace cuactor::detail

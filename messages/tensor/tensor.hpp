@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -11,8 +12,12 @@
 
 namespace cuactor {
 
-template <Element T>
+template <ElementOrAny T>
 class Tensor;
+
+/// A tensor whose dtype is a value. Every `Tensor<T>` converts to it, and `as<T>()` converts back.
+/// A request such as `Matmul<Any>` takes it, and checks the dtypes when it is sent.
+using AnyTensor = Tensor<Any>;
 
 namespace detail {
 
@@ -37,19 +42,28 @@ struct TensorRef {
                                 std::int64_t step) const;
   [[nodiscard]] TensorRef reshape(const Dims& shape) const;
   [[nodiscard]] TensorRef permute(const Dims& order) const;
+  [[nodiscard]] TensorRef expand(const Dims& shape) const;
+  /// This tensor, with a defect unless its dtype is `wanted`.
+  [[nodiscard]] TensorRef as(DType wanted) const;
 };
+
+/// That of a `Tensor<T>` which is not set.
+template <ElementOrAny T>
+inline constexpr DType default_dtype = DType::f32;
+template <Element T>
+inline constexpr DType default_dtype<T> = dtype_of<T>;
 
 /// The library's way into a tensor.
 struct Tensors {
-  template <Element T>
+  template <ElementOrAny T>
   static Tensor<T> wrap(TensorRef ref) {
     return Tensor<T>(std::move(ref));
   }
-  template <Element T>
+  template <ElementOrAny T>
   static TensorRef& ref(Tensor<T>& tensor) {
     return tensor.ref_;
   }
-  template <Element T>
+  template <ElementOrAny T>
   static const TensorRef& ref(const Tensor<T>& tensor) {
     return tensor.ref_;
   }
@@ -59,7 +73,7 @@ struct Tensors {
 
 /// A shared handle to one allocation of device memory. Requests are ordered per buffer.
 /// The memory is released when the last handle is gone and the device is done with it.
-template <Element T>
+template <ElementOrAny T>
 class Buffer {
  public:
   Buffer() = default;
@@ -92,11 +106,24 @@ class Buffer {
 ///
 /// A view that cannot be made, such as a slice out of range, does not throw: its error shows in
 /// `ready()` and in every request that uses it.
-template <Element T>
+template <ElementOrAny T>
 class Tensor {
  public:
   /// No tensor. This is how an optional field of a request is left out.
   Tensor() = default;
+  /// Forgets the element type, at compile time only.
+  template <Element From>
+    requires std::same_as<T, Any>
+  Tensor(Tensor<From> typed) : ref_(std::move(detail::Tensors::ref(typed))) {}
+
+  /// The same tensor with its element type known. It is an error if that is not its dtype: use
+  /// `Cast` to convert the elements. A tensor that is not set stays so.
+  template <ElementOrAny To>
+    requires std::same_as<T, Any> || std::same_as<To, Any> || std::same_as<T, To>
+  [[nodiscard]] Tensor<To> as() const {
+    return detail::Tensors::wrap<To>(std::same_as<To, Any> ? ref_
+                                                           : ref_.as(detail::default_dtype<To>));
+  }
 
   /// Whether this is a tensor at all, rather than default-constructed or moved from.
   [[nodiscard]] bool is_set() const { return ref_.is_set(); }
@@ -104,6 +131,7 @@ class Tensor {
   /// not wait for it.
   [[nodiscard]] Future<void> ready() const { return ref_.ready(); }
 
+  [[nodiscard]] DType dtype() const { return ref_.dtype; }
   [[nodiscard]] const Dims& shape() const { return ref_.layout.shape; }
   /// In elements.
   [[nodiscard]] const Dims& strides() const { return ref_.layout.strides; }
@@ -129,12 +157,15 @@ class Tensor {
   [[nodiscard]] Tensor reshape(const Dims& shape) const { return Tensor(ref_.reshape(shape)); }
   /// The tensor whose axis `i` is this one's axis `order[i]`.
   [[nodiscard]] Tensor permute(const Dims& order) const { return Tensor(ref_.permute(order)); }
+  /// The tensor broadcast to `shape`: lined up from the right, each of its sizes is that of `shape`
+  /// or 1. It never copies, so repeated elements share their memory, which suits inputs only.
+  [[nodiscard]] Tensor expand(const Dims& shape) const { return Tensor(ref_.expand(shape)); }
 
  private:
   friend detail::Tensors;
   explicit Tensor(detail::TensorRef ref) : ref_(std::move(ref)) {}
 
-  detail::TensorRef ref_{.dtype = dtype_of<T>};
+  detail::TensorRef ref_{.dtype = detail::default_dtype<T>};
 };
 
 }  // namespace cuactor

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
@@ -44,6 +45,15 @@ Array read_array(std::istream& words) {
   return array;
 }
 
+DType dtype_named(const std::string& name) {
+  const auto* found =
+      std::ranges::find_if(all_dtypes, [&](DType dtype) { return to_string(dtype) == name; });
+  if (found == all_dtypes.end()) {
+    throw std::runtime_error(name + " is not a dtype");
+  }
+  return *found;
+}
+
 void read_line(const std::string& line, std::vector<OperationCase>& cases) {
   std::istringstream words(line);
   std::string key;
@@ -59,6 +69,15 @@ void read_line(const std::string& line, std::vector<OperationCase>& cases) {
     cases.back().inputs[name] = read_array(words);
   } else if (key == "output") {
     cases.back().outputs[name] = read_array(words);
+  } else if (key == "runs_in") {
+    do {
+      cases.back().dtypes.push_back(dtype_named(name));
+    } while (words >> name);
+  } else if (key == "input_dtype" || key == "output_dtype") {
+    std::string dtype;
+    words >> dtype;
+    (key == "input_dtype" ? cases.back().inputs : cases.back().outputs).at(name).dtype =
+        dtype_named(dtype);
   } else if (key == "in_place") {
     words >> cases.back().in_place[name];
   } else {

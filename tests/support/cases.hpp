@@ -1,15 +1,17 @@
 #pragma once
 
-// A request as data: names and numbers, without a dtype or a layout. tests/fixtures/cases.py writes
+// A request as data: names and numbers, without a layout. tests/fixtures/cases.py writes
 // the same thing from PyTorch.
 
 #include <cstdint>
 #include <iosfwd>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include <cuactor/base/dims.hpp>
+#include <cuactor/base/dtype.hpp>
 
 namespace cuactor::test {
 
@@ -17,6 +19,8 @@ struct Array {
   Dims shape{};
   /// In row-major order. An output that has no expected values yet leaves them out.
   std::vector<double> values{};
+  /// Set for a tensor that has this dtype whatever the case runs in, such as indices or a mask.
+  std::optional<DType> dtype{};
 };
 
 using Arrays = std::map<std::string, Array>;
@@ -32,6 +36,8 @@ struct OperationCase {
   std::map<std::string, std::string> in_place{};
   /// The size of the terms that make up an output, as `check_elements` takes it.
   double scale = 1;
+  /// Those that the case runs in. With none, it runs in the floating ones.
+  std::vector<DType> dtypes{};
 };
 
 /// Shows all but the tensors' values.

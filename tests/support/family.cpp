@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numeric>
 #include <utility>
 
@@ -20,13 +19,19 @@ struct Devices : TestDevice {
   Device mock = runtime.open({.backend = Backend::mock}).value();
 };
 
-DType dtype_for(const Family& family, const std::string& tensor, DType dtype) {
-  return dtype != DType::f64 && family.wide.contains(tensor) ? DType::f32 : dtype;
+DType dtype_for(const Family& family, const std::string& name, const Array& array, DType dtype) {
+  return array.dtype.value_or(dtype != DType::f64 && family.wide.contains(name) ? DType::f32
+                                                                                : dtype);
+}
+
+std::vector<DType> dtypes_of(const OperationCase& given) {
+  return given.dtypes.empty() ? std::vector(floating_dtypes.begin(), floating_dtypes.end())
+                              : given.dtypes;
 }
 
 std::vector<double> rounded(const std::vector<double>& values, DType dtype) {
-  return detail::visit_floating(dtype,
-                                [&]<class T>() { return converted<double>(converted<T>(values)); });
+  return detail::visit_element(dtype,
+                               [&]<class T>() { return converted<double>(converted<T>(values)); });
 }
 
 Placer all_in(Placement placement) {
@@ -52,17 +57,18 @@ Call upload(const Sender& sender, const Family& family, const OperationCase& giv
             const Placer& place) {
   Call call{given, dtype};
   for (const auto& [name, array] : given.inputs) {
-    call.operands[name] =
-        make_operand(sender, dtype_for(family, name, dtype), place(array.shape), array.values);
+    call.operands[name] = make_operand(sender, dtype_for(family, name, array, dtype),
+                                       place(array.shape), array.values);
   }
   for (const auto& [name, array] : given.outputs) {
     if (given.in_place.contains(name)) {
       call.operands[name] = call.operands.at(given.in_place.at(name));
     } else if (!given.inputs.contains(name)) {
       const Layout layout = place(array.shape);
-      const std::vector<double> nans(static_cast<std::size_t>(layout.count()),
-                                     std::numeric_limits<double>::quiet_NaN());
-      call.operands[name] = make_operand(sender, dtype_for(family, name, dtype), layout, nans);
+      const DType held = dtype_for(family, name, array, dtype);
+      call.operands[name] =
+          make_operand(sender, held, layout,
+                       std::vector(static_cast<std::size_t>(layout.count()), poison(held)));
     }
   }
   return call;
@@ -84,7 +90,8 @@ Arrays run(const Sender& sender, const Family& family, const OperationCase& give
   Arrays outputs;
   for (const auto& [name, array] : given.outputs) {
     outputs[name] = {array.shape,
-                     outcome ? read(sender, call.operands.at(name)) : std::vector<double>{}};
+                     outcome ? read(sender, call.operands.at(name)) : std::vector<double>{},
+                     array.dtype};
   }
   return outputs;
 }
@@ -105,7 +112,7 @@ void check_run(const Sender& sender, const Family& family, const OperationCase& 
   INFO("strides and offsets:" << layouts);
   for (const auto& [name, array] : given.outputs) {
     INFO("output " << name);
-    const DType held = dtype_for(family, name, dtype);
+    const DType held = dtype_for(family, name, array, dtype);
     // Rounded, so that what overflows the dtype is expected to.
     check_elements(outputs.at(name).values, rounded(array.values, held), held, given.scale);
   }
@@ -129,19 +136,21 @@ void check_spoilt(const Device& gpu, const Family& family, const OperationCase& 
   }
   INFO(given << ", whose " << name << " has shape " << to_string(layout.shape) << " and strides "
              << to_string(layout.strides));
-  call.operands[name] = make_operand(gpu, dtype_for(family, name, dtype), layout,
+  call.operands[name] = make_operand(gpu, call.operands.at(name).ref.dtype, layout,
                                      std::vector<double>(static_cast<std::size_t>(layout.count())));
   check_error(family.send(gpu, call).get(), ErrorCode::invalid_argument);
   check_success(gpu.status());
 }
 
-/// The case with its inputs rounded to `dtype`, and the outputs that the mock makes of them in f64.
+/// The case with its inputs rounded to `dtype`, and the outputs that the mock makes of them: in f64
+/// if `dtype` is floating.
 OperationCase solved(const Sender& mock, const Family& family, OperationCase given, DType dtype) {
-  INFO(given << ", on the mock in f64");
+  INFO(given << ", on the mock");
   for (auto& [name, array] : given.inputs) {
-    array.values = rounded(array.values, dtype_for(family, name, dtype));
+    array.values = rounded(array.values, dtype_for(family, name, array, dtype));
   }
-  given.outputs = run_case(mock, family, given, DType::f64);
+  given.outputs =
+      run_case(mock, family, given, detail::dtypes::floating.contains(dtype) ? DType::f64 : dtype);
   return given;
 }
 
@@ -175,6 +184,16 @@ Array random_array(Draws& draws, const Dims& shape, double spread, double mean) 
   return array;
 }
 
+Array random_integers(Draws& draws, const Dims& shape, std::int64_t least, std::int64_t most,
+                      std::optional<DType> dtype) {
+  Array array{shape, std::vector<double>(static_cast<std::size_t>(Layout{.shape = shape}.count())),
+              dtype};
+  for (double& value : array.values) {
+    value = static_cast<double>(draws.between(least, most));
+  }
+  return array;
+}
+
 Dims random_shape(Draws& draws, std::int64_t least, std::int64_t most) {
   constexpr std::array<std::int64_t, 5> largest{0, 2000, 64, 16, 7};
   const auto rank = static_cast<std::size_t>(draws.between(least, most));
@@ -199,7 +218,7 @@ void check_fixtures(const Family& family, const std::string& only) {
   CHECK(!cases.empty());
   for (std::size_t number = 0; number < cases.size(); ++number) {
     INFO("fixture " << number << " of " << family.name);
-    for (const DType dtype : floating_dtypes) {
+    for (const DType dtype : dtypes_of(cases[number])) {
       for (const Placement placement : placements) {
         check_run(device.gpu, family, cases[number], dtype, all_in(placement));
       }
@@ -210,7 +229,7 @@ void check_fixtures(const Family& family, const std::string& only) {
 void check_against_mock(const Family& family, const std::vector<OperationCase>& cases) {
   const Devices devices(family);
   for (const OperationCase& given : cases) {
-    for (const DType dtype : floating_dtypes) {
+    for (const DType dtype : dtypes_of(given)) {
       const OperationCase expected = solved(devices.mock, family, given, dtype);
       for (const Placement placement : placements) {
         check_run(devices.gpu, family, expected, dtype, all_in(placement));
@@ -226,8 +245,10 @@ void check_random_cases(const Family& family, const std::function<OperationCase(
   Draws faults(2);
   for (int number = 0; number < (backend() == Backend::mock ? count : 5 * count); ++number) {
     INFO("random case " << number << " of " << family.name);
-    const DType dtype = draws.one_of(floating_dtypes);
-    const OperationCase expected = solved(devices.mock, family, draw(draws), dtype);
+    const DType floating = draws.one_of(floating_dtypes);
+    const OperationCase given = draw(draws);
+    const DType dtype = given.dtypes.empty() ? floating : draws.one_of(given.dtypes);
+    const OperationCase expected = solved(devices.mock, family, given, dtype);
     if (number % 4 == 0) {
       check_spoilt(devices.gpu, family, expected, dtype, faults);
     }

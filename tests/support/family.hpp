@@ -26,7 +26,7 @@ struct Call {
 
   [[nodiscard]] bool is(const std::string& operation) const { return given.operation == operation; }
   /// Not set, if the case has none of that name.
-  template <Floating T>
+  template <ElementOrAny T = Any>
   [[nodiscard]] Tensor<T> tensor(const std::string& name) const {
     return operand(name).as<T>();
   }
@@ -41,7 +41,7 @@ struct Call {
 struct Family {
   /// That of its module in tests/fixtures.
   std::string name;
-  /// Sends the request, through `detail::visit_floating(call.dtype, ...)`.
+  /// Sends the request.
   Future<void> (*send)(const Sender& sender, const Call& call);
   /// The tensors that hold `Accumulator<T>` rather than `T`.
   std::set<std::string> wide{};
@@ -51,6 +51,9 @@ struct Family {
 
 /// Seeded values, uniform in [mean - spread, mean + spread).
 Array random_array(Draws& draws, const Dims& shape, double spread = 1, double mean = 0);
+/// Seeded whole numbers, both ends included.
+Array random_integers(Draws& draws, const Dims& shape, std::int64_t least, std::int64_t most,
+                      std::optional<DType> dtype = {});
 /// From `least` to `most` axes, and mostly a few thousand elements at most. Sizes of zero, one and
 /// multiples of eight all come up.
 Dims random_shape(Draws& draws, std::int64_t least, std::int64_t most);
@@ -63,8 +66,9 @@ Arrays run_case(const Sender& sender, const Family& family, const OperationCase&
 /// operation starts with `only`.
 void check_fixtures(const Family& family, const std::string& only = {});
 
-/// Compares the backend under test with the mock in f64 on the same rounded inputs. Each case runs
-/// in every dtype and placement, and its outputs need only their shapes.
+/// Compares the backend under test with the mock on the same rounded inputs: in f64, or for
+/// integers in their own dtype. Each case runs in each of its dtypes and every placement, and its
+/// outputs need only their shapes.
 void check_against_mock(const Family& family, const std::vector<OperationCase>& cases);
 
 /// The same for drawn cases, each in a drawn dtype with drawn strides and offsets. It draws `count`

@@ -92,17 +92,24 @@ std::size_t row_major_index(const Dims& coordinates, const Dims& shape) {
   return static_cast<std::size_t>(index);
 }
 
+double poison(DType dtype) {
+  if (dtype == DType::boolean) {
+    return 1;
+  }
+  return detail::dtypes::floating.contains(dtype) ? nan : 107;
+}
+
 Operand make_operand(const Sender& sender, DType dtype, const detail::Layout& layout,
                      const std::vector<double>& values) {
   const std::vector<std::size_t> indices = buffer_indices(layout);
   REQUIRE(values.size() == indices.size());
   const std::int64_t size = layout.offset + layout.extent() + guard;
-  std::vector<double> buffer(static_cast<std::size_t>(size), nan);
+  std::vector<double> buffer(static_cast<std::size_t>(size), poison(dtype));
   for (std::size_t index = 0; index < indices.size(); ++index) {
     buffer[indices[index]] = values[index];
   }
   Operand operand;
-  detail::visit_floating(dtype, [&]<class T>() {
+  detail::visit_element(dtype, [&]<class T>() {
     std::vector<T> rounded = converted<T>(buffer);
     buffer = converted<double>(rounded);
     Tensor<T> whole = sender.upload<T>({size}, std::move(rounded));
@@ -127,16 +134,17 @@ Operand nan_operand(const Sender& sender, DType dtype, const Dims& shape, Placem
 }
 
 std::vector<double> read(const Sender& sender, const Operand& operand) {
-  std::vector<double> buffer = detail::visit_floating(operand.ref.dtype, [&]<class T>() {
+  std::vector<double> buffer = detail::visit_element(operand.ref.dtype, [&]<class T>() {
     return converted<double>(read(sender, detail::Tensors::wrap<T>(operand.ref.whole())));
   });
   const std::vector<std::size_t> indices = buffer_indices(operand.ref.layout);
   std::vector<double> values = gathered(buffer, indices);
+  const double untouched = poison(operand.ref.dtype);
   for (const std::size_t index : indices) {
-    buffer[index] = nan;
+    buffer[index] = untouched;
   }
-  const auto written_outside =
-      std::ranges::count_if(buffer, [](double value) { return !std::isnan(value); });
+  const auto written_outside = std::ranges::count_if(
+      buffer, [&](double value) { return !std::isnan(value) && value != untouched; });
   CHECK(written_outside == 0);
   return values;
 }
@@ -159,8 +167,10 @@ double tolerance(DType dtype) {
       return 2e-3;
     case DType::bf16:
       return 1.6e-2;
-    default:
+    case DType::f32:
       return 2e-5;
+    default:
+      return 0;
   }
 }
 

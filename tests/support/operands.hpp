@@ -1,7 +1,6 @@
 #pragma once
 
-// Tensors for testing operations. Their dtype is a value, so that a test's body is compiled once,
-// and only the line that sends the request goes through `detail::visit_floating`.
+// Tensors for testing operations. Their dtype is a value, so that a test's body is compiled once.
 
 #include <array>
 #include <cstdint>
@@ -36,15 +35,18 @@ std::vector<Dims> all_coordinates(const Dims& shape);
 /// An element's place in row-major order.
 std::size_t row_major_index(const Dims& coordinates, const Dims& shape);
 
-/// A floating tensor in a buffer of its own, whose other elements are NaN. Default-constructed, it
+/// What an element holds that nothing should read or write: NaN, or what stands in for it.
+double poison(DType dtype);
+
+/// A tensor in a buffer of its own, whose other elements are `poison`. Default-constructed, it
 /// stands for an optional tensor that is left out.
 struct Operand {
   detail::TensorRef ref{};
   /// What was uploaded, rounded to the dtype, in row-major order.
   std::vector<double> values{};
 
-  /// `T` must be the type of `ref.dtype`.
-  template <Floating T>
+  /// `T` must be the type of `ref.dtype`, or `Any`.
+  template <ElementOrAny T>
   [[nodiscard]] Tensor<T> as() const {
     return ref.is_set() ? detail::Tensors::wrap<T>(ref) : Tensor<T>();
   }
@@ -62,7 +64,7 @@ Operand random_operand(const Sender& sender, DType dtype, const Dims& shape, Pla
 Operand nan_operand(const Sender& sender, DType dtype, const Dims& shape, Placement placement);
 
 /// The elements as they are now, in row-major order. Also checks that the rest of the buffer is
-/// still NaN.
+/// still poison.
 std::vector<double> read(const Sender& sender, const Operand& operand);
 
 /// Seeded choices for random cases, the same with every standard library.
@@ -86,7 +88,7 @@ class Draws {
 void check_success(const Result<void>& result);
 
 /// The `relative_error` allowed to a result that was accumulated in f32 (f64 for f64) and then
-/// rounded to `dtype` once or twice.
+/// rounded to `dtype` once or twice. Integers must be exact.
 double tolerance(DType dtype);
 
 /// Checks that each element is within `tolerance(dtype)` of the expected one, relative to that

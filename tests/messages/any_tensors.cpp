@@ -1,0 +1,94 @@
+#include <cstdint>
+#include <stdexcept>
+#include <vector>
+
+#include <cuactor/cuactor.hpp>
+
+#include "support/fixture.hpp"
+
+namespace cuactor::test::any_tensors_tests {
+namespace {
+
+constexpr ErrorCode invalid = ErrorCode::invalid_argument;
+
+TEST_CASE("An AnyTensor converts to and from a typed tensor", "[device][any]") {
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  const AnyTensor any = gpu.upload<std::int32_t>({2, 2}, {1, 2, 3, 4});
+  CHECK(any.dtype() == DType::i32);
+  CHECK(read(gpu, any.permute({1, 0}).as<std::int32_t>()) == std::vector{1, 3, 2, 4});
+  check_error(gpu.download(any.as<float>()).get(), invalid, "the tensor holds i32, not f32");
+  CHECK(!AnyTensor().as<Half>().is_set());
+  check_error(gpu.zeros(static_cast<DType>(77), {1}).ready().get(), invalid,
+              "77, which is no DType");
+}
+
+TEST_CASE("A request on AnyTensors checks their dtypes as values", "[device][any]") {
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  const auto of = [&](DType dtype, const Dims& shape = {2, 2}) { return gpu.zeros(dtype, shape); };
+  const AnyTensor x = of(DType::f16);
+  const AnyTensor bytes = of(DType::i8);
+  check_error(gpu.send(Matmul<Any>{x, of(DType::f32), of(DType::f16)}).get(), invalid,
+              "Matmul: b holds f32, but must hold f16, since a holds f16");
+  check_error(gpu.send(SoftmaxForward<Any>{bytes, bytes}).get(), invalid,
+              "SoftmaxForward: x holds i8, but must hold f32, f64, f16 or bf16");
+  check_error(gpu.send(Matmul<Any>{x, x, of(DType::f16), of(DType::i32, {2})}).get(), invalid,
+              "bias holds i32, but must hold f16");
+  const AnyTensor ones = filled<std::int8_t>(gpu, {2, 2}, 1);
+  CHECK(gpu.send(Matmul<Any>{ones, ones, of(DType::i8), of(DType::i32, {2})}).get().has_value());
+  check_error(
+      gpu.send(LayerNormForward<Any>{.x = x, .y = of(DType::f16), .mean = of(DType::f16, {2})})
+          .get(),
+      invalid, "mean holds f16, but must hold f32");
+  CHECK(gpu.send(LayerNormForward<Any>{.x = x, .y = x, .mean = of(DType::f32, {2})})
+            .get()
+            .has_value());
+  check_error(gpu.send(Copy<Any>{x, of(DType::bf16)}).get(), invalid, "destination holds bf16");
+
+  Fusion<Any> fusion;
+  fusion.output(fusion.add(fusion.input(x), fusion.input(of(DType::f32))), of(DType::f16));
+  check_error(gpu.send(fusion).get(), invalid, "holds f32, but must hold f16");
+}
+
+TEST_CASE("A kernel's dispatch takes no other dtype for f32", "[any]") {
+  const auto size = []<class T>() { return sizeof(T); };
+  CHECK(detail::visit_floating(DType::f32, size) == 4);
+  CHECK_THROWS_AS(detail::visit_floating(DType::i32, size), std::logic_error);
+  CHECK_THROWS_AS(detail::visit_element(static_cast<DType>(77), size), std::logic_error);
+}
+
+TEST_CASE("Fill takes a number for an AnyTensor, and keeps integers exact", "[device][any]") {
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  constexpr std::int64_t odd = (std::int64_t{1} << 60) + 1;
+  const AnyTensor integers = gpu.uninitialized(DType::i64, {3});
+  const AnyTensor halves = gpu.uninitialized(DType::f16, {3});
+  gpu.send(Fill<Any>{integers, odd});
+  gpu.send(Fill<Any>{halves, 2});
+  CHECK(holds_only(gpu, integers.as<std::int64_t>(), odd));
+  CHECK(holds_only(gpu, halves.as<Half>(), Half(2)));
+}
+
+TEST_CASE("Bool tensors cast to and from numbers", "[device][any]") {
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  const Tensor<Bool> truth =
+      gpu.compute(Cast<float, Bool>{gpu.upload<float>({4}, {0, -0.25F, 256, -0.0F})});
+  CHECK(read(gpu, truth) == std::vector<Bool>{false, true, true, false});
+  CHECK(read(gpu, gpu.compute(Cast<Bool, double>{truth})) == std::vector{0.0, 1.0, 1.0, 0.0});
+}
+
+TEST_CASE("expand broadcasts without a copy", "[device][any]") {
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  const Tensor<std::int32_t> column = gpu.upload<std::int32_t>({3, 1}, {1, 2, 3}).slice(0, 1, 3);
+  CHECK(read(gpu, column.expand({2, 2, 2})) == std::vector{2, 2, 3, 3, 2, 2, 3, 3});
+  CHECK(column.expand({2, 0}).size() == 0);
+  check_error(column.expand({3, 2}).ready().get(), invalid, "[2, 1] does not broadcast to [3, 2]");
+  check_error(column.expand({2}).ready().get(), invalid, "does not broadcast");
+  check_error(column.expand({2, -1}).ready().get(), invalid);
+}
+
+}  // namespace
+}  // namespace cuactor::test::any_tensors_tests
