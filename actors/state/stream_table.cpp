@@ -3,6 +3,7 @@
 
 #include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/actors/state/stream_table.hpp>
+#include <cuactor/messages/queue/budget.hpp>
 
 namespace cuactor::detail {
 

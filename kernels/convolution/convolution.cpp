@@ -2,7 +2,7 @@
 
 #include <cuactor/kernels/convolution/convolution.hpp>
 #include <cuactor/kernels/core/host.hpp>
-#include <cuactor/kernels/elementwise/parameters.hpp>
+#include <cuactor/kernels/reduction/parameters.hpp>
 
 namespace cuactor::detail {
 namespace {

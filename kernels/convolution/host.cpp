@@ -7,8 +7,8 @@
 #include <vector>
 
 #include <cuactor/kernels/convolution/problem.hpp>
-#include <cuactor/kernels/elementwise/elementwise.hpp>
 #include <cuactor/kernels/gemm/gemm.hpp>
+#include <cuactor/kernels/reduction/reduction.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -13,8 +13,6 @@ namespace cuactor::detail {
 
 /// Tensors: a, b, y.
 extern const Kernel arithmetic_kernel;
-/// Tensors: x, y.
-extern const Kernel reduce_sum_kernel;
 
 struct ApplyArithmetic {
   static constexpr std::size_t arity = 2;
@@ -26,29 +24,6 @@ struct ApplyArithmetic {
   }
 };
 
-/// Whether `axes`, of a tensor with `rank` axes, has `axis` summed over.
-inline bool is_summed(const Dims& axes, std::size_t axis, std::size_t rank) {
-  const auto from_start = static_cast<std::int64_t>(axis);
-  const auto from_end = from_start - static_cast<std::int64_t>(rank);
-  return axes.empty() || std::ranges::any_of(axes, [&](std::int64_t given) {
-           return given == from_start || given == from_end;
-         });
-}
-
-/// A reduction as independent sums.
-struct Sums {
-  static Sums of(const Arguments& arguments);
-
-  /// Where each sum starts in x, and where it goes in y.
-  OffsetCalculator<2> starts;
-  /// Where its terms lie from there.
-  OffsetCalculator<1> terms;
-  Blend blend;
-};
-
-void reduce_sum_on_host(const Arguments& arguments);
 Result<void> arithmetic_on_cuda(DeviceStream& stream, const Arguments& arguments);
-Result<std::unique_ptr<Plan>> build_reduce_sum_on_cuda(Context& context,
-                                                       const Arguments& arguments);
 
 }  // namespace cuactor::detail

@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include <cuactor/kernels/convolution/parameters.hpp>
-#include <cuactor/kernels/elementwise/parameters.hpp>
 #include <cuactor/kernels/norm/parameters.hpp>
+#include <cuactor/kernels/reduction/parameters.hpp>
 
 namespace cuactor::detail {
 

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include <cuactor/base/status.hpp>
-#include <cuactor/kernels/elementwise/elementwise.hpp>
 #include <cuactor/kernels/fusion/fusion.hpp>
 #include <cuactor/kernels/fusion/rewriter.hpp>
+#include <cuactor/kernels/reduction/reduction.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -11,6 +11,7 @@
 #include <cuactor/kernels/fusion/schedule.hpp>
 #include <cuactor/kernels/matmul/matmul.hpp>
 #include <cuactor/kernels/norm/norm.hpp>
+#include <cuactor/kernels/reduction/reduction.hpp>
 
 namespace cuactor::detail {
 namespace {

@@ -7,8 +7,8 @@
 #include <cuactor/device/mock/mock_stream.hpp>
 #include <cuactor/kernels/copy/copy.hpp>
 #include <cuactor/kernels/core/plan_cache.hpp>
-#include <cuactor/kernels/elementwise/elementwise.hpp>
 #include <cuactor/kernels/matmul/matmul.hpp>
+#include <cuactor/kernels/reduction/reduction.hpp>
 #include <cuactor/kernels/rnn/jobs.hpp>
 #include <cuactor/kernels/rnn/schedule.hpp>
 

@@ -1,73 +1,19 @@
-#include <algorithm>
-#include <array>
-#include <utility>
-
 #include <cuactor/base/status.hpp>
 #include <cuactor/kernels/elementwise/elementwise.hpp>
 #include <cuactor/messages/ops/elementwise.hpp>
+#include <cuactor/messages/ops/shape_checks.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
-#include <cuactor/messages/tensor/shapes.hpp>
 
 namespace cuactor::detail {
 namespace {
 
-Result<Dims> broadcast(const Dims& a, const Dims& b) {
-  const Dims& shorter = a.size() < b.size() ? a : b;
-  Dims y = a.size() < b.size() ? b : a;
-  for (std::size_t axis = 0; axis < shorter.size(); ++axis) {
-    std::int64_t& size = y[axis + y.size() - shorter.size()];
-    if (size == 1) {
-      size = shorter[axis];
-    } else if (shorter[axis] != size && shorter[axis] != 1) {
-      return invalid("a has shape {} and b has {}, which do not broadcast", a, b);
-    }
-  }
-  return y;
-}
-
-Result<Dims> reduce(const Dims& x, const ReduceParameters& given) {
-  const auto rank = std::max<std::int64_t>(std::ssize(x), 1);
-  std::array<bool, max_rank> named{};
-  for (const std::int64_t axis : given.axes) {
-    if (axis < -rank || axis >= rank) {
-      return invalid("axes is {}, but x has shape {}, so each must be from {} to {}", given.axes, x,
-                     -rank, rank - 1);
-    }
-    const auto from_start = static_cast<std::size_t>((axis + rank) % rank);
-    if (std::exchange(named[from_start], true)) {
-      return invalid("axes is {}, which names axis {} twice", given.axes, from_start);
-    }
-  }
-  Dims y;
-  for (std::size_t axis = 0; axis < x.size(); ++axis) {
-    if (!is_summed(given.axes, axis, x.size())) {
-      y.push_back(x[axis]);
-    } else if (given.keep_axes != 0) {
-      y.push_back(1);
-    }
-  }
-  return y;
-}
-
 Result<void> check_arithmetic(const Arguments& arguments) {
   const Dims& a = arguments.tensors[0].shape;
   const Dims& b = arguments.tensors[1].shape;
-  const Result<Dims> wanted = broadcast(a, b);
+  const Result<Dims> wanted = broadcast_shapes("a", a, "b", b);
   CUACTOR_TRY(wanted);
   if (const Dims& y = arguments.tensors[2].shape; y != *wanted) {
     return invalid("y has shape {}, but {} and {} broadcast to {}", y, a, b, *wanted);
-  }
-  return {};
-}
-
-Result<void> check_reduce_sum(const Arguments& arguments) {
-  const auto given = arguments.parameters<ReduceParameters>();
-  const Dims& x = arguments.tensors[0].shape;
-  const Result<Dims> wanted = reduce(x, given);
-  CUACTOR_TRY(wanted);
-  if (const Dims& y = arguments.tensors[1].shape; y != *wanted) {
-    return invalid("y has shape {}, but the sum of {} has {} (axes = {}, keep_axes = {})", y, x,
-                   *wanted, given.axes, given.keep_axes != 0);
   }
   return {};
 }
@@ -78,25 +24,11 @@ const RequestKind add_kind{
     .name = "Add", .check = check_arithmetic, .kernel = &arithmetic_kernel, .linear = true};
 const RequestKind multiply_kind{
     .name = "Multiply", .check = check_arithmetic, .kernel = &arithmetic_kernel, .linear = true};
-const RequestKind reduce_sum_kind{
-    .name = "ReduceSum", .check = check_reduce_sum, .kernel = &reduce_sum_kernel};
 
 Result<Dims> broadcast_shape(const RequestKind& kind, const TensorRef& a, const TensorRef& b) {
-  const Result<Dims> y = [&]() -> Result<Dims> {
-    CUACTOR_TRY(check_usable("a", a));
-    CUACTOR_TRY(check_usable("b", b));
-    Result<Dims> shape = broadcast(a.layout.shape, b.layout.shape);
-    CUACTOR_TRY(shape);
-    CUACTOR_TRY(packed_layout(*shape, Format::row_major, a.dtype));
-    return shape;
-  }();
-  return y ? y : within(kind.name, y.error());
-}
-
-Result<Dims> reduced_shape(const TensorRef& x, const ReduceParameters& parameters) {
-  const Result<void> usable = check_usable("x", x);
-  const Result<Dims> y = usable ? reduce(x.layout.shape, parameters) : usable.error();
-  return y ? y : within(reduce_sum_kind.name, y.error());
+  return output_shape_of(kind, {{"a", a}, {"b", b}}, [&] {
+    return broadcast_shapes("a", a.layout.shape, "b", b.layout.shape);
+  });
 }
 
 }  // namespace cuactor::detail

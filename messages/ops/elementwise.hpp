@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cuactor/kernels/elementwise/parameters.hpp>
+#include <cuactor/messages/ops/reduction/reduce.hpp>  // This header has always given ReduceSum.
 #include <cuactor/messages/request/request.hpp>
 
 namespace cuactor {
@@ -9,10 +10,8 @@ namespace detail {
 
 extern const RequestKind add_kind;
 extern const RequestKind multiply_kind;
-extern const RequestKind reduce_sum_kind;
 
 Result<Dims> broadcast_shape(const RequestKind& kind, const TensorRef& a, const TensorRef& b);
-Result<Dims> reduced_shape(const TensorRef& x, const ReduceParameters& parameters);
 
 }  // namespace detail
 
@@ -43,24 +42,6 @@ struct Multiply {
   }
 };
 
-/// Sums x over some of its axes, in at least f32 (f64 for f64) and in the same order on every run.
-/// A sum of nothing is zero. Both tensors may have any strides.
-template <FloatingOrAny T>
-struct ReduceSum {
-  Tensor<T> x{};
-  /// Of `output_shape()`. It must not overlap x.
-  Tensor<T> y{};
-  /// A negative axis counts from the last. As in PyTorch, none stands for all.
-  Dims axes{};
-  /// Whether those axes stay in y with size one, so that y broadcasts against x.
-  bool keep_axes = false;
-
-  /// The shape that y must have, or what is wrong with x and the axes. It needs no y.
-  [[nodiscard]] Result<Dims> output_shape() const {
-    return detail::reduced_shape(detail::Tensors::ref(x), {axes, keep_axes ? 1 : 0});
-  }
-};
-
 namespace detail {
 
 template <class Binary>
@@ -80,12 +61,6 @@ Future<void> submit(SubmitQueue& queue, Add<T>& request) {
 template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, Multiply<T>& request) {
   return submit_arithmetic(queue, multiply_kind, Arithmetic::multiply, request);
-}
-
-template <FloatingOrAny T>
-Future<void> submit(SubmitQueue& queue, ReduceSum<T>& request) {
-  return submit_call(queue, reduce_sum_kind, {reads("x", request.x), writes("y", request.y)},
-                     ReduceParameters{request.axes, request.keep_axes ? 1 : 0});
 }
 
 }  // namespace detail

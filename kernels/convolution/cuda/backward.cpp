@@ -10,7 +10,7 @@
 #include <cuactor/kernels/convolution/cuda/cudnn_plan.hpp>
 #include <cuactor/kernels/convolution/cuda/own_kernels.hpp>
 #include <cuactor/kernels/core/routes.hpp>
-#include <cuactor/kernels/elementwise/elementwise.hpp>
+#include <cuactor/kernels/reduction/reduction.hpp>
 
 namespace cuactor::detail {
 namespace {
