@@ -4,6 +4,7 @@
 
 # Unlike include_directories, this leaves the library's own commands alone.
 set_property(DIRECTORY APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/examples)
+add_subdirectory(examples/common)
 add_subdirectory(examples/classify)
 
 install(CODE [[message(FATAL_ERROR "This folder holds the demo alone. Run ./dev build first.")]])

@@ -4,17 +4,14 @@ find_package(PNG REQUIRED)
 find_path(EXIF_INCLUDE_DIR libexif/exif-data.h REQUIRED)
 find_library(EXIF_LIBRARY exif REQUIRED)
 
-# Reads photos and models. Of cuactor it needs only the 16-bit floats and `Activation`.
+# Reads photos and models.
 cuactor_sources(sources files)
 add_library(classify_files STATIC ${sources})
-target_include_directories(classify_files
-  PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/include)
+target_include_directories(classify_files PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(classify_files SYSTEM PRIVATE ${EXIF_INCLUDE_DIR})
 target_link_libraries(classify_files
-  PUBLIC nlohmann_json::nlohmann_json
+  PUBLIC examples_common
   PRIVATE fmt::fmt JPEG::JPEG PNG::PNG ${EXIF_LIBRARY})
-set_source_files_properties(files/hub.cpp PROPERTIES
-  COMPILE_DEFINITIONS CLASSIFY_BUILD_CLIENT="${PROJECT_SOURCE_DIR}/build/venv/bin/hf")
 cuactor_join(classify_files files.cpp .)
 
 add_library(classify_networks STATIC network.cpp resnet.cpp vit.cpp)

@@ -21,8 +21,8 @@
 #include <cuactor/cuactor.hpp>
 
 #include "common/open_device.hpp"
-#include "files/file.hpp"
-#include "files/hub.hpp"
+#include "files/folder.hpp"
+#include "files/input.hpp"
 #include "files/labels.hpp"
 #include "network.hpp"
 
@@ -104,7 +104,7 @@ int run(const Options& options) {
   const cuactor::Device gpu = examples::open_device(runtime, options.backend);
   std::cout << "dtype:   " << options.dtype << ", NHWC\n" << std::flush;
 
-  const std::filesystem::path folder = find_model(options.model);
+  const std::filesystem::path folder = find_classifier(options.model);
   Stopwatch watch;
   Classifier<T> classifier(gpu, Model::read(folder));
   std::cout << fmt::format("model:   {}, loaded in {:.0f} ms\n", options.model, watch.lap());

@@ -17,7 +17,7 @@
 #include <cuactor/cuactor.hpp>
 
 #include "common/open_device.hpp"
-#include "files/hub.hpp"
+#include "files/folder.hpp"
 #include "files/labels.hpp"
 #include "lasting_network.hpp"
 #include "listener.hpp"
@@ -161,7 +161,7 @@ class Service {
 };
 
 void run(const Options& options) {
-  const auto model = classify::Model::read(classify::find_model(options.model));
+  const auto model = classify::Model::read(classify::find_classifier(options.model));
   // The spare threads answer /healthz and /metrics, and turn requests away.
   Listener listener(options.host, options.port, options.max_requests + 16);
   Runtime runtime;

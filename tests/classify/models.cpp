@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "files/hub.hpp"
+#include "files/folder.hpp"
 #include "files/labels.hpp"
 #include "files/model.hpp"
 #include "samples.hpp"
@@ -177,50 +177,6 @@ TEST_CASE("The best scores come first, and ties keep their order") {
   const std::vector scores{0.1F, 0.4F, 0.1F, 0.3F};
   CHECK(best_of(scores, 2) == std::vector<std::size_t>{1, 3});
   CHECK(best_of(scores, 9) == std::vector<std::size_t>{1, 3, 0, 2});
-}
-
-/// A hub whose client is this shell script. A client that does not exist comes before it.
-Hub hub_with_client(const Scratch& scratch, const std::string& script) {
-  const fs::path client = scratch.write("hf", "#!/bin/sh\n" + script);
-  fs::permissions(client, fs::perms::owner_all);
-  return {.cache = scratch.path() / "cache", .clients = {scratch.path() / "absent", client}};
-}
-
-TEST_CASE("A name is downloaded once, and from then on comes from the cache") {
-  const Scratch scratch;
-  const Hub hub = hub_with_client(scratch, R"(echo "$@" >> "$0.calls"
-      mkdir -p "$7/models--owner--net" && cd "$7/models--owner--net" || exit
-      mkdir -p refs snapshots/abc && printf abc > refs/main
-      cd snapshots/abc && touch "$3" "$4" "$5")");
-  const fs::path snapshot = hub.cache / "models--owner--net/snapshots/abc";
-  CHECK(find_model("owner/net", hub) == snapshot);
-  CHECK(find_model("owner/net", hub) == snapshot);
-  const std::string call =
-      "download owner/net config.json preprocessor_config.json model.safetensors --cache-dir " +
-      hub.cache.string() + '\n';
-  CHECK(contents(scratch.path() / "hf.calls") == call);
-
-  fs::remove(snapshot / weights_file);
-  CHECK(find_model("owner/net", hub) == snapshot);
-  CHECK(contents(scratch.path() / "hf.calls") == call + call);
-}
-
-TEST_CASE("A folder needs no client, and a model that cannot be had says why") {
-  const Scratch scratch;
-  const Hub no_client{.cache = scratch.path(), .clients = {scratch.path() / "absent"}};
-  CHECK(find_model(scratch.path(), no_client) == scratch.path());
-
-  const auto check = [](const std::string& model, const Hub& hub, std::string_view cause) {
-    check_refused([&] { find_model(model, hub); }, model + ": ", cause);
-  };
-  check("owner/net", no_client, "pip install huggingface_hub");
-  check("owner/net", hub_with_client(scratch, "exit 3"), "exited with status 3");
-  check("owner/net", hub_with_client(scratch, "kill $$"), "was ended by signal 15");
-  check("owner/net", hub_with_client(scratch, "exit 0"), "gave no config.json");
-  check(scratch.write(weights_file, "x"), no_client, "is a file, but a model is a folder");
-  for (const char* name : {"", "--help", "./absent", "/absent", "a/b/c", "my model", "a/.."}) {
-    check(name, no_client, "is neither a folder");
-  }
 }
 
 }  // namespace

@@ -14,7 +14,7 @@
 
 #include <cuactor/base/sanitizers.hpp>
 
-#include "files/hub.hpp"
+#include "files/folder.hpp"
 #include "files/labels.hpp"
 #include "network.hpp"
 #include "samples.hpp"
@@ -34,11 +34,11 @@ struct Case {
 /// "resnet" and "vit" are the full-size models. Any other name is a folder of data/.
 Case open_case(const std::string& name) {
   if (name == "resnet") {
-    return {find_model(setting("CUACTOR_MODEL", default_model)),
+    return {find_classifier(setting("CUACTOR_MODEL", default_model)),
             Safetensors(setting("CUACTOR_REFERENCE", sample("resnet-50.safetensors")))};
   }
   if (name == "vit") {
-    return {find_model(setting("CUACTOR_VIT_MODEL", "google/vit-base-patch16-224")),
+    return {find_classifier(setting("CUACTOR_VIT_MODEL", "google/vit-base-patch16-224")),
             Safetensors(setting("CUACTOR_VIT_REFERENCE", sample("vit-base.safetensors")))};
   }
   return {sample(name), Safetensors(sample(name) / "reference.safetensors")};

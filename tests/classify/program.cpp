@@ -10,7 +10,7 @@
 
 #include <sys/wait.h>
 
-#include "files/hub.hpp"
+#include "files/folder.hpp"
 #include "samples.hpp"
 #include "support/fixture.hpp"
 

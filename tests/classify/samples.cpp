@@ -9,7 +9,7 @@
 
 #include <cuactor/base/half.hpp>
 
-#include "files/hub.hpp"
+#include "files/folder.hpp"
 #include "files/model.hpp"
 #include "samples.hpp"
 

@@ -10,7 +10,7 @@
 
 #include <cuactor/service/batcher.hpp>
 
-#include "files/hub.hpp"
+#include "files/folder.hpp"
 #include "lasting_network.hpp"
 #include "samples.hpp"
 #include "support/restarts.hpp"
@@ -59,7 +59,8 @@ bool is_due_to_a_fault(const Error& error) {
 
 TEST_CASE("Four threads get right answers or errors, and go on, through ten bad kernels",
           "[device][survival]") {
-  const Model model = Model::read(find_model(setting("CUACTOR_MODEL", sample("tiny-bottleneck"))));
+  const Model model =
+      Model::read(find_classifier(setting("CUACTOR_MODEL", sample("tiny-bottleneck"))));
   const TestDevice device(
       isolated({.isolation = {.standby = true}, .supervision = {.most_restarts = 10}}));
   const Device& gpu = device.gpu;
@@ -108,7 +109,8 @@ TEST_CASE("Killing the worker under 64 callers of a batcher costs only the batch
   const bool on_gpu = backend() == Backend::cuda;
   const std::size_t max_batch = on_gpu ? 32 : 4;
   const std::int64_t side = on_gpu ? 224 : 8;
-  const Model model = Model::read(find_model(setting("CUACTOR_MODEL", sample("tiny-bottleneck"))));
+  const Model model =
+      Model::read(find_classifier(setting("CUACTOR_MODEL", sample("tiny-bottleneck"))));
   const TestDevice device(isolated({.isolation = {.standby = true}}));
   const Device& gpu = device.gpu;
   const LastingNetwork<Half> network(gpu, model);

@@ -1,6 +1,6 @@
 #include <variant>
 
-#include "files/hub.hpp"
+#include "files/folder.hpp"
 #include "files/model.hpp"
 #include "samples.hpp"
 

@@ -178,7 +178,7 @@ class Choice(Scratch):
 class Cost(Scratch):
     """With the real CMake. Each addition to these lists slows every newcomer's first run."""
 
-    TARGETS = "cuactor cuactor-worker classify classify_files classify_networks"
+    TARGETS = "cuactor cuactor-worker classify classify_files classify_networks examples_common"
     FOLDERS = "base device kernels messages actors tools examples"
 
     def commands(self) -> set[str]:

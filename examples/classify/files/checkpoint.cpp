@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "files/checkpoint.hpp"
-#include "files/hub.hpp"
+#include "files/folder.hpp"
 
 namespace classify {
 

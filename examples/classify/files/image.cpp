@@ -8,8 +8,8 @@
 #include <libexif/exif-data.h>
 
 #include "files/codecs.hpp"
-#include "files/file.hpp"
 #include "files/image.hpp"
+#include "files/input.hpp"
 
 namespace classify {
 namespace {

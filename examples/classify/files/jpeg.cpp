@@ -9,7 +9,7 @@
 #include <jerror.h>
 
 #include "files/codecs.hpp"
-#include "files/file.hpp"
+#include "files/input.hpp"
 
 namespace classify {
 namespace {

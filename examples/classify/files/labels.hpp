@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "files/json.hpp"
+#include "files/input.hpp"
 
 namespace classify {
 

@@ -3,9 +3,8 @@
 
 #include <fmt/format.h>
 
-#include "files/file.hpp"
-#include "files/hub.hpp"
-#include "files/json.hpp"
+#include "files/folder.hpp"
+#include "files/input.hpp"
 #include "files/labels.hpp"
 #include "files/model.hpp"
 

@@ -18,7 +18,7 @@ struct Model {
   /// By the config's `model_type`.
   std::variant<ResNetModel, VitModel> network{};
 
-  /// Reads a folder from `find_model`. Throws `InputError`.
+  /// Reads a folder from `find_classifier`. Throws `InputError`.
   static Model read(const std::filesystem::path& folder);
 };
 

@@ -8,7 +8,7 @@
 #include <png.h>
 
 #include "files/codecs.hpp"
-#include "files/file.hpp"
+#include "files/input.hpp"
 
 namespace classify {
 namespace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <string>
 
-#include "files/json.hpp"
+#include "files/input.hpp"
 #include "files/preprocessor.hpp"
 
 namespace classify {

@@ -13,7 +13,7 @@
 
 #include <cuactor/cuactor.hpp>
 
-#include "files/json.hpp"
+#include "files/input.hpp"
 #include "files/safetensors.hpp"
 
 namespace classify {

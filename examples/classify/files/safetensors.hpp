@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "files/file.hpp"
+#include "files/input.hpp"
 
 namespace classify {
 

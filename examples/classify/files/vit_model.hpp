@@ -6,7 +6,7 @@
 
 #include <cuactor/cuactor.hpp>
 
-#include "files/json.hpp"
+#include "files/input.hpp"
 
 namespace classify {
 

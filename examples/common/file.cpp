@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "files/file.hpp"
+#include "common/file.hpp"
 
-namespace classify {
+namespace examples {
 
 InputError::InputError(std::string_view name, std::string_view cause)
     : std::runtime_error(fmt::format("{}: {}", name, cause)) {}
@@ -88,4 +88,4 @@ std::string wrong_kind(std::string_view start, std::string_view expected) {
                       : fmt::format("is {}, not {}", kind, expected);
 }
 
-}  // namespace classify
+}  // namespace examples

@@ -1,28 +1,29 @@
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <cerrno>
 #include <cstdlib>
 #include <fstream>
 #include <optional>
+#include <set>
 #include <string_view>
 #include <system_error>
+#include <utility>
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "files/file.hpp"
-#include "files/hub.hpp"
+#include "common/file.hpp"
+#include "common/hub.hpp"
+#include "common/json.hpp"
 
-namespace classify {
+namespace examples {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::array model_files{config_file, preprocessor_file, weights_file};
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
@@ -68,13 +69,34 @@ fs::path snapshot_of(std::string name, const fs::path& cache) {
   return repository / "snapshots" / commit;
 }
 
-std::optional<std::string_view> first_missing(const fs::path& folder) {
-  for (const char* file : model_files) {
-    if (std::error_code ignored; !fs::is_regular_file(folder / file, ignored)) {
-      return file;
-    }
+bool has_file(const fs::path& folder, const std::string& file) {
+  std::error_code ignored;
+  return fs::is_regular_file(folder / file, ignored);
+}
+
+/// The files that hold the weights, as far as the folder tells.
+std::vector<std::string> weight_files(const fs::path& folder) {
+  if (has_file(folder, weights_file) || !has_file(folder, index_file)) {
+    return {weights_file};
   }
-  return std::nullopt;
+  const Json places = Json::read(folder / index_file).at("weight_map");
+  std::set<std::string> shards;
+  for (const std::string& tensor : places.keys()) {
+    const Json shard = places.at(tensor);
+    // The client must not take it for an option or a pattern.
+    if (!is_hub_name(shard.text())) {
+      shard.reject("the name of a file in the model's folder");
+    }
+    shards.insert(shard.text());
+  }
+  return {shards.begin(), shards.end()};
+}
+
+std::optional<std::string> first_missing(const fs::path& folder,
+                                         const std::vector<std::string>& files) {
+  const auto missing =
+      std::ranges::find_if(files, [&](const std::string& file) { return !has_file(folder, file); });
+  return missing == files.end() ? std::nullopt : std::optional(*missing);
 }
 
 /// Runs a program without a shell and gives its wait status, or nothing if it does not exist. Its
@@ -102,10 +124,12 @@ std::optional<int> run(std::vector<std::string> words) {
   return status;
 }
 
-void download(const std::string& name, const Hub& hub) {
+/// Given several files, the client skips those that the model does not have.
+void download(const std::string& name, const std::vector<std::string>& files, const Hub& hub) {
   for (const std::string& client : hub.clients) {
-    const std::optional<int> status = run({client, "download", name, config_file, preprocessor_file,
-                                           weights_file, "--cache-dir", hub.cache.string()});
+    std::vector<std::string> words{client, "download", name, "--cache-dir", hub.cache.string()};
+    words.insert(words.end(), files.begin(), files.end());
+    const std::optional<int> status = run(std::move(words));
     if (!status) {
       continue;
     }
@@ -129,32 +153,61 @@ void download(const std::string& name, const Hub& hub) {
 }  // namespace
 
 Hub Hub::from_environment() {
-  return {.cache = standard_cache(), .clients = {"hf", CLASSIFY_BUILD_CLIENT}};
+  return {.cache = standard_cache(), .clients = {"hf", EXAMPLES_BUILD_CLIENT}};
 }
 
-fs::path find_model(const std::string& model, const Hub& hub) {
+ModelFile if_present(const char* file) {
+  ModelFile optional(file);
+  optional.required = false;
+  return optional;
+}
+
+fs::path find_model(const std::string& model, const std::vector<ModelFile>& files, const Hub& hub) {
+  std::vector<std::string> required;
+  std::vector<std::string> wanted;
+  for (const ModelFile& file : files) {
+    wanted.push_back(file.name);
+    if (file.required) {
+      required.push_back(file.name);
+    }
+  }
+
   std::error_code error;
   const fs::file_status status = fs::status(model, error);
   if (is_directory(status)) {
     return model;
   }
   if (exists(status)) {
-    throw InputError(model, fmt::format("is a file, but a model is a folder with {}, {} and {}",
-                                        config_file, preprocessor_file, weights_file));
+    throw InputError(model, fmt::format("is a file, but a model is a folder with {} and {}",
+                                        fmt::join(required, ", "), weights_file));
   }
   if (!is_hub_name(model)) {
-    throw InputError(model, fmt::format("is neither a folder ({}) nor a hub name such as {}",
-                                        error.message(), default_model));
+    throw InputError(model, fmt::format("is neither a folder ({}) nor a hub name, as in owner/name",
+                                        error.message()));
   }
-  if (first_missing(snapshot_of(model, hub.cache))) {
-    download(model, hub);
+
+  const auto folder = [&] { return snapshot_of(model, hub.cache); };
+  const auto missing = [&] {
+    const std::optional<std::string> file = first_missing(folder(), required);
+    return file ? file : first_missing(folder(), weight_files(folder()));
+  };
+  if (missing()) {
+    wanted.insert(wanted.end(), {weights_file, index_file});
+    download(model, wanted, hub);
+    // Only the index tells what the shards are called.
+    if (missing() && !first_missing(folder(), required) && has_file(folder(), index_file)) {
+      const std::vector<std::string> shards = weight_files(folder());
+      wanted.insert(wanted.end(), shards.begin(), shards.end());
+      download(model, wanted, hub);
+    }
   }
-  fs::path folder = snapshot_of(model, hub.cache);
-  if (const auto missing = first_missing(folder)) {
-    throw InputError(model,
-                     fmt::format("the download from the Hugging Face hub gave no {}", *missing));
+  if (const std::optional<std::string> file = missing()) {
+    throw InputError(
+        model,
+        fmt::format("the download from the Hugging Face hub gave no {}{}", *file,
+                    *file == weights_file ? " and no shards. Only safetensors are read" : ""));
   }
-  return folder;
+  return folder();
 }
 
-}  // namespace classify
+}  // namespace examples

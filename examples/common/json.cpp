@@ -5,10 +5,10 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "files/file.hpp"
-#include "files/json.hpp"
+#include "common/file.hpp"
+#include "common/json.hpp"
 
-namespace classify {
+namespace examples {
 namespace {
 
 constexpr std::size_t max_json_bytes = std::size_t{64} << 20U;
@@ -169,4 +169,4 @@ std::string Json::place_of(const std::string& key) const {
   return place_.empty() ? key : fmt::format("{}.{}", place_, key);
 }
 
-}  // namespace classify
+}  // namespace examples

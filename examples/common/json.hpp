@@ -10,7 +10,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-namespace classify {
+namespace examples {
 
 /// A JSON value that knows its file and its place in it. Asking for what is not there throws an
 /// `InputError` that names both.
@@ -50,4 +50,4 @@ class Json {
   std::string place_;
 };
 
-}  // namespace classify
+}  // namespace examples

@@ -8,9 +8,9 @@
 #include <string>
 #include <string_view>
 
-namespace classify {
+namespace examples {
 
-/// What every reader in this folder throws for bad input. It reads "name: cause".
+/// What the examples' readers throw for bad input. It reads "name: cause".
 class InputError : public std::runtime_error {
  public:
   InputError(std::string_view name, std::string_view cause);
@@ -40,4 +40,4 @@ std::string_view recognize(std::string_view start);
 /// The cause to report when bytes are not `expected`. It says what they are instead, if known.
 std::string wrong_kind(std::string_view start, std::string_view expected);
 
-}  // namespace classify
+}  // namespace examples
