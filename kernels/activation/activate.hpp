@@ -12,10 +12,6 @@
 
 namespace cuactor::detail {
 
-constexpr bool is_known(Activation activation) {
-  return activation >= Activation::identity && activation <= Activation::softplus;
-}
-
 template <class Real>
 struct Curves {
   static constexpr Real half = 0.5;
@@ -23,7 +19,20 @@ struct Curves {
   static constexpr Real root_two_over_pi = 0.79788456080286535588;
   static constexpr Real cubic = 0.044715;
   static constexpr Real softplus_threshold = 20;
+  static constexpr Real sixth = 1.0 / 6;
 
+  /// NaN stays NaN, and `high` wins if the bounds cross.
+  CUACTOR_HOST_DEVICE static Real clip(Real x, Real low, Real high) {
+    const Real raised = x < low ? low : x;
+    return raised > high ? high : raised;
+  }
+  /// What `hard_swish` multiplies x by.
+  CUACTOR_HOST_DEVICE static Real hard_gate(Real x) { return clip(x + 3, 0, 6) * sixth; }
+  /// tanh(softplus(x)), from `power`, which is exp(x).
+  CUACTOR_HOST_DEVICE static Real mish_gate(Real power) {
+    const Real rise = power * (power + 2);
+    return rise / (rise + 2);
+  }
   CUACTOR_HOST_DEVICE static Real sigmoid(Real x) { return 1 / (1 + std::exp(-x)); }
   /// sigmoid(x) (1 - sigmoid(x)), which is symmetric about 0.
   CUACTOR_HOST_DEVICE static Real sigmoid_slope(Real x) {
@@ -39,9 +48,11 @@ struct Curves {
 };
 
 template <class Real>
-CUACTOR_HOST_DEVICE Real activate(Activation activation, Real x) {
+CUACTOR_HOST_DEVICE Real activate(const ActivationFunction& function, Real x) {
   using Curve = Curves<Real>;
-  switch (activation) {
+  const auto first = static_cast<Real>(function.first);
+  const auto second = static_cast<Real>(function.second);
+  switch (function.kind) {
     case Activation::identity:
       break;
     case Activation::relu:
@@ -55,11 +66,29 @@ CUACTOR_HOST_DEVICE Real activate(Activation activation, Real x) {
     case Activation::approximate_gelu:
       return x * Curve::sigmoid(Curve::cubic_logit(x));
     case Activation::swish:
-      return x * Curve::sigmoid(x);
+      return x * Curve::sigmoid(first * x);
     case Activation::elu:
-      return x > 0 ? x : std::expm1(x);
+      return x > 0 ? x : first * std::expm1(x);
     case Activation::softplus:
       return x > Curve::softplus_threshold ? x : std::log1p(std::exp(x));
+    case Activation::leaky_relu:
+      return x > 0 ? x : first * x;
+    case Activation::clip:
+      return Curve::clip(x, first, second);
+    case Activation::hard_sigmoid:
+      return Curve::clip((first * x) + second, 0, 1);
+    case Activation::hard_swish:
+      return x * Curve::hard_gate(x);
+    case Activation::mish:
+      return x > Curve::softplus_threshold ? x : x * Curve::mish_gate(std::exp(x));
+    case Activation::selu:
+      return second * (x > 0 ? x : first * std::expm1(x));
+    case Activation::celu:
+      return x > 0 ? x : first * std::expm1(x / first);
+    case Activation::softsign:
+      return x / (1 + std::abs(x));
+    case Activation::thresholded_relu:
+      return x <= first ? Real{0} : x;
   }
   return x;
 }
@@ -80,9 +109,11 @@ CUACTOR_HOST_DEVICE inline float narrow_gelu(float x) {
 
 /// `dy` times the derivative at `x`.
 template <class Real>
-CUACTOR_HOST_DEVICE Real activation_gradient(Activation activation, Real x, Real dy) {
+CUACTOR_HOST_DEVICE Real activation_gradient(const ActivationFunction& function, Real x, Real dy) {
   using Curve = Curves<Real>;
-  switch (activation) {
+  const auto first = static_cast<Real>(function.first);
+  const auto second = static_cast<Real>(function.second);
+  switch (function.kind) {
     case Activation::identity:
       break;
     case Activation::relu:
@@ -101,13 +132,44 @@ CUACTOR_HOST_DEVICE Real activation_gradient(Activation activation, Real x, Real
       return dy * (Curve::sigmoid(logit) + (x * Curve::sigmoid_slope(logit) * inner));
     }
     case Activation::swish: {
-      const Real gate = Curve::sigmoid(x);
-      return dy * gate * (1 + (x * (1 - gate)));
+      const Real gate = Curve::sigmoid(first * x);
+      return dy * gate * (1 + (first * x * (1 - gate)));
     }
     case Activation::elu:
-      return x > 0 ? dy : dy * std::exp(x);
+      return x > 0 ? dy : dy * first * std::exp(x);
     case Activation::softplus:
       return x > Curve::softplus_threshold ? dy : dy * Curve::sigmoid(x);
+    case Activation::leaky_relu:
+      return x > 0 ? dy : dy * first;
+    case Activation::clip:
+      return x <= first || x >= second ? Real{0} : dy;
+    case Activation::hard_sigmoid:
+      // Without a sum, no fused multiply-add can move the corners.
+      return first * x > -second && first * x < 1 - second ? dy * first : Real{0};
+    case Activation::hard_swish:
+      if (x <= -3) {
+        return 0;
+      }
+      return x >= 3 ? dy : dy * (((2 * x) + 3) * Curve::sixth);
+    case Activation::mish: {
+      // Past the threshold, the gate is 1 and its slope is 0.
+      const Real power = std::exp(x > Curve::softplus_threshold ? Curve::softplus_threshold : x);
+      const Real below = (power * (power + 2)) + 2;
+      const Real slope =
+          x > Curve::softplus_threshold ? 0 : 4 * power * (power + 1) / (below * below);
+      return dy * (Curve::mish_gate(power) + (x * slope));
+    }
+    case Activation::selu:
+      return dy * second * (x > 0 ? 1 : first * std::exp(x));
+    case Activation::celu:
+      return x > 0 ? dy : dy * std::exp(x / first);
+    case Activation::softsign: {
+      // The second term makes NaN of an infinity, as the function does.
+      const Real below = 1 + std::abs(x);
+      return (dy / (below * below)) + (0 * x);
+    }
+    case Activation::thresholded_relu:
+      return x <= first ? Real{0} : dy;
   }
   return dy;
 }

@@ -13,6 +13,7 @@ extern const Kernel activation_backward_kernel;
 Result<void> activation_forward_on_cuda(DeviceStream& stream, const Arguments& arguments);
 Result<void> activation_backward_on_cuda(DeviceStream& stream, const Arguments& arguments);
 /// Enqueues y = activation(y).
-Result<void> activate_on_cuda(DeviceStream& stream, const TensorView& y, Activation activation);
+Result<void> activate_on_cuda(DeviceStream& stream, const TensorView& y,
+                              const ActivationFunction& activation);
 
 }  // namespace cuactor::detail

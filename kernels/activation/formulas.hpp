@@ -11,7 +11,7 @@ namespace cuactor::detail {
 
 struct Activate {
   static constexpr std::size_t arity = 1;
-  Activation activation;
+  ActivationFunction activation;
 
   template <class Real>
   CUACTOR_HOST_DEVICE Real operator()(const std::array<Real, arity>& x) const {
@@ -21,7 +21,7 @@ struct Activate {
 
 struct ActivationGradient {
   static constexpr std::size_t arity = 2;
-  Activation activation;
+  ActivationFunction activation;
 
   template <class Real>
   CUACTOR_HOST_DEVICE Real operator()(const std::array<Real, arity>& x_and_dy) const {

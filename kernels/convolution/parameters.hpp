@@ -11,7 +11,7 @@ namespace cuactor::detail {
 struct ConvParameters {
   Window window{};
   std::int64_t groups = 1;
-  Activation activation = Activation::identity;
+  ActivationFunction activation{};
   Blend blend{};
 };
 

@@ -185,7 +185,7 @@ class ConvProblem {
   std::int64_t filters_;
   std::int64_t taps_;
   std::int64_t sites_;
-  Activation activation_;
+  ActivationFunction activation_;
   Blend blend_;
   Strided<T> x_;
   Strided<T> w_;

@@ -38,7 +38,7 @@ CUACTOR_HOST_DEVICE void store_results(T* to, const Blend& blend, const Result& 
 
 /// `*to = alpha * activation(sum) + beta * *to`.
 template <class T>
-CUACTOR_HOST_DEVICE void finish_sum(T* to, SumOf<T> sum, Activation activation,
+CUACTOR_HOST_DEVICE void finish_sum(T* to, SumOf<T> sum, const ActivationFunction& activation,
                                     const Blend& blend) {
   store_results<1>(to, blend,
                    [&](int) { return activate(activation, static_cast<RealOf<T>>(sum)); });

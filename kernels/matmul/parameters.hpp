@@ -6,7 +6,7 @@
 namespace cuactor::detail {
 
 struct MatmulParameters {
-  Activation activation = Activation::identity;
+  ActivationFunction activation{};
   Blend blend{};
 };
 

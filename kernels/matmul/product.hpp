@@ -41,7 +41,7 @@ struct Product {
   TensorView b;
   TensorView y;
   TensorView bias{};
-  Activation activation = Activation::identity;
+  ActivationFunction activation{};
   Blend blend{};
 
   /// Without a bias, a column-major y turns into the row-major y' = b' a'. Comes `simplified`.

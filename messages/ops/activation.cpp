@@ -1,28 +1,20 @@
-#include <cuactor/kernels/activation/activate.hpp>
 #include <cuactor/kernels/activation/activation.hpp>
 #include <cuactor/messages/ops/activation.hpp>
+#include <cuactor/messages/ops/activation_check.hpp>
 #include <cuactor/messages/ops/same_shape.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
 
 namespace cuactor::detail {
 namespace {
 
-Result<void> check_activation(const Arguments& arguments,
-                              std::initializer_list<const char*> names) {
-  const Activation activation = arguments.parameters<ActivationParameters>().activation;
-  if (!is_known(activation)) {
-    return invalid("activation is {}, which is no Activation",
-                   static_cast<std::int64_t>(activation));
-  }
-  return check_same_shape(arguments, names);
-}
-
 Result<void> check_activation_forward(const Arguments& arguments) {
-  return check_activation(arguments, {"x", "y"});
+  CUACTOR_TRY(check_activation(arguments.parameters<ActivationParameters>().activation));
+  return check_same_shape(arguments, {"x", "y"});
 }
 
 Result<void> check_activation_backward(const Arguments& arguments) {
-  return check_activation(arguments, {"x", "dy", "dx"});
+  CUACTOR_TRY(check_activation(arguments.parameters<ActivationParameters>().activation));
+  return check_same_shape(arguments, {"x", "dy", "dx"});
 }
 
 }  // namespace

@@ -18,6 +18,8 @@ struct ActivationForward {
   double alpha = 1;
   /// With 0, y is not read.
   double beta = 0;
+  /// The numbers in the formula of `activation`.
+  ActivationOptions activation_options{};
 };
 
 /// dx = alpha * dy * activation'(x) + beta * dx. All three tensors have one shape.
@@ -32,6 +34,8 @@ struct ActivationBackward {
   double alpha = 1;
   /// With 0, dx is not read.
   double beta = 0;
+  /// The numbers in the formula of `activation`.
+  ActivationOptions activation_options{};
 };
 
 namespace detail {
@@ -43,7 +47,7 @@ template <FloatingInt8OrAny T>
 Future<void> submit(SubmitQueue& queue, ActivationForward<T>& request) {
   return submit_call(queue, activation_forward_kind,
                      {reads("x", request.x).in_place(), writes("y", request.y, request.beta != 0)},
-                     ActivationParameters{request.activation, {request.alpha, request.beta}});
+                     ActivationParameters{activation_of(request), {request.alpha, request.beta}});
 }
 
 template <FloatingOrAny T>
@@ -51,7 +55,7 @@ Future<void> submit(SubmitQueue& queue, ActivationBackward<T>& request) {
   return submit_call(queue, activation_backward_kind,
                      {reads("x", request.x).in_place(), reads("dy", request.dy).in_place(),
                       writes("dx", request.dx, request.beta != 0)},
-                     ActivationParameters{request.activation, {request.alpha, request.beta}});
+                     ActivationParameters{activation_of(request), {request.alpha, request.beta}});
 }
 
 }  // namespace detail

@@ -2,8 +2,8 @@
 #include <span>
 
 #include <cuactor/base/status.hpp>
-#include <cuactor/kernels/activation/activate.hpp>
 #include <cuactor/kernels/convolution/convolution.hpp>
+#include <cuactor/messages/ops/activation_check.hpp>
 #include <cuactor/messages/ops/convolution.hpp>
 #include <cuactor/messages/ops/window.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
@@ -61,11 +61,7 @@ Result<void> check_conv_forward(const Arguments& arguments) {
   if (conv.residual.present && conv.residual.shape != *y) {
     return invalid("residual has shape {}, but y has {}", conv.residual.shape, *y);
   }
-  if (!is_known(conv.activation)) {
-    return invalid("activation is {}, which names no Activation",
-                   static_cast<std::int64_t>(conv.activation));
-  }
-  return {};
+  return check_activation(conv.activation);
 }
 
 /// `x` and `w` are what the request calls those tensors. `reading` explains the names in a message
@@ -116,8 +112,8 @@ const RequestKind conv_backward_filter_kind{.name = "ConvBackwardFilter",
                                             .kernel = &conv_backward_filter_kernel};
 
 ConvParameters conv_parameters(const Dims& w, const Padding& padding, const Dims& stride,
-                               const Dims& dilation, std::int64_t groups, Activation activation,
-                               const Blend& blend) {
+                               const Dims& dilation, std::int64_t groups,
+                               const ActivationFunction& activation, const Blend& blend) {
   const Dims size(std::span(w.begin(), w.end()).subspan(std::min<std::size_t>(2, w.size())));
   return {resolve_window(size, padding, stride, dilation), groups, activation, blend};
 }

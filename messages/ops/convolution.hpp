@@ -27,6 +27,8 @@ struct ConvForward {
   /// y becomes alpha * result + beta * y, after the activation. With beta 0, y is not read.
   double alpha = 1;
   double beta = 0;
+  /// The numbers in the formula of `activation`.
+  ActivationOptions activation_options{};
 
   /// The shape that `y` must have, or why `x`, `w` and the parameters do not fit together.
   [[nodiscard]] Result<Dims> output_shape() const;
@@ -74,21 +76,21 @@ extern const RequestKind conv_backward_data_kind;
 extern const RequestKind conv_backward_filter_kind;
 
 ConvParameters conv_parameters(const Dims& w, const Padding& padding, const Dims& stride,
-                               const Dims& dilation, std::int64_t groups, Activation activation,
-                               const Blend& blend);
+                               const Dims& dilation, std::int64_t groups,
+                               const ActivationFunction& activation, const Blend& blend);
 Result<Dims> conv_output_shape(const TensorRef& x, const TensorRef& w,
                                const ConvParameters& parameters);
 
 template <class Request>
 ConvParameters conv_parameters(const Request& request, const Dims& w,
-                               Activation activation = Activation::identity) {
+                               const ActivationFunction& activation = {}) {
   return conv_parameters(w, request.padding, request.stride, request.dilation, request.groups,
                          activation, {request.alpha, request.beta});
 }
 
 template <FloatingInt8OrAny T>
 ConvParameters parameters_of(const ConvForward<T>& request) {
-  return conv_parameters(request, request.w.shape(), request.activation);
+  return conv_parameters(request, request.w.shape(), activation_of(request));
 }
 
 template <FloatingInt8OrAny T>

@@ -1,5 +1,5 @@
 #include <cuactor/base/status.hpp>
-#include <cuactor/kernels/activation/activate.hpp>
+#include <cuactor/messages/ops/activation_check.hpp>
 #include <cuactor/messages/ops/convolution.hpp>
 #include <cuactor/messages/ops/elementwise.hpp>
 #include <cuactor/messages/ops/fusion_shapes.hpp>
@@ -61,10 +61,7 @@ Result<Dims> fusion_node_shape(const FusionNode& node, std::span<const FusionNod
     case FusionOperation::sum:
       return unnamed(reduced_shape(operand(0), node.sum));
     default:
-      if (!is_known(node.activation.activation)) {
-        return invalid("the function is {}, which is no Activation",
-                       static_cast<std::int64_t>(node.activation.activation));
-      }
+      CUACTOR_TRY(check_activation(node.activation.activation, "the function", "options"));
       return earlier[node.operands[0]].shape;
   }
 }

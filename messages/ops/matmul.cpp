@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include <cuactor/base/status.hpp>
-#include <cuactor/kernels/activation/activate.hpp>
 #include <cuactor/kernels/matmul/matmul.hpp>
+#include <cuactor/messages/ops/activation_check.hpp>
 #include <cuactor/messages/ops/matmul.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
 
@@ -64,12 +64,7 @@ Result<void> check_matmul(const Arguments& arguments) {
     return invalid("bias has shape {}, but must be [{}], one per column of b", bias.shape,
                    from_end(b, 1));
   }
-  const Activation activation = arguments.parameters<MatmulParameters>().activation;
-  if (!is_known(activation)) {
-    return invalid("activation is {}, which is no Activation",
-                   static_cast<std::int64_t>(activation));
-  }
-  return {};
+  return check_activation(arguments.parameters<MatmulParameters>().activation);
 }
 
 }  // namespace

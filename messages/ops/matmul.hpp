@@ -30,6 +30,8 @@ struct Matmul {
   /// y becomes alpha * result + beta * y, after the activation. With beta 0, y is not read.
   double alpha = 1;
   double beta = 0;
+  /// The numbers in the formula of `activation`.
+  ActivationOptions activation_options{};
 
   /// The shape that y must have, or what is wrong with a and b. It needs no y.
   [[nodiscard]] Result<Dims> output_shape() const {
@@ -47,7 +49,7 @@ Future<void> submit(SubmitQueue& queue, Matmul<T>& request) {
       queue, matmul_kind,
       {reads("a", request.a), reads("b", request.b), writes("y", request.y, request.beta != 0),
        reads("bias", request.bias).by(DTypeRule::bias).optional()},
-      MatmulParameters{request.activation, {request.alpha, request.beta}});
+      MatmulParameters{activation_of(request), {request.alpha, request.beta}});
 }
 
 }  // namespace detail

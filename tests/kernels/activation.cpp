@@ -12,7 +12,7 @@
 namespace cuactor::test::activation_tests {
 namespace {
 
-constexpr auto last_activation = static_cast<std::int64_t>(Activation::softplus);
+constexpr auto last_activation = static_cast<std::int64_t>(Activation::thresholded_relu);
 
 Future<void> send(const Sender& sender, const Call& call) {
   const auto activation = static_cast<Activation>(call.integer("activation"));
@@ -144,7 +144,7 @@ TEST_CASE("A bad activation is refused with its reason", "[device][activation]")
   using Forward = ActivationForward<float>;
   using Backward = ActivationBackward<float>;
   refuses(Forward{zeros({2}), zeros({3})}, "ActivationForward: y has shape [3], but x has [2]");
-  refuses(Forward{zeros({2}), zeros({2}), Activation{last_activation + 1}}, "activation is 9");
+  refuses(Forward{zeros({2}), zeros({2}), Activation{last_activation + 1}}, "activation is 18");
   refuses(Backward{zeros({2}), zeros({1}), zeros({2})}, "ActivationBackward: dy has shape [1]");
   refuses(Backward{zeros({2}), zeros({2}), zeros({})}, "dx has shape [], but x has [2]");
   const Tensor<float> row = zeros({4});

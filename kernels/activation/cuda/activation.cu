@@ -36,8 +36,9 @@ __global__ void gelu_of_packs(T* y, const T* x, std::int64_t packs) {
 }
 
 bool is_gelu_of_packs(const TensorView& x, const TensorView& y, const ActivationParameters& given) {
-  return given.activation == Activation::gelu && given.blend.alpha == 1 && given.blend.beta == 0 &&
-         size_of(y.dtype) == sizeof(Half) && y.count() % full_width<Half> == 0 &&
+  return given.activation.kind == Activation::gelu && given.blend.alpha == 1 &&
+         given.blend.beta == 0 && size_of(y.dtype) == sizeof(Half) &&
+         y.count() % full_width<Half> == 0 &&
          std::min(x.alignment(), y.alignment()) == vector_bytes &&
          OffsetCalculator<2>({&y, &x}).is_flat();
 }
@@ -69,7 +70,8 @@ Result<void> activation_forward_on_cuda(DeviceStream& stream, const Arguments& a
   return enqueue_forward(stream, arguments.tensors, arguments.parameters<ActivationParameters>());
 }
 
-Result<void> activate_on_cuda(DeviceStream& stream, const TensorView& y, Activation activation) {
+Result<void> activate_on_cuda(DeviceStream& stream, const TensorView& y,
+                              const ActivationFunction& activation) {
   return enqueue_forward(stream, std::array{y, y}, {activation});
 }
 

@@ -68,7 +68,7 @@ CudnnConvPlan::CudnnConvPlan(const Arguments& arguments, ConvRoute route)
   }
   y_ = repacking_.admit(conv.y, format, dtype, conv.blend.beta != 0);
   if (route == ConvRoute::fused) {
-    activation_ = conv.activation;
+    activation_ = conv.activation.kind;
   }
   if (conv.residual.present) {
     residual_ = repacking_.admit(conv.residual, format, dtype);
@@ -151,7 +151,7 @@ Result<void> CudnnConvPlan::run(DeviceStream& stream, const Arguments& arguments
     conv.activation = Activation::identity;
   }
   const bool finished =
-      !y_.place && !conv.bias.present && conv.activation == Activation::identity && !conv.blends();
+      !y_.place && !conv.bias.present && conv.activation.is_identity() && !conv.blends();
   return finished ? Result<void>{} : enqueue_epilogue(stream, y_, conv);
 }
 

@@ -13,7 +13,7 @@ namespace cuactor::detail {
 struct FusedTrial {
   std::string engine;
   DType dtype;
-  Activation activation;
+  ActivationFunction activation;
   bool has_residual;
   /// Of the larger of x and w.
   std::size_t input_bytes;

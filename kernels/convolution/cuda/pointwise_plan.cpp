@@ -48,7 +48,8 @@ class PointwisePlan final : public Plan {
 
 Result<std::unique_ptr<Plan>> build_pointwise(Context& context, const Convolution& conv) {
   Product product = product_of(conv);
-  Result<LtProduct> made = LtProduct::make(context, product, conv.activation == Activation::relu);
+  Result<LtProduct> made =
+      LtProduct::make(context, product, conv.activation.kind == Activation::relu);
   CUACTOR_TRY(made);
   const FusedTrial trial{
       .engine = "cuBLASLt",

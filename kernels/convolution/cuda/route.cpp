@@ -46,9 +46,9 @@ bool applies(ConvRoute route, const Convolution& conv) {
   switch (route) {
     case ConvRoute::fused:
       return may_round &&
-             (conv.activation == Activation::identity || conv.activation == Activation::relu);
+             (conv.activation.is_identity() || conv.activation.kind == Activation::relu);
     case ConvRoute::own_activation:
-      return may_round && adds && conv.activation != Activation::identity;
+      return may_round && adds && !conv.activation.is_identity();
     case ConvRoute::wide_epilogue:
       return narrow && (adds || conv.blends());
     default:

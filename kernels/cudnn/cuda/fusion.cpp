@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include <cuactor/kernels/activation/activate.hpp>
 #include <cuactor/kernels/cudnn/cuda/frontend.hpp>
 #include <cuactor/kernels/cudnn/cuda/fusion.hpp>
@@ -34,6 +36,56 @@ class Formula {
     return apply(Mode::BINARY_SELECT, chosen, other, mask);
   }
 
+  /// The same, for formulas in `value`.
+  [[nodiscard]] Formula of(FrontendTensor value) const {
+    Formula other = *this;
+    other.x = std::move(value);
+    return other;
+  }
+
+  [[nodiscard]] FrontendTensor times(double factor) const {
+    return factor == 1 ? x : apply(Mode::MUL, x, number(factor));
+  }
+
+  [[nodiscard]] FrontendTensor line(double slope, double offset) const {
+    return apply(Mode::ADD, times(slope), number(offset));
+  }
+
+  /// It may lose NaN.
+  [[nodiscard]] FrontendTensor min_of_max(double low, double high) const {
+    return apply(Mode::MIN, apply(Mode::MAX, x, number(low)), number(high));
+  }
+
+  [[nodiscard]] FrontendTensor clip(double low, double high, Spelling spelling) const {
+    const FrontendTensor clipped = min_of_max(low, high);
+    // Only NaN is not at least minus infinity.
+    return spelling == Spelling::selecting ? select(Mode::CMP_GE, -HUGE_VAL, clipped, x) : clipped;
+  }
+
+  [[nodiscard]] FrontendTensor elu(double alpha) const {
+    fe::graph::Pointwise_attributes attributes;
+    attributes.set_mode(Mode::ELU_FWD);
+    if (alpha != 1) {
+      attributes.set_elu_alpha(static_cast<float>(alpha));
+    }
+    return graph_->pointwise(x, attributes);
+  }
+
+  [[nodiscard]] FrontendTensor celu(double alpha) const {
+    // With a negative alpha, the exponent is positive where ELU's would be negative.
+    const Formula scaled = of(times(1 / alpha));
+    const FrontendTensor curve =
+        alpha > 0 ? scaled.elu(1) : apply(Mode::SUB, apply(Mode::EXP, scaled.x), number(1));
+    return alpha == 1 ? curve : select(Mode::CMP_GT, 0, x, of(curve).times(alpha));
+  }
+
+  [[nodiscard]] FrontendTensor leaky_relu(double slope, Spelling spelling) const {
+    const FrontendTensor leak = apply(Mode::MUL, x, number(slope));
+    // Both are NaN if either is.
+    return spelling == Spelling::selecting ? select(Mode::CMP_GT, 0, x, leak)
+                                           : apply(slope <= 1 ? Mode::MAX : Mode::MIN, x, leak);
+  }
+
   [[nodiscard]] FrontendTensor relu(Spelling spelling) const {
     switch (spelling) {
       case Spelling::selecting:
@@ -41,8 +93,7 @@ class Formula {
         return select(Mode::CMP_LT, 0, apply(Mode::MAX, x, number(0)), x);
       case Spelling::arithmetic:
         // exp(x) - 1 is negative, so this alpha gives plus zero.
-        return graph_->pointwise(
-            x, fe::graph::Pointwise_attributes().set_mode(Mode::ELU_FWD).set_elu_alpha(-0.0F));
+        return elu(-0.0);
       default:
         return apply(Mode::RELU_FWD, x);
     }
@@ -57,7 +108,9 @@ class Formula {
     return apply(Mode::MUL, x, apply(Mode::MUL, apply(Mode::ADD, error, number(1)), number(0.5)));
   }
 
-  [[nodiscard]] FrontendTensor activation(Activation kind, Spelling spelling) const {
+  [[nodiscard]] FrontendTensor activation(const ActivationFunction& function,
+                                          Spelling spelling) const {
+    const auto [kind, first, second] = function;
     switch (kind) {
       case Activation::identity:
         break;
@@ -72,14 +125,34 @@ class Formula {
       case Activation::approximate_gelu:
         return apply(Mode::GELU_APPROX_TANH_FWD, x);
       case Activation::swish:
-        return spelling == Spelling::arithmetic ? apply(Mode::MUL, x, apply(Mode::SIGMOID_FWD, x))
-                                                : apply(Mode::SWISH_FWD, x);
+        return spelling == Spelling::arithmetic || first != 1
+                   ? apply(Mode::MUL, x, apply(Mode::SIGMOID_FWD, times(first)))
+                   : apply(Mode::SWISH_FWD, x);
       case Activation::elu:
-        return apply(Mode::ELU_FWD, x);
+        return elu(first);
       case Activation::softplus:
         // cuDNN's formula has no threshold, so its exp(x) may overflow.
         return select(Mode::CMP_GT, Curves<double>::softplus_threshold, x,
                       apply(Mode::SOFTPLUS_FWD, x));
+      case Activation::leaky_relu:
+        return leaky_relu(first, spelling);
+      case Activation::clip:
+        return clip(first, second, spelling);
+      case Activation::hard_sigmoid:
+        return of(line(first, second)).clip(0, 1, spelling);
+      case Activation::hard_swish:
+        // x brings back any NaN that the gate has lost.
+        return apply(Mode::MUL, x, of(line(Curves<double>::sixth, 0.5)).min_of_max(0, 1));
+      case Activation::mish:
+        return apply(Mode::MUL, x, apply(Mode::TANH_FWD, apply(Mode::SOFTPLUS_FWD, x)));
+      case Activation::selu:
+        return of(elu(first)).times(second);
+      case Activation::celu:
+        return celu(first);
+      case Activation::softsign:
+        return apply(Mode::DIV, x, apply(Mode::ADD, apply(Mode::ABS, x), number(1)));
+      case Activation::thresholded_relu:
+        return select(Mode::CMP_LE, first, min_of_max(0, 0), x);
     }
     return apply(Mode::IDENTITY, x);
   }
@@ -97,7 +170,8 @@ Value combine(CudnnGraph& graph, Mode mode, Value a, const FrontendTensor& b) {
 
 }  // namespace
 
-Value activate(CudnnGraph& graph, Value x, Activation activation, Spelling spelling) {
+Value activate(CudnnGraph& graph, Value x, const ActivationFunction& activation,
+               Spelling spelling) {
   return graph.frontend().keep(Formula(graph, x).activation(activation, spelling));
 }
 

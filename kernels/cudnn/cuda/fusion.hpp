@@ -16,19 +16,28 @@ using Value = CudnnGraph::Value;
 /// How activations are written. cuDNN does not say what its own make of NaN and infinity, its ReLU
 /// may lose both, and not every engine has every operation.
 enum class Spelling : std::uint8_t {
-  selecting,   ///< ReLU is a comparison and a selection.
-  arithmetic,  ///< ReLU is an ELU whose negative part is flat, and GELU and swish are formulas.
+  selecting,   ///< ReLU and its relatives are a comparison and a selection.
+  arithmetic,  ///< ReLU is an ELU whose negative part is flat, and the others are formulas.
   ready_made,  ///< ReLU is cuDNN's, which its precompiled engines need.
 };
 
 /// Whether `spelling` writes the activation in a way that no earlier one does.
 constexpr bool respells(Spelling spelling, Activation activation) {
-  return activation == Activation::relu ||
-         ((activation == Activation::gelu || activation == Activation::swish) &&
-          spelling == Spelling::arithmetic);
+  switch (activation) {
+    case Activation::relu:
+      return true;
+    case Activation::gelu:
+    case Activation::swish:
+    case Activation::leaky_relu:
+    case Activation::clip:
+    case Activation::hard_sigmoid:
+      return spelling == Spelling::arithmetic;
+    default:
+      return false;
+  }
 }
 
-Value activate(CudnnGraph& graph, Value x, Activation activation, Spelling spelling);
+Value activate(CudnnGraph& graph, Value x, const ActivationFunction& activation, Spelling spelling);
 /// `b` is broadcast along its axes of size one.
 Value subtract(CudnnGraph& graph, Value a, Value b);
 Value multiply(CudnnGraph& graph, Value a, Value b);

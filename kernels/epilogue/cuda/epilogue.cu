@@ -11,7 +11,7 @@ namespace {
 
 template <class T, class Sum>
 __global__ void finish_elements(T* y, const Sum* sums, const Bias<T>* bias, const T* residual,
-                                Activation activation, Blend blend,
+                                ActivationFunction activation, Blend blend,
                                 const __grid_constant__ OffsetCalculator<4> offset_calc) {
   for (std::int64_t index = grid_index(); index < offset_calc.count(); index += grid_step()) {
     const auto at = offset_calc.at(index);
@@ -52,7 +52,7 @@ Result<void> enqueue_epilogue(DeviceStream& stream, const Epilogue& epilogue) {
     if (epilogue.sums.data == y.data) {
       return activate_on_cuda(stream, y, epilogue.activation);
     }
-    if (epilogue.sums.dtype == y.dtype && epilogue.activation == Activation::identity &&
+    if (epilogue.sums.dtype == y.dtype && epilogue.activation.is_identity() &&
         epilogue.blend.beta == 0) {
       return copy_on_cuda(stream, epilogue.sums, y);
     }

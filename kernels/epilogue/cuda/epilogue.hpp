@@ -17,7 +17,7 @@ struct Epilogue {
   std::size_t bias_axis;
   /// Optional.
   TensorView residual;
-  Activation activation;
+  ActivationFunction activation;
   Blend blend;
 };
 

@@ -137,7 +137,7 @@ class Builder {
     for (const Spelling spelling :
          {Spelling::selecting, Spelling::arithmetic, Spelling::ready_made}) {
       if (!reasons.empty() && std::ranges::none_of(form->nodes, [&](const FusionNode& node) {
-            return fused::respells(spelling, node.activation.activation);
+            return fused::respells(spelling, node.activation.activation.kind);
           })) {
         continue;
       }

@@ -21,7 +21,7 @@ struct Tiling {
   MatrixLayout b;
   MatrixLayout y;
   std::int64_t bias_stride;
-  Activation activation;
+  ActivationFunction activation;
   Blend blend;
   std::int64_t tiles_across;
   std::int64_t tiles_per_matrix;

@@ -55,7 +55,7 @@ class LtPlan final : public Plan {
                                        .activation = given.activation,
                                        .blend = given.blend});
     }
-    if (product.activation != Activation::identity) {
+    if (!product.activation.is_identity()) {
       CUACTOR_TRY(activate_on_cuda(stream, product.y, product.activation));
     }
     return product.y.data == given.y.data ? Result<void>{}

@@ -16,7 +16,7 @@ constexpr std::int64_t int8_multiple = LtProduct::int8_multiple;
 /// skips the product and so its NaNs.
 bool blas_can_blend(const Product& product) {
   const double alpha = product.blend.alpha;
-  return product.activation == Activation::identity && static_cast<float>(alpha) != 0 &&
+  return product.activation.is_identity() && static_cast<float>(alpha) != 0 &&
          (alpha == 1 || !product.bias.present);
 }
 
