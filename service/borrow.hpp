@@ -29,7 +29,7 @@ namespace detail {
 Result<TensorRef> borrow(const Sender& sender, const char* name, void* data, DType dtype,
                          const Dims& shape, BorrowOptions options);
 
-template <Element T>
+template <ElementOrAny T>
 Result<Tensor<T>> with_type(Result<TensorRef> tensor) {
   if (!tensor) {
     return tensor.error();

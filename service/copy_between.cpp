@@ -99,6 +99,10 @@ Result<void> check_copy(SubmitQueue& from, const TensorRef& source, SubmitQueue&
   }
   CUACTOR_TRY(check_tensor("source", source, from));
   CUACTOR_TRY(check_tensor("destination", destination, to));
+  if (source.dtype != destination.dtype) {
+    return invalid("source holds {}, but destination holds {}", to_string(source.dtype),
+                   to_string(destination.dtype));
+  }
   if (source.layout.shape != destination.layout.shape) {
     return invalid("source has shape {}, but destination has {}", source.layout.shape,
                    destination.layout.shape);
@@ -139,8 +143,9 @@ Future<void> copy_between(const Sender& from, TensorRef source, const Sender& to
   SubmitQueue& reader = Senders::queue(from);
   SubmitQueue& writer = Senders::queue(to);
   const SendScope scope(writer, options, WhenFull::wait);
-  const Field read{{"source", Access::read}, &source};
-  const Field written{{"destination", Access::write}, &destination};
+  const Field read{{.name = "source", .access = Access::read, .rule = DTypeRule::shared}, &source};
+  const Field written{{.name = "destination", .access = Access::write, .rule = DTypeRule::shared},
+                      &destination};
   if (&reader.services() == &writer.services()) {
     return submit_call(scope.queue(), copy_kind, {read.in_place(), written});
   }

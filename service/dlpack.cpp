@@ -55,8 +55,25 @@ DLDevice place_of(const DeviceProperties& device) {
   return device.backend == Backend::cuda ? DLDevice{kDLCUDA, device.ordinal} : DLDevice{kDLCPU, 0};
 }
 
-Result<void> check_description(const DLTensor& tensor, DType dtype,
-                               const DeviceProperties& device) {
+/// The dtype that `given` stands for, which must be `wanted` if that is set.
+Result<DType> checked_dtype(DLDataType given, std::optional<DType> wanted) {
+  for (const DType dtype : all_dtypes) {
+    const DLDataType ours = type_of(dtype);
+    if (given.code == ours.code && given.bits == ours.bits && given.lanes == 1 &&
+        wanted.value_or(dtype) == dtype) {
+      return dtype;
+    }
+  }
+  const std::string found = fmt::format("its dtype has code {}, bits {} and lanes {}", given.code,
+                                        given.bits, given.lanes);
+  if (!wanted) {
+    return invalid("{}, which is no DType", found);
+  }
+  const DLDataType ours = type_of(*wanted);
+  return invalid("{}, but {} has {}, {} and 1", found, to_string(*wanted), ours.code, ours.bits);
+}
+
+Result<void> check_description(const DLTensor& tensor, const DeviceProperties& device) {
   const DLDevice place = place_of(device);
   const bool is_managed = tensor.device.device_type == kDLCUDAManaged;
   if (is_managed ? place.device_type != kDLCUDA
@@ -65,13 +82,6 @@ Result<void> check_description(const DLTensor& tensor, DType dtype,
     return invalid("its device has type {} and ID {}, but this {} device has type {} and ID {}",
                    static_cast<int>(tensor.device.device_type), tensor.device.device_id,
                    to_string(device.backend), static_cast<int>(place.device_type), place.device_id);
-  }
-  if (const DLDataType wanted = type_of(dtype); tensor.dtype.code != wanted.code ||
-                                                tensor.dtype.bits != wanted.bits ||
-                                                tensor.dtype.lanes != 1) {
-    return invalid("its dtype has code {}, bits {} and lanes {}, but {} has {}, {} and 1",
-                   tensor.dtype.code, tensor.dtype.bits, tensor.dtype.lanes, to_string(dtype),
-                   wanted.code, wanted.bits);
   }
   if (tensor.ndim < 0 || std::cmp_greater(tensor.ndim, max_rank)) {
     return invalid("ndim is {}, but must be from 0 to {}", tensor.ndim, max_rank);
@@ -84,12 +94,16 @@ Result<void> check_description(const DLTensor& tensor, DType dtype,
 
 /// `Owner`, here and below, is `DLPackTensor` or `DLPackVersionedTensor`.
 template <class Owner>
-Result<TensorRef> import_tensor(const Sender& sender, Owner tensor, DType dtype,
+Result<TensorRef> import_tensor(const Sender& sender, Owner tensor, std::optional<DType> wanted,
                                 BorrowOptions options) {
   SubmitQueue& queue = Senders::queue(sender);
   CUACTOR_TRY(interop_of(queue, import_name));
   const DLTensor given = tensor->dl_tensor;
-  if (const auto known = check_description(given, dtype, queue.services().properties()); !known) {
+  const Result<DType> dtype = checked_dtype(given.dtype, wanted);
+  if (!dtype) {
+    return within(import_name, dtype.error());
+  }
+  if (const auto known = check_description(given, queue.services().properties()); !known) {
     return within(import_name, known.error());
   }
   const auto rank = static_cast<std::size_t>(given.ndim);
@@ -100,7 +114,7 @@ Result<TensorRef> import_tensor(const Sender& sender, Owner tensor, DType dtype,
   options.deleter = [managed = tensor.release()] { typename Owner::deleter_type{}(managed); };
   void* data =
       given.data == nullptr ? nullptr : static_cast<std::byte*>(given.data) + given.byte_offset;
-  return borrow(sender, import_name, data, dtype, shape, std::move(options));
+  return borrow(sender, import_name, data, *dtype, shape, std::move(options));
 }
 
 /// What a consumer holds, by a pointer to either of the two structs.
@@ -258,7 +272,7 @@ Result<Owner> export_to_stream(const Sender& sender, TensorRef tensor, CUstream_
 
 }  // namespace
 
-Result<TensorRef> from_dlpack(const Sender& sender, DLPackTensor tensor, DType dtype,
+Result<TensorRef> from_dlpack(const Sender& sender, DLPackTensor tensor, std::optional<DType> dtype,
                               std::optional<CUstream_st*> producer) {
   if (!tensor) {
     return invalid("{}: the tensor is null", import_name);
@@ -266,8 +280,8 @@ Result<TensorRef> from_dlpack(const Sender& sender, DLPackTensor tensor, DType d
   return import_tensor(sender, std::move(tensor), dtype, {.producer = producer});
 }
 
-Result<TensorRef> from_dlpack(const Sender& sender, DLPackVersionedTensor tensor, DType dtype,
-                              std::optional<CUstream_st*> producer) {
+Result<TensorRef> from_dlpack(const Sender& sender, DLPackVersionedTensor tensor,
+                              std::optional<DType> dtype, std::optional<CUstream_st*> producer) {
   if (!tensor) {
     return invalid("{}: the tensor is null", import_name);
   }

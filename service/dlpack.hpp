@@ -40,12 +40,17 @@ struct DLPackExportOptions {
 };
 
 namespace detail {
-Result<TensorRef> from_dlpack(const Sender& sender, DLPackTensor tensor, DType dtype,
+template <ElementOrAny T>
+inline constexpr std::optional<DType> wanted_dtype{};
+template <Element T>
+inline constexpr std::optional<DType> wanted_dtype<T> = dtype_of<T>;
+
+Result<TensorRef> from_dlpack(const Sender& sender, DLPackTensor tensor, std::optional<DType> dtype,
                               std::optional<CUstream_st*> producer);
 Future<DLPackTensor> to_dlpack(const Sender& sender, TensorRef tensor);
 Result<DLPackTensor> to_dlpack(const Sender& sender, TensorRef tensor, CUstream_st* consumer);
-Result<TensorRef> from_dlpack(const Sender& sender, DLPackVersionedTensor tensor, DType dtype,
-                              std::optional<CUstream_st*> producer);
+Result<TensorRef> from_dlpack(const Sender& sender, DLPackVersionedTensor tensor,
+                              std::optional<DType> dtype, std::optional<CUstream_st*> producer);
 Future<DLPackVersionedTensor> to_dlpack_versioned(const Sender& sender, TensorRef tensor,
                                                   DLPackExportOptions options);
 Result<DLPackVersionedTensor> to_dlpack_versioned(const Sender& sender, TensorRef tensor,
@@ -54,29 +59,30 @@ Result<DLPackVersionedTensor> to_dlpack_versioned(const Sender& sender, TensorRe
 }  // namespace detail
 
 /// As `borrow`, with the tensor's layout and deleter. It also fails with `invalid_argument` for
-/// another dtype or device. `producer` is the CUDA stream that is still working on it, if any.
-template <Element T>
+/// another dtype or device. With `Any`, the tensor keeps its dtype, if we have that. `producer` is
+/// the CUDA stream that is still working on it, if any.
+template <ElementOrAny T>
 [[nodiscard]] Result<Tensor<T>> from_dlpack(const Sender& sender, DLPackTensor tensor,
                                             std::optional<CUstream_st*> producer = {}) {
   return detail::with_type<T>(
-      detail::from_dlpack(sender, std::move(tensor), dtype_of<T>, producer));
+      detail::from_dlpack(sender, std::move(tensor), detail::wanted_dtype<T>, producer));
 }
 
 /// The same for the versioned struct, whose read-only flag acts as `BorrowOptions::read_only`. A
 /// major version other than 1 gives `unsupported`.
 // The owner's type is deduced so that `nullptr` and `{}` can only mean the overload above.
-template <Element T, std::same_as<DLPackVersionedTensor> Owner>
+template <ElementOrAny T, std::same_as<DLPackVersionedTensor> Owner>
 [[nodiscard]] Result<Tensor<T>> from_dlpack(const Sender& sender, Owner tensor,
                                             std::optional<CUstream_st*> producer = {}) {
   return detail::with_type<T>(
-      detail::from_dlpack(sender, std::move(tensor), dtype_of<T>, producer));
+      detail::from_dlpack(sender, std::move(tensor), detail::wanted_dtype<T>, producer));
 }
 
 /// Gives the tensor once the device has finished all requests on its buffer so far, so any stream
 /// may use it. Fails with `dependency_failed` if a request that was to write it failed. Its memory
 /// stays until its deleter is called, on any thread, when the consumer's work on it has finished.
 /// A read-only tensor gives `invalid_argument`, since this struct cannot say that it is.
-template <Element T>
+template <ElementOrAny T>
 [[nodiscard]] Future<DLPackTensor> to_dlpack(const Sender& sender, const Tensor<T>& tensor) {
   return detail::to_dlpack(sender, detail::Tensors::ref(tensor));
 }
@@ -84,14 +90,14 @@ template <Element T>
 /// The same for one CUDA stream, which waits for those requests on the device. The caller waits
 /// until they have been launched, as in `signal_cuda_stream`. The memory also outlasts the work
 /// that `consumer` has been given when the deleter is called, so the stream must exist until then.
-template <Element T>
+template <ElementOrAny T>
 [[nodiscard]] Result<DLPackTensor> to_dlpack(const Sender& sender, const Tensor<T>& tensor,
                                              CUstream_st* consumer) {
   return detail::to_dlpack(sender, detail::Tensors::ref(tensor), consumer);
 }
 
 /// As `to_dlpack`, in the versioned struct.
-template <Element T>
+template <ElementOrAny T>
 [[nodiscard]] Future<DLPackVersionedTensor> to_dlpack_versioned(const Sender& sender,
                                                                 const Tensor<T>& tensor,
                                                                 DLPackExportOptions options = {}) {
@@ -99,7 +105,7 @@ template <Element T>
 }
 
 /// As `to_dlpack` for one CUDA stream, in the versioned struct.
-template <Element T>
+template <ElementOrAny T>
 [[nodiscard]] Result<DLPackVersionedTensor> to_dlpack_versioned(const Sender& sender,
                                                                 const Tensor<T>& tensor,
                                                                 CUstream_st* consumer,

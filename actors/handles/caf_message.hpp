@@ -31,7 +31,7 @@ using SharedHostBuffer = std::shared_ptr<HostBuffer<T>>;
 
 // None of these can leave the process.
 namespace caf {
-template <cuactor::Element T>
+template <cuactor::ElementOrAny T>
 struct allowed_unsafe_message_type<cuactor::Tensor<T>> : std::true_type {};
 template <cuactor::Element T>
 struct allowed_unsafe_message_type<cuactor::SharedHostBuffer<T>> : std::true_type {};
@@ -64,6 +64,8 @@ CUACTOR_ADD_TYPE_IDS(std::uint8_t)
 CUACTOR_ADD_TYPE_IDS(std::int32_t)
 CUACTOR_ADD_TYPE_IDS(std::uint32_t)
 CUACTOR_ADD_TYPE_IDS(std::int64_t)
+CUACTOR_ADD_TYPE_IDS(cuactor::Bool)
+CAF_ADD_TYPE_ID(cuactor, (cuactor::AnyTensor))
 CAF_END_TYPE_ID_BLOCK(cuactor)
 
 #undef CUACTOR_ADD_TYPE_IDS

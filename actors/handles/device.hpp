@@ -44,7 +44,7 @@ class Device : public Sender {
 
   /// Makes the tensor's buffer, with all its views, outlast restarts. Each allocates it again, and
   /// marks it until it is rewritten. Fails with `stale_handle` if it is too late for that.
-  template <Element T>
+  template <ElementOrAny T>
   Result<void> keep(const Tensor<T>& tensor) const {  // NOLINT(modernize-use-nodiscard)
     return keep(detail::Tensors::ref(tensor));
   }

@@ -1,5 +1,5 @@
-#include <cuactor/kernels/common/element.hpp>
 #include <cuactor/kernels/common/offset_calculator.hpp>
+#include <cuactor/kernels/copy/conversions.hpp>
 #include <cuactor/kernels/copy/copy.hpp>
 #include <cuactor/kernels/core/host.hpp>
 
@@ -18,13 +18,8 @@ Result<void> launch(DeviceStream& stream, const Arguments& arguments) {
 
 void copy_on_host(const TensorView& source, const TensorView& destination) {
   const OffsetCalculator<2> offset_calc({&destination, &source});
-  visit_element(source.dtype, [&]<class From>() {
-    visit_element(destination.dtype, [&]<class To>() {
-      const auto* from = static_cast<const From*>(source.data);
-      auto* to = static_cast<To*>(destination.data);
-      offset_calc.for_each(
-          [=](const OffsetCalculator<2>::Offsets& at) { to[at[0]] = convert<To>(from[at[1]]); });
-    });
+  visit_conversion(source, destination, [&](const auto copy) {
+    offset_calc.for_each([=](const OffsetCalculator<2>::Offsets& at) { copy(at[0], at[1]); });
   });
 }
 

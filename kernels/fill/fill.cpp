@@ -8,7 +8,7 @@ namespace {
 
 void fill_on_host(const Arguments& arguments) {
   const TensorView& destination = arguments.tensors[0];
-  visit_element(destination.dtype, [&]<class T>() {
+  visit_width(destination.dtype, [&]<class T>() {
     auto* to = static_cast<T*>(destination.data);
     const T value = fill_value<T>(arguments);
     OffsetCalculator<1>({&destination}).for_each([=](const OffsetCalculator<1>::Offsets& at) {

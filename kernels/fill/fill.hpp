@@ -12,7 +12,8 @@ extern const Kernel fill_kernel;
 
 Result<void> fill_on_cuda(DeviceStream& stream, const Arguments& arguments);
 
-template <Element T>
+/// `T` has the size of the destination's elements.
+template <class T>
 T fill_value(const Arguments& arguments) {
   const std::uint64_t pattern = arguments.parameters<FillParameters>().pattern;
   T value;

@@ -172,6 +172,9 @@ void* Launch::find(const detail::TensorRef& tensor, bool written) const {
   if (!tensor.is_set()) {
     return nullptr;
   }
+  if (tensor.defect) {
+    throw Exception(*tensor.defect);
+  }
   for (std::size_t index = 0; index < description_->entries_.size(); ++index) {
     const Description::Entry& entry = *description_->entries_[index];
     if (entry.tensor_.storage == tensor.storage && entry.tensor_.layout == tensor.layout &&

@@ -56,17 +56,17 @@ class Description {
     detail::TensorRef tensor_;
   };
 
-  template <Element T>
+  template <ElementOrAny T>
   Entry& reads(std::string_view name, const Tensor<T>& tensor) {
     return add(name, detail::Access::read, detail::Tensors::ref(tensor));
   }
   /// Overwrites every element, and reads none.
-  template <Element T>
+  template <ElementOrAny T>
   Entry& writes(std::string_view name, const Tensor<T>& tensor) {
     return add(name, detail::Access::write, detail::Tensors::ref(tensor));
   }
   /// Reads and writes, or writes only some elements.
-  template <Element T>
+  template <ElementOrAny T>
   Entry& updates(std::string_view name, const Tensor<T>& tensor) {
     return add(name, detail::Access::update, detail::Tensors::ref(tensor));
   }
@@ -99,6 +99,13 @@ class Launch {
   template <Element T>
   [[nodiscard]] T* output(const Tensor<T>& tensor) const {
     return static_cast<T*>(find(detail::Tensors::ref(tensor), true));
+  }
+  /// The same two, for a tensor whose dtype is a value.
+  [[nodiscard]] const void* input(const AnyTensor& tensor) const {
+    return find(detail::Tensors::ref(tensor), false);
+  }
+  [[nodiscard]] void* output(const AnyTensor& tensor) const {
+    return find(detail::Tensors::ref(tensor), true);
   }
   /// Aligned to 256 bytes, with arbitrary contents, and the request's own until it has finished.
   [[nodiscard]] void* scratch() const { return scratch_; }

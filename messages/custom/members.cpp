@@ -14,11 +14,11 @@ void Packer::plain(void* value, std::size_t bytes) {
     packed_.insert(packed_.end(), first, first + bytes);
     return;
   }
-  if (bytes > backoff_.size()) {
+  if (bytes > unread_.size()) {
     throw Exception({ErrorCode::unsupported, "the worker's version of it has more members"});
   }
-  std::memcpy(value, backoff_.data(), bytes);
-  backoff_ = backoff_.subspan(bytes);
+  std::memcpy(value, unread_.data(), bytes);
+  unread_ = unread_.subspan(bytes);
 }
 
 void Packer::tensor(TensorRef& tensor) {
@@ -37,6 +37,7 @@ void Packer::tensor(TensorRef& tensor) {
   plain(&number, sizeof number);
   plain(&size, sizeof size);
   plain(&tensor.layout, sizeof tensor.layout);
+  plain(&tensor.dtype, sizeof tensor.dtype);
   if (unpacks_ && number > 0) {
     if (number > buffers_.size()) {
       buffers_.push_back(std::make_shared<Storage>(nullptr, size));

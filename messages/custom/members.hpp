@@ -20,7 +20,7 @@ namespace cuactor::detail {
 class Packer {
  public:
   Packer() = default;
-  explicit Packer(std::span<const std::byte> packed) : unpacks_(true), backoff_(packed) {}
+  explicit Packer(std::span<const std::byte> packed) : unpacks_(true), unread_(packed) {}
 
   void plain(void* value, std::size_t bytes);
   /// An unpacked tensor has its layout and the identity of its buffer, but no memory.
@@ -29,7 +29,7 @@ class Packer {
 
  private:
   bool unpacks_ = false;
-  std::span<const std::byte> backoff_;
+  std::span<const std::byte> unread_;
   std::vector<std::byte> packed_;
   std::vector<std::shared_ptr<Storage>> buffers_;
 };
@@ -57,9 +57,15 @@ struct Member<T> {
   static void carry(Packer& packer, T& value) { packer.plain(&value, sizeof value); }
 };
 
-template <Element T>
+template <ElementOrAny T>
 struct Member<Tensor<T>> {
-  static std::string form() { return "Tensor<" + Member<T>::form() + ">"; }
+  static std::string form() {
+    if constexpr (Element<T>) {
+      return "Tensor<" + Member<T>::form() + ">";
+    } else {
+      return "AnyTensor";
+    }
+  }
   static void carry(Packer& packer, Tensor<T>& tensor) { packer.tensor(Tensors::ref(tensor)); }
 };
 

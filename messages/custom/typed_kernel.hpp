@@ -106,7 +106,7 @@ struct ParameterTraits<InOut<T, strides>> : TensorTraits<T, Access::update, stri
 
 /// What a kernel and its twin get for a parameter.
 template <class Parameter>
-using ValueOf = typename ParameterTraits<Parameter>::Value;
+using KernelValue = typename ParameterTraits<Parameter>::Value;
 
 template <class Value>
 Value value_at(const void* address) {
@@ -119,7 +119,7 @@ template <class... Parameters, class Function>
 Twin erase_twin(Function twin) {
   return [twin = std::move(twin)](const LaunchConfig& config, std::span<void* const> values) {
     [&]<std::size_t... index>(std::index_sequence<index...> /*indices*/) {
-      twin(config, value_at<ValueOf<Parameters>>(values[index])...);
+      twin(config, value_at<KernelValue<Parameters>>(values[index])...);
     }(std::index_sequence_for<Parameters...>{});
   };
 }
@@ -164,9 +164,10 @@ class TypedKernel {
                   "a kernel takes one argument for each parameter of its signature");
     KernelCall call(kernel_, config);
     constexpr std::size_t tensors =
-        (0U + ... + (std::is_pointer_v<detail::ValueOf<Parameters>> ? 1U : 0U));
+        (0U + ... + (std::is_pointer_v<detail::KernelValue<Parameters>> ? 1U : 0U));
     call.arguments_.tensors.reserve(tensors);
-    call.arguments_.scalars.reserve((sizeof config + ... + sizeof(detail::ValueOf<Parameters>)));
+    call.arguments_.scalars.reserve(
+        (sizeof config + ... + sizeof(detail::KernelValue<Parameters>)));
     (detail::ParameterTraits<Parameters>::append(call.arguments_, arguments), ...);
     return call;
   }
@@ -174,7 +175,7 @@ class TypedKernel {
   /// The same kernel, with a function that the mock calls in its place, once for the whole grid:
   /// `twin(config, arguments...)`, with a host pointer for each tensor. Several streams may call
   /// it at once. If it throws, the device is lost, as after a kernel fault.
-  template <std::invocable<const LaunchConfig&, detail::ValueOf<Parameters>...> Function>
+  template <std::invocable<const LaunchConfig&, detail::KernelValue<Parameters>...> Function>
   [[nodiscard]] TypedKernel with_twin(Function twin) const {
     return TypedKernel(
         detail::with_twin(*kernel_, detail::erase_twin<Parameters...>(std::move(twin))));

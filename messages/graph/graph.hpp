@@ -71,15 +71,15 @@ class Graph {
   Graph() = default;
 
   /// The same graph with `other` in place of `recorded`, and of all views within that. Both have
-  /// one shape and the same strides. `recorded` always means the tensor of the recording, also
-  /// after an earlier `rebind`. A mistake shows when the result is sent.
-  template <Element T>
+  /// one dtype, one shape and the same strides. `recorded` always means the tensor of the
+  /// recording, also after an earlier `rebind`. A mistake shows when the result is sent.
+  template <ElementOrAny T>
   [[nodiscard]] Graph rebind(const Tensor<T>& recorded, const Tensor<T>& other) const {
     return rebind(detail::Tensors::ref(recorded), detail::Tensors::ref(other));
   }
 
   /// Restarts the random numbers of later replays. Replay n from here, counted from 0, adds `seed`
-  /// to each dropout's seed and n * 2^32 to its offset. A new graph starts with a seed of 0.
+  /// to each request's seed and n * 2^32 to its offset. A new graph starts with a seed of 0.
   void seed(std::uint64_t seed) const;
 
   /// The requests and their dependencies, in Graphviz's DOT language.

@@ -139,6 +139,10 @@ class Rebinder {
     const bool is_alike = is_same_view({from.shape, from.strides}, {to.shape, to.strides});
     Result<void> verdict = check_usable("its replacement", replacement.other);
     const std::vector<Slot> slots = slots_that_overlap(replacement.recorded);
+    if (verdict && replacement.other.dtype != replacement.recorded.dtype) {
+      verdict = invalid("the recorded tensor holds {}, but its replacement holds {}",
+                        to_string(replacement.recorded.dtype), to_string(replacement.other.dtype));
+    }
     if (verdict && replacement.other.read_only) {
       verdict = check_never_written(slots);
     }

@@ -14,8 +14,6 @@ static_assert(std::numeric_limits<Exact>::digits >= 64);
 
 constexpr Exact infinity = std::numeric_limits<Exact>::infinity();
 constexpr Exact nan = std::numeric_limits<Exact>::quiet_NaN();
-constexpr std::array dtypes{DType::f32, DType::f64, DType::f16, DType::bf16, DType::i8,
-                            DType::u8,  DType::i32, DType::u32, DType::i64};
 
 Exact round_to_floating(Exact value, int digits, int max_exponent) {
   if (!std::isfinite(value) || value == 0) {
@@ -29,7 +27,9 @@ Exact round_to_floating(Exact value, int digits, int max_exponent) {
 /// What a cast to `dtype` must make of `value`.
 Exact cast_to(DType dtype, Exact value) {
   return detail::visit_element(dtype, [&]<class T>() -> Exact {
-    if constexpr (std::is_integral_v<T>) {
+    if constexpr (std::is_same_v<T, Bool>) {
+      return value != 0 ? 1 : 0;
+    } else if constexpr (std::is_integral_v<T>) {
       const Exact lowest = std::numeric_limits<T>::lowest();
       const Exact highest = std::numeric_limits<T>::max();
       return std::isnan(value) ? 0 : std::clamp(std::trunc(value), lowest, highest) + 0.0L;
@@ -64,12 +64,8 @@ std::vector<Exact> download(const Device& gpu, const detail::TensorRef& tensor) 
 
 Future<void> cast(const Device& gpu, const detail::TensorRef& source,
                   const detail::TensorRef& destination) {
-  return detail::visit_element(source.dtype, [&]<class From>() {
-    return detail::visit_element(destination.dtype, [&]<class To>() {
-      return gpu.send(Cast<From, To>{detail::Tensors::wrap<From>(source),
-                                     detail::Tensors::wrap<To>(destination)});
-    });
-  });
+  return gpu.send(
+      Cast<Any, Any>{detail::Tensors::wrap<Any>(source), detail::Tensors::wrap<Any>(destination)});
 }
 
 Future<void> copy(const Device& gpu, const Operand& source, const Operand& destination) {
@@ -118,13 +114,13 @@ std::vector<Exact> edge_values() {
 
 TEST_CASE("Cast rounds and saturates between every pair of dtypes", "[device][copy]") {
   const TestDevice device;
-  for (const DType from : dtypes) {
+  for (const DType from : all_dtypes) {
     std::vector<Exact> values = edge_values();
     for (Exact& value : values) {
       value = cast_to(from, value);
     }
     const detail::TensorRef source = upload(device.gpu, from, values);
-    for (const DType to : dtypes) {
+    for (const DType to : all_dtypes) {
       INFO(to_string(from) << " to " << to_string(to));
       const auto destination = upload(device.gpu, to, std::vector<Exact>(values.size(), 77));
       check_success(cast(device.gpu, source, destination).get());
@@ -220,7 +216,7 @@ TEST_CASE("Copy works within one buffer unless its two views overlap", "[device]
 
 TEST_CASE("Fill sets a view's elements and no others, in every dtype", "[device][fill]") {
   const TestDevice device;
-  for (const DType dtype : dtypes) {
+  for (const DType dtype : all_dtypes) {
     INFO(to_string(dtype));
     // Wide enough to tell every byte of an element apart.
     const Exact wide = cast_to(dtype, -0x1.23456789ABCDEp+60L);
@@ -228,8 +224,8 @@ TEST_CASE("Fill sets a view's elements and no others, in every dtype", "[device]
     fill(device.gpu, whole.slice(0, 1, 4, 1), wide);
     fill(device.gpu, whole.slice(0, 5, 9, 2), 100);
     check_success(fill(device.gpu, whole.slice(0, 4, 4, 1), 5).get());
-    CHECK(download(device.gpu, whole) ==
-          std::vector<Exact>{1, wide, wide, wide, 1, 100, 1, 100, 1});
+    CHECK(download(device.gpu, whole) == const Exact hundred = cast_to(dtype, 100);
+          std::vector<Exact>{1, wide, wide, wide, 1, hundred, 1, hundred, 1});
   }
 }
 

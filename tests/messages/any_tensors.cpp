@@ -1,10 +1,12 @@
 #include <cstdint>
 #include <stdexcept>
+#include <tuple>
 #include <vector>
 
 #include <cuactor/cuactor.hpp>
 
 #include "support/fixture.hpp"
+#include "support/worker.hpp"
 
 namespace cuactor::test::any_tensors_tests {
 namespace {
@@ -49,6 +51,49 @@ TEST_CASE("A request on AnyTensors checks their dtypes as values", "[device][any
   Fusion<Any> fusion;
   fusion.output(fusion.add(fusion.input(x), fusion.input(of(DType::f32))), of(DType::f16));
   check_error(gpu.send(fusion).get(), invalid, "holds f32, but must hold f16");
+}
+
+TEST_CASE("An AnyTensor cannot stand in for one of another dtype", "[device][any]") {
+  TestDevice device;
+  const Device& gpu = device.gpu;
+  const AnyTensor x = filled<float>(gpu, {4}, 1);
+  const AnyTensor y = gpu.zeros(DType::f32, {4});
+  const AnyTensor bytes = gpu.zeros(DType::u8, {4});
+  const auto body = [&](const Recorder& to) { to.send(Copy<Any>{x, y}); };
+  const Graph graph = gpu.record_graph(body).get().value();
+  check_error(gpu.send(graph.rebind(y, bytes)).get(), invalid,
+              "the recorded tensor holds f32, but its replacement holds u8");
+  gpu.send(graph.rebind(x, AnyTensor(filled<float>(gpu, {4}, 2))));
+  CHECK(holds_only(gpu, y.as<float>(), 2.0F));
+
+  const Device other = device.runtime.open({.backend = Backend::mock}).value();
+  check_error(copy_between(gpu, x, gpu, bytes).get(), invalid, "destination holds u8");
+  check_error(copy_between(gpu, x, other, other.zeros(DType::u8, {4})).get(), invalid,
+              "source holds f32, but destination holds u8");
+}
+
+/// Writes 1 to the first byte, if the tensor has the dtype that was expected.
+struct ExpectDType {
+  static constexpr const char* name = "ExpectDType";
+  AnyTensor y{};
+  DType expected = DType::f32;
+
+  auto members() { return std::tie(y, expected); }
+  void describe(Description& description) const { description.updates("y", y); }
+  void run_on_mock(MockLaunch& launch) const {
+    auto* first = static_cast<std::uint8_t*>(launch.output(y));
+    launch.enqueue([first, agrees = y.dtype() == expected] { *first = agrees ? 1 : 0; });
+  }
+};
+
+[[maybe_unused]] const auto& registered = worker_registry().add_request<ExpectDType>();
+
+TEST_CASE("An AnyTensor of a custom request keeps its dtype in a worker", "[any]") {
+  Runtime runtime;
+  const Device gpu = runtime.open(isolated()).value();
+  const Tensor<std::int64_t> y = gpu.zeros<std::int64_t>({1});
+  gpu.send(ExpectDType{y, DType::i64});
+  CHECK(holds_only(gpu, y, std::int64_t{1}));
 }
 
 TEST_CASE("A kernel's dispatch takes no other dtype for f32", "[any]") {

@@ -162,6 +162,19 @@ TEST_CASE_METHOD(Lender, "A DLPack tensor comes in with its layout and its delet
   CHECK(settled_deletions() == 2);
 }
 
+TEST_CASE_METHOD(Lender, "An AnyTensor crosses DLPack with the dtype that it has", "[interop]") {
+  for (const DType dtype : all_dtypes) {
+    DLPackTensor exported = to_dlpack(gpu, gpu.zeros(dtype, {2})).get().value();
+    CHECK((exported->dl_tensor.dtype.code == 6) == (dtype == DType::boolean));
+    CHECK(from_dlpack<Any>(gpu, std::move(exported)).value().dtype() == dtype);
+  }
+  DLManagedTensor given = described();
+  given.dl_tensor.dtype = {kDLInt, 16, 1};
+  check_error(from_dlpack<Any>(gpu, DLPackTensor(&given)), ErrorCode::invalid_argument,
+              "bits 16 and lanes 1, which is no DType");
+  CHECK(settled_deletions() == 1);
+}
+
 TEST_CASE_METHOD(Lender, "A DLPack tensor that does not suit is refused and deleted", "[interop]") {
   DLManagedTensor given = described();
   DLTensor& tensor = given.dl_tensor;

@@ -38,7 +38,7 @@ class WorkerRegistry {
 
   /// What the mock calls in place of `Module::kernel<Parameters...>(name)`, as `with_twin` does.
   template <class... Parameters, class Function>
-    requires std::invocable<Function, const LaunchConfig&, detail::ValueOf<Parameters>...>
+    requires std::invocable<Function, const LaunchConfig&, detail::KernelValue<Parameters>...>
   WorkerRegistry& add_twin(std::string name, Function twin) {
     twins_.push_back({std::move(name),
                       {detail::ParameterTraits<Parameters>::parameter...},

@@ -2,19 +2,19 @@
 #include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/common/cuda/grid.cuh>
-#include <cuactor/kernels/common/element.hpp>
 #include <cuactor/kernels/common/offset_calculator.hpp>
+#include <cuactor/kernels/copy/conversions.hpp>
 #include <cuactor/kernels/copy/copy.hpp>
 
 namespace cuactor::detail {
 namespace {
 
-template <class To, class From>
-__global__ void copy_elements(To* to, const From* from,
+template <class Conversion>
+__global__ void copy_elements(Conversion copy,
                               const __grid_constant__ OffsetCalculator<2> offset_calc) {
   for (std::int64_t index = grid_index(); index < offset_calc.count(); index += grid_step()) {
     const auto at = offset_calc.at(index);
-    to[at[0]] = convert<To>(from[at[1]]);
+    copy(at[0], at[1]);
   }
 }
 
@@ -41,12 +41,9 @@ Result<void> copy_on_cuda(DeviceStream& stream, const TensorView& source,
     return check_launch("the copy kernel");
   }
   const OffsetCalculator<2> offset_calc({&destination, &source});
-  visit_element(source.dtype, [&]<class From>() {
-    visit_element(destination.dtype, [&]<class To>() {
-      launch_kernel(stream, copy_elements<To, From>, {blocks_for(offset_calc.count())},
-                    static_cast<To*>(destination.data), static_cast<const From*>(source.data),
-                    offset_calc);
-    });
+  visit_conversion(source, destination, [&]<class Conversion>(const Conversion& copy) {
+    launch_kernel(stream, copy_elements<Conversion>, {blocks_for(offset_calc.count())}, copy,
+                  offset_calc);
   });
   return check_launch("the copy kernel");
 }

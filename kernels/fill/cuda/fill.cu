@@ -33,7 +33,7 @@ Result<void> fill_on_cuda(DeviceStream& stream, const Arguments& arguments) {
   const TensorView& destination = arguments.tensors[0];
   const OffsetCalculator<1> offset_calc({&destination});
   const unsigned blocks = blocks_for(offset_calc.count());
-  visit_element(destination.dtype, [&]<class T>() {
+  visit_width(destination.dtype, [&]<class T>() {
     auto* to = static_cast<T*>(destination.data);
     if (offset_calc.is_flat() && destination.alignment() == vector_bytes &&
         offset_calc.count() % full_width<T> == 0) {
