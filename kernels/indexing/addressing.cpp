@@ -1,0 +1,102 @@
+#include <algorithm>
+#include <optional>
+
+#include <cuactor/kernels/indexing/addressing.hpp>
+#include <cuactor/kernels/indexing/chunks.hpp>
+
+namespace cuactor::detail {
+namespace {
+
+/// The axes that advance together with one axis of the dense tensor.
+struct CorrespondingAxes {
+  std::optional<std::size_t> indexed{};
+  /// None for an axis of a slice.
+  std::optional<std::size_t> indices{};
+};
+
+/// `first` is the first axis that is indexed, and `count` how many are.
+CorrespondingAxes corresponding_axes(std::size_t axis, IndexingForm form, std::size_t first,
+                                     std::size_t count, std::size_t indices_rank) {
+  if (form == IndexingForm::by_element) {
+    return axis == first ? CorrespondingAxes{.indices = axis} : CorrespondingAxes{axis, axis};
+  }
+  const bool by_tuple = form == IndexingForm::by_tuple;
+  const std::size_t lookups_end = by_tuple ? indices_rank - 1 : first + indices_rank;
+  if (axis < first) {
+    return by_tuple ? CorrespondingAxes{axis, axis} : CorrespondingAxes{.indexed = axis};
+  }
+  if (axis < lookups_end) {
+    return {.indices = by_tuple ? axis : axis - first};
+  }
+  return {.indexed = axis - lookups_end + first + count};
+}
+
+Lookups lookups_of(const IndexingTensors& tensors, IndexingForm form, std::size_t first) {
+  Lookups lookups{
+      .indices = IndexReader(tensors.indices), .status = StatusWriter(tensors.status), .axes = 1};
+  if (form == IndexingForm::by_tuple) {
+    const std::size_t last = tensors.indices.rank() - 1;
+    lookups.axes = static_cast<std::size_t>(tensors.indices.shape[last]);
+    lookups.tuple_stride = tensors.indices.strides[last];
+  }
+  for (std::size_t axis = 0; axis < lookups.axes; ++axis) {
+    lookups.sizes[axis] = tensors.indexed.shape[first + axis];
+    lookups.strides[axis] = tensors.indexed.strides[first + axis];
+  }
+  return lookups;
+}
+
+}  // namespace
+
+Addressing Addressing::of(const IndexingTensors& tensors, const IndexingParameters& parameters,
+                          bool in_chunks) {
+  const auto first = static_cast<std::size_t>(
+      parameters.axis + (parameters.axis < 0 ? std::ssize(tensors.indexed.shape) : 0));
+  const Dims& shape = tensors.dense.shape;
+  const Layout still{shape, Dims::filled(shape.size(), 0)};
+  Addressing result{tensors.dense.layout(),
+                    still,
+                    still,
+                    still,
+                    still,
+                    lookups_of(tensors, parameters.form, first),
+                    shape};
+
+  std::int64_t lookup_count = 1;
+  std::size_t chunk_axis = 0;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    const auto [indexed, indices] = corresponding_axes(axis, parameters.form, first,
+                                                       result.lookups.axes, tensors.indices.rank());
+    result.indexed.strides[axis] = indexed ? tensors.indexed.strides[*indexed] : 0;
+    if (indices) {
+      result.indices.strides[axis] = tensors.indices.strides[*indices];
+      result.lookup.strides[axis] = lookup_count;
+      lookup_count *= shape[axis];
+      result.group.strides[axis] = indexed ? result.groups : 0;
+      result.groups *= indexed ? shape[axis] : 1;
+      continue;
+    }
+    result.lookup_shape[axis] = 1;
+    const std::int64_t length = std::min(detail::chunk_length(tensors.dense, axis),
+                                         detail::chunk_length(tensors.indexed, *indexed));
+    if (in_chunks && length > result.chunk_length) {
+      result.chunk_length = static_cast<int>(length);
+      chunk_axis = axis;
+    }
+  }
+
+  if (tensors.dense.count() == 0) {
+    result.chunk_length = 0;
+  }
+  for (Layout* layout :
+       {&result.dense, &result.indexed, &result.indices, &result.lookup, &result.group}) {
+    if (result.chunk_length == 0) {
+      layout->shape = result.lookup_shape;
+    } else if (result.chunk_length > 1) {
+      step_by_chunks(*layout, chunk_axis, result.chunk_length);
+    }
+  }
+  return result;
+}
+
+}  // namespace cuactor::detail

@@ -1,0 +1,15 @@
+#include <cuactor/kernels/indexing/cuda/jobs.cuh>
+#include <cuactor/kernels/indexing/gather.hpp>
+#include <cuactor/kernels/indexing/take_status.hpp>
+
+namespace cuactor::detail {
+
+Result<void> gather_on_cuda(DeviceStream& stream, const Arguments& arguments) {
+  return job_on_cuda<GatherJob>(stream, arguments, "the gather kernel");
+}
+
+Result<void> take_status_on_cuda(DeviceStream& stream, const Arguments& arguments) {
+  return job_on_cuda<TakeStatusJob>(stream, arguments, "the kernel that clears a status");
+}
+
+}  // namespace cuactor::detail
