@@ -1,6 +1,7 @@
 #define EIGEN_DONT_PARALLELIZE
 #include <Eigen/Core>
 
+#include <cuactor/kernels/gemm/few_rows.hpp>
 #include <cuactor/kernels/gemm/gemm.hpp>
 
 namespace cuactor::detail {
@@ -33,6 +34,10 @@ void multiply(const Gemm<Real>& product) {
     c.setZero();
   }
   if (product.k == 0) {
+    return;
+  }
+  if (FewRowsProduct<Real>::suits(product)) {
+    FewRowsProduct<Real>(product).add();
     return;
   }
   visit_input(product.a, product.m, product.k, [&](const auto& a) {
