@@ -49,7 +49,7 @@ class Factor {
   std::int64_t copied_offset_ = -1;
 };
 
-template <class T>
+template <class T, class Out>
 void multiply(const Product& product) {
   using Real = RealOf<T>;
   const MatrixLayout out = MatrixLayout::of(product.y);
@@ -65,7 +65,7 @@ void multiply(const Product& product) {
                     .b = b.at(at[2]),
                     .c = sums.data(),
                     .c_leading = out.columns});
-    T* y = static_cast<T*>(product.y.data) + at[0];
+    Out* y = static_cast<Out*>(product.y.data) + at[0];
     const Real* sum = sums.data();
     for (std::int64_t row = 0; row < out.rows; ++row) {
       for (std::int64_t column = 0; column < out.columns; ++column, ++sum) {
@@ -80,7 +80,15 @@ void multiply(const Product& product) {
 
 void matmul_on_host(const Arguments& arguments) {
   const Product product = Product::of(arguments);
-  visit_floating_or_int8(product.y.dtype, [&]<class T>() { multiply<T>(product); });
+  visit_floating_or_int8(product.a.dtype, [&]<class T>() {
+    if constexpr (sizeof(T) == sizeof(Half)) {
+      if (product.widens()) {
+        multiply<T, float>(product);
+        return;
+      }
+    }
+    multiply<T, T>(product);
+  });
 }
 
 }  // namespace

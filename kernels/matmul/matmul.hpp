@@ -7,7 +7,7 @@
 
 namespace cuactor::detail {
 
-/// Tensors: a, b, y, bias.
+/// Tensors: a, b, y, bias. y has the dtype of a and b, or f32 if theirs is f16 or bf16.
 extern const Kernel matmul_kernel;
 
 struct Product;

@@ -49,6 +49,8 @@ struct Product {
 
   /// With as few batch axes as the strides allow. Those that share b become more rows of a and y.
   [[nodiscard]] Product simplified() const;
+  /// Whether y has a wider dtype than the inputs.
+  [[nodiscard]] bool widens() const { return y.dtype != a.dtype; }
   [[nodiscard]] std::size_t batch_rank() const { return y.rank() - 2; }
   /// Where each matrix starts in y, a and b.
   [[nodiscard]] OffsetCalculator<3> batches() const;

@@ -4,7 +4,7 @@
 #include <cuactor/kernels/matmul/matmul.hpp>
 #include <cuactor/messages/ops/activation_check.hpp>
 #include <cuactor/messages/ops/matmul.hpp>
-#include <cuactor/messages/request/request_kind.hpp>
+#include <cuactor/messages/ops/shape_checks.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -50,7 +50,22 @@ Result<Dims> check_factors(const Dims& a, const Dims& b) {
   return y;
 }
 
+Result<void> check_product_dtype(DType a, DType y) {
+  const bool may_widen = a == DType::f16 || a == DType::bf16;
+  if (y != a && !(may_widen && y == DType::f32)) {
+    return invalid("y holds {}, but must hold {}{}, since a holds {}", to_string(y), to_string(a),
+                   may_widen ? " or f32" : "", to_string(a));
+  }
+  return {};
+}
+
+Result<Dims> product_shape_for(const RequestKind& kind, const TensorRef& a, const TensorRef& b) {
+  return output_shape_of(kind, {{"a", a}, {"b", b}},
+                         [&] { return check_factors(a.layout.shape, b.layout.shape); });
+}
+
 Result<void> check_matmul(const Arguments& arguments) {
+  CUACTOR_TRY(check_product_dtype(arguments.tensors[0].dtype, arguments.tensors[2].dtype));
   const Dims& a = arguments.tensors[0].shape;
   const Dims& b = arguments.tensors[1].shape;
   const Dims& y = arguments.tensors[2].shape;
@@ -73,14 +88,17 @@ const RequestKind matmul_kind{.name = "Matmul",
                               .check = check_matmul,
                               .kernel = &matmul_kernel,
                               .accepts = dtypes::floating | DType::i8};
+const RequestKind wide_matmul_kind{.name = "WideMatmul",
+                                   .check = check_matmul,
+                                   .kernel = &matmul_kernel,
+                                   .accepts = {DType::f32, DType::f16, DType::bf16}};
 
 Result<Dims> product_shape(const TensorRef& a, const TensorRef& b) {
-  const Result<Dims> y = [&]() -> Result<Dims> {
-    CUACTOR_TRY(check_usable("a", a));
-    CUACTOR_TRY(check_usable("b", b));
-    return check_factors(a.layout.shape, b.layout.shape);
-  }();
-  return y ? y : within(matmul_kind.name, y.error());
+  return product_shape_for(matmul_kind, a, b);
+}
+
+Result<Dims> wide_product_shape(const TensorRef& a, const TensorRef& b) {
+  return product_shape_for(wide_matmul_kind, a, b);
 }
 
 }  // namespace cuactor::detail

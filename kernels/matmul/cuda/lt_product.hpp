@@ -28,9 +28,9 @@ class LtProduct {
   /// addresses all multiples of this.
   static constexpr std::int64_t int8_multiple = 16;
 
-  /// y must be row-major to BLAS, and the bias aligned and without gaps. Gives `unsupported` if
-  /// cuBLASLt cannot address a or b, has no algorithm, would need too many calls, or may overflow
-  /// i32. `relu` needs a bias, and the caller must try what it makes of NaN.
+  /// y must be row-major to BLAS, and the bias aligned, without gaps and of y's dtype. Gives
+  /// `unsupported` if cuBLASLt cannot address a or b, has no algorithm, would need too many calls,
+  /// or may overflow i32. `relu` needs a bias, and the caller must try what it makes of NaN.
   static Result<LtProduct> make(Context& context, const Product& product, bool relu = false);
 
   [[nodiscard]] std::size_t workspace_bytes() const { return choice_.workspaceSize; }

@@ -23,6 +23,8 @@ struct Tiling {
   std::int64_t bias_stride;
   ActivationFunction activation;
   Blend blend;
+  /// Whether y holds f32, where the inputs hold 16 bits.
+  bool widens;
   std::int64_t tiles_across;
   std::int64_t tiles_per_matrix;
   std::int64_t tiles;
@@ -44,8 +46,23 @@ __device__ void load(Tile<Real>& to, const T* from, const MatrixLayout& matrix, 
   }
 }
 
+/// `finish_sum` for element `offset` of y.
 template <class T>
-__global__ void multiply_tiles(T* y, const T* a, const T* b, const Bias<T>* bias,
+__device__ void finish_product(void* y, std::int64_t offset, SumOf<T> sum, const Tiling& tiling) {
+  const auto result = [value = activate(tiling.activation, static_cast<RealOf<T>>(sum))](int) {
+    return value;
+  };
+  if constexpr (sizeof(T) == sizeof(Half)) {
+    if (tiling.widens) {
+      store_results<1>(static_cast<float*>(y) + offset, tiling.blend, result);
+      return;
+    }
+  }
+  store_results<1>(static_cast<T*>(y) + offset, tiling.blend, result);
+}
+
+template <class T>
+__global__ void multiply_tiles(void* y, const T* a, const T* b, const Bias<T>* bias,
                                const __grid_constant__ Tiling tiling) {
   // What holds the sum over one tile.
   using Real = std::conditional_t<Floating<T>, SumOf<T>, std::int32_t>;
@@ -82,8 +99,9 @@ __global__ void multiply_tiles(T* y, const T* a, const T* b, const Bias<T>* bias
       const std::int64_t row = top + own_row + (part * band);
       if (row < tiling.y.rows && column < tiling.y.columns) {
         const SumOf<T> shift = bias != nullptr ? widen(bias[column * tiling.bias_stride]) : 0;
-        finish_sum(y + at[0] + (row * tiling.y.row_stride) + (column * tiling.y.column_stride),
-                   sums[part] + shift, tiling.activation, tiling.blend);
+        finish_product<T>(y,
+                          at[0] + (row * tiling.y.row_stride) + (column * tiling.y.column_stride),
+                          sums[part] + shift, tiling);
       }
     }
   }
@@ -103,12 +121,13 @@ Result<void> multiply_on_cuda(DeviceStream& stream, const Product& product) {
                       .bias_stride = product.bias.present ? product.bias.strides[0] : 0,
                       .activation = product.activation,
                       .blend = product.blend,
+                      .widens = product.widens(),
                       .tiles_across = across,
                       .tiles_per_matrix = per_matrix,
                       .tiles = per_matrix * batches.count()};
   const unsigned blocks = blocks_for(tiling.tiles * block_threads);
-  visit_floating_or_int8(product.y.dtype, [&]<class T>() {
-    launch_kernel(stream, multiply_tiles<T>, {blocks}, static_cast<T*>(product.y.data),
+  visit_floating_or_int8(product.a.dtype, [&]<class T>() {
+    launch_kernel(stream, multiply_tiles<T>, {blocks}, product.y.data,
                   static_cast<const T*>(product.a.data), static_cast<const T*>(product.b.data),
                   static_cast<const Bias<T>*>(product.bias.present ? product.bias.data : nullptr),
                   tiling);

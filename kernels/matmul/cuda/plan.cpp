@@ -49,7 +49,7 @@ class LtPlan final : public Plan {
       product.y.shape = given.y.shape;
       return enqueue_epilogue(stream, {.y = given.y,
                                        .sums = product.y,
-                                       .bias = given.bias,
+                                       .bias = repacked_.bias(given, workspace),
                                        .bias_axis = given.y.rank() - 1,
                                        .residual = {{}, nullptr, given.y.dtype, false},
                                        .activation = given.activation,

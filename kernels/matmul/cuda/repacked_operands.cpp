@@ -46,8 +46,13 @@ Result<RepackedOperands> RepackedOperands::of(const Product& product, bool all) 
   const bool y_fits = !all && MatrixLayout::of(product.y).leading();
   const bool blends = product.blend.alpha != 1 || product.blend.beta != 0;
 
+  // A bias must have y's dtype. In case no algorithm adds one to a wide y, the second try does not
+  // ask for that.
+  const bool widens_bias = product.bias.present && product.widens();
+
   RepackedOperands result;
-  result.keeps_sums_ = int8 || (blends && !(y_fits && blas_can_blend(product)));
+  result.keeps_sums_ =
+      int8 || (blends && !(y_fits && blas_can_blend(product))) || (all && widens_bias);
   if (all || !a_fits) {
     CUACTOR_TRY(result.add("a", &Product::a, product, all));
   }
@@ -58,8 +63,8 @@ Result<RepackedOperands> RepackedOperands::of(const Product& product, bool all) 
     CUACTOR_TRY(result.add("y", &Product::y, product, all));
   }
   const TensorView& bias = product.bias;
-  if (bias.present && !result.keeps_sums_ &&
-      (!bias.is_packed() || bias.alignment() < LtProduct::bias_alignment)) {
+  if (widens_bias || (bias.present && !result.keeps_sums_ &&
+                      (!bias.is_packed() || bias.alignment() < LtProduct::bias_alignment))) {
     CUACTOR_TRY(result.add("bias", &Product::bias, product, all));
   }
   return result;
@@ -69,7 +74,9 @@ Result<void> RepackedOperands::add(const char* name, TensorView Product::* tenso
                                    const Product& product, bool whole_batch) {
   const TensorView& view = product.*tensor;
   const bool int8 = view.dtype == DType::i8;
-  const DType dtype = tensor == &Product::y && keeps_sums_ ? sum_dtype(view.dtype) : view.dtype;
+  const bool holds_sums =
+      tensor == &Product::y ? keeps_sums_ : tensor == &Product::bias && product.widens();
+  const DType dtype = holds_sums ? sum_dtype(view.dtype) : view.dtype;
   Dims shape = view.shape;
   Layout stored = view.layout();
   std::size_t bytes = size_of(dtype);
@@ -130,6 +137,11 @@ Product RepackedOperands::apply(const Product& product, void* workspace) const {
     result.blend = {};
   }
   return result;
+}
+
+TensorView RepackedOperands::bias(const Product& product, void* workspace) const {
+  const auto copy = std::ranges::find(repacked_, &Product::bias, &Repacked::tensor);
+  return copy == repacked_.end() ? product.bias : copy->in(workspace);
 }
 
 Result<void> RepackedOperands::load(DeviceStream& stream, const Product& product,

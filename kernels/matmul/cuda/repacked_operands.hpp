@@ -26,6 +26,8 @@ class RepackedOperands {
   /// What cuBLASLt computes. Without a workspace, repacked copies have no address and count as
   /// aligned.
   [[nodiscard]] Product apply(const Product& product, void* workspace) const;
+  /// The bias for our own epilogue: the copy if there is one, and otherwise the product's.
+  [[nodiscard]] TensorView bias(const Product& product, void* workspace) const;
   /// Enqueues the copies of the inputs.
   Result<void> load(DeviceStream& stream, const Product& product, void* workspace) const;
 
