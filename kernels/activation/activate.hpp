@@ -28,11 +28,22 @@ struct Curves {
   }
   /// What `hard_swish` multiplies x by.
   CUACTOR_HOST_DEVICE static Real hard_gate(Real x) { return clip(x + 3, 0, 6) * sixth; }
-  /// tanh(softplus(x)), from `power`, which is exp(x).
-  CUACTOR_HOST_DEVICE static Real mish_gate(Real power) {
+  /// tanh(softplus(x)), with one exponential. That overflows far above `softplus_threshold`.
+  CUACTOR_HOST_DEVICE static Real mish_gate(Real x) {
+    const Real power = std::exp(x);
     const Real rise = power * (power + 2);
     return rise / (rise + 2);
   }
+  CUACTOR_HOST_DEVICE static Real mish_slope(Real x) {
+    if (x > softplus_threshold) {
+      return 1 + nan_if_infinite(x);
+    }
+    const Real power = std::exp(x);
+    const Real rise = power * (power + 2);
+    return ((rise * (rise + 2)) + (4 * (x * power) * (power + 1))) / ((rise + 2) * (rise + 2));
+  }
+  /// Otherwise 0.
+  CUACTOR_HOST_DEVICE static Real nan_if_infinite(Real x) { return 0 * x; }
   CUACTOR_HOST_DEVICE static Real sigmoid(Real x) { return 1 / (1 + std::exp(-x)); }
   /// sigmoid(x) (1 - sigmoid(x)), which is symmetric about 0.
   CUACTOR_HOST_DEVICE static Real sigmoid_slope(Real x) {
@@ -67,8 +78,14 @@ CUACTOR_HOST_DEVICE Real activate(const ActivationFunction& function, Real x) {
       return x * Curve::sigmoid(Curve::cubic_logit(x));
     case Activation::swish:
       return x * Curve::sigmoid(first * x);
+    // One case for the three, since a kernel has this switch once for each element of a vector.
     case Activation::elu:
-      return x > 0 ? x : first * std::expm1(x);
+    case Activation::selu:
+    case Activation::celu: {
+      const Real scale = function.kind == Activation::selu ? second : 1;
+      return scale *
+             (x > 0 ? x : first * std::expm1(function.kind == Activation::celu ? x / first : x));
+    }
     case Activation::softplus:
       return x > Curve::softplus_threshold ? x : std::log1p(std::exp(x));
     case Activation::leaky_relu:
@@ -80,11 +97,7 @@ CUACTOR_HOST_DEVICE Real activate(const ActivationFunction& function, Real x) {
     case Activation::hard_swish:
       return x * Curve::hard_gate(x);
     case Activation::mish:
-      return x > Curve::softplus_threshold ? x : x * Curve::mish_gate(std::exp(x));
-    case Activation::selu:
-      return second * (x > 0 ? x : first * std::expm1(x));
-    case Activation::celu:
-      return x > 0 ? x : first * std::expm1(x / first);
+      return x > Curve::softplus_threshold ? x : x * Curve::mish_gate(x);
     case Activation::softsign:
       return x / (1 + std::abs(x));
     case Activation::thresholded_relu:
@@ -136,7 +149,10 @@ CUACTOR_HOST_DEVICE Real activation_gradient(const ActivationFunction& function,
       return dy * gate * (1 + (first * x * (1 - gate)));
     }
     case Activation::elu:
-      return x > 0 ? dy : dy * first * std::exp(x);
+    case Activation::selu: {
+      const Real scale = function.kind == Activation::selu ? second : 1;
+      return dy * scale * (x > 0 ? 1 : first * std::exp(x));
+    }
     case Activation::softplus:
       return x > Curve::softplus_threshold ? dy : dy * Curve::sigmoid(x);
     case Activation::leaky_relu:
@@ -151,22 +167,13 @@ CUACTOR_HOST_DEVICE Real activation_gradient(const ActivationFunction& function,
         return 0;
       }
       return x >= 3 ? dy : dy * (((2 * x) + 3) * Curve::sixth);
-    case Activation::mish: {
-      // Past the threshold, the gate is 1 and its slope is 0.
-      const Real power = std::exp(x > Curve::softplus_threshold ? Curve::softplus_threshold : x);
-      const Real below = (power * (power + 2)) + 2;
-      const Real slope =
-          x > Curve::softplus_threshold ? 0 : 4 * power * (power + 1) / (below * below);
-      return dy * (Curve::mish_gate(power) + (x * slope));
-    }
-    case Activation::selu:
-      return dy * second * (x > 0 ? 1 : first * std::exp(x));
+    case Activation::mish:
+      return dy * Curve::mish_slope(x);
     case Activation::celu:
       return x > 0 ? dy : dy * std::exp(x / first);
     case Activation::softsign: {
-      // The second term makes NaN of an infinity, as the function does.
       const Real below = 1 + std::abs(x);
-      return (dy / (below * below)) + (0 * x);
+      return (dy + Curve::nan_if_infinite(x)) / (below * below);
     }
     case Activation::thresholded_relu:
       return x <= first ? Real{0} : dy;

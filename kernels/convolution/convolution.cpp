@@ -39,6 +39,17 @@ Arguments Convolution::bias_sum() const {
   return {{y, bias}, bytes_of(sum)};
 }
 
+std::vector<std::byte> Convolution::timing_key() const {
+  // An activation's numbers do not change how long it takes.
+  struct Key {
+    Window window;
+    std::int64_t groups;
+    Activation activation;
+    Blend blend;
+  };
+  return bytes_of(Key{window, groups, activation.kind, blend});
+}
+
 void Convolution::raise_rank(std::size_t spatial_rank) {
   while (window.size.size() < spatial_rank) {
     for (TensorView* tensor : {&x, &w, &y, &residual}) {

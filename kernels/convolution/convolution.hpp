@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include <cuactor/kernels/convolution/parameters.hpp>
 #include <cuactor/kernels/core/kernel.hpp>
@@ -25,6 +26,9 @@ struct Convolution : ConvParameters {
   [[nodiscard]] bool blends() const { return blend.alpha != 1 || blend.beta != 0; }
   /// The arguments of the `ReduceSum` that makes dbias from dy.
   [[nodiscard]] Arguments bias_sum() const;
+  /// The parameters that a choice of route is saved under. Files of timings depend on these bytes,
+  /// so they must stay as they are when `ConvParameters` changes.
+  [[nodiscard]] std::vector<std::byte> timing_key() const;
   /// Puts spatial axes of size one before the others, until there are at least `spatial_rank`.
   void raise_rank(std::size_t spatial_rank);
   /// Where windows lie side by side in an image of few channels, views each row of a window as one

@@ -1,11 +1,15 @@
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <numeric>
 
 #include <cuactor/kernels/activation/activate.hpp>
+#include <cuactor/kernels/activation/cheap_activation.hpp>
+#include <cuactor/messages/graph/graph.hpp>
 #include <cuactor/messages/ops/activation.hpp>
 
+#include "kernels/activation_options.hpp"
 #include "support/blends.hpp"
 #include "support/family.hpp"
 
@@ -18,20 +22,21 @@ Future<void> send(const Sender& sender, const Call& call) {
   const auto activation = static_cast<Activation>(call.integer("activation"));
   const double alpha = call.number("alpha", 1);
   const double beta = call.number("beta");
-  return detail::visit_floating(call.dtype, [&]<class T>() {
-    const Tensor<T> x = call.tensor<T>("x");
-    return call.is("ActivationForward")
-               ? sender.send(ActivationForward<T>{x, call.tensor<T>("y"), activation, alpha, beta})
-               : sender.send(ActivationBackward<T>{x, call.tensor<T>("dy"), call.tensor<T>("dx"),
-                                                   activation, alpha, beta});
-  });
+  const ActivationOptions options = activation_options_of(call);
+  const AnyTensor x = call.tensor("x");
+  return call.is("ActivationForward")
+             ? sender.send(
+                   ActivationForward<Any>{x, call.tensor("y"), activation, alpha, beta, options})
+             : sender.send(ActivationBackward<Any>{x, call.tensor("dy"), call.tensor("dx"),
+                                                   activation, alpha, beta, options});
 }
 
 const Family family{"activation", send};
 
 OperationCase forward_case(Draws& draws, const Dims& shape, std::int64_t activation) {
   return {"ActivationForward",
-          {{"activation", {static_cast<double>(activation)}}},
+          {{"activation", {static_cast<double>(activation)}},
+           {"unusual", {static_cast<double>(draws.between(0, 1))}}},
           {{"x", random_array(draws, shape, 5)}}};
 }
 
@@ -51,6 +56,54 @@ TEST_CASE("Activations match the mock on random cases", "[device][activation]") 
     draw_blended_output(draws, given, backward ? "dx" : "y");
     return given;
   });
+}
+
+TEST_CASE("The cheap activations are right on whole vectors", "[device][activation]") {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  constexpr std::array special{
+      std::numeric_limits<double>::quiet_NaN(), infinity, -infinity, 0.0, 3.0, -3.0, 0.5, -1.0};
+  const TestDevice device;
+  // More than two blocks in every dtype, of which the last is not full.
+  std::vector<double> values = random_values(8 * 1100, 1);
+  std::ranges::transform(values, values.begin(), [](double value) { return 4 * value; });
+  std::ranges::copy(special, values.begin());
+  const auto layout = detail::Layout::packed({std::ssize(values)});
+  for (const Activation activation : {Activation::identity, Activation::relu, Activation::clip,
+                                      Activation::leaky_relu, Activation::hard_swish}) {
+    CAPTURE(activation);
+    const detail::ActivationFunction function(activation, unusual_options);
+    const auto wanted = [&](std::vector<double> inputs) {
+      for (double& input : inputs) {
+        input = detail::activate(function, input);
+      }
+      return inputs;
+    };
+    for (const DType dtype : {DType::f32, DType::f16, DType::bf16}) {
+      const Operand x = make_operand(device.gpu, dtype, layout, values);
+      device.gpu.send(
+          ActivationForward<Any>{x.as<Any>(), x.as<Any>(), activation, 1, 0, unusual_options});
+      check_elements(read(device.gpu, x), wanted(x.values), dtype);
+    }
+    std::array<float, special.size()> lanes{};
+    std::ranges::copy(special, lanes.begin());
+    detail::CheapActivation::of(function).value()(lanes);
+    check_elements({lanes.begin(), lanes.end()}, wanted({special.begin(), special.end()}),
+                   DType::f32);
+  }
+  CHECK(!detail::CheapActivation::of(Activation::swish));
+}
+
+TEST_CASE("An activation keeps its options in a graph", "[device][activation]") {
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  const Tensor<float> x = gpu.upload<float>({3}, {-1, 2, 7});
+  Tensor<float> y;
+  const auto relu6 = [&](const Recorder& to) {
+    y = to.compute(ActivationForward<float>{
+        .x = x, .activation = Activation::clip, .activation_options = {.min = 0, .max = 6}});
+  };
+  gpu.send(gpu.record_graph(relu6).get().value());
+  CHECK(read(gpu, y) == std::vector<float>{0, 2, 6});
 }
 
 TEST_CASE("Activation gradients match finite differences", "[device][activation]") {
@@ -101,6 +154,7 @@ TEST_CASE("An i8 activation rounds to nearest and saturates", "[device][activati
   const Device& gpu = device.gpu;
   std::vector<std::int8_t> values(256);
   std::iota(values.begin(), values.end(), std::int8_t{-128});
+  const ActivationOptions options{.negative_slope = 0.3, .min = -5, .max = 6, .threshold = 9};
   for (std::int64_t number = 0; number <= last_activation; ++number) {
     for (const double alpha : {1.0, -0.4, 100.0}) {
       // Whole vectors with a rest, and then a misaligned view.
@@ -109,11 +163,12 @@ TEST_CASE("An i8 activation rounds to nearest and saturates", "[device][activati
         const auto activation = static_cast<Activation>(number);
         const double beta = alpha < 0 ? 1 : 0;
         const Tensor<std::int8_t> x = gpu.upload({256}, values).slice(0, begin, 255 + begin);
-        gpu.send(ActivationForward<std::int8_t>{x, x, activation, alpha, beta});
+        gpu.send(ActivationForward<std::int8_t>{x, x, activation, alpha, beta, options});
         auto input = static_cast<double>(begin - 128);
         double worst = 0;
         for (const double y : converted<double>(read(gpu, x))) {
-          const double exact = (alpha * detail::activate(activation, input)) + (beta * input);
+          const double exact =
+              (alpha * detail::activate({activation, options}, input)) + (beta * input);
           worst = std::max(worst, std::abs(y - std::clamp(exact, -128.0, 127.0)));
           ++input;
         }
@@ -149,6 +204,29 @@ TEST_CASE("A bad activation is refused with its reason", "[device][activation]")
   refuses(Backward{zeros({2}), zeros({2}), zeros({})}, "dx has shape [], but x has [2]");
   const Tensor<float> row = zeros({4});
   refuses(Forward{row.slice(0, 0, 3), row.slice(0, 1, 4)}, "overlaps");
+
+  constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const auto refuses_options = [&](Activation activation, const ActivationOptions& options,
+                                   const std::string& text) {
+    refuses(Forward{row, row, activation, 1, 0, options}, "activation_options." + text);
+    refuses(Backward{row, row, row, activation, 1, 0, options}, "activation_options." + text);
+  };
+  refuses_options(Activation::leaky_relu, {.negative_slope = nan}, "negative_slope is nan");
+  refuses_options(Activation::clip, {.min = nan}, "min is nan, but must be a number");
+  refuses_options(Activation::clip, {.max = nan}, "max is nan");
+  refuses_options(Activation::elu, {.elu_alpha = infinity}, "elu_alpha is inf");
+  refuses_options(Activation::celu, {.elu_alpha = 0}, "elu_alpha is 0, but celu divides by it");
+  refuses_options(Activation::celu, {.elu_alpha = nan}, "elu_alpha is nan");
+  refuses_options(Activation::selu, {.selu_alpha = 1e40},
+                  "selu_alpha is 1e+40, but must be finite in f32");
+  refuses_options(Activation::selu, {.selu_scale = nan}, "selu_scale is nan");
+  refuses_options(Activation::hard_sigmoid, {.hard_sigmoid_slope = nan}, "hard_sigmoid_slope is");
+  refuses_options(Activation::hard_sigmoid, {.hard_sigmoid_offset = nan}, "hard_sigmoid_offset is");
+  refuses_options(Activation::thresholded_relu, {.threshold = nan}, "threshold is nan");
+  refuses_options(Activation::swish, {.swish_scale = -infinity}, "swish_scale is -inf");
+  check_success(
+      device.gpu.send(Forward{zeros({4}), row, Activation::relu, 1, 0, {.min = nan}}).get());
 }
 
 }  // namespace

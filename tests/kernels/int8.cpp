@@ -43,8 +43,12 @@ Future<void> send(const Sender& sender, const Call& call) {
   const Padding padding = Padding::ends(call.dims("before"), call.dims("after"));
   const double alpha = call.number("alpha", 1);
   const double beta = call.number("beta");
+  // In the units of the sums.
+  const ActivationOptions options{
+      .negative_slope = 0.25, .min = -3000, .max = 9000, .threshold = 2000};
   if (call.is("Matmul")) {
-    return sender.send(Matmul<T>{at("a"), at("b"), at("y"), bias, activation, alpha, beta});
+    return sender.send(
+        Matmul<T>{at("a"), at("b"), at("y"), bias, activation, alpha, beta, options});
   }
   if (call.is("PoolForward")) {
     return sender.send(PoolForward<T>{at("x"), at("y"), PoolMode{call.integer("mode")},
@@ -53,7 +57,7 @@ Future<void> send(const Sender& sender, const Call& call) {
   }
   return sender.send(ConvForward<T>{at("x"), at("w"), at("y"), padding, call.dims("stride"),
                                     call.dims("dilation"), call.integer("groups"), bias,
-                                    at("residual"), activation, alpha, beta});
+                                    at("residual"), activation, alpha, beta, options});
 }
 
 /// A tensor's whole buffer, which holds a marker around the elements.
@@ -102,7 +106,8 @@ void draw_epilogue(Draws& draws, OperationCase& given, const Dims& y, std::int64
   if (draws.between(0, 2) > 0) {
     given.inputs["bias"] = whole_numbers(draws, {filters}, typical);
   }
-  add(given, "activation", draws.between(0, draws.one_of(std::array{1, 1, 8})));
+  constexpr auto last = static_cast<int>(Activation::thresholded_relu);
+  add(given, "activation", draws.between(0, draws.one_of(std::array{1, last})));
 }
 
 std::int64_t draw_channels(Draws& draws) {

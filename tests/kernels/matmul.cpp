@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <optional>
@@ -7,6 +8,7 @@
 #include <cuactor/kernels/activation/activate.hpp>
 #include <cuactor/messages/ops/matmul.hpp>
 
+#include "kernels/activation_options.hpp"
 #include "support/family.hpp"
 
 namespace cuactor::test::matmul_tests {
@@ -14,14 +16,16 @@ namespace {
 
 using detail::Layout;
 
-constexpr auto last_activation = static_cast<std::int64_t>(Activation::softplus);
+/// Drawn cases leave out `thresholded_relu`, whose jump would magnify a sum's rounding.
+constexpr auto last_activation = static_cast<std::int64_t>(Activation::softsign);
 constexpr double nan = std::numeric_limits<double>::quiet_NaN();
 
 Future<void> send(const Sender& sender, const Call& call) {
   return detail::visit_floating(call.dtype, [&]<class T>() {
     return sender.send(Matmul<T>{call.tensor<T>("a"), call.tensor<T>("b"), call.tensor<T>("y"),
                                  call.tensor<T>("bias"), Activation{call.integer("activation")},
-                                 call.number("alpha", 1), call.number("beta")});
+                                 call.number("alpha", 1), call.number("beta"),
+                                 activation_options_of(call)});
   });
 }
 
@@ -173,7 +177,8 @@ OperationCase draw_case(Draws& draws) {
   OperationCase given{.operation = "Matmul",
                       .parameters = {{"activation", {static_cast<double>(activation)}},
                                      {"alpha", {draws.one_of(std::array{1.0, 1.0, -0.3})}},
-                                     {"beta", {beta}}},
+                                     {"beta", {beta}},
+                                     {"unusual", {static_cast<double>(draws.between(0, 1))}}},
                       .inputs = {{"a", random_array(draws, matrices(a, m, k))},
                                  {"b", random_array(draws, matrices(b, k, n))}},
                       .outputs = {{"y", {matrices(y, m, n)}}},
@@ -273,6 +278,50 @@ TEST_CASE("A matmul whose batch is too long for cuBLASLt is right across many ti
   }
 }
 
+TEST_CASE("A few rows times permuted weights are right at every ragged size", "[device][matmul]") {
+  const TestDevice device;
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    for (const auto [m, k, n] : std::vector<std::array<std::int64_t, 3>>{
+             {1, 32, 4}, {1, 67, 11}, {2, 33, 3}, {5, 38, 13}, {16, 35, 8}, {17, 35, 5}}) {
+      check_case(device.gpu, dtype,
+                 {{{m, k}, {k + 3, 1}, 1}, {{k, n}, {1, k + 1}, 3}, packed({m, n}), packed({n})},
+                 {});
+    }
+  }
+}
+
+TEST_CASE("On the mock, one of a few rows gives the same bits as it does alone", "[matmul]") {
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  const auto x = random_operand(gpu, DType::f32, {7, 90}, Placement::row_major, 1).as<float>();
+  const auto w = random_operand(gpu, DType::f32, {90, 9}, Placement::transposed, 2).as<float>();
+  const Tensor<float> together = gpu.compute(Matmul<float>{x, w});
+  for (std::int64_t row = 0; row < 7; ++row) {
+    CHECK(read(gpu, gpu.compute(Matmul<float>{x.slice(0, row, row + 1), w})) ==
+          read(gpu, together.slice(0, row, row + 1)));
+  }
+}
+
+TEST_CASE("Only the options that its activation reads give a matmul a new plan",
+          "[device][matmul]") {
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  const Tensor<float> three = gpu.upload<float>({1, 1}, {3});
+  const auto clipped = [&](const ActivationOptions& options) {
+    return read(
+        gpu, gpu.compute(Matmul<float>{three, three, {}, {}, Activation::clip, 1, 0, options}))[0];
+  };
+  CHECK(clipped({.max = 6}) == 6);
+  CHECK(clipped({.max = 6, .threshold = 2}) == 6);
+  CHECK(gpu.statistics().plans_built == 1);
+  CHECK(clipped({.max = 5}) == 5);
+}
+
+/// Clang before 19 would not match a template with a second parameter, even a defaulted one.
+template <template <class> class Request>
+constexpr bool takes_one_type = true;
+static_assert(takes_one_type<Matmul>);
+
 TEST_CASE("One matmul plan serves tensors at other addresses", "[device][matmul]") {
   const TestDevice device;
   const Device& gpu = device.gpu;
@@ -364,6 +413,8 @@ TEST_CASE("A bad matmul is refused with its reason", "[device][matmul]") {
           "y has shape [1, 2, 2], but the product of [2, 2] and [2, 2] has [2, 2]");
   refuses({square, square, zeros({2, 2}), zeros({1, 2})}, "bias has shape [1, 2], but must be [2]");
   refuses({square, square, zeros({2, 2}), {}, Activation{99}}, "activation is 99");
+  refuses({square, square, zeros({2, 2}), {}, Activation::clip, 1, 0, {.min = nan}},
+          "Matmul: activation_options.min is nan");
   refuses({square, zeros({2, 2}), square}, "overlap");
 }
 

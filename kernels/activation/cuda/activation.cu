@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/kernels/activation/activation.hpp>
+#include <cuactor/kernels/activation/cheap_activation.hpp>
 #include <cuactor/kernels/activation/formulas.hpp>
 #include <cuactor/kernels/common/cuda/grid.cuh>
 #include <cuactor/kernels/common/cuda/map.cuh>
@@ -11,52 +13,74 @@
 namespace cuactor::detail {
 namespace {
 
-constexpr int gelu_packs_each = 2;
+constexpr int activated_packs_each = 2;
 
 /// With `erf` and the offset calculator, GELU is bound by arithmetic rather than memory.
-template <class T>
-__global__ void gelu_of_packs(T* y, const T* x, std::int64_t packs) {
+struct NarrowGelu {
+  template <std::size_t width>
+  __device__ void operator()(std::array<float, width>& values) const {
+    static_for<width>([&](int component) { values[component] = narrow_gelu(values[component]); });
+  }
+};
+
+template <class T, class Function>
+__global__ void activate_packs(T* y, const T* x, std::int64_t packs, Function function) {
   const std::int64_t first =
-      (static_cast<std::int64_t>(blockIdx.x) * block_threads * gelu_packs_each) + threadIdx.x;
+      (static_cast<std::int64_t>(blockIdx.x) * block_threads * activated_packs_each) + threadIdx.x;
   follow_earlier_kernels();
-  Pack<T> held[gelu_packs_each];
-  static_for<gelu_packs_each>([&](int turn) {
+  Pack<T> held[activated_packs_each];
+  static_for<activated_packs_each>([&](int turn) {
     if (const std::int64_t pack = first + (turn * block_threads); pack < packs) {
       held[turn] = Pack<T>::load(x + (pack * full_width<T>));
     }
   });
-  static_for<gelu_packs_each>([&](int turn) {
+  static_for<activated_packs_each>([&](int turn) {
     auto values = held[turn].widened();
-    static_for<full_width<T>>(
-        [&](int component) { values[component] = narrow_gelu(values[component]); });
+    function(values);
     if (const std::int64_t pack = first + (turn * block_threads); pack < packs) {
       Pack<T>::store(y + (pack * full_width<T>), values);
     }
   });
 }
 
-bool is_gelu_of_packs(const TensorView& x, const TensorView& y, const ActivationParameters& given) {
-  return given.activation.kind == Activation::gelu && given.blend.alpha == 1 &&
-         given.blend.beta == 0 && size_of(y.dtype) == sizeof(Half) &&
-         y.count() % full_width<Half> == 0 &&
-         std::min(x.alignment(), y.alignment()) == vector_bytes &&
+/// Whether both tensors are one run of whole, aligned vectors.
+bool are_flat_packs(const TensorView& x, const TensorView& y) {
+  return y.bytes() % vector_bytes == 0 && std::min(x.alignment(), y.alignment()) == vector_bytes &&
          OffsetCalculator<2>({&y, &x}).is_flat();
 }
 
-template <class T>
-void launch_gelu(DeviceStream& stream, const TensorView& x, const TensorView& y) {
+template <class T, class Function>
+Result<void> enqueue_packs(DeviceStream& stream, const TensorView& x, const TensorView& y,
+                           const Function& function) {
   const std::int64_t packs = y.count() / full_width<T>;
-  const auto blocks = static_cast<unsigned>(((packs - 1) / (block_threads * gelu_packs_each)) + 1);
-  launch_kernel(stream, gelu_of_packs<T>, {.blocks = blocks, .early = true},
-                static_cast<T*>(y.data), static_cast<const T*>(x.data), packs);
+  const auto blocks = static_cast<unsigned>(divide_up(packs, block_threads * activated_packs_each));
+  launch_kernel(stream, activate_packs<T, Function>, {.blocks = blocks, .early = true},
+                static_cast<T*>(y.data), static_cast<const T*>(x.data), packs, function);
+  return check_launch("the activation kernel for whole vectors");
+}
+
+/// For f16 and bf16.
+template <class Function>
+Result<void> enqueue_narrow_packs(DeviceStream& stream, const TensorView& x, const TensorView& y,
+                                  const Function& function) {
+  return y.dtype == DType::f16 ? enqueue_packs<Half>(stream, x, y, function)
+                               : enqueue_packs<BFloat16>(stream, x, y, function);
 }
 
 Result<void> enqueue_forward(DeviceStream& stream, std::span<const TensorView> tensors,
                              const ActivationParameters& given) {
-  if (is_gelu_of_packs(tensors[0], tensors[1], given)) {
-    const auto launch = tensors[0].dtype == DType::f16 ? launch_gelu<Half> : launch_gelu<BFloat16>;
-    launch(stream, tensors[0], tensors[1]);
-    return check_launch("the GELU kernel");
+  const TensorView& x = tensors[0];
+  const TensorView& y = tensors[1];
+  const bool narrow = size_of(y.dtype) == sizeof(Half);
+  const std::optional<CheapActivation> cheap = CheapActivation::of(given.activation);
+  const bool has_kernel =
+      cheap ? narrow || y.dtype == DType::f32 : narrow && given.activation.kind == Activation::gelu;
+  if (has_kernel && given.blend.alpha == 1 && given.blend.beta == 0 && are_flat_packs(x, y)) {
+    if (!cheap) {
+      return enqueue_narrow_packs(stream, x, y, NarrowGelu{});
+    }
+    return narrow ? enqueue_narrow_packs(stream, x, y, *cheap)
+                  : enqueue_packs<float>(stream, x, y, *cheap);
   }
   visit_floating_or_int8(tensors[0].dtype, [&]<class T>() {
     map_on_cuda<T>(stream, tensors, Activate{given.activation}, given.blend);

@@ -6,6 +6,7 @@
 #include <cuactor/kernels/convolution/cuda/cudnn_plan.hpp>
 #include <cuactor/kernels/convolution/cuda/fused_trial.hpp>
 #include <cuactor/kernels/convolution/cuda/own_kernels.hpp>
+#include <cuactor/kernels/cudnn/cuda/fusion.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -68,13 +69,13 @@ CudnnConvPlan::CudnnConvPlan(const Arguments& arguments, ConvRoute route)
   }
   y_ = repacking_.admit(conv.y, format, dtype, conv.blend.beta != 0);
   if (route == ConvRoute::fused) {
-    activation_ = conv.activation.kind;
+    activation_ = conv.activation;
   }
   if (conv.residual.present) {
     residual_ = repacking_.admit(conv.residual, format, dtype);
   }
   // cuDNN's ready-made fusions all have a bias. One of zeros saves compiling for a second or so.
-  if (conv.bias.present || conv.residual.present || activation_ != Activation::identity) {
+  if (conv.bias.present || conv.residual.present || !activation_.is_identity()) {
     bias_ = repacking_.admit(across_channels(conv.bias, conv.y), format, dtype, !conv.bias.present);
   }
 }
@@ -90,8 +91,11 @@ Result<void> CudnnConvPlan::build(Context& context,
       value = graph_.add(value, graph_.input(*term));
     }
   }
-  if (activation_ != Activation::identity) {
-    value = graph_.activate(value, activation_);
+  if (!libraries_fuse(activation_)) {
+    graph_.lay_out(value, y_);
+    value = fused::activate(graph_, value, activation_, fused::Spelling::selecting);
+  } else if (!activation_.is_identity()) {
+    value = graph_.activate(value, activation_.kind);
   }
   graph_.output(value, y_);
   // Splitting the fusion is better than fusing slowly.

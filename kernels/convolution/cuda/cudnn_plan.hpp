@@ -18,8 +18,12 @@ bool suits_cudnn_evened(const Convolution& conv);
 Convolution for_cudnn(const Arguments& arguments);
 /// The same for a forward pass, with `merge_patch_rows`.
 Convolution for_engines(const Arguments& arguments);
-/// Whether one fused product of f16 or bf16 does it, on the caller's tensors, which are channels
-/// last.
+/// Whether cuDNN's and cuBLASLt's precompiled kernels can apply the activation.
+constexpr bool libraries_fuse(const ActivationFunction& activation) {
+  return activation.is_identity() || activation.kind == Activation::relu;
+}
+/// Whether one product of f16 or bf16 and a `CheapActivation` do it, on the caller's tensors, which
+/// are channels last.
 bool is_plain_product(const Convolution& conv);
 /// `CudnnOperand::load` for an operand that has the shape of `conv.evened().x`.
 Result<void> load_evened_x(DeviceStream& stream, CudnnOperand& x, const Convolution& conv,
@@ -51,7 +55,7 @@ class CudnnConvPlan final : public Plan {
   ConvRoute route_;
   Window window_;
   /// The part of the activation that cuDNN applies.
-  Activation activation_ = Activation::identity;
+  ActivationFunction activation_;
   CudnnOperand x_;
   CudnnOperand w_;
   CudnnOperand residual_;

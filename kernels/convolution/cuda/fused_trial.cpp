@@ -34,6 +34,14 @@ Result<double> load(CudaStream& stream, const void* address, DType dtype) {
   });
 }
 
+/// With room for a rounding to bf16, the coarsest dtype.
+bool agrees_with(double got, double wanted) {
+  if (std::isfinite(wanted)) {
+    return std::abs(got - wanted) <= std::abs(wanted) / 128;
+  }
+  return std::isnan(wanted) ? std::isnan(got) : got == wanted;
+}
+
 }  // namespace
 
 // cuDNN promises to keep NaN only in its slowest engine, clips ReLU at the largest float, and does
@@ -57,14 +65,14 @@ Result<void> FusedTrial::run(Context& context) const {
     constexpr double infinity = std::numeric_limits<double>::infinity();
     constexpr double residual = 2;
     CUACTOR_TRY(stream.zero(zeros, workspace_place));
-    for (const double value : {1.0, std::nan(""), infinity, -infinity}) {
+    for (const double value : {1.0, -3.5, std::nan(""), infinity, -infinity}) {
       CUACTOR_TRY(store(stream, bias, dtype, value));
       CUACTOR_TRY(store(stream, y, dtype, residual));
       CUACTOR_TRY(enqueue(stream, zeros, bias, y, after(zeros, workspace_place)));
       const Result<double> got = load(stream, y, dtype);
       CUACTOR_TRY(got);
       const double wanted = activate(activation, has_residual ? value + residual : value);
-      if (std::isnan(wanted) ? !std::isnan(*got) : *got != wanted) {
+      if (!agrees_with(*got, wanted)) {
         return failure(ErrorCode::unsupported, "{} gives {} for {}", engine, *got, wanted);
       }
     }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <cuactor/base/status.hpp>
+#include <cuactor/kernels/activation/activation.hpp>
 #include <cuactor/kernels/convolution/cuda/cudnn_plan.hpp>
 #include <cuactor/kernels/convolution/cuda/fused_trial.hpp>
 #include <cuactor/kernels/convolution/cuda/pointwise_plan.hpp>
@@ -13,7 +14,9 @@
 namespace cuactor::detail {
 namespace {
 
-constexpr const char* pointwise_route = "cuBLASLt, fused";
+const char* pointwise_route(const Convolution& conv) {
+  return libraries_fuse(conv.activation) ? "cuBLASLt, fused" : "cuBLASLt, own activation";
+}
 
 Product product_of(const Convolution& conv) {
   const auto matrix = [](const TensorView& tensor) {
@@ -32,17 +35,21 @@ Product product_of(const Convolution& conv) {
 
 class PointwisePlan final : public Plan {
  public:
-  explicit PointwisePlan(LtProduct product) : product_(std::move(product)) {}
+  PointwisePlan(const char* route, LtProduct product)
+      : route_(route), product_(std::move(product)) {}
 
-  [[nodiscard]] std::string route() const override { return pointwise_route; }
+  [[nodiscard]] std::string route() const override { return route_; }
   [[nodiscard]] std::size_t workspace_bytes() const override { return product_.workspace_bytes(); }
   Result<void> run(DeviceStream& stream, const Arguments& arguments, void* workspace) override {
     const Convolution conv = for_engines(arguments);
-    return product_.run(as_cuda(stream), product_of(conv), workspace,
-                        conv.residual.present ? conv.residual.data : nullptr);
+    CUACTOR_TRY(product_.run(as_cuda(stream), product_of(conv), workspace,
+                             conv.residual.present ? conv.residual.data : nullptr));
+    return libraries_fuse(conv.activation) ? Result<void>{}
+                                           : activate_on_cuda(stream, conv.y, conv.activation);
   }
 
  private:
+  const char* route_;
   LtProduct product_;
 };
 
@@ -54,7 +61,7 @@ Result<std::unique_ptr<Plan>> build_pointwise(Context& context, const Convolutio
   const FusedTrial trial{
       .engine = "cuBLASLt",
       .dtype = conv.y.dtype,
-      .activation = conv.activation,
+      .activation = libraries_fuse(conv.activation) ? conv.activation : ActivationFunction{},
       .has_residual = conv.residual.present,
       .input_bytes = std::max(conv.x.bytes(), conv.w.bytes()),
       .bias_bytes = conv.bias.bytes(),
@@ -67,7 +74,7 @@ Result<std::unique_ptr<Plan>> build_pointwise(Context& context, const Convolutio
         return made->run(stream, product, workspace);
       }};
   CUACTOR_TRY(trial.run(context));
-  return std::make_unique<PointwisePlan>(std::move(*made));
+  return std::make_unique<PointwisePlan>(pointwise_route(conv), std::move(*made));
 }
 
 }  // namespace
@@ -79,7 +86,7 @@ std::vector<Route> pointwise_routes(Context& context, const Arguments& arguments
       conv.window.stride != ones || conv.window.before != Dims{0, 0}) {
     return {};
   }
-  return {{pointwise_route, [&context, conv] { return build_pointwise(context, conv); }}};
+  return {{pointwise_route(conv), [&context, conv] { return build_pointwise(context, conv); }}};
 }
 
 }  // namespace cuactor::detail

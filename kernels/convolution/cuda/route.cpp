@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <cuactor/base/status.hpp>
+#include <cuactor/kernels/activation/cheap_activation.hpp>
 #include <cuactor/kernels/common/cuda/timing.hpp>
 #include <cuactor/kernels/convolution/cuda/cudnn_plan.hpp>
 #include <cuactor/kernels/convolution/cuda/own_kernels.hpp>
@@ -37,6 +38,47 @@ class DirectPlan final : public Plan {
   }
 };
 
+/// Runs a plan with the parameters that it was built for, whichever it is given.
+class BoundConvPlan final : public Plan {
+ public:
+  BoundConvPlan(std::unique_ptr<Plan> plan, std::vector<std::byte> parameters)
+      : plan_(std::move(plan)), parameters_(std::move(parameters)) {}
+
+  [[nodiscard]] std::string route() const override { return plan_->route(); }
+  [[nodiscard]] std::size_t workspace_bytes() const override { return plan_->workspace_bytes(); }
+  Result<void> run(DeviceStream& stream, const Arguments& arguments, void* workspace) override {
+    return plan_->run(stream, {arguments.tensors, parameters_}, workspace);
+  }
+
+  /// The plan inside, with this one's notes after its own.
+  std::unique_ptr<Plan> release() {
+    plan_->passed_over.insert(plan_->passed_over.end(), passed_over.begin(), passed_over.end());
+    return std::move(plan_);
+  }
+
+ private:
+  std::unique_ptr<Plan> plan_;
+  std::vector<std::byte> parameters_;
+};
+
+/// `fastest_route` files its choice under the parameters that it is given. So it gets the timing
+/// key in their place, and plans that bring the real ones along.
+Result<std::unique_ptr<Plan>> fastest_conv_route(Context& context, const Arguments& arguments,
+                                                 std::vector<Route> routes) {
+  for (Route& route : routes) {
+    route.build = [&arguments, build = route.build]() -> Result<std::unique_ptr<Plan>> {
+      Result<std::unique_ptr<Plan>> plan = build();
+      CUACTOR_TRY(plan);
+      return std::make_unique<BoundConvPlan>(std::move(*plan), arguments.parameter_bytes);
+    };
+  }
+  const Arguments keyed{arguments.tensors, Convolution(arguments).timing_key()};
+  Result<std::unique_ptr<Plan>> fastest =
+      fastest_route(context, conv_forward_kernel, keyed, routes);
+  CUACTOR_TRY(fastest);
+  return static_cast<BoundConvPlan&>(**fastest).release();
+}
+
 /// Whether the route can run this convolution, and is more than a repeat of its neighbour.
 bool applies(ConvRoute route, const Convolution& conv) {
   const bool adds = conv.bias.present || conv.residual.present;
@@ -45,8 +87,7 @@ bool applies(ConvRoute route, const Convolution& conv) {
   const bool may_round = !narrow || !conv.blends();
   switch (route) {
     case ConvRoute::fused:
-      return may_round &&
-             (conv.activation.is_identity() || conv.activation.kind == Activation::relu);
+      return may_round && libraries_fuse(conv.activation);
     case ConvRoute::own_activation:
       return may_round && adds && !conv.activation.is_identity();
     case ConvRoute::wide_epilogue:
@@ -100,6 +141,13 @@ std::vector<Route> rivals(Context& context, const Arguments& arguments) {
   std::vector<Route> routes{
       {"cuDNN",
        [&] { return first_route(context, cudnn_routes(ConvRoute::fused, context, arguments)); }}};
+  // cuDNN compiles an engine for such an activation. That takes about a second, and the engine may
+  // still lose to a precompiled one followed by our kernel, so it is tried only here.
+  if (const Convolution conv = for_engines(arguments);
+      is_plain_product(conv) && !libraries_fuse(conv.activation)) {
+    routes.push_back({name_of(ConvRoute::fused),
+                      [&] { return build_with_cudnn(ConvRoute::fused, context, arguments); }});
+  }
   append(routes, pointwise_routes(context, arguments));
   append(routes, tiled_routes(context, arguments));
   return routes;
@@ -138,9 +186,9 @@ bool is_plain_product(const Convolution& conv) {
     return !tensor.present || fits_engines(tensor, format);
   };
   return size_of(conv.y.dtype) == sizeof(Half) && conv.window.size.size() == 2 &&
-         conv.groups == 1 && suits_cudnn(conv) && applies(ConvRoute::fused, conv) &&
-         conv.y.shape[1] % 8 == 0 && fits(conv.x) && fits(conv.w) && fits(conv.y) &&
-         fits(conv.residual) && fits(conv.bias, Format::row_major);
+         conv.groups == 1 && suits_cudnn(conv) && !conv.blends() &&
+         CheapActivation::of(conv.activation) && conv.y.shape[1] % 8 == 0 && fits(conv.x) &&
+         fits(conv.w) && fits(conv.y) && fits(conv.residual) && fits(conv.bias, Format::row_major);
 }
 
 Result<std::unique_ptr<Plan>> build_conv_from(ConvRoute best, Context& context,
@@ -165,12 +213,11 @@ Result<std::unique_ptr<Plan>> build_conv_on_cuda(Context& context, const Argumen
   if (context.plan_options().time_engines) {
     routes = rivals(context, arguments);
     append(routes, padded_routes(arguments, [&](const Arguments& padded) {
-             return fastest_route(context, conv_forward_kernel, padded, rivals(context, padded));
+             return fastest_conv_route(context, padded, rivals(context, padded));
            }));
   }
   if (routes.size() > 1) {
-    Result<std::unique_ptr<Plan>> plan =
-        fastest_route(context, conv_forward_kernel, arguments, routes);
+    Result<std::unique_ptr<Plan>> plan = fastest_conv_route(context, arguments, routes);
     if (plan || ends_search(plan.error())) {
       return plan;
     }

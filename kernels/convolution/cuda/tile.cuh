@@ -2,6 +2,7 @@
 
 // One block's work in a tiled convolution. See tiled.hpp.
 
+#include <cuactor/kernels/activation/cheap_activation.hpp>
 #include <cuactor/kernels/common/cuda/cluster.cuh>
 #include <cuactor/kernels/common/cuda/pack.cuh>
 #include <cuactor/kernels/common/cuda/tensor_cores.cuh>
@@ -35,7 +36,7 @@ struct TiledProblem {
   unsigned filters;
   unsigned depth;
   unsigned part_slices;
-  bool relu;
+  CheapActivation activation;
 };
 
 inline constexpr unsigned tile_threads = 128;
@@ -263,10 +264,8 @@ class ConvTile {
         }
       }
       const auto residual = residual_[turn].widened();
-      static_for<width>([&](int lane) {
-        const float value = y[lane] + bias[lane] + residual[lane];
-        y[lane] = p_.relu && value < 0 ? 0 : value;
-      });
+      static_for<width>([&](int lane) { y[lane] = y[lane] + bias[lane] + residual[lane]; });
+      p_.activation(y);
       Pack<T>::store(static_cast<T*>(p_.y) + offset, y);
     });
   }

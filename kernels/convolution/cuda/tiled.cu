@@ -72,7 +72,7 @@ Result<void> convolve_tiled(DeviceStream& stream, const Convolution& conv,
       .filters = static_cast<unsigned>(filters),
       .depth = static_cast<unsigned>(depth),
       .part_slices = static_cast<unsigned>(divide_up(divide_up(depth, slice_depth), tiling.parts)),
-      .relu = conv.activation.kind == Activation::relu};
+      .activation = CheapActivation::of(conv.activation).value()};
   const std::int64_t blocks = divide_up(sites, tiling.sites) * filter_tiles * tiling.parts;
   launch_kernel(stream, kernel_for(conv, tiling),
                 {.blocks = static_cast<unsigned>(blocks),

@@ -65,7 +65,8 @@ Result<void> send(const Sender& sender, const ConvCase& conv, const ConvOperands
                                  .groups = conv.groups,
                                  .bias = operands.bias.as<T>(),
                                  .residual = operands.residual.as<T>(),
-                                 .activation = conv.fusion.activation};
+                                 .activation = conv.fusion.activation,
+                                 .activation_options = conv.fusion.options};
     return conv.best
                ? sender.send(Rerouted<T>{request, kinds[static_cast<std::size_t>(*conv.best)]})
                      .get()
@@ -138,7 +139,7 @@ double reference(const ConvCase& conv, const ConvOperands& operands, std::int64_
   }
   sum += conv.fusion.bias ? at(operands.bias, filter) : 0;
   sum += conv.fusion.residual != Residual::none ? at(operands.residual, index) : 0;
-  return detail::activate(conv.fusion.activation, sum);
+  return detail::activate({conv.fusion.activation, conv.fusion.options}, sum);
 }
 
 /// Compares all of a small y. Of a large one, it compares a spread of elements and every NaN.

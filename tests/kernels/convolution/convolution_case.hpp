@@ -21,6 +21,7 @@ struct Fusion {
   bool bias = false;
   Residual residual = Residual::none;
   Activation activation = Activation::identity;
+  ActivationOptions options{};
 };
 
 inline constexpr Fusion all_fused{true, Residual::separate, Activation::relu};

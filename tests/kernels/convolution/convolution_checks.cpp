@@ -113,6 +113,11 @@ TEST_CASE("a convolution refuses a y, bias, residual or activation that does not
   refused(&Conv::residual, gpu.zeros<float>({1, 6, 6, 6}),
           "ConvForward: residual has shape [1, 6, 6, 6], but y has [2, 6, 6, 6]");
   refused(&Conv::activation, static_cast<Activation>(99), "ConvForward: activation is 99");
+  Conv dividing = valid_request(gpu);
+  dividing.activation = Activation::celu;
+  dividing.activation_options.elu_alpha = 0;
+  check_error(gpu.send(dividing).get(), ErrorCode::invalid_argument,
+              "ConvForward: activation_options.elu_alpha is 0");
 }
 
 TEST_CASE("a convolution's y may overlap no input but a residual that is y itself",

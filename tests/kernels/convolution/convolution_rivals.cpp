@@ -7,6 +7,7 @@
 
 #include <cuactor/kernels/common/divisor.hpp>
 
+#include "kernels/activation_options.hpp"
 #include "kernels/convolution/convolution_case.hpp"
 
 namespace cuactor::test::convolution_rivals_tests {
@@ -14,6 +15,8 @@ namespace {
 
 constexpr ConvPlacements channels_last{Placement::channels_last};
 constexpr std::array narrow_dtypes{DType::f16, DType::bf16};
+constexpr std::array cheap_activations{Activation::identity, Activation::relu, Activation::clip,
+                                       Activation::leaky_relu, Activation::hard_swish};
 
 /// Our tiles need code for compute capability 8.0, and their parts for 9.0.
 bool is_hopper(const ConvBench& bench) {
@@ -34,7 +37,7 @@ ConvCase draw_tiled(Draws& draws, std::int64_t least_depth) {
                 .x = {draws.between(1, 2), 0},
                 .w = {8 * draws.between(1, 10), 0},
                 .fusion = {draws.between(0, 1) == 1, static_cast<Residual>(draws.between(0, 2)),
-                           static_cast<Activation>(draws.between(0, 1))},
+                           draws.one_of(cheap_activations), unusual_options},
                 .placements = channels_last};
   Dims padding;
   for (int axis = 0; axis < 2; ++axis) {
@@ -98,17 +101,26 @@ TEST_CASE("A timed convolution is right on whichever route is left, and spreads 
                            .placements = channels_last};
   ConvCase rectified = pointwise;
   rectified.fusion = {true, Residual::in_place, Activation::relu};
+  ConvCase clipped = pointwise;
+  clipped.fusion = {true, Residual::in_place, Activation::clip, unusual_options};
+  ConvCase gated = pointwise;
+  gated.fusion.activation = Activation::hard_swish;
   const ConvCase patches{
       .x = {2, 3, 17, 24}, .w = {16, 3, 8, 8}, .stride = {8, 8}, .placements = channels_last};
 
-  for (auto [barred, conv, route] :
-       std::vector<Rival>{{{"cuDNN", "to 8"}, stem, "padded to 4 channels, then own kernel"},
-                          {{"cuDNN", "to 4"}, planar, "padded to 8 channels, then own kernel"},
-                          {{"tiles"}, stem, ""},
-                          {{"cuDNN", "tiles"}, pointwise, "cuBLASLt, fused"},
-                          {{"cuDNN", "tiles"}, rectified, ""},
-                          {{"cuDNN"}, patches, "own kernel, tiles"},
-                          {{"tiles"}, patches, "cuDNN, fused;"}}) {
+  for (auto [barred, conv, route] : std::vector<Rival>{
+           {{"cuDNN", "to 8"}, stem, "padded to 4 channels, then own kernel"},
+           {{"cuDNN", "to 4"}, planar, "padded to 8 channels, then own kernel"},
+           {{"tiles"}, stem, ""},
+           {{"cuDNN", "tiles"}, pointwise, "cuBLASLt, fused"},
+           {{"cuDNN", "tiles"}, rectified, ""},
+           {{"cuDNN", "tiles"}, clipped, "cuBLASLt, own activation"},
+           {{"cuDNN", "cuBLASLt"}, clipped, "own kernel, tiles"},
+           // These leave cuDNN's compiled engines, if it has any that pass their trial.
+           {{"cuDNN, own", "cuBLASLt", "tiles"}, clipped, ""},
+           {{"cuDNN, own", "cuBLASLt", "tiles"}, gated, ""},
+           {{"cuDNN"}, patches, "own kernel, tiles"},
+           {{"tiles"}, patches, "cuDNN, fused;"}}) {
     ConvBench bench({.time_engines = true, .barred = barred});
     for (const DType dtype : narrow_dtypes) {
       conv.dtype = dtype;

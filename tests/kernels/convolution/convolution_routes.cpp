@@ -1,12 +1,14 @@
 // A GPU has several ways to run a convolution, and all give the same answer. On the mock, each case
 // here takes its one way.
 
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <span>
 #include <string_view>
 #include <vector>
 
+#include "kernels/activation_options.hpp"
 #include "kernels/convolution/convolution_case.hpp"
 
 namespace cuactor::test::convolution_routes_tests {
@@ -95,6 +97,88 @@ TEST_CASE("a convolution applies the activations that cuDNN does not fuse, on ev
     bench.check(common_case(DType::bf16, ConvRoute::wide_epilogue, all), "cuDNN, own");
     bench.check(common_case(DType::f64, ConvRoute::own_kernel, all), "own kernel");
   }
+}
+
+TEST_CASE("a convolution's activation keeps its options on every route", "[device][convolution]") {
+  ConvBench bench;
+  const auto small = [](DType dtype, ConvRoute best, const Fusion& fusion) {
+    ConvCase conv = common_case(dtype, best, fusion);
+    conv.x = {1, 32, 3, 3};
+    return conv;
+  };
+  for (const Activation activation :
+       {Activation::swish, Activation::elu, Activation::leaky_relu, Activation::clip,
+        Activation::hard_sigmoid, Activation::hard_swish, Activation::mish, Activation::selu,
+        Activation::celu, Activation::softsign, Activation::thresholded_relu}) {
+    const Fusion all{true, Residual::in_place, activation, unusual_options};
+    // A jump would magnify the rounding of a sum to 16 bits.
+    if (activation != Activation::thresholded_relu) {
+      bench.check(small(DType::f16, ConvRoute::fused, all), "cuDNN, own");
+    }
+    bench.check(small(DType::f32, ConvRoute::own_epilogue, all), "cuDNN, own epilogue");
+    bench.check(small(DType::bf16, ConvRoute::own_kernel, all), "own kernel");
+  }
+}
+
+TEST_CASE("a convolution's timings are saved under the key that timings files have",
+          "[convolution]") {
+  const detail::ConvParameters given{.window = {{3, 5}, {1, 2}, {0, 1}, {2, 1}, {1, 4}},
+                                     .groups = 6,
+                                     .activation = Activation::elu,
+                                     .blend = {.alpha = 2, .beta = 0.5}};
+  // Each Dims is its size and eight figures. Then come the groups, the activation, alpha and beta.
+  const std::vector<std::int64_t> saved{2,
+                                        3,
+                                        5,
+                                        0,
+                                        0,
+                                        0,
+                                        0,
+                                        0,
+                                        0,  //
+                                        2,
+                                        1,
+                                        2,
+                                        0,
+                                        0,
+                                        0,
+                                        0,
+                                        0,
+                                        0,  //
+                                        2,
+                                        0,
+                                        1,
+                                        0,
+                                        0,
+                                        0,
+                                        0,
+                                        0,
+                                        0,  //
+                                        2,
+                                        2,
+                                        1,
+                                        0,
+                                        0,
+                                        0,
+                                        0,
+                                        0,
+                                        0,  //
+                                        2,
+                                        1,
+                                        4,
+                                        0,
+                                        0,
+                                        0,
+                                        0,
+                                        0,
+                                        0,  //
+                                        6,
+                                        7,
+                                        0x4000000000000000,
+                                        0x3FE0000000000000};
+  const detail::TensorView x{detail::Layout::packed({2, 6, 9, 9})};
+  const detail::Convolution conv({{x, x, x}, detail::bytes_of(given)});
+  CHECK(std::ranges::equal(conv.timing_key(), std::as_bytes(std::span(saved))));
 }
 
 TEST_CASE("NaN and infinity pass through a convolution on every route", "[device][convolution]") {
