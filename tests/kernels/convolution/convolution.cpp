@@ -236,7 +236,7 @@ TEST_CASE("random convolutions match the reference", "[device][convolution]") {
 TEST_CASE("a convolution with nothing to sum gives its bias and residual",
           "[device][convolution]") {
   ConvBench bench;
-  for (const Fusion fusion : {Fusion{}, all_fused}) {
+  for (const Fusion& fusion : {Fusion{}, all_fused}) {
     bench.check({.x = {2, 0, 5, 5}, .w = {4, 0, 3, 3}, .fusion = fusion}, "own kernel");
     bench.check({.x = {2, 3, 0, 5}, .w = {4, 3, 1, 3}, .padding = {1, 0}, .fusion = fusion},
                 "own kernel");

@@ -69,9 +69,9 @@ TEST_CASE("the split routes of a convolution take every dtype, layout and fusion
   for (const DType dtype : floating_dtypes) {
     for (const Placement placement :
          {Placement::row_major, Placement::misaligned_channels_last, Placement::strided}) {
-      for (const Fusion fusion : {Fusion{.bias = true, .activation = Activation::relu},
-                                  Fusion{.activation = Activation::relu},
-                                  Fusion{false, Residual::in_place, Activation::relu}}) {
+      for (const Fusion& fusion : {Fusion{.bias = true, .activation = Activation::relu},
+                                   Fusion{.activation = Activation::relu},
+                                   Fusion{false, Residual::in_place, Activation::relu}}) {
         bench.check({.dtype = dtype,
                      .x = {1, 3, 5, 7},
                      .w = {placement == Placement::row_major && fusion.bias ? 8 : 5, 3, 3, 3},
