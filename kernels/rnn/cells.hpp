@@ -19,15 +19,19 @@ using Gates = std::array<Real, most_gates>;
 template <class Real>
 using Notes = std::array<Real, most_notes>;
 
+CUACTOR_HOST_DEVICE constexpr bool is_gru(RnnCell cell) {
+  return cell == RnnCell::gru || cell == RnnCell::gru_reset_before;
+}
+
 CUACTOR_HOST_DEVICE constexpr bool is_gated(RnnCell cell) {
-  return cell == RnnCell::lstm || cell == RnnCell::gru;
+  return cell == RnnCell::lstm || is_gru(cell);
 }
 
 CUACTOR_HOST_DEVICE constexpr int gate_count(RnnCell cell) {
   if (cell == RnnCell::lstm) {
     return 4;
   }
-  return cell == RnnCell::gru ? 3 : 1;
+  return is_gru(cell) ? 3 : 1;
 }
 
 CUACTOR_HOST_DEVICE constexpr int note_count(RnnCell cell) {
@@ -42,7 +46,8 @@ struct Advanced {
   Notes<Real> notes;
 };
 
-/// `x` and `h` are the gates' terms from the input and from the state, each with its bias.
+/// `x` and `h` are the gates' terms from the input and from the state, each with its bias. For
+/// `gru_reset_before`, the new gate's term is from a state that has been reset already.
 template <class Real>
 CUACTOR_HOST_DEVICE Advanced<Real> advance(RnnCell cell, const Gates<Real>& x, const Gates<Real>& h,
                                            Real carry) {
@@ -55,10 +60,10 @@ CUACTOR_HOST_DEVICE Advanced<Real> advance(RnnCell cell, const Gates<Real>& x, c
     const Real c = (forget * carry) + (input * fresh);
     return {output * std::tanh(c), c, {input, forget, fresh, output, carry}};
   }
-  if (cell == RnnCell::gru) {
+  if (is_gru(cell)) {
     const Real reset = Curve::sigmoid(x[0] + h[0]);
     const Real update = Curve::sigmoid(x[1] + h[1]);
-    const Real fresh = std::tanh(x[2] + (reset * h[2]));
+    const Real fresh = std::tanh(x[2] + ((cell == RnnCell::gru ? reset : Real{1}) * h[2]));
     const Real next = fresh + (update * (carry - fresh));
     return {next, next, {reset, update, fresh, h[2], carry}};
   }

@@ -118,6 +118,13 @@ struct Layer {
   }
 };
 
+/// The gates' terms, each with its bias.
+template <class Real>
+struct Terms {
+  Gates<Real> of_input;
+  Gates<Real> of_state;
+};
+
 /// One step of a layer, in all its directions. `carry` and `notes` hold `Accumulator<T>`.
 struct ForwardStep {
   Layer layer;
@@ -134,6 +141,26 @@ struct ForwardStep {
 
   [[nodiscard]] CUACTOR_HOST_DEVICE std::int64_t count() const { return layer.units(); }
 
+  /// For a unit's first few gates.
+  template <class T>
+  [[nodiscard]] CUACTOR_HOST_DEVICE Terms<Accumulator<T>> terms_of(const Position& unit,
+                                                                   int few) const {
+    using Real = Accumulator<T>;
+    const Position in_gates = layer.in_sequence(unit, step, gate_count(layer.cell) * layer.hidden);
+    const auto terms = [&](const Strided& products, const Position& at, const Strided& bias) {
+      Gates<Real> gates{};
+      static_for<most_gates>([&](int gate) {
+        if (gate < few) {
+          gates[gate] = widen(products.at<T>(at, gate * layer.hidden)) +
+                        (bias ? widen(bias.at<T>(unit, gate * layer.hidden)) : Real{0});
+        }
+      });
+      return gates;
+    };
+    return {terms(from_input, in_gates, bias_ih[unit[0]]),
+            terms(from_state, unit, bias_hh[unit[0]])};
+  }
+
   template <class T>
   CUACTOR_HOST_DEVICE void apply(std::int64_t index) const {
     using Real = Accumulator<T>;
@@ -147,20 +174,9 @@ struct ForwardStep {
       y.at<T>(in_y) = convert<T>(0.0F);
       return;
     }
-    const Position in_gates = layer.in_sequence(unit, step, gate_count(layer.cell) * layer.hidden);
-    const auto terms = [&](const Strided& products, const Position& at, const Strided& bias) {
-      Gates<Real> gates{};
-      static_for<most_gates>([&](int gate) {
-        if (gate < gate_count(layer.cell)) {
-          gates[gate] = widen(products.at<T>(at, gate * layer.hidden)) +
-                        (bias ? widen(bias.at<T>(unit, gate * layer.hidden)) : Real{0});
-        }
-      });
-      return gates;
-    };
-    const Advanced<Real> next = advance<Real>(
-        layer.cell, terms(from_input, in_gates, bias_ih[unit[0]]),
-        terms(from_state, unit, bias_hh[unit[0]]), carry ? carry.at<Real>(unit) : Real{0});
+    const Terms<Real> terms = terms_of<T>(unit, gate_count(layer.cell));
+    const Advanced<Real> next = advance<Real>(layer.cell, terms.of_input, terms.of_state,
+                                              carry ? carry.at<Real>(unit) : Real{0});
     h.at<T>(unit) = convert<T>(next.h);
     y.at<T>(in_y) = convert<T>(layer.dropped(next.h, in_y));
     if (carry) {
@@ -171,6 +187,28 @@ struct ForwardStep {
         notes.at<Real>(unit, note * layer.hidden) = next.notes[note];
       }
     });
+  }
+};
+
+/// For `gru_reset_before`, what comes between a step's two products: h times the reset gate.
+struct ResetStep {
+  /// The step that follows. Its `from_state` does not have the new gate yet.
+  ForwardStep forward;
+  Strided reset_h;  ///< [D, B, H]
+
+  [[nodiscard]] CUACTOR_HOST_DEVICE std::int64_t count() const { return forward.count(); }
+
+  template <class T>
+  CUACTOR_HOST_DEVICE void apply(std::int64_t index) const {
+    using Real = Accumulator<T>;
+    const Position unit = position_of(index, forward.layer.batch, forward.layer.hidden);
+    Real product = 0;
+    if (!forward.layer.idles(unit, forward.step)) {
+      const Terms<Real> terms = forward.terms_of<T>(unit, 1);
+      product = Curves<Real>::sigmoid(terms.of_input[0] + terms.of_state[0]) *
+                forward.carry.at<Real>(unit);
+    }
+    reset_h.at<T>(unit) = convert<T>(product);
   }
 };
 
@@ -227,7 +265,7 @@ struct BackwardStep {
   }
 };
 
-/// Defined for the three jobs above.
+/// Defined for the jobs above.
 template <class Job>
 Result<void> run_on_cuda(DeviceStream& stream, DType dtype, const Job& job);
 

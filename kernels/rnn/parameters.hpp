@@ -4,12 +4,16 @@
 
 namespace cuactor {
 
-/// What a recurrent layer computes at each step. The formulas and the gates' order are PyTorch's.
+/// What a recurrent layer computes at each step. The gates are in PyTorch's order, and all but the
+/// last cell have its formulas.
 enum class RnnCell : std::int64_t {
   relu,  ///< One gate.
   tanh,  ///< One gate.
   lstm,  ///< Four gates: input, forget, cell, output.
   gru,   ///< Three gates: reset, update, new.
+  /// The same gates, but the reset gate multiplies h before its product with the new gate's
+  /// weights, as in ONNX's GRU by default. It has no backward pass.
+  gru_reset_before,
 };
 
 namespace detail {

@@ -1,5 +1,6 @@
 // The two passes, which both backends run. A layer takes one product for the inputs of all steps.
-// Each step then takes one product and one kernel, for both directions together.
+// Each step then takes one product and one kernel, for both directions together, or two of each
+// for a GRU that resets before its product.
 
 #include <algorithm>
 #include <array>
@@ -95,19 +96,33 @@ class Network : Sizes {
     const Layer described = describe(layer);
     const std::array<Strided, 2> bias_ih = both(Part::bias_ih);
     const std::array<Strided, 2> bias_hh = both(Part::bias_hh);
+    const bool resets_before = cell == RnnCell::gru_reset_before;
+    const TensorView reset_h = resets_before ? workspace_.take(dtype, h.shape) : absent();
+    const auto multiply_gates = [&](const TensorView& state, std::int64_t first,
+                                    std::int64_t count) {
+      schedule_.multiply(state, sliced(weight_hh, 2, first * hidden, count * hidden),
+                         sliced(from_state, 2, first * hidden, count * hidden));
+    };
     for (std::int64_t step = 0; step < schedule_.steps_of(steps); ++step) {
-      schedule_.multiply(h, weight_hh, from_state);
-      schedule_.run(dtype, ForwardStep{.layer = described,
-                                       .step = step,
-                                       .from_input = from_input,
-                                       .from_state = from_state,
-                                       .bias_ih = bias_ih,
-                                       .bias_hh = bias_hh,
-                                       .h = h,
-                                       .carry = carry,
-                                       .y = y,
-                                       .previous = selected(saved(layer).previous, 1, step),
-                                       .notes = selected(saved(layer).notes, 1, step)});
+      const ForwardStep job{.layer = described,
+                            .step = step,
+                            .from_input = from_input,
+                            .from_state = from_state,
+                            .bias_ih = bias_ih,
+                            .bias_hh = bias_hh,
+                            .h = h,
+                            .carry = carry,
+                            .y = y,
+                            .previous = selected(saved(layer).previous, 1, step),
+                            .notes = selected(saved(layer).notes, 1, step)};
+      if (resets_before) {
+        multiply_gates(h, 0, 2);
+        schedule_.run(dtype, ResetStep{job, reset_h});
+        multiply_gates(reset_h, 2, 1);
+      } else {
+        schedule_.multiply(h, weight_hh, from_state);
+      }
+      schedule_.run(dtype, job);
     }
   }
 

@@ -123,6 +123,7 @@ void Schedule::run(DType dtype, const Job& job) {
 
 template void Schedule::run(DType, const CopyWithoutPadding&);
 template void Schedule::run(DType, const ForwardStep&);
+template void Schedule::run(DType, const ResetStep&);
 template void Schedule::run(DType, const BackwardStep&);
 
 Result<std::unique_ptr<Plan>> build_pass(Pass pass, Context& context, const Arguments& arguments) {

@@ -19,7 +19,7 @@ using rnn::Slot;
 constexpr std::array part_names{"weight_ih", "weight_hh", "bias_ih", "bias_hh"};
 
 Result<void> check_options(const RnnParameters& given) {
-  if (given.cell < RnnCell::relu || given.cell > RnnCell::gru) {
+  if (given.cell < RnnCell::relu || given.cell > RnnCell::gru_reset_before) {
     return invalid("cell is {}, which is no RnnCell", static_cast<std::int64_t>(given.cell));
   }
   if (given.weight_sets == 0) {
@@ -138,8 +138,11 @@ Result<void> check_rnn_forward(const Arguments& arguments) {
 }
 
 Result<void> check_rnn_backward(const Arguments& arguments) {
-  CUACTOR_TRY(check_rnn(arguments, "d"));
   const rnn::Operands operands(arguments);
+  if (operands.given().cell == RnnCell::gru_reset_before) {
+    return invalid("cell is gru_reset_before, which has only a forward pass");
+  }
+  CUACTOR_TRY(check_rnn(arguments, "d"));
   const TensorView& dx = operands[Slot::dx];
   if (dx.present && dx.shape != operands[Slot::x].shape) {
     return invalid("dx has shape {}, but x has {}", dx.shape, operands[Slot::x].shape);

@@ -24,6 +24,7 @@ Result<void> run_on_cuda(DeviceStream& stream, DType dtype, const Job& job) {
 
 template Result<void> run_on_cuda(DeviceStream&, DType, const CopyWithoutPadding&);
 template Result<void> run_on_cuda(DeviceStream&, DType, const ForwardStep&);
+template Result<void> run_on_cuda(DeviceStream&, DType, const ResetStep&);
 template Result<void> run_on_cuda(DeviceStream&, DType, const BackwardStep&);
 
 }  // namespace cuactor::detail::rnn

@@ -118,7 +118,8 @@ OperationCase forward_case(Draws& draws, const Network& net) {
     given.parameters["lengths"] = net.lengths;
     fill_padding(given.inputs["x"], net.lengths, nan);
   }
-  const std::int64_t rows = std::array{1, 1, 4, 3}[static_cast<std::size_t>(net.cell)] * net.hidden;
+  const std::int64_t rows =
+      std::array{1, 1, 4, 3, 3}[static_cast<std::size_t>(net.cell)] * net.hidden;
   for (std::int64_t set = 0; set < net.layers * net.directions; ++set) {
     const std::int64_t input = set < net.directions ? net.input : net.directions * net.hidden;
     for (const auto& [kind, columns] : {std::pair{"_ih", input}, {"_hh", net.hidden}}) {
@@ -225,6 +226,30 @@ TEST_CASE("RNNs match the mock on random cases", "[device][rnn]") {
     }
     return given;
   });
+}
+
+TEST_CASE("A GRU that resets before its product matches the mock", "[device][rnn]") {
+  const auto draw = [](Draws& draws) {
+    Network net{RnnCell::gru_reset_before,
+                draws.between(0, 5),
+                draws.between(1, 5),
+                draws.between(1, 9),
+                draws.one_of(std::array{1, 3, 8, 21, 32}),
+                draws.between(1, 2),
+                draws.between(1, 2)};
+    net.dropout = draws.one_of(std::array{0.0, 0.25});
+    for (const bool ragged = draws.between(0, 1) == 1;
+         ragged && std::ssize(net.lengths) < net.batch;) {
+      net.lengths.push_back(static_cast<double>(draws.between(0, net.steps)));
+    }
+    OperationCase given = forward_case(draws, net);
+    given.parameters["saves"] = {static_cast<double>(draws.between(0, 1))};
+    std::erase_if(given.inputs, [&](const auto& input) {
+      return (input.first == "h0" || input.first.starts_with("bias")) && draws.between(0, 3) == 0;
+    });
+    return given;
+  };
+  check_random_cases(family, draw, 16);
 }
 
 TEST_CASE("RNNs match the mock at sizes that fill a GPU's tiles", "[device][rnn]") {

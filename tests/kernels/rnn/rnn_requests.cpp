@@ -104,8 +104,10 @@ TEST_CASE("A bad RNN is refused with its reason", "[device][rnn]") {
                     : device.gpu.send(std::exchange(forward, good)).get(),
                 ErrorCode::invalid_argument, reason);
   };
-  forward.cell = static_cast<RnnCell>(4);
-  refused("RnnForward: cell is 4");
+  forward.cell = static_cast<RnnCell>(5);
+  refused("RnnForward: cell is 5");
+  backward.cell = RnnCell::gru_reset_before;
+  refused("RnnBackward: cell is gru_reset_before, which has only a forward pass");
   forward.cell = RnnCell::lstm;
   refused("weights[0].weight_hh has shape [12, 4], but must be [4 * hidden, hidden]");
   forward.weights.clear();
