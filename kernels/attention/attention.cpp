@@ -23,8 +23,11 @@ struct Matrix {
       : rows(some_rows), columns(width), values(static_cast<std::size_t>(rows.size() * width)) {}
   Matrix(const Operand& from, std::int64_t batch, std::int64_t head, Span some_rows)
       : Matrix(some_rows, from.columns()) {
-    for_each([&](std::int64_t row, std::int64_t column, Real& value) {
-      value = from.get<Real>(from.at(batch, head, row, column));
+    // In decoding this copy of the cache is much of the work, so it chooses the dtype only once.
+    from.visit<Real>([&](const auto* elements) {
+      for_each([&](std::int64_t row, std::int64_t column, Real& value) {
+        value = widen(elements[from.at(batch, head, row, column)]);
+      });
     });
   }
 
@@ -84,8 +87,8 @@ class KeyHead {
         batch_(batch),
         key_head_(key_head),
         band_(problem.band(batch)),
-        k_(problem.k, batch, key_head, {0, band_.keys}),
-        v_(problem.v, batch, key_head, {0, band_.keys}) {}
+        k_(problem.k, batch, key_head, band_.keys_of({0, band_.queries})),
+        v_(problem.v, batch, key_head, k_.rows) {}
 
   void forward(std::int64_t step) {
     for_each_head([&](std::int64_t head) {
@@ -154,7 +157,9 @@ class KeyHead {
   Real softmax(const Query& query, Span keys, Real* row) const {
     Real largest = hidden<Real>;
     for (std::int64_t index = 0; index < keys.size(); ++index) {
-      row[index] = p_.score(band_, query, keys.begin + index, row[index]);
+      const std::int64_t key = keys.begin + index;
+      row[index] = p_.caps_or_masks ? p_.capped_or_masked_score(band_, query, key, row[index])
+                                    : p_.score(band_, query, key, row[index]);
       largest = std::max(largest, row[index]);
     }
     double sum = 0;
@@ -193,6 +198,7 @@ class KeyHead {
   std::int64_t batch_;
   std::int64_t key_head_;
   Band band_;
+  /// Only the rows that some query sees, however large a cache they lie in.
   Matrix<Real> k_;
   Matrix<Real> v_;
 };

@@ -45,11 +45,11 @@ Result<void> check_sizes(const Problem& p) {
 }
 
 Result<void> check_bias(const Problem& p) {
-  const auto& shape = p.bias.shape;
+  const Dims shape = cudnn_bias_shape(p);
   const double size = elements(shape[0], shape[1], p.queries, padded(p.keys));
-  const bool expands = shape[2] != p.queries || shape[3] != p.keys;
+  const bool expands = shape != Dims(p.bias.shape) && shape != Dims(p.boolean_mask.shape);
   if (size > (expands ? most_expanded_bias : INT32_MAX)) {
-    return refusal("the bias is too large, at one element for each query and key");
+    return refusal("the bias or boolean mask is too large, at one element for each query and key");
   }
   return {};
 }
@@ -72,11 +72,14 @@ CudnnSettings simplest_mask(const Problem& p, bool has_lengths) {
 
 Result<CudnnSettings> cudnn_settings(const Arguments& arguments, std::size_t version) {
   const Problem p(arguments);
-  const bool has_bias = arguments.tensors[Slot::bias].present;
+  const bool has_bias = is_given(arguments, Slot::bias) || is_given(arguments, Slot::boolean_mask);
   const bool has_lengths = arguments.tensors[Slot::query_lengths].present ||
                            arguments.tensors[Slot::key_lengths].present;
   if (p.q.dtype != DType::f16 && p.q.dtype != DType::bf16) {
     return refusal("it takes only f16 and bf16");
+  }
+  if (p.given.soft_cap != 0) {
+    return refusal("only our own kernels apply a soft cap");
   }
   // It takes a row's maximum before it scales the row.
   if (p.given.scale < 1e-30 || p.given.scale > 1e30) {
@@ -104,6 +107,12 @@ Result<CudnnSettings> cudnn_settings(const Arguments& arguments, std::size_t ver
     return refusal("version 9.14.0 is unreliable with this window over more than 1024 keys");
   }
   return settings;
+}
+
+Dims cudnn_bias_shape(const Problem& problem) {
+  const auto& bias = problem.bias.shape;
+  const auto& mask = problem.boolean_mask.shape;
+  return {std::max(bias[0], mask[0]), std::max(bias[1], mask[1]), problem.queries, problem.keys};
 }
 
 std::optional<Layout> direct_layout(const TensorView& tensor) {

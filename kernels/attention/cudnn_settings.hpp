@@ -31,6 +31,10 @@ struct CudnnSettings {
 /// `unsupported`, with the reason, for a request that is kept from this version of cuDNN.
 Result<CudnnSettings> cudnn_settings(const Arguments& arguments, std::size_t version);
 
+/// That of the bias which cuDNN gets: the request's bias and boolean mask broadcast together, with
+/// an element for each query and key.
+Dims cudnn_bias_shape(const Problem& problem);
+
 /// The layout in which cuDNN can take a tensor of four axes where it lies, if there is one.
 std::optional<Layout> direct_layout(const TensorView& tensor);
 

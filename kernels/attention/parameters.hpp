@@ -31,7 +31,8 @@ struct AttentionMask {
 
 namespace detail {
 
-/// The places of attention's tensors. The forward pass has those before `dy`.
+/// The places of attention's tensors. The forward pass has those before `dy`, and ends before
+/// `boolean_mask` if that is not set.
 struct AttentionSlot {
   enum : std::size_t {
     q,
@@ -42,6 +43,7 @@ struct AttentionSlot {
     bias,
     query_lengths,
     key_lengths,
+    boolean_mask,
     dy,
     dq,
     dk,
@@ -61,6 +63,7 @@ struct AttentionParameters {
   double dropout = 0;
   std::uint64_t seed = 0;
   std::uint64_t offset = 0;
+  double soft_cap = 0;
 };
 
 }  // namespace detail

@@ -24,6 +24,10 @@ namespace cuactor::detail::attention {
 
 using Slot = AttentionSlot;
 
+inline bool is_given(const Arguments& arguments, std::size_t slot) {
+  return slot < arguments.tensors.size() && arguments.tensors[slot].present;
+}
+
 template <class Real>
 inline constexpr Real hidden = -std::numeric_limits<Real>::infinity();
 
@@ -158,13 +162,15 @@ struct Problem {
         return Operand{};
       }
       const TensorView& tensor = arguments.tensors[slot];
-      return Operand::of(tensor, slot == Slot::bias || slot == Slot::dbias ? 4 - tensor.rank() : 0);
+      const bool by_score = slot == Slot::bias || slot == Slot::boolean_mask || slot == Slot::dbias;
+      return Operand::of(tensor, by_score ? 4 - tensor.rank() : 0);
     };
     std::size_t slot = 0;
-    for (Operand* each : {&q, &k, &v, &y, &log_sum_exp, &bias, &query_lengths, &key_lengths, &dy,
-                          &dq, &dk, &dv, &dbias}) {
+    for (Operand* each : {&q, &k, &v, &y, &log_sum_exp, &bias, &query_lengths, &key_lengths,
+                          &boolean_mask, &dy, &dq, &dk, &dv, &dbias}) {
       *each = operand(slot++);
     }
+    caps_or_masks = boolean_mask.data != nullptr || given.soft_cap != 0;
     batches = q.shape[0];
     heads = q.shape[1];
     key_heads = k.shape[1];
@@ -207,9 +213,33 @@ struct Problem {
     const Real scaled = product * static_cast<Real>(given.scale);
     return bias.data == nullptr ? scaled : scaled + bias_at<Real>(query, key);
   }
+  /// The same for a forward pass that `caps_or_masks`. It stands apart so that others pay nothing.
+  template <class Real>
+  [[nodiscard]] CUACTOR_HOST_DEVICE Real capped_or_masked_score(const Band& seen,
+                                                                const Query& query,
+                                                                std::int64_t key,
+                                                                Real product) const {
+    if (!seen.holds(query.position, key) ||
+        (boolean_mask.data != nullptr && !lets_see(query, key))) {
+      return hidden<Real>;
+    }
+    const Real scaled = product * static_cast<Real>(given.scale);
+    const Real capped = given.soft_cap == 0 ? scaled : soft_capped(scaled);
+    return bias.data == nullptr ? capped : capped + bias_at<Real>(query, key);
+  }
   template <class Real>
   [[nodiscard]] CUACTOR_OUT_OF_LINE Real bias_at(Query query, std::int64_t key) const {
     return bias.get<Real>(bias.at(query.batch, query.head, query.position, key));
+  }
+  template <class Real>
+  [[nodiscard]] CUACTOR_OUT_OF_LINE Real soft_capped(Real scaled) const {
+    const auto cap = static_cast<Real>(given.soft_cap);
+    return cap * std::tanh(scaled / cap);
+  }
+  /// What the boolean mask holds. There must be one.
+  [[nodiscard]] CUACTOR_HOST_DEVICE bool lets_see(const Query& query, std::int64_t key) const {
+    const auto* flags = static_cast<const Bool*>(boolean_mask.data);
+    return widen(flags[boolean_mask.at(query.batch, query.head, query.position, key)]) != 0;
   }
 
   /// What dropout multiplies a weight by.
@@ -248,7 +278,10 @@ struct Problem {
   AttentionParameters given;
   const Reseeding* reseeding;
   bool backward;
-  Operand q, k, v, y, log_sum_exp, bias, query_lengths, key_lengths, dy, dq, dk, dv, dbias;
+  /// Whether there is a soft cap or a boolean mask.
+  bool caps_or_masks;
+  Operand q, k, v, y, log_sum_exp, bias, query_lengths, key_lengths, boolean_mask;
+  Operand dy, dq, dk, dv, dbias;
   std::int64_t batches, heads, key_heads, queries, keys;
   /// Heads per key head.
   std::int64_t group;

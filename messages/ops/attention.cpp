@@ -30,13 +30,14 @@ Result<Dims> check_inputs(const Dims& q, const Dims& k, const Dims& v) {
   return Dims{q[0], q[1], q[2], v[3]};
 }
 
-Result<void> check_bias(const Dims& bias, const Dims& scores) {
-  bool fits = bias.size() <= scores.size();
-  for (std::size_t axis = 0; fits && axis < bias.size(); ++axis) {
-    fits = bias[axis] == 1 || bias[axis] == scores[scores.size() - bias.size() + axis];
+Result<void> check_fits_scores(const char* name, const Dims& shape, const Dims& scores) {
+  bool fits = shape.size() <= scores.size();
+  for (std::size_t axis = 0; fits && axis < shape.size(); ++axis) {
+    fits = shape[axis] == 1 || shape[axis] == scores[scores.size() - shape.size() + axis];
   }
   if (!fits) {
-    return invalid("bias has shape {}, which does not broadcast to the scores' {}", bias, scores);
+    return invalid("{} has shape {}, which does not broadcast to the scores' {}", name, shape,
+                   scores);
   }
   return {};
 }
@@ -57,6 +58,11 @@ Result<void> check_parameters(const AttentionParameters& given) {
   }
   if (!std::isfinite(given.scale)) {
     return invalid("scale is {}, but must be finite", given.scale);
+  }
+  // Kernels divide and multiply by it in f32.
+  const bool cap_fits = given.soft_cap >= 1e-30 && given.soft_cap <= 1e30;
+  if (given.soft_cap != 0 && !cap_fits) {
+    return invalid("soft_cap is {}, but must be 0 for none, or from 1e-30 to 1e30", given.soft_cap);
   }
   return check_fraction("dropout", given.dropout);
 }
@@ -82,8 +88,13 @@ Result<void> check_attention(const Arguments& arguments) {
   CUACTOR_TRY(expect(AttentionSlot::dq, "dq", q));
   CUACTOR_TRY(expect(AttentionSlot::dk, "dk", k));
   CUACTOR_TRY(expect(AttentionSlot::dv, "dv", v));
+  const Dims scores{q[0], q[1], q[2], k[2]};
+  if (constexpr auto mask = AttentionSlot::boolean_mask;
+      mask < tensors.size() && tensors[mask].present) {
+    CUACTOR_TRY(check_fits_scores("boolean_mask", tensors[mask].shape, scores));
+  }
   if (const TensorView& bias = tensors[AttentionSlot::bias]; bias.present) {
-    CUACTOR_TRY(check_bias(bias.shape, {q[0], q[1], q[2], k[2]}));
+    CUACTOR_TRY(check_fits_scores("bias", bias.shape, scores));
     CUACTOR_TRY(expect(AttentionSlot::dbias, "dbias", bias.shape));
   } else if (AttentionSlot::dbias < tensors.size() && tensors[AttentionSlot::dbias].present) {
     return invalid("dbias is set, but bias is not");

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include <cuactor/kernels/attention/parameters.hpp>
@@ -44,6 +46,11 @@ struct AttentionForward {
   std::uint64_t offset = 0;
   /// An optional output for the backward pass: [batch, heads, queries], or `statistics_shape()`.
   Tensor<Statistic<T>> log_sum_exp{};
+  /// Optional. It broadcasts as `bias` does, and a query sees a key only where it is true.
+  Tensor<Bool> boolean_mask{};
+  /// Unless it is 0, each scaled product s becomes soft_cap * tanh(s / soft_cap), before the bias
+  /// is added.
+  double soft_cap = 0;
 
   /// The shape that y must have, or what is wrong with q, k and v. It needs no y.
   [[nodiscard]] Result<Dims> output_shape() const {
@@ -57,6 +64,7 @@ struct AttentionForward {
 };
 
 /// The gradients of an `AttentionForward`. Fields that it has too must hold what they held there.
+/// There are no gradients of one with a `boolean_mask` or a `soft_cap`.
 template <FloatingOrAny T>
 struct AttentionBackward {
   Tensor<T> q{};
@@ -101,15 +109,22 @@ AttentionParameters attention_parameters(const Attention& request) {
 
 template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, AttentionForward<T>& request) {
-  const AttentionParameters parameters = attention_parameters(request);
-  return submit_call(
-      queue, attention_kind(false, parameters),
-      {reads("q", request.q), reads("k", request.k), reads("v", request.v), writes("y", request.y),
-       writes("log_sum_exp", request.log_sum_exp).by(DTypeRule::statistic).optional(),
-       reads("bias", request.bias).optional(),
-       reads("query_lengths", request.query_lengths).optional(),
-       reads("key_lengths", request.key_lengths).optional()},
-      parameters);
+  AttentionParameters parameters = attention_parameters(request);
+  parameters.soft_cap = request.soft_cap;
+  const std::array fields{
+      reads("q", request.q),
+      reads("k", request.k),
+      reads("v", request.v),
+      writes("y", request.y),
+      writes("log_sum_exp", request.log_sum_exp).by(DTypeRule::statistic).optional(),
+      reads("bias", request.bias).optional(),
+      reads("query_lengths", request.query_lengths).optional(),
+      reads("key_lengths", request.key_lengths).optional(),
+      reads("boolean_mask", request.boolean_mask)};
+  // A request of up to eight tensors is sent in recycled memory.
+  const std::size_t count = fields.size() - (request.boolean_mask.is_set() ? 0 : 1);
+  return submit_call(queue, attention_kind(false, parameters), std::span(fields).first(count),
+                     std::span<const std::byte>(std::as_bytes(std::span(&parameters, 1))));
 }
 
 /// Each query's heads lie side by side, so that y reshapes to the input of the next product.
@@ -129,14 +144,16 @@ Tensor<T> make_outputs(OutputMaker& maker, AttentionForward<T>& request) {
 template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, AttentionBackward<T>& request) {
   const AttentionParameters parameters = attention_parameters(request);
+  Tensor<Bool> no_mask;
   return submit_call(
       queue, attention_kind(true, parameters),
       {reads("q", request.q), reads("k", request.k), reads("v", request.v), reads("y", request.y),
        reads("log_sum_exp", request.log_sum_exp).by(DTypeRule::statistic),
        reads("bias", request.bias).optional(),
        reads("query_lengths", request.query_lengths).optional(),
-       reads("key_lengths", request.key_lengths).optional(), reads("dy", request.dy),
-       writes("dq", request.dq), writes("dk", request.dk), writes("dv", request.dv),
+       reads("key_lengths", request.key_lengths).optional(),
+       reads("boolean_mask", no_mask).optional(), reads("dy", request.dy), writes("dq", request.dq),
+       writes("dk", request.dk), writes("dv", request.dv),
        writes("dbias", request.dbias).optional()},
       parameters);
 }

@@ -43,7 +43,9 @@ class CudnnPlan final : public Plan {
                          .bottom_right = settings_.bottom_right,
                          .before = settings_.before,
                          .after = settings_.after};
-    if (arguments.tensors[Slot::bias].present) {
+    if (is_given(arguments, Slot::boolean_mask)) {
+      nodes.bias = graph_.input(made_bias(p));
+    } else if (is_given(arguments, Slot::bias)) {
       nodes.bias = input(Slot::bias);
     }
     if (settings_.lengths) {
@@ -95,7 +97,9 @@ class CudnnPlan final : public Plan {
       void* address =
           tensor.place ? after(workspace, *tensor.place) : arguments.tensors[tensor.slot].data;
       by_slot[tensor.slot] = in_order[count++] = address;
-      if (tensor.copied && !is_output(p, tensor.slot)) {
+      if (tensor.slot == Slot::boolean_mask) {
+        CUACTOR_TRY(enqueue_mask_as_bias(stream, p, address));
+      } else if (tensor.copied && !is_output(p, tensor.slot)) {
         const TensorView source = with_four_axes(p, arguments, tensor.slot);
         if (source.shape[3] % cudnn_multiple != 0) {
           CUACTOR_TRY(stream.zero(address, bytes_of(tensor.view)));
@@ -152,6 +156,15 @@ class CudnnPlan final : public Plan {
         tensors_.emplace_back(Bound{slot, {Layout::packed(shape), nullptr, dtype}, own_bytes_});
     own_bytes_ += aligned_size(bytes_of(tensor.view));
     return tensor.view;
+  }
+
+  /// Room for what `MaskAsBias` writes.
+  TensorView made_bias(const Problem& p) {
+    Dims shape = cudnn_bias_shape(p);
+    shape[3] = padded(p.keys);
+    TensorView& view = scratch(Slot::boolean_mask, shape, p.q.dtype);
+    view.shape[3] = p.keys;
+    return view;
   }
 
   TensorView admit(const Problem& p, const Arguments& arguments, std::size_t slot) {

@@ -34,11 +34,18 @@ __device__ void attend_pass(const Problem& p, Tiles<Real>& tiles, const Job& job
     static_for<width>([&](int i) {
       const Query query{job.batch, job.head, job.rows.begin + Own::row(i)};
       const auto larger = [](Real a, Real b) { return b > a ? b : a; };
+      if (p.caps_or_masks) {
+        static_for<width>([&](int j) {
+          weights(i, j) =
+              p.capped_or_masked_score(band, query, first + Own::score_column(j), weights(i, j));
+        });
+      } else {
+        static_for<width>([&](int j) {
+          weights(i, j) = p.score(band, query, first + Own::score_column(j), weights(i, j));
+        });
+      }
       Real top = largest.values[i];
-      static_for<width>([&](int j) {
-        weights(i, j) = p.score(band, query, first + Own::score_column(j), weights(i, j));
-        top = larger(top, weights(i, j));
-      });
+      static_for<width>([&](int j) { top = larger(top, weights(i, j)); });
       top = across_row(top, larger);
       const Real fade = std::exp(largest.values[i] - shift_for(top));
       largest.values[i] = top;

@@ -2,6 +2,8 @@
 #include <cuactor/kernels/attention/cuda/backward.cuh>
 #include <cuactor/kernels/attention/cuda/forward.cuh>
 #include <cuactor/kernels/attention/cuda/own_kernels.hpp>
+#include <cuactor/kernels/attention/mask_as_bias.hpp>
+#include <cuactor/kernels/common/cuda/for_each.cuh>
 #include <cuactor/kernels/common/cuda/grid.cuh>
 
 namespace cuactor::detail::attention {
@@ -90,6 +92,12 @@ Result<void> enqueue_safe_inputs(DeviceStream& stream, const Problem& problem,
   const std::int64_t each = safe.log_sum_exp == nullptr ? 1 : problem.heads * problem.queries;
   launch(make_safe, blocks_for(problem.batches * each), stream, problem, safe);
   return check_launch("the kernel that prepares attention for cuDNN");
+}
+
+Result<void> enqueue_mask_as_bias(DeviceStream& stream, const Problem& problem, void* bias) {
+  const MaskAsBias job(problem, bias);
+  for_each_on_cuda(stream, job.count(), job);
+  return check_launch("the kernel that turns attention's boolean mask into a bias");
 }
 
 }  // namespace cuactor::detail::attention

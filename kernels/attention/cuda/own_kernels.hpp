@@ -38,4 +38,7 @@ struct SafeInputs {
 Result<void> enqueue_safe_inputs(DeviceStream& stream, const Problem& problem,
                                  const SafeInputs& safe);
 
+/// Runs a `MaskAsBias`.
+Result<void> enqueue_mask_as_bias(DeviceStream& stream, const Problem& problem, void* bias);
+
 }  // namespace cuactor::detail::attention

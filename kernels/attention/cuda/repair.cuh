@@ -1,8 +1,8 @@
 #pragma once
 
 // What our kernels do first when they follow cuDNN. Its faults all show in its results: data past a
-// length leaks only as 0 * NaN or 0 * infinity, and a row that the bias hides is NaN or 0. So a
-// block keeps a tile that looks sound, and computes any other again.
+// length leaks only as 0 * NaN or 0 * infinity, and a row that the bias or the boolean mask hides
+// is NaN or 0. So a block keeps a tile that looks sound, and computes any other again.
 
 #include <cuactor/kernels/attention/cuda/tiles.cuh>
 
@@ -53,7 +53,8 @@ __device__ bool mend_output(const Problem& p, const Job& job, const Band& band) 
   constexpr Real largest_log_sum = 4096;
   const Span live{0, band.queries};
   const bool saves = p.log_sum_exp.data != nullptr;
-  if (!band.has_no_empty_row() || !looks_sound<Real>(p.y, job, live, p.bias.data != nullptr) ||
+  const bool had_bias = p.bias.data != nullptr || p.boolean_mask.data != nullptr;
+  if (!band.has_no_empty_row() || !looks_sound<Real>(p.y, job, live, had_bias) ||
       (saves && !looks_sound<Real>(p.log_sum_exp, job, live, false, largest_log_sum))) {
     return false;
   }

@@ -79,6 +79,29 @@ OperationCase draw_forward(Draws& draws) {
   return given;
 }
 
+/// With what only the forward pass takes.
+OperationCase draw_masked_or_capped(Draws& draws) {
+  OperationCase given = draw_forward(draws);
+  const bool caps = one_in(draws, 3);
+  if (caps) {
+    given.parameters["soft_cap"] = {draws.one_of(std::array{0.25, 2.0, 50.0})};
+  }
+  if (!caps || one_in(draws, 2)) {
+    const Dims& q = given.inputs["q"].shape;
+    Array mask = draw_bias(draws, {q[0], q[1], q[2], given.inputs["k"].shape[2]});
+    for (double& value : mask.values) {
+      value = value > -0.75 ? 1 : 0;
+    }
+    mask.dtype = DType::boolean;
+    given.inputs["boolean_mask"] = mask;
+  }
+  if (one_in(draws, 2)) {
+    given.outputs.erase("log_sum_exp");
+  }
+  spoil_padding(given, draws.one_of(std::array{std::nan(""), 0.0}));
+  return given;
+}
+
 OperationCase draw_case(Draws& draws) {
   OperationCase given = draw_forward(draws);
   if (one_in(draws, 2)) {
@@ -124,6 +147,17 @@ TEST_CASE("Attention matches its formula on random cases", "[device][attention]"
   Draws draws(3);
   for (int count = 0; count < 40; ++count) {
     check_case(device.gpu, with_reference(draw_forward(draws)), DType::f64);
+  }
+}
+
+TEST_CASE("Attention with a boolean mask or a soft cap matches the mock and its formula",
+          "[device][attention]") {
+  check_random_cases(attention, draw_masked_or_capped, 8);
+  const TestDevice device({.plans = attention_fallback.plans});
+  Draws draws(5);
+  for (int count = 0; count < 12; ++count) {
+    check_case(device.gpu, with_reference(draw_masked_or_capped(draws)),
+               draws.one_of(floating_dtypes), draws.one_of(placements));
   }
 }
 
@@ -216,6 +250,11 @@ TEST_CASE("Bad attention is refused with its reason", "[device][attention]") {
   refused(forward, &Forward::bias, zeros({2, 3, 5}),
           "does not broadcast to the scores' [2, 4, 3, 5]");
   refused(forward, &Forward::bias, zeros({1, 1, 1, 1, 1}), "does not broadcast");
+  refused(forward, &Forward::boolean_mask, device.gpu.zeros<Bool>({3, 4}),
+          "boolean_mask has shape [3, 4], which does not broadcast to the scores' [2, 4, 3, 5]");
+  for (const double cap : {-1.0, 1e-50, HUGE_VAL, std::nan("")}) {
+    refused(forward, &Forward::soft_cap, cap, "soft_cap is");
+  }
   const auto three = device.gpu.zeros<std::int32_t>({3});
   refused(forward, &Forward::query_lengths, three, "query_lengths has shape [3], but must be [2]");
   refused(forward, &Forward::key_lengths, three, "key_lengths has shape [3]");

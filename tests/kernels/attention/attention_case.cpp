@@ -44,7 +44,9 @@ Future<void> send(const Sender& sender, const Call& call) {
       return sender.send(request);
     };
     return call.is("AttentionForward")
-               ? send_with_shared_fields(AttentionForward<T>{})
+               ? send_with_shared_fields(
+                     AttentionForward<T>{.boolean_mask = call.tensor<Bool>("boolean_mask"),
+                                         .soft_cap = call.number("soft_cap")})
                : send_with_shared_fields(AttentionBackward<T>{.dy = call.tensor<T>("dy"),
                                                               .dq = call.tensor<T>("dq"),
                                                               .dk = call.tensor<T>("dk"),
@@ -66,19 +68,13 @@ const double* row_of(const Array& array, std::int64_t batch, std::int64_t head, 
   return array.values.data() + (((((batch * shape[1]) + head) * shape[2]) + row) * shape[3]);
 }
 
-double bias_at(const Array& bias, const Dims& score) {
-  std::int64_t index = 0;
-  for (std::size_t axis = 0; axis < bias.shape.size(); ++axis) {
-    index = (index * bias.shape[axis]) + (score[4 - bias.shape.size() + axis] % bias.shape[axis]);
-  }
-  return bias.values[index];
-}
-
 /// One query's scores, by key. Hidden keys are left out.
 std::map<std::int64_t, double> scores_of(const Call& call, const Dims& query) {
   const Array& q = call.given.inputs.at("q");
   const Array& k = call.given.inputs.at("k");
   const auto bias = call.given.inputs.find("bias");
+  const auto mask = call.given.inputs.find("boolean_mask");
+  const double cap = call.number("soft_cap");
   const std::int64_t queries = length_of(call.given, false, query[0]);
   const std::int64_t keys = length_of(call.given, true, query[0]);
   const std::int64_t diagonal =
@@ -95,10 +91,13 @@ std::map<std::int64_t, double> scores_of(const Call& call, const Dims& query) {
     for (std::int64_t column = 0; column < size; ++column) {
       score += scale * of_query[column] * of_key[column];
     }
+    score = cap == 0 ? score : cap * std::tanh(score / cap);
     if (bias != call.given.inputs.end()) {
-      score += bias_at(bias->second, {query[0], query[1], query[2], key});
+      score += broadcast_at(bias->second, {query[0], query[1], query[2], key});
     }
-    if (score != -HUGE_VAL) {
+    if (score != -HUGE_VAL &&
+        (mask == call.given.inputs.end() ||
+         broadcast_at(mask->second, {query[0], query[1], query[2], key}) != 0)) {
       scores[key] = score;
     }
   }
@@ -117,6 +116,15 @@ Array exact_array(Draws& draws, const Dims& shape) {
     value = std::round(value) / 64;
   }
   return array;
+}
+
+double broadcast_at(const Array& array, const Dims& score) {
+  const Dims& shape = array.shape;
+  std::int64_t index = 0;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    index = (index * shape[axis]) + (score[4 - shape.size() + axis] % shape[axis]);
+  }
+  return array.values[index];
 }
 
 OperationCase attention_case(Draws& draws, const AttentionSizes& sizes, Parameters parameters) {

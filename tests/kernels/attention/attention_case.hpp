@@ -25,6 +25,9 @@ struct AttentionSizes {
 /// Seeded values that every dtype holds exactly.
 Array exact_array(Draws& draws, const Dims& shape);
 
+/// What a bias or a boolean mask holds for a batch entry, head, query and key.
+double broadcast_at(const Array& array, const Dims& score);
+
 /// A forward case with seeded inputs, which saves its log-sum-exp.
 OperationCase attention_case(Draws& draws, const AttentionSizes& sizes, Parameters parameters = {});
 
