@@ -1,29 +1,37 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <cstddef>
-#include <memory>
+#include <span>
 
-#include <cuactor/kernels/common/offset_calculator.hpp>
 #include <cuactor/kernels/core/kernel.hpp>
-#include <cuactor/kernels/elementwise/parameters.hpp>
+#include <cuactor/kernels/elementwise/row.hpp>
 
 namespace cuactor::detail {
 
-/// Tensors: a, b, y.
-extern const Kernel arithmetic_kernel;
+/// Tensors: the inputs of the operation's signature, and then y. An input that is left out is a
+/// number. Parameters: `elementwise::Parameters`, or only its `op`.
+extern const Kernel elementwise_kernel;
 
-struct ApplyArithmetic {
-  static constexpr std::size_t arity = 2;
-  Arithmetic arithmetic;
+namespace elementwise {
 
-  template <class Real>
-  CUACTOR_HOST_DEVICE Real operator()(const std::array<Real, arity>& terms) const {
-    return arithmetic == Arithmetic::add ? terms[0] + terms[1] : terms[0] * terms[1];
-  }
-};
+/// Null for an operation that the table lacks.
+const RowInfo* find_row(const Op& op);
+/// Throws `std::logic_error` for such an operation, which a request's checks should have refused.
+const RowInfo& known_row(const Op& op);
 
-Result<void> arithmetic_on_cuda(DeviceStream& stream, const Arguments& arguments);
+Parameters parameters_of(const Arguments& arguments);
 
+/// Which of the tensors has the dtype that the operation runs in.
+std::size_t typical_tensor(Signature signature, std::span<const TensorView> tensors);
+
+/// The dtype that a number is converted to in an operation that runs in `dtype`. Arithmetic on
+/// 16-bit floats keeps it in f32, as PyTorch does.
+DType number_dtype(Signature signature, DType dtype);
+/// The number as that dtype holds it.
+Scalar held_as(DType dtype, const Scalar& number);
+
+void compute_on_host(const Arguments& arguments);
+Result<void> launch_on_cuda(DeviceStream& stream, const Arguments& arguments);
+
+}  // namespace elementwise
 }  // namespace cuactor::detail

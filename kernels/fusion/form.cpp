@@ -13,12 +13,27 @@ namespace {
 
 using Operation = FusionOperation;
 
+/// Whether cuda/route.cpp can describe this elementwise node to cuDNN. `Rewriter` may swap the
+/// operands of these, which would be wrong for most others.
+bool has_cudnn_formula(const FusionNode& node) {
+  const elementwise::Op& op = node.formula.op;
+  if (node.operands[0] == FusionNode::none) {
+    return false;
+  }
+  return op == elementwise::Signature::activation || op == BinaryOp::multiply ||
+         ((op == BinaryOp::add || op == BinaryOp::subtract) &&
+          node.operands[1] != FusionNode::none);
+}
+
 // Many of cuDNN's kernels count in 32 bits, and some get unequal padding wrong.
 Result<void> check_limits(std::span<const FusionNode> nodes, std::size_t index) {
   const FusionNode& node = nodes[index];
   if (const std::int64_t count = Layout{.shape = node.shape}.count();
       count == 0 || count > INT32_MAX) {
     return misfit(index, node, "has no elements, or too many");
+  }
+  if (node.operation == Operation::elementwise && !has_cudnn_formula(node)) {
+    return misfit(index, node, "has no form for cuDNN");
   }
   const Window& window = node.convolution.window;
   if (window.before != window.after) {

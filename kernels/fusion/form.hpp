@@ -2,7 +2,8 @@
 
 // A fusion rewritten in the form that cuDNN's engines know: at most one convolution, matmul or
 // norm, with pointwise nodes around it and at most one sum at the end. All its tensors have one
-// rank, no gaps and an aligned address, and the operand that is broadcast comes second.
+// rank, no gaps and an aligned address, and the operand that is broadcast comes second. The
+// pointwise nodes are activations, scaling, and the sum, difference and product of two values.
 
 #include <cstddef>
 #include <memory>

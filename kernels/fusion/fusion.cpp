@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include <cuactor/kernels/core/routes.hpp>
+#include <cuactor/kernels/elementwise/elementwise.hpp>
 #include <cuactor/kernels/fusion/fusion.hpp>
 
 namespace cuactor::detail {
@@ -25,9 +26,12 @@ std::vector<FusionNode> fusion_nodes(const Arguments& arguments) {
 }
 
 const char* name_of(const FusionNode& node) {
-  constexpr std::array names{"input",    "output",   "convolution", "matmul",     "norm", "add",
-                             "subtract", "multiply", "scale",       "activation", "sum"};
+  constexpr std::array names{"input", "output",      "convolution", "matmul",
+                             "norm",  "elementwise", "sum"};
   constexpr std::array norms{"layer_norm", "rms_norm", "group_norm"};
+  if (const elementwise::RowInfo* row = elementwise::find_row(node.formula.op)) {
+    return node.is_scale != 0 ? "scale" : row->name;
+  }
   return node.operation == FusionOperation::norm
              ? norms.at(static_cast<std::size_t>(node.norm.norm))
              : names.at(static_cast<std::size_t>(node.operation));

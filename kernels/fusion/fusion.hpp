@@ -14,7 +14,7 @@ namespace cuactor::detail {
 extern const Kernel fusion_kernel;
 
 std::vector<FusionNode> fusion_nodes(const Arguments& arguments);
-/// The builder's call that makes such a node.
+/// The builder's call that makes such a node, or the name of its elementwise operation.
 const char* name_of(const FusionNode& node);
 /// Which nodes have elements that some output depends on.
 std::vector<bool> needed_nodes(std::span<const FusionNode> nodes);

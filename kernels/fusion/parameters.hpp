@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include <cuactor/kernels/convolution/parameters.hpp>
+#include <cuactor/kernels/elementwise/parameters.hpp>
 #include <cuactor/kernels/norm/parameters.hpp>
 #include <cuactor/kernels/reduction/parameters.hpp>
 
@@ -16,11 +17,7 @@ enum class FusionOperation : std::int64_t {
   convolution,
   matmul,
   norm,
-  add,
-  subtract,
-  multiply,
-  scale,
-  activation,
+  elementwise,
   sum,
 };
 
@@ -29,7 +26,7 @@ struct FusionNode {
   static constexpr std::size_t none = SIZE_MAX;
 
   FusionOperation operation = FusionOperation::input;
-  /// A norm's are x, scale and bias.
+  /// A norm's are x, scale and bias. An elementwise node has none where it has a number.
   std::array<std::size_t, 3> operands{none, none, none};
   Dims shape{};
   /// Which of the request's tensors an input or output is.
@@ -39,8 +36,9 @@ struct FusionNode {
 
   ConvParameters convolution{};
   NormParameters norm{};
-  /// Scaling is the identity with an alpha.
-  ActivationParameters activation{};
+  elementwise::Parameters formula{};
+  /// One for the product that `scale` adds. Like an `alpha`, its factor may be any number.
+  std::int64_t is_scale = 0;
   ReduceParameters sum{};
 };
 

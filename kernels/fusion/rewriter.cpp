@@ -158,11 +158,11 @@ class Rewriter {
       return;
     }
     std::swap(node.operands[0], node.operands[1]);
-    if (node.operation == Operation::subtract) {
-      node.operation = Operation::add;
-      node.operands[0] = append({.operation = Operation::scale,
+    if (node.formula.op == BinaryOp::subtract) {
+      node.formula.op = BinaryOp::add;
+      node.operands[0] = append({.operation = Operation::elementwise,
                                  .operands = {node.operands[0], FusionNode::none, FusionNode::none},
-                                 .activation = {.blend = {.alpha = -1}}},
+                                 .formula = {BinaryOp::multiply, {0, -1}}},
                                 Layout(form_.layouts[node.operands[0]]));
     }
   }

@@ -2,7 +2,6 @@
 #include <utility>
 
 #include <cuactor/base/status.hpp>
-#include <cuactor/kernels/activation/activation.hpp>
 #include <cuactor/kernels/convolution/convolution.hpp>
 #include <cuactor/kernels/copy/copy.hpp>
 #include <cuactor/kernels/core/workspace.hpp>
@@ -124,24 +123,11 @@ class Scheduler {
         places[NormSlot::y] = y;
         return step(norm_kernel, std::move(places), bytes_of(node.norm));
       }
-      case FusionOperation::add:
-        return step(arithmetic_kernel, {a, b, y}, bytes_of(ArithmeticParameters{Arithmetic::add}));
-      case FusionOperation::subtract: {
-        // Negation is exact, so the difference is rounded once.
-        const std::size_t negated = spare_like(b);
-        schedule.steps.push_back({"negate",
-                                  &activation_forward_kernel,
-                                  {b, negated},
-                                  bytes_of(ActivationParameters{.blend = {.alpha = -1}})});
-        return step(arithmetic_kernel, {a, negated, y},
-                    bytes_of(ArithmeticParameters{Arithmetic::add}));
-      }
-      case FusionOperation::multiply:
-        return step(arithmetic_kernel, {a, b, y},
-                    bytes_of(ArithmeticParameters{Arithmetic::multiply}));
-      case FusionOperation::scale:
-      case FusionOperation::activation:
-        return step(activation_forward_kernel, {a, y}, bytes_of(node.activation));
+      case FusionOperation::elementwise:
+        return step(elementwise_kernel,
+                    elementwise::arity_of(node.formula.op.signature) == 1 ? std::vector{a, y}
+                                                                          : std::vector{a, b, y},
+                    bytes_of(node.formula));
       case FusionOperation::sum:
         return step(reduce_sum_kernel, {a, y}, bytes_of(node.sum));
     }

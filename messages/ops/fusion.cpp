@@ -5,6 +5,7 @@
 #include <cuactor/base/status.hpp>
 #include <cuactor/kernels/fusion/fusion.hpp>
 #include <cuactor/messages/ops/convolution.hpp>
+#include <cuactor/messages/ops/elementwise/checks.hpp>
 #include <cuactor/messages/ops/fusion.hpp>
 #include <cuactor/messages/ops/fusion_shapes.hpp>
 #include <cuactor/messages/request/box.hpp>
@@ -34,21 +35,25 @@ const char* label_of(std::size_t node) {
   return node < labels.size() ? labels[node].data() : "a node past the limit";
 }
 
-const char* operand_name(Operation operation, std::size_t slot) {
-  switch (operation) {
+const char* operand_name(const FusionNode& node, std::size_t slot) {
+  switch (node.operation) {
     case Operation::output:
       return "the value";
     case Operation::convolution:
       return slot == 0 ? "x" : "w";
     case Operation::norm:
       return std::array{"x", "scale", "bias"}.at(slot);
-    case Operation::scale:
-    case Operation::activation:
+    case Operation::elementwise:
+      return node.is_scale != 0 ? "x" : elementwise::input_name(node.formula.op.signature, slot);
     case Operation::sum:
       return "x";
     default:
       return slot == 0 ? "a" : "b";
   }
+}
+
+std::optional<FusionValue> value_if_set(FusionValue value) {
+  return value.is_set() ? std::optional(value) : std::nullopt;
 }
 
 /// A fusion with a mistake. It fails its check, and is refused as any such request is.
@@ -88,38 +93,63 @@ FusionValue FusionBuilder::matmul(FusionValue a, FusionValue b) {
 
 FusionValue FusionBuilder::layer_norm(FusionValue x, const FusionNorm& options) {
   const NormParameters norm{.norm = Norm::layer, .axes = options.axes, .epsilon = options.epsilon};
-  return add_node({.operation = Operation::norm, .norm = norm}, {x, options.scale, options.bias});
+  return add_node({.operation = Operation::norm, .norm = norm},
+                  {x, value_if_set(options.scale), value_if_set(options.bias)});
 }
 
 FusionValue FusionBuilder::rms_norm(FusionValue x, const FusionNorm& options) {
   const NormParameters norm{.norm = Norm::rms, .axes = options.axes, .epsilon = options.epsilon};
-  return add_node({.operation = Operation::norm, .norm = norm}, {x, options.scale, options.bias});
+  return add_node({.operation = Operation::norm, .norm = norm},
+                  {x, value_if_set(options.scale), value_if_set(options.bias)});
 }
 
 FusionValue FusionBuilder::group_norm(FusionValue x, const FusionGroupNorm& options) {
   const NormParameters norm{
       .norm = Norm::group, .groups = options.groups, .epsilon = options.epsilon};
-  return add_node({.operation = Operation::norm, .norm = norm}, {x, options.scale, options.bias});
+  return add_node({.operation = Operation::norm, .norm = norm},
+                  {x, value_if_set(options.scale), value_if_set(options.bias)});
 }
 
 FusionValue FusionBuilder::add(FusionValue a, FusionValue b) {
-  return add_node({.operation = Operation::add}, {a, b});
+  return binary(BinaryOp::add, a, b);
 }
 
 FusionValue FusionBuilder::subtract(FusionValue a, FusionValue b) {
-  return add_node({.operation = Operation::subtract}, {a, b});
+  return binary(BinaryOp::subtract, a, b);
 }
 
 FusionValue FusionBuilder::multiply(FusionValue a, FusionValue b) {
-  return add_node({.operation = Operation::multiply}, {a, b});
+  return binary(BinaryOp::multiply, a, b);
 }
 
 FusionValue FusionBuilder::scale(FusionValue x, double factor) {
-  return add_node({.operation = Operation::scale, .activation = {.blend = {.alpha = factor}}}, {x});
+  return add_node({.operation = Operation::elementwise,
+                   .formula = {BinaryOp::multiply, {0, factor}},
+                   .is_scale = 1},
+                  {x});
 }
 
-FusionValue FusionBuilder::activation(FusionValue x, Activation function) {
-  return add_node({.operation = Operation::activation, .activation = {function}}, {x});
+FusionValue FusionBuilder::activation(FusionValue x, Activation function,
+                                      const ActivationOptions& options) {
+  const elementwise::Parameters formula{.op = elementwise::Signature::activation,
+                                        .activation = {function, options}};
+  return add_node({.operation = Operation::elementwise, .formula = formula}, {x});
+}
+
+FusionValue FusionBuilder::unary(UnaryOp op, FusionValue x) {
+  return add_node({.operation = Operation::elementwise, .formula = {op}}, {x});
+}
+
+FusionValue FusionBuilder::binary(BinaryOp op, FusionValue a, FusionValue b) {
+  return add_node({.operation = Operation::elementwise, .formula = {op}}, {a, b});
+}
+
+FusionValue FusionBuilder::binary(BinaryOp op, FusionValue a, Scalar b) {
+  return add_node({.operation = Operation::elementwise, .formula = {op, {0, b}}}, {a});
+}
+
+FusionValue FusionBuilder::binary(BinaryOp op, Scalar a, FusionValue b) {
+  return add_node({.operation = Operation::elementwise, .formula = {op, {a}}}, {std::nullopt, b});
 }
 
 FusionValue FusionBuilder::sum(FusionValue x, const FusionSum& options) {
@@ -136,17 +166,17 @@ Result<Dims> FusionBuilder::shape(FusionValue value) const {
 }
 
 FusionValue FusionBuilder::add_tensor(Operation operation, TensorRef tensor,
-                                      std::initializer_list<FusionValue> operands) {
+                                      std::optional<FusionValue> value) {
   const bool reads = operation == Operation::input;
   const Role role{.name = label_of(identities_.size()),
                   .access = reads ? Access::read : Access::write,
                   .in_place = reads,
                   .rule = DTypeRule::shared};
   tensors_.emplace_back(role, std::move(tensor));
-  return add_node({.operation = operation, .tensor = tensors_.size() - 1}, operands);
+  return add_node({.operation = operation, .tensor = tensors_.size() - 1}, {value});
 }
 
-FusionValue FusionBuilder::add_node(FusionNode node, std::initializer_list<FusionValue> operands) {
+FusionValue FusionBuilder::add_node(FusionNode node, Operands operands) {
   static std::atomic<std::uint64_t> last_identity{0};
   if (!mistake_) {
     if (const Result<void> completed = complete(node, operands)) {
@@ -161,15 +191,13 @@ FusionValue FusionBuilder::add_node(FusionNode node, std::initializer_list<Fusio
 }
 
 /// Checks the node, and gives it its operands and shape.
-Result<void> FusionBuilder::complete(FusionNode& node,
-                                     std::initializer_list<FusionValue> operands) const {
+Result<void> FusionBuilder::complete(FusionNode& node, Operands operands) const {
   if (nodes_.size() == max_fusion_nodes) {
     return invalid("a fusion can have at most {} nodes", max_fusion_nodes);
   }
   for (std::size_t slot = 0; slot < operands.size(); ++slot) {
-    const FusionValue value = std::data(operands)[slot];
-    if (value.is_set() || slot == 0 || node.operation != Operation::norm) {
-      const Result<std::size_t> operand = find(value, operand_name(node.operation, slot));
+    if (const std::optional<FusionValue> value = std::data(operands)[slot]) {
+      const Result<std::size_t> operand = find(*value, operand_name(node, slot));
       CUACTOR_TRY(operand);
       node.operands[slot] = *operand;
     }

@@ -84,7 +84,13 @@ class FusionBuilder {
   FusionValue multiply(FusionValue a, FusionValue b);
   /// x times a number. Each new factor builds a plan.
   FusionValue scale(FusionValue x, double factor);
-  FusionValue activation(FusionValue x, Activation function);
+  FusionValue activation(FusionValue x, Activation function, const ActivationOptions& options = {});
+  /// As `Unary` and `Binary`, for the operations that take floating types. Each new number builds a
+  /// plan.
+  FusionValue unary(UnaryOp op, FusionValue x);
+  FusionValue binary(BinaryOp op, FusionValue a, FusionValue b);
+  FusionValue binary(BinaryOp op, FusionValue a, Scalar b);
+  FusionValue binary(BinaryOp op, Scalar a, FusionValue b);
   FusionValue sum(FusionValue x, const FusionSum& options = {});
 
   /// The value's shape, or the fusion's first mistake if that came no later than the value.
@@ -92,14 +98,17 @@ class FusionBuilder {
 
  protected:
   FusionValue add_tensor(FusionOperation operation, TensorRef tensor,
-                         std::initializer_list<FusionValue> operands);
+                         std::optional<FusionValue> value);
 
  private:
   friend Future<void> submit_fusion(SubmitQueue& queue, const RequestKind& kind,
                                     FusionBuilder& fusion);
 
-  FusionValue add_node(FusionNode node, std::initializer_list<FusionValue> operands);
-  Result<void> complete(FusionNode& node, std::initializer_list<FusionValue> operands) const;
+  /// Nothing stands for an operand that is left out, or is a number.
+  using Operands = std::initializer_list<std::optional<FusionValue>>;
+
+  FusionValue add_node(FusionNode node, Operands operands);
+  Result<void> complete(FusionNode& node, Operands operands) const;
   [[nodiscard]] Result<std::size_t> find(FusionValue value, const char* name) const;
 
   /// Those before the first mistake.
@@ -130,13 +139,14 @@ class Fusion : public detail::FusionBuilder {
  public:
   /// The tensor's elements as they are before the fusion runs. It may have any strides.
   FusionValue input(Tensor<T> tensor) {
-    return add_tensor(detail::FusionOperation::input, std::move(detail::Tensors::ref(tensor)), {});
+    return add_tensor(detail::FusionOperation::input, std::move(detail::Tensors::ref(tensor)),
+                      std::nullopt);
   }
 
   /// Writes the value to a tensor of its shape. That may be the very same view as an input, and
   /// must not overlap another input or output otherwise.
   void output(FusionValue value, Tensor<T> tensor) {
-    add_tensor(detail::FusionOperation::output, std::move(detail::Tensors::ref(tensor)), {value});
+    add_tensor(detail::FusionOperation::output, std::move(detail::Tensors::ref(tensor)), value);
   }
 };
 

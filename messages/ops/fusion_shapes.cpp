@@ -1,11 +1,14 @@
+#include <vector>
+
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/ops/activation_check.hpp>
 #include <cuactor/messages/ops/convolution.hpp>
-#include <cuactor/messages/ops/elementwise.hpp>
+#include <cuactor/messages/ops/elementwise/checks.hpp>
 #include <cuactor/messages/ops/fusion_shapes.hpp>
 #include <cuactor/messages/ops/matmul.hpp>
 #include <cuactor/messages/ops/norm_call.hpp>
 #include <cuactor/messages/ops/ranges.hpp>
+#include <cuactor/messages/ops/reduction/reduce.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -37,6 +40,27 @@ Result<Dims> norm_shape(const FusionNode& node, std::span<const FusionNode> earl
   return x;
 }
 
+Result<Dims> elementwise_node_shape(const FusionNode& node, std::span<const FusionNode> earlier,
+                                    DType dtype) {
+  const elementwise::Signature signature = node.formula.op.signature;
+  const Result<const elementwise::RowInfo*> row = elementwise::checked_row(node.formula.op);
+  CUACTOR_TRY(row);
+  // A fusion that is not floating is refused as a whole when it is sent.
+  if (dtypes::floating.contains(dtype)) {
+    CUACTOR_TRY(elementwise::check_runs_in(**row, "the fusion", dtype));
+  }
+  CUACTOR_TRY(check_activation(node.formula.activation, "the function", "options"));
+  std::vector<const Dims*> shapes(elementwise::arity_of(signature));
+  for (std::size_t slot = 0; slot < shapes.size(); ++slot) {
+    if (node.operands[slot] != FusionNode::none) {
+      shapes[slot] = &earlier[node.operands[slot]].shape;
+    } else if (node.is_scale == 0) {
+      CUACTOR_TRY(elementwise::check_number(node.formula, slot, dtype));
+    }
+  }
+  return elementwise::broadcast_inputs(signature, shapes);
+}
+
 }  // namespace
 
 Result<Dims> fusion_node_shape(const FusionNode& node, std::span<const FusionNode> earlier,
@@ -54,16 +78,15 @@ Result<Dims> fusion_node_shape(const FusionNode& node, std::span<const FusionNod
       return unnamed(product_shape(operand(0), operand(1)));
     case FusionOperation::norm:
       return norm_shape(node, earlier, operand(0));
-    case FusionOperation::add:
-    case FusionOperation::subtract:
-    case FusionOperation::multiply:
-      return unnamed(broadcast_shape(add_kind, operand(0), operand(1)));
+    case FusionOperation::elementwise:
+      return elementwise_node_shape(node, earlier, input.dtype);
     case FusionOperation::sum:
       return unnamed(reduced_shape(operand(0), node.sum));
-    default:
-      CUACTOR_TRY(check_activation(node.activation.activation, "the function", "options"));
-      return earlier[node.operands[0]].shape;
+    case FusionOperation::input:
+    case FusionOperation::output:
+      break;
   }
+  return node.shape;
 }
 
 }  // namespace cuactor::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <utility>
 
@@ -66,6 +67,29 @@ class CudnnFusionPlan final : public Plan {
     std::size_t place;
   };
 
+  Value describe_elementwise(const FusionNode& node, const std::vector<Value>& values,
+                             Spelling spelling) {
+    const elementwise::Parameters& formula = node.formula;
+    const Value a = values[node.operands[0]];
+    if (formula.op == elementwise::Signature::activation) {
+      return fused::activate(graph_, a, formula.activation, spelling);
+    }
+    if (formula.op == BinaryOp::multiply && node.operands[1] == FusionNode::none) {
+      return fused::scale(graph_, a, formula.numbers[1].real());
+    }
+    const Value b = values.at(node.operands[1]);
+    if (formula.op == BinaryOp::add) {
+      return graph_.add(a, b);
+    }
+    if (formula.op == BinaryOp::subtract) {
+      return fused::subtract(graph_, a, b);
+    }
+    if (formula.op == BinaryOp::multiply) {
+      return fused::multiply(graph_, a, b);
+    }
+    throw std::logic_error(fmt::format("a fusion's form cannot hold {}", name_of(node)));
+  }
+
   Value describe(const FusionForm& form, const FusionNode& node, const std::vector<Value>& values,
                  Spelling spelling) {
     const auto operand = [&](std::size_t slot) { return values[node.operands[slot]]; };
@@ -87,16 +111,8 @@ class CudnnFusionPlan final : public Plan {
             graph_, operand(0), operand(1),
             node.operands[2] == FusionNode::none ? std::nullopt : std::optional(operand(2)),
             node.norm);
-      case FusionOperation::add:
-        return graph_.add(operand(0), operand(1));
-      case FusionOperation::subtract:
-        return fused::subtract(graph_, operand(0), operand(1));
-      case FusionOperation::multiply:
-        return fused::multiply(graph_, operand(0), operand(1));
-      case FusionOperation::scale:
-        return fused::scale(graph_, operand(0), node.activation.blend.alpha);
-      case FusionOperation::activation:
-        return fused::activate(graph_, operand(0), node.activation.activation, spelling);
+      case FusionOperation::elementwise:
+        return describe_elementwise(node, values, spelling);
       case FusionOperation::sum:
         return fused::sum(graph_, operand(0));
     }
@@ -137,7 +153,7 @@ class Builder {
     for (const Spelling spelling :
          {Spelling::selecting, Spelling::arithmetic, Spelling::ready_made}) {
       if (!reasons.empty() && std::ranges::none_of(form->nodes, [&](const FusionNode& node) {
-            return fused::respells(spelling, node.activation.activation.kind);
+            return fused::respells(spelling, node.formula.activation.kind);
           })) {
         continue;
       }

@@ -1,0 +1,59 @@
+#pragma once
+
+// The GPU's fast kernels, for f32, f16 and bf16. Each holds the rows of one signature and cost.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <type_traits>
+
+#include <cuactor/kernels/elementwise/problem.hpp>
+#include <cuactor/kernels/elementwise/vector_operand.hpp>
+
+namespace cuactor::detail::elementwise {
+
+/// A problem's inputs and y, if y can be stored in whole vectors.
+struct VectorOperands {
+  static std::optional<VectorOperands> of(const Problem& problem, int width);
+
+  std::array<VectorOperand, most_inputs> inputs;
+  VectorOperand y;
+};
+
+/// Heavy formulas are bound by arithmetic, so more copies of them would only take time to compile.
+constexpr int vector_width(DType dtype, Cost cost) {
+  return cost == Cost::light ? static_cast<int>(vector_bytes / size_of(dtype)) : 4;
+}
+
+template <class T, Signature signature, Cost cost>
+struct VectorJob {
+  static constexpr int width = vector_width(dtype_of<T>, cost);
+  static constexpr int arity = arity_of(signature);
+  using First = std::conditional_t<signature == Signature::where, Bool, T>;
+  using Output = std::conditional_t<gives_bool(signature), Bool, T>;
+
+  /// Computes vector number `index`. All is read first, so an input may be y.
+  CUACTOR_HOST_DEVICE void operator()(std::int64_t index) const {
+    const std::uint32_t first = static_cast<std::uint32_t>(index) * width;
+    const auto leading = operands.inputs[0].template load<First, width>(first);
+    PackedVector<T, width> others[arity]{};
+    static_for<arity - 1>([&](int other) {
+      others[other] = operands.inputs[other + 1].template load<T, width>(first);
+    });
+
+    float inputs[arity][width];
+    operands.inputs[0].template unpack<First, width>(leading, inputs[0]);
+    static_for<arity - 1>([&](int other) {
+      operands.inputs[other + 1].template unpack<T, width>(others[other], inputs[other + 1]);
+    });
+    float results[width]{};
+    formula.apply_unrolled<RowsOf<signature, cost>>(inputs, results);
+    operands.y.template store<Output, width>(first, results);
+  }
+
+  VectorOperands operands;
+  Formula formula;
+};
+
+}  // namespace cuactor::detail::elementwise

@@ -1,0 +1,118 @@
+#pragma once
+
+// A vector is a run of `width` elements in the order of y's memory, which one GPU thread computes.
+// Each operand finds its share of a vector in the cheapest way that its own layout allows, so one
+// awkward input does not slow the others.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+
+#include <cuactor/kernels/common/aligned_vector.hpp>
+#include <cuactor/kernels/common/divisor.hpp>
+
+namespace cuactor::detail::elementwise {
+
+/// Elements as they were loaded. Unpacking them would wait for the load, so a thread first starts
+/// the loads of all its inputs.
+template <class T, int width>
+using PackedVector = AlignedVector<std::uint32_t, width * sizeof(T) / sizeof(std::uint32_t)>;
+
+class VectorOperand {
+ public:
+  enum class Reach : std::uint8_t {
+    number,    ///< It has no tensor.
+    whole,     ///< One aligned load or store.
+    repeated,  ///< One element, which is broadcast along the vector.
+    gathered,  ///< A load for each element.
+  };
+
+  VectorOperand() = default;
+  explicit VectorOperand(float number) : number_(number) {}
+
+  /// For a tensor that broadcasts to `y`, or is `y`. None if it needs more than four axes, or
+  /// offsets of more than 31 bits.
+  static std::optional<VectorOperand> of(const TensorView& tensor, const Layout& y, int width);
+
+  [[nodiscard]] Reach reach() const { return reach_; }
+
+  /// Loads the vector that starts with element number `first`.
+  template <class T, int width>
+  [[nodiscard]] CUACTOR_HOST_DEVICE PackedVector<T, width> load(std::uint32_t first) const {
+    const T* data = static_cast<const T*>(data_);
+    PackedVector<T, width> packed{};
+    T elements[width];
+    if (reach_ == Reach::gathered) {
+      const auto at = offsets<width>(first);
+      static_for<width>([&](int component) { elements[component] = data[at[component]]; });
+      memcpy(&packed, elements, sizeof packed);
+    } else if (reach_ != Reach::number) {
+      const T* from = data + offsets<1>(first)[0];
+      if (reach_ == Reach::whole) {
+        return *reinterpret_cast<const PackedVector<T, width>*>(from);
+      }
+      static_for<width>([&](int component) { elements[component] = *from; });
+      memcpy(&packed, elements, sizeof packed);
+    }
+    return packed;
+  }
+
+  template <class T, int width>
+  CUACTOR_HOST_DEVICE void unpack(const PackedVector<T, width>& packed,
+                                  float (&values)[width]) const {
+    if (reach_ == Reach::number) {
+      static_for<width>([&](int component) { values[component] = number_; });
+      return;
+    }
+    T elements[width];
+    memcpy(static_cast<void*>(elements), &packed, sizeof packed);
+    static_for<width>(
+        [&](int component) { values[component] = convert<float>(elements[component]); });
+  }
+
+  /// Only if its reach is `whole`.
+  template <class T, int width>
+  CUACTOR_HOST_DEVICE void store(std::uint32_t first, const float (&values)[width]) const {
+    AlignedVector<T, width> vector;
+    static_for<width>(
+        [&](int component) { vector.values[component] = convert<T>(values[component]); });
+    vector.store(static_cast<T*>(data_) + offsets<1>(first)[0]);
+  }
+
+ private:
+  static constexpr int most_axes = 4;
+
+  /// Those of `count` elements, from number `first` on.
+  template <int count>
+  [[nodiscard]] CUACTOR_HOST_DEVICE std::array<std::uint32_t, count> offsets(
+      std::uint32_t first) const {
+    std::array<std::uint32_t, count> found{};
+    std::uint32_t rest[count];
+    static_for<count>([&](int which) { rest[which] = first + which; });
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
+    for (int axis = 0; axis < inner_axes_; ++axis) {
+      static_for<count>([&](int which) {
+        const auto [quotient, position] = sizes_[axis].divide(rest[which]);
+        found[which] += position * strides_[axis];
+        rest[which] = quotient;
+      });
+    }
+    static_for<count>([&](int which) { found[which] += rest[which] * outer_stride_; });
+    return found;
+  }
+
+  void* data_ = nullptr;
+  float number_ = 0;
+  Reach reach_ = Reach::number;
+  // The merged axes, innermost first. The outermost needs no size.
+  int inner_axes_ = 0;
+  std::array<Divisor, most_axes - 1> sizes_{Divisor(1), Divisor(1), Divisor(1)};
+  std::array<std::uint32_t, most_axes - 1> strides_{};
+  std::uint32_t outer_stride_ = 0;
+};
+
+}  // namespace cuactor::detail::elementwise
