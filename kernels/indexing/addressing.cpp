@@ -2,7 +2,6 @@
 #include <optional>
 
 #include <cuactor/kernels/indexing/addressing.hpp>
-#include <cuactor/kernels/indexing/chunks.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -46,6 +45,16 @@ Lookups lookups_of(const IndexingTensors& tensors, IndexingForm form, std::size_
   return lookups;
 }
 
+/// A bundle takes one chunk from each quarter of a row. That needs quarters which are long enough
+/// for neighbouring threads to read whole cache lines.
+std::int64_t bundle_spacing(std::int64_t row_length, std::int64_t chunk, DType dtype) {
+  constexpr std::int64_t least_chunks = 8;
+  const std::int64_t quarter = row_length / Chunks::bundle_size;
+  const bool is_widest = static_cast<std::size_t>(chunk) * size_of(dtype) == vector_bytes;
+  const bool divides = row_length % (Chunks::bundle_size * chunk) == 0;
+  return is_widest && divides && quarter >= least_chunks * chunk ? quarter : 0;
+}
+
 }  // namespace
 
 Addressing Addressing::of(const IndexingTensors& tensors, const IndexingParameters& parameters,
@@ -77,23 +86,27 @@ Addressing Addressing::of(const IndexingTensors& tensors, const IndexingParamete
       continue;
     }
     result.lookup_shape[axis] = 1;
-    const std::int64_t length = std::min(detail::chunk_length(tensors.dense, axis),
-                                         detail::chunk_length(tensors.indexed, *indexed));
-    if (in_chunks && length > result.chunk_length) {
-      result.chunk_length = static_cast<int>(length);
+    const std::int64_t length =
+        std::min(chunk_length(tensors.dense, axis), chunk_length(tensors.indexed, *indexed));
+    if (in_chunks && length > result.chunks.length) {
+      result.chunks.length = static_cast<int>(length);
       chunk_axis = axis;
     }
   }
 
   if (tensors.dense.count() == 0) {
-    result.chunk_length = 0;
+    result.chunks.length = 0;
+  } else if (result.chunks.length > 1) {
+    result.chunks.spacing =
+        bundle_spacing(shape[chunk_axis], result.chunks.length, tensors.dense.dtype);
   }
   for (Layout* layout :
        {&result.dense, &result.indexed, &result.indices, &result.lookup, &result.group}) {
-    if (result.chunk_length == 0) {
+    if (result.chunks.length == 0) {
       layout->shape = result.lookup_shape;
-    } else if (result.chunk_length > 1) {
-      step_by_chunks(*layout, chunk_axis, result.chunk_length);
+    } else if (result.chunks.length > 1) {
+      step_by_chunks(*layout, chunk_axis, result.chunks.length);
+      layout->shape[chunk_axis] /= result.chunks.spacing == 0 ? 1 : Chunks::bundle_size;
     }
   }
   return result;

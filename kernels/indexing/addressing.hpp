@@ -9,6 +9,7 @@
 #include <array>
 #include <cstdint>
 
+#include <cuactor/kernels/indexing/chunks.hpp>
 #include <cuactor/kernels/indexing/indices.hpp>
 #include <cuactor/kernels/indexing/parameters.hpp>
 
@@ -80,9 +81,9 @@ struct Addressing {
   /// That shape, with size one along the axes of a slice.
   Dims lookup_shape;
   std::int64_t groups = 1;
-  /// The elements that a step moves. It is zero if slices are empty: the shape is then
-  /// `lookup_shape`, so that the indices are still checked.
-  int chunk_length = 1;
+  /// What a step moves. That is nothing if slices are empty: the shape is then `lookup_shape`, so
+  /// that the indices are still checked.
+  Chunks chunks{};
 };
 
 }  // namespace cuactor::detail

@@ -15,7 +15,7 @@ GatherJob GatherJob::of(const Arguments& arguments) {
   const double missing =
       dtypes::floating.contains(y.dtype) ? std::numeric_limits<double>::quiet_NaN() : 0;
   return {OffsetCalculator<3>({&addressing.dense, &addressing.indexed, &addressing.indices}),
-          addressing.lookups, ChunkMover(y, x, missing), addressing.chunk_length};
+          addressing.lookups, ChunkMover(y, x, missing), addressing.chunks};
 }
 
 const Kernel gather_kernel{.mock = {.launch = launch_on_host<job_on_host<GatherJob>>},

@@ -6,24 +6,25 @@
 
 namespace cuactor::detail {
 
-/// Writes one chunk of y, for a gather of any form. The tensors are x, indices, y and status.
+/// Writes one chunk or bundle of y, for a gather of any form. The tensors are x, indices, y and
+/// status.
 struct GatherJob {
   static GatherJob of(const Arguments& arguments);
 
-  [[nodiscard]] std::int64_t count() const { return chunks.count(); }
+  [[nodiscard]] std::int64_t count() const { return steps.count(); }
   CUACTOR_HOST_DEVICE void operator()(std::int64_t index) const {
-    const auto [in_y, in_x, in_indices] = chunks.at(index);
+    const auto [in_y, in_x, in_indices] = steps.at(index);
     if (const Lookups::Target target = lookups.find(in_indices); target.is_good) {
-      mover.move(in_y, in_x + target.offset, chunk_length);
+      mover.move(in_y, in_x + target.offset, chunks);
     } else {
-      mover.fill(in_y, chunk_length);
+      mover.fill(in_y, chunks);
     }
   }
 
-  OffsetCalculator<3> chunks;
+  OffsetCalculator<3> steps;
   Lookups lookups;
   ChunkMover mover;
-  int chunk_length;
+  Chunks chunks;
 };
 
 extern const Kernel gather_kernel;

@@ -20,8 +20,7 @@ AppendToCacheJob AppendToCacheJob::of(const Arguments& arguments) {
   std::size_t chunk_axis = 0;
   std::int64_t length = 1;
   for (std::size_t other = 1; other < x.rank(); ++other) {
-    const std::int64_t longest =
-        std::min(detail::chunk_length(x, other), detail::chunk_length(cache, other));
+    const std::int64_t longest = std::min(chunk_length(x, other), chunk_length(cache, other));
     if (other != axis && longest > length) {
       chunk_axis = other;
       length = longest;
@@ -38,9 +37,9 @@ AppendToCacheJob AppendToCacheJob::of(const Arguments& arguments) {
   const auto row_stride = [](const TensorView& one_each) {
     return one_each.count() > 1 ? one_each.strides[0] : 0;
   };
-  return {.chunks = OffsetCalculator<4>({&from, &to, &row, &token}),
+  return {.steps = OffsetCalculator<4>({&from, &to, &row, &token}),
           .mover = ChunkMover(cache, x),
-          .chunk_length = static_cast<int>(length),
+          .chunks = {static_cast<int>(length)},
           .circular = given.circular != 0,
           .rows = x.shape[0],
           .tokens = x.shape[axis],

@@ -14,15 +14,15 @@ struct AppendToCacheJob {
   static AppendToCacheJob of(const Arguments& arguments);
 
   /// The first indices also check one row each, even if x has no elements.
-  [[nodiscard]] std::int64_t count() const { return std::max(chunks.count(), rows); }
+  [[nodiscard]] std::int64_t count() const { return std::max(steps.count(), rows); }
   CUACTOR_HOST_DEVICE void operator()(std::int64_t index) const {
     if (index < rows) {
       check(row_at(index));
     }
-    if (index < chunks.count()) {
-      const auto [in_x, in_cache, row, token] = chunks.at(index);
+    if (index < steps.count()) {
+      const auto [in_x, in_cache, row, token] = steps.at(index);
       if (const std::int64_t place = place_of(row_at(row), token); place >= 0) {
-        mover.move(in_cache + (place * token_stride), in_x, chunk_length);
+        mover.move(in_cache + (place * token_stride), in_x, chunks);
       }
     }
   }
@@ -70,9 +70,9 @@ struct AppendToCacheJob {
   }
 
   /// The offsets in x and in the cache's first token, the row, and the token.
-  OffsetCalculator<4> chunks;
+  OffsetCalculator<4> steps;
   ChunkMover mover;
-  int chunk_length;
+  Chunks chunks;
   bool circular;
   std::int64_t rows;
   std::int64_t tokens;

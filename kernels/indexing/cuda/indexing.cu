@@ -1,6 +1,8 @@
 #include <cuactor/kernels/indexing/cuda/jobs.cuh>
 #include <cuactor/kernels/indexing/gather.hpp>
+#include <cuactor/kernels/indexing/range.hpp>
 #include <cuactor/kernels/indexing/take_status.hpp>
+#include <cuactor/kernels/indexing/triangle.hpp>
 
 namespace cuactor::detail {
 
@@ -10,6 +12,14 @@ Result<void> gather_on_cuda(DeviceStream& stream, const Arguments& arguments) {
 
 Result<void> take_status_on_cuda(DeviceStream& stream, const Arguments& arguments) {
   return job_on_cuda<TakeStatusJob>(stream, arguments, "the kernel that clears a status");
+}
+
+Result<void> range_on_cuda(DeviceStream& stream, const Arguments& arguments) {
+  return job_on_cuda<RangeJob>(stream, arguments, "the range kernel");
+}
+
+Result<void> triangle_on_cuda(DeviceStream& stream, const Arguments& arguments) {
+  return job_on_cuda<TriangleJob>(stream, arguments, "the triangle kernel");
 }
 
 }  // namespace cuactor::detail

@@ -56,5 +56,11 @@ inline Field reads_indices(const char* name, AnyTensor& indices) {
   return reads(name, indices).of(dtypes::index);
 }
 
+/// What `compute` gives for a request that updates `output` in place, and so cannot allocate it.
+template <ElementOrAny T>
+Tensor<T> existing_output(OutputMaker& maker, const char* name, Tensor<T>& output) {
+  return maker.make(output, shape_of_input(name, Tensors::ref(output)), output.dtype());
+}
+
 }  // namespace detail
 }  // namespace cuactor

@@ -45,8 +45,7 @@ Future<void> submit(SubmitQueue& queue, AppendToCache<T>& request) {
 /// Gives the cache, which must be set.
 template <ElementOrAny T>
 Tensor<T> make_outputs(OutputMaker& maker, AppendToCache<T>& request) {
-  const TensorRef& cache = Tensors::ref(request.cache);
-  return maker.make(request.cache, shape_of_input("cache", cache), cache.dtype);
+  return existing_output(maker, "cache", request.cache);
 }
 
 }  // namespace detail

@@ -38,16 +38,15 @@ TEST_CASE("Gathers match NumPy", "[device][indexing]") {
 }
 
 TEST_CASE("Gathers match the mock on random cases", "[device][indexing]") {
-  check_random_cases(family,
-                     [](Draws& draws) { return case_of(draws, draw_selection(draws, true)); });
+  check_random_cases(family, [](Draws& draws) { return case_of(draws, draw_selection(draws)); });
 }
 
-TEST_CASE("A gather moves rows in chunks of every size", "[device][indexing]") {
+TEST_CASE("A gather moves rows in chunks of every size, and in bundles", "[device][indexing]") {
   Draws draws(1);
   std::vector<OperationCase> cases;
-  for (const std::int64_t size : {1, 2, 4, 8, 48}) {
+  for (const std::int64_t size : {1, 2, 4, 8, 16, 128}) {
     cases.push_back(case_of(draws, {"", {3, size}, {{4}, {2, 3, -3, 1}, DType::i32}, {4, size}}));
-    cases.back().dtypes = {DType::boolean, DType::bf16, DType::f32};
+    cases.back().dtypes = {size > 16 ? DType::f32 : DType::u8};
   }
   check_against_mock(family, cases);
 }

@@ -55,13 +55,13 @@ inline Selection draw_tuples(Draws& draws, const Dims& indexed, std::int64_t bat
   return drawn;
 }
 
-inline Selection draw_selection(Draws& draws, bool with_batch_axes) {
+inline Selection draw_selection(Draws& draws) {
   const Dims indexed = random_shape(draws, 1, 5);
   const std::int64_t rank = std::ssize(indexed);
   const std::int64_t axis = draws.between(0, rank - 1);
   const std::int64_t form = draws.between(0, 2);
   if (form == 2) {
-    return draw_tuples(draws, indexed, with_batch_axes ? axis : 0);
+    return draw_tuples(draws, indexed, axis * draws.between(0, 1));
   }
   Selection drawn{.form = form == 0 ? "" : "Elements",
                   .indexed = indexed,

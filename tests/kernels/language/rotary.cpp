@@ -51,7 +51,7 @@ TEST_CASE("Rotary embeddings match PyTorch", "[device][language]") {
 }
 
 TEST_CASE("Rotary embeddings match the mock on random cases", "[device][language]") {
-  check_random_cases(family, draw_rotation, 200);
+  check_random_cases(family, draw_rotation);
 }
 
 TEST_CASE_METHOD(Indexing, "A rotary embedding takes heads as a projection leaves them",
