@@ -1,6 +1,7 @@
 #pragma once
 
-// Where pooling's windows lie, for the host and CUDA alike.
+// Where pooling's windows lie, for the host and CUDA alike. Dilation costs divisions, so it is a
+// template argument: with `dilated` false, every dilation must be one.
 
 #include <algorithm>
 #include <array>
@@ -65,6 +66,15 @@ struct PoolGeometry {
     std::int64_t window = 1;
     std::int64_t before = 0;
     std::int64_t after = 0;
+    std::int64_t dilation = 1;
+
+    /// How many of a window's taps lie less than `distance` past its start.
+    [[nodiscard]] CUACTOR_HOST_DEVICE std::int64_t taps_within(std::int64_t distance) const {
+      if (distance <= 0) {
+        return 0;
+      }
+      return std::min(dilation == 1 ? distance : ((distance - 1) / dilation) + 1, window);
+    }
   };
 
   static PoolGeometry of(const Layout& x, const Layout& y, const PoolParameters& parameters);
@@ -75,32 +85,44 @@ struct PoolGeometry {
   Blend blend;
 
   /// For the window that starts at `padded_start`, counted from the start of the padding.
+  template <bool dilated = false>
   [[nodiscard]] CUACTOR_HOST_DEVICE Span span(std::size_t index, std::int64_t padded_start) const {
     const Axis& axis = axes[index];
     const std::int64_t start = padded_start - axis.before;
-    const std::int64_t end = std::min(start + axis.window, axis.input + axis.after);
-    const std::int64_t begin = std::max<std::int64_t>(start, 0);
-    const std::int64_t size = std::min(end, axis.input) - begin;
-    return {begin, size, mode == PoolMode::average ? end - start : size};
+    if constexpr (dilated) {
+      const std::int64_t skipped = axis.taps_within(-start);
+      const std::int64_t size = axis.taps_within(axis.input - start) - skipped;
+      return {start + (skipped * axis.dilation), size,
+              mode == PoolMode::average ? axis.taps_within(axis.input + axis.after - start) : size};
+    } else {
+      const std::int64_t end = std::min(start + axis.window, axis.input + axis.after);
+      const std::int64_t begin = std::max<std::int64_t>(start, 0);
+      const std::int64_t size = std::min(end, axis.input) - begin;
+      return {begin, size, mode == PoolMode::average ? end - start : size};
+    }
   }
 
+  template <bool dilated = false>
   [[nodiscard]] CUACTOR_HOST_DEVICE PoolBox box(const Outputs::Offsets& output) const {
     PoolBox box{.first = output[1]};
     for (std::size_t index = 0; index < max_spatial_rank; ++index) {
-      const Span covered = span(index, output[2 + index]);
+      const Span covered = span<dilated>(index, output[2 + index]);
       box.first += covered.begin * axes[index].x_stride;
       box.sizes[index] = covered.size;
       box.strides[index] = axes[index].x_stride;
+      if (dilated && covered.size > 1) {
+        box.strides[index] *= axes[index].dilation;
+      }
     }
     return box;
   }
 
   /// What divides the maximum or the sum over an output's box. It may not fit an integer.
-  template <class Real>
+  template <class Real, bool dilated = false>
   [[nodiscard]] CUACTOR_HOST_DEVICE Real divisor(const Outputs::Offsets& output) const {
     Real product = 1;
     for (std::size_t index = 0; mode != PoolMode::max && index < max_spatial_rank; ++index) {
-      product *= static_cast<Real>(span(index, output[2 + index]).counted);
+      product *= static_cast<Real>(span<dilated>(index, output[2 + index]).counted);
     }
     return product;
   }

@@ -77,7 +77,7 @@ struct PoolGradient {
                       [&](int component) { return sums[component]; });
   }
 
-  template <std::size_t index, class Real, class Function>
+  template <std::size_t index, bool dilated = false, class Real, class Function>
   CUACTOR_HOST_DEVICE void for_each_holder(const Inputs::Offsets& input, const Holder<Real>& outer,
                                            const Function& function) const {
     if constexpr (index == max_spatial_rank) {
@@ -86,16 +86,20 @@ struct PoolGradient {
       const Axis& axis = axes[index];
       const std::int64_t position = input[3 + index];
       const std::int64_t padded = position + geometry.axes[index].before;
-      const std::int64_t window = geometry.axes[index].window;
-      const std::int64_t first = padded < window ? 0 : ((padded - window) / axis.step) + 1;
+      const std::int64_t dilation = dilated ? geometry.axes[index].dilation : 1;
+      const std::int64_t extent = ((geometry.axes[index].window - 1) * dilation) + 1;
+      const std::int64_t first = padded < extent ? 0 : ((padded - extent) / axis.step) + 1;
       for (std::int64_t output = first; output < axis.outputs && output * axis.step <= padded;
            ++output) {
-        const PoolGeometry::Span span = geometry.span(index, output * axis.step);
+        if ((padded - (output * axis.step)) % dilation != 0) {
+          continue;  // The element lies between this window's taps.
+        }
+        const PoolGeometry::Span span = geometry.span<dilated>(index, output * axis.step);
         const Holder<Real> holder{outer.dy + (output * axis.dy_stride),
                                   outer.winner + (output * axis.winner_stride),
-                                  (outer.index * span.size) + (position - span.begin),
+                                  (outer.index * span.size) + ((position - span.begin) / dilation),
                                   outer.divisor * static_cast<Real>(span.counted)};
-        for_each_holder<index + 1>(input, holder, function);
+        for_each_holder<index + 1, dilated>(input, holder, function);
       }
     }
   }

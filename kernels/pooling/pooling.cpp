@@ -1,8 +1,10 @@
 #include <vector>
 
+#include <cuactor/kernels/common/host_loop.hpp>
 #include <cuactor/kernels/common/reduction.hpp>
 #include <cuactor/kernels/core/host.hpp>
 #include <cuactor/kernels/epilogue/sums.hpp>
+#include <cuactor/kernels/general_pooling/general_pooling.hpp>
 #include <cuactor/kernels/pooling/gradient.hpp>
 #include <cuactor/kernels/pooling/pooling.hpp>
 
@@ -21,6 +23,10 @@ void pool(T* y, const T* x, const PoolGeometry& geometry) {
 }
 
 void pool_on_host(const Arguments& arguments) {
+  if (needs_general_pool(arguments)) {
+    HostLoop{}(arguments.tensors[1].count(), GeneralPool(arguments));
+    return;
+  }
   const TensorView& x = arguments.tensors[0];
   const TensorView& y = arguments.tensors[1];
   const auto geometry = PoolGeometry::of(x, y, arguments.parameters<PoolParameters>());
@@ -30,30 +36,20 @@ void pool_on_host(const Arguments& arguments) {
   });
 }
 
-template <class T>
-std::vector<std::int64_t> find_winners(const T* x, const PoolGeometry& geometry) {
-  std::vector<std::int64_t> winners(static_cast<std::size_t>(geometry.outputs.count()));
-  geometry.outputs.for_each([&](const PoolGeometry::Outputs::Offsets& output) {
-    Winner<double> winner;
-    std::int64_t index = 0;
-    geometry.box(output).for_each(
-        [&](std::int64_t at) { winner.take(convert<double>(x[at]), index++); });
-    winners[static_cast<std::size_t>(output[0])] = winner.index;
-  });
-  return winners;
-}
-
 void pool_backward_on_host(const Arguments& arguments) {
   const TensorView& x = arguments.tensors[0];
   const TensorView& dy = arguments.tensors[1];
   const TensorView& dx = arguments.tensors[2];
-  const auto gradient =
-      PoolGradient::of(x.present ? x : dx, dy, dx, arguments.parameters<PoolParameters>());
+  const auto given = arguments.parameters<PoolParameters>();
+  std::vector<std::int64_t> winners(
+      static_cast<std::size_t>(given.mode == PoolMode::max ? dy.count() : 0));
+  if (is_dilated(given)) {
+    run_general_pool_backward(arguments, winners.data(), HostLoop{});
+    return;
+  }
+  const auto gradient = PoolGradient::of(x.present ? x : dx, dy, dx, given);
+  HostLoop{}(std::ssize(winners), NoteWinners{gradient.geometry, AnyElements(x), winners.data()});
   visit_floating(dx.dtype, [&]<class T>() {
-    std::vector<std::int64_t> winners;
-    if (gradient.geometry.mode == PoolMode::max) {
-      winners = find_winners(static_cast<const T*>(x.data), gradient.geometry);
-    }
     gradient.inputs.for_each([&](const PoolGradient::Inputs::Offsets& input) {
       gradient.gather<double, 1>(static_cast<T*>(dx.data), static_cast<const T*>(dy.data),
                                  winners.data(), input);
@@ -85,7 +81,8 @@ PoolGeometry PoolGeometry::of(const Layout& x, const Layout& y, const PoolParame
                    .x_stride = x.strides[axis + 2],
                    .window = window.size[axis],
                    .before = window.before[axis],
-                   .after = window.after[axis]};
+                   .after = window.after[axis],
+                   .dilation = window.dilation[axis]};
   }
   const auto& [depth, height, width] = starts;
   return {.outputs = Outputs({&y, &channels, &depth, &height, &width}),

@@ -5,7 +5,7 @@
 
 namespace cuactor::detail {
 
-/// Tensors: x, y.
+/// Tensors: x, y, indices (optional).
 extern const Kernel pool_forward_kernel;
 /// Tensors: x (present for a maximum), dy, dx.
 extern const Kernel pool_backward_kernel;
@@ -14,7 +14,7 @@ Result<void> pool_on_cuda(DeviceStream& stream, const Arguments& arguments);
 Result<std::unique_ptr<Plan>> plan_pool_backward_on_cuda(Context& context,
                                                          const Arguments& arguments);
 /// Launches a max pool of f16 or bf16 images, channels last, with windows of up to 3 by 3. Gives
-/// false for any other.
+/// false for any other. The request must not be one that `needs_general_pool`.
 bool launch_small_maxima(DeviceStream& stream, const Arguments& arguments);
 
 }  // namespace cuactor::detail

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <concepts>
+#include <cstdint>
+
 #include <cuactor/kernels/pooling/parameters.hpp>
 #include <cuactor/messages/ops/window.hpp>
 #include <cuactor/messages/request/request.hpp>
@@ -7,27 +10,30 @@
 namespace cuactor {
 
 namespace detail {
+template <class T>
+concept Poolable = FloatingInt8OrAny<T> || std::same_as<T, std::uint8_t>;
+
 Result<Dims> pooled_shape(const PoolParameters& parameters, const TensorRef& x);
 
 template <class Pool>
 PoolParameters pool_parameters(const Pool& request) {
   const Dims& stride = request.stride.empty() ? request.window : request.stride;
   return {.mode = request.mode,
-          .window = resolve_window(request.window, request.padding, stride),
+          .window = resolve_window(request.window, request.padding, stride, request.dilation),
           .ceiling = request.ceiling,
           .blend = {request.alpha, request.beta}};
 }
 }  // namespace detail
 
 /// Slides a window over the one to three spatial axes of x, and writes each window's maximum or
-/// average to y. Along an axis, y's size is `(size + before + after - window) / stride + 1`,
-/// rounded down unless `ceiling` is set. A window as large as x makes a global pool.
+/// average to y. Along an axis, a window spans `extent = (window - 1) * dilation + 1`, and y's size
+/// is `(size + before + after - extent) / stride + 1`, rounded down unless `ceiling` is set. A
+/// window as large as x makes a global pool.
 ///
-/// As in PyTorch, each end's padding is at most half the window, and no spatial axis of x is empty,
-/// so every window holds an element. A NaN in a window gives NaN. Sums are kept in at least f32
-/// (f64 for f64). For i8 they are exact, and y is rounded to nearest and saturated once. Both
-/// tensors may have any strides, and must not overlap.
-template <FloatingInt8OrAny T>
+/// Every window must hold an element of x. A NaN in a window gives NaN. Sums are kept in at least
+/// f32 (f64 for f64). For i8 and u8 they are exact, and y is rounded to nearest and saturated once.
+/// The tensors may have any strides, and must not overlap.
+template <detail::Poolable T>
 struct PoolForward {
   /// [N, C, ...], whatever its layout in memory.
   Tensor<T> x{};
@@ -46,6 +52,12 @@ struct PoolForward {
   double alpha = 1;
   /// With 0, y is not read.
   double beta = 0;
+  /// The distance between a window's taps. Left empty, it is one.
+  Dims dilation{};
+  /// Optional, for a maximum, and of y's shape. It gets the place in x of the first of each
+  /// window's largest elements, or of its last NaN.
+  Tensor<std::int64_t> indices{};
+  PoolIndexing indexing = PoolIndexing::within_channel;
 
   /// The shape that y must have, or what is wrong with the other fields. It needs no y.
   [[nodiscard]] Result<Dims> output_shape() const {
@@ -71,6 +83,7 @@ struct PoolBackward {
   double alpha = 1;
   /// With 0, dx is not read.
   double beta = 0;
+  Dims dilation{};
 };
 
 namespace detail {
@@ -78,11 +91,14 @@ namespace detail {
 extern const RequestKind pool_forward_kind;
 extern const RequestKind pool_backward_kind;
 
-template <FloatingInt8OrAny T>
+template <Poolable T>
 Future<void> submit(SubmitQueue& queue, PoolForward<T>& request) {
+  PoolParameters parameters = pool_parameters(request);
+  parameters.indexing = request.indexing;
   return submit_call(queue, pool_forward_kind,
-                     {reads("x", request.x), writes("y", request.y, request.beta != 0)},
-                     pool_parameters(request));
+                     {reads("x", request.x), writes("y", request.y, request.beta != 0),
+                      writes("indices", request.indices).optional()},
+                     parameters);
 }
 
 template <FloatingOrAny T>

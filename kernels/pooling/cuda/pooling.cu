@@ -2,6 +2,7 @@
 #include <cuactor/kernels/common/cuda/thread_group.cuh>
 #include <cuactor/kernels/common/reduction.hpp>
 #include <cuactor/kernels/epilogue/sums.hpp>
+#include <cuactor/kernels/general_pooling/general_pooling.hpp>
 #include <cuactor/kernels/pooling/gradient.hpp>
 #include <cuactor/kernels/pooling/pooling.hpp>
 
@@ -167,6 +168,10 @@ class BackwardPlan final : public Plan {
     return winners_ * sizeof(std::int64_t);
   }
   Result<void> run(DeviceStream& stream, const Arguments& arguments, void* workspace) override {
+    if (is_dilated(arguments.parameters<PoolParameters>())) {
+      return general_pool_backward_on_cuda(stream, arguments,
+                                           static_cast<std::int64_t*>(workspace));
+    }
     return visit_floating(arguments.tensors[2].dtype, [&]<class T>() {
       const auto enqueue =
           comes_in_packs(arguments) ? launch_backward<T, full_width<T>> : launch_backward<T, 1>;
@@ -188,6 +193,9 @@ Result<std::unique_ptr<Plan>> plan_pool_backward_on_cuda(Context& /*context*/,
 }
 
 Result<void> pool_on_cuda(DeviceStream& stream, const Arguments& arguments) {
+  if (needs_general_pool(arguments)) {
+    return general_pool_on_cuda(stream, arguments);
+  }
   if (launch_small_maxima(stream, arguments)) {
     return check_launch("the max pooling kernel");
   }

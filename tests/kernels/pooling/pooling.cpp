@@ -227,8 +227,8 @@ TEST_CASE("A bad pooling is refused with its reason", "[device][pooling]") {
   refuses({.x = x, .window = {2, 2}, .stride = {1, -1}}, "stride is [1, -1]");
   refuses({.x = x, .window = {2, 2}, .padding = {-1, 0}}, "padding is [-1, 0]");
   refuses({.x = x, .window = {2, 2}, .padding = {INT64_MAX, 0}}, "overflows");
-  refuses({.x = x, .window = {3, 3}, .padding = Padding::ends({1, 1}, {1, 2})},
-          "padding is 2 along axis 3, but must be at most half the window of 3");
+  refuses({.x = x, .window = {3, 3}, .padding = Padding::ends({1, 1}, {1, 4})},
+          "padding is 1 and 4 along axis 3, so window 2 holds none of x's 4 elements there");
   refuses({.x = zeros({1, 2, 0, 4}), .window = {2, 2}, .padding = {1, 1}}, "must not be empty");
   refuses({.x = x, .mode = PoolMode{7}, .window = {2, 2}}, "mode is 7");
 

@@ -1,37 +1,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include <cuactor/messages/ops/pooling.hpp>
-
-#include "support/family.hpp"
+#include "kernels/pooling/requests.hpp"
 
 namespace cuactor::test::pooling_gradients_tests {
 namespace {
 
-template <class Request>
-Request configured(Request request, const Call& call) {
-  request.mode = static_cast<PoolMode>(call.integer("mode"));
-  request.window = call.dims("window");
-  request.padding = Padding::ends(call.dims("before"), call.dims("after"));
-  request.stride = call.dims("stride");
-  request.ceiling = call.flag("ceiling");
-  request.alpha = call.number("alpha", 1);
-  request.beta = call.number("beta");
-  return request;
-}
-
-Future<void> send(const Sender& sender, const Call& call) {
-  return detail::visit_floating(call.dtype, [&]<class T>() {
-    if (call.is("PoolForward")) {
-      return sender.send(
-          configured(PoolForward<T>{call.tensor<T>("x"), call.tensor<T>("y")}, call));
-    }
-    return sender.send(configured(
-        PoolBackward<T>{call.tensor<T>("x"), call.tensor<T>("dy"), call.tensor<T>("dx")}, call));
-  });
-}
-
-const Family family{"pooling", send};
+const Family family{"pooling", send_pool};
 
 OperationCase draw_forward(Draws& draws, Dims x, std::int64_t largest) {
   const std::int64_t ceiling = draws.between(0, 1);
