@@ -1,7 +1,7 @@
 #pragma once
 
-// Each enumerator here has a row in table.hpp. They start at 1, so that a request whose `op` was
-// left out is refused. New ones are appended.
+// Each operation here has a row in table.hpp. New ones are appended. `unset` has no row, so a
+// request whose `op` was left out is refused.
 
 #include <array>
 #include <cstddef>
@@ -14,9 +14,10 @@ namespace cuactor {
 
 /// What a `Unary` computes. Each takes the floating types, unless it says otherwise.
 enum class UnaryOp : std::int64_t {
-  negate = 1,  ///< Also integers.
-  abs,         ///< Also integers.
-  sign,        ///< -1, 0 or 1, and 0 for NaN. Also integers.
+  unset,
+  negate,  ///< Also integers.
+  abs,     ///< Also integers.
+  sign,    ///< -1, 0 or 1, and 0 for NaN. Also integers.
   reciprocal,
   sqrt,
   rsqrt,  ///< 1 / sqrt(x)
@@ -46,7 +47,8 @@ enum class UnaryOp : std::int64_t {
 
 /// What a `Binary` computes. Each takes floating and integer types, unless it says otherwise.
 enum class BinaryOp : std::int64_t {
-  add = 1,
+  unset,
+  add,
   subtract,
   multiply,
   divide,       ///< Integers round toward zero, and give 0 if b is 0.
@@ -68,7 +70,8 @@ enum class BinaryOp : std::int64_t {
 
 /// What a `Compare` asks of a and b, in any dtype. With a NaN, only `not_equal` is true.
 enum class CompareOp : std::int64_t {
-  equal = 1,
+  unset,
+  equal,
   not_equal,
   less,
   less_equal,
@@ -78,7 +81,8 @@ enum class CompareOp : std::int64_t {
 
 /// What a `Predicate` asks of a floating x.
 enum class PredicateOp : std::int64_t {
-  is_nan = 1,
+  unset,
+  is_nan,
   is_infinite,
   is_positive_infinity,
   is_negative_infinity,
@@ -100,7 +104,7 @@ enum class Signature : std::int64_t {
 inline constexpr std::size_t most_inputs = 3;
 
 /// The common gates have rows of their own, so that their kernel holds no other activation.
-enum class GatedOp : std::int64_t { any = 1, swiglu, geglu, approximate_geglu };
+enum class GatedOp : std::int64_t { unset, any, swiglu, geglu, approximate_geglu };
 
 /// Names a row of the table. It may hold any value that a user has cast to one of the enums.
 struct Op {

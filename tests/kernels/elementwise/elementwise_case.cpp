@@ -26,7 +26,7 @@ std::vector<RowInfo> requested_rows() {
   return found;
 }
 
-RowInfo row_of(const Call& call) {
+RowInfo elementwise_row_of(const Call& call) {
   for (const RowInfo& row : detail::elementwise::rows) {
     if (call.given.operation == row.name) {
       return row;
@@ -50,7 +50,7 @@ Future<void> send_elementwise(const Sender& sender, const Call& call) {
     CHECK((call.spoilt || request.output_shape().value() == y.shape()));
     return sender.send(request);
   };
-  const auto [signature, code] = row_of(call).op;
+  const auto [signature, code] = elementwise_row_of(call).op;
   switch (signature) {
     case Signature::unary:
       return sender.send(Unary<Any>{UnaryOp{code}, call.tensor("x"), y});
@@ -140,7 +140,7 @@ OperationCase draw_elementwise(Draws& draws) {
   return given;
 }
 
-std::vector<OperationCase> vectorized_cases() {
+std::vector<OperationCase> vectorized_elementwise_cases() {
   using detail::elementwise::GatedOp;
   Draws draws(1);
   std::vector<OperationCase> cases;

@@ -14,7 +14,7 @@ namespace cuactor::test {
 
 /// Every row that has a request, under each name once.
 std::vector<detail::elementwise::RowInfo> requested_rows();
-detail::elementwise::RowInfo row_of(const Call& call);
+detail::elementwise::RowInfo elementwise_row_of(const Call& call);
 /// Of a case of `Gated`.
 ActivationOptions activation_options_of(const Call& call);
 
@@ -27,6 +27,6 @@ OperationCase elementwise_case(Draws& draws, const detail::elementwise::RowInfo&
 OperationCase draw_elementwise(Draws& draws);
 /// In the placements of `check_against_mock`, these reach each of the GPU's vectorized kernels,
 /// each way to load a vector, and the tail.
-std::vector<OperationCase> vectorized_cases();
+std::vector<OperationCase> vectorized_elementwise_cases();
 
 }  // namespace cuactor::test

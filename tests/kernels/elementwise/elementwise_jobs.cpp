@@ -37,7 +37,7 @@ Future<void> submit(detail::SubmitQueue& queue, JobsRequest& request) {
   static const detail::RequestKind kind{.name = "Jobs", .check = check_request, .kernel = &kernel};
   const Call& call = *request.call;
   Parameters parameters{
-      .op = row_of(call).op,
+      .op = elementwise_row_of(call).op,
       .activation = {Activation{call.integer("activation")}, activation_options_of(call)}};
   if (parameters.op.signature == Signature::gated) {
     parameters.op = gated_op(parameters.activation.kind);
@@ -64,7 +64,7 @@ Future<void> send_jobs(const Sender& sender, const Call& call) {
 
 TEST_CASE("The GPU's elementwise jobs compute what the mock does", "[elementwise][in-process]") {
   const Family family{"elementwise_table", send_jobs};
-  check_against_mock(family, vectorized_cases());
+  check_against_mock(family, vectorized_elementwise_cases());
   check_random_cases(family, draw_elementwise, 300);
 }
 

@@ -33,7 +33,7 @@ TEST_CASE("Elementwise operations match the mock on random cases", "[device][ele
 }
 
 TEST_CASE("Elementwise operations match the mock in vectors and tails", "[device][elementwise]") {
-  check_against_mock(family, vectorized_cases());
+  check_against_mock(family, vectorized_elementwise_cases());
 }
 
 template <Integer T>
