@@ -145,7 +145,7 @@ TEST_CASE("Images are resized alike in every layout", "[device][resize]") {
 TEST_CASE("Nearest chooses the right element exactly at a boundary", "[device][resize]") {
   const TestDevice device;
   const Device& gpu = device.gpu;
-  // Dividing by the rounded scale would miss some whole or halfway position of each.
+  // In the first three, dividing by the rounded scale would miss a whole or halfway position.
   for (const auto& [in, out] : {std::pair{14, 18}, {49, 63}, {28, 34}, {2, 98}, {186, 33}}) {
     std::vector<std::int64_t> numbers(static_cast<std::size_t>(in));
     std::iota(numbers.begin(), numbers.end(), 0);
