@@ -45,6 +45,10 @@ CUACTOR_HOST_DEVICE void visit_stored(DType dtype, void* data, const Function& f
   }
 }
 
+/// The type in which sums and products of `Real` are safe: unsigned integers wrap around.
+template <class Real>
+using Modular = std::conditional_t<std::is_integral_v<Real>, std::uint64_t, Real>;
+
 /// Converts as `convert` does, except that an integer wraps around where it would saturate.
 template <Element To, class Real>
 CUACTOR_HOST_DEVICE void store_wrapped(To* to, Real value) {

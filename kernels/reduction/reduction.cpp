@@ -1,24 +1,61 @@
-#include <cuactor/kernels/common/aligned_vector.hpp>
+#include <cuactor/base/dtype_set.hpp>
 #include <cuactor/kernels/core/host.hpp>
+#include <cuactor/kernels/reduction/formula.hpp>
 #include <cuactor/kernels/reduction/reduction.hpp>
 
 namespace cuactor::detail {
+namespace {
 
-void reduce_sum_on_host(const Arguments& arguments) {
-  const Sums sums = Sums::of(arguments);
-  visit_floating(arguments.tensors[0].dtype, [&]<class T>() {
-    const auto* x = static_cast<const T*>(arguments.tensors[0].data);
-    auto* y = static_cast<T*>(arguments.tensors[1].data);
-    sums.starts.for_each([&](const OffsetCalculator<2>::Offsets& at) {
-      double sum = 0;
-      sums.terms.for_each(
-          [&](const OffsetCalculator<1>::Offsets& term) { sum += widen(x[at[0] + term[0]]); });
-      blend_into<1>(y + at[1], sums.blend, [&](int) { return sum; });
+template <class Real>
+Real sweep_on_host(const ReduceSweep& sweep, Real pivot, const TensorView& x, std::int64_t start,
+                   const OffsetCalculator<1>& terms) {
+  Real total = sweep.identity<Real>();
+  std::int64_t position = 0;
+  terms.for_each([&](const OffsetCalculator<1>::Offsets& term) {
+    Real value = 0;
+    visit_stored<Real>(x.dtype, x.data, [&](const auto* elements) {
+      value = convert<Real>(elements[start + term[0]]);
     });
+    sweep.with_transform<Real>(
+        [&](const auto& transform) { value = transform(value, pivot, position); });
+    total = sweep(total, value);
+    ++position;
+  });
+  return total;
+}
+
+template <class Real>
+void reduce_on_host_in(const Arguments& arguments) {
+  const TensorView& x = arguments.tensors[0];
+  const ReducedAxes axes = ReducedAxes::of(arguments);
+  const ReduceFormula formula = ReduceFormula::of(arguments, axes.terms.count());
+  const ReduceOutput y{arguments.tensors[1].data, arguments.tensors[1].dtype,
+                       arguments.parameters<ReduceParameters>().blend};
+  axes.starts.for_each([&](const OffsetCalculator<2>::Offsets& at) {
+    const Real first = sweep_on_host<Real>(formula.first, 1, x, at[0], axes.terms);
+    const Real total =
+        formula.needs_second_sweep(first)
+            ? sweep_on_host(formula.second, formula.pivot(first), x, at[0], axes.terms)
+            : first;
+    if (formula.finish == ReduceFormula::Finish::index) {
+      y.store(at[1], convert<std::int64_t>(total));
+    } else {
+      y.store(at[1], formula.value(first, total));
+    }
   });
 }
 
-Sums Sums::of(const Arguments& arguments) {
+}  // namespace
+
+void reduce_on_host(const Arguments& arguments) {
+  if (dtypes::floating.contains(arguments.tensors[0].dtype)) {
+    reduce_on_host_in<double>(arguments);
+  } else {
+    reduce_on_host_in<std::int64_t>(arguments);
+  }
+}
+
+ReducedAxes ReducedAxes::of(const Arguments& arguments) {
   const auto given = arguments.parameters<ReduceParameters>();
   const TensorView& x = arguments.tensors[0];
   const TensorView& y = arguments.tensors[1];
@@ -35,12 +72,11 @@ Sums Sums::of(const Arguments& arguments) {
   }
   results.shape = kept.shape;
   return {.starts = OffsetCalculator<2>({&kept, &results}),
-          .terms = OffsetCalculator<1>({&summed}),
-          .blend = given.blend};
+          .terms = OffsetCalculator<1>({&summed})};
 }
 
-const Kernel reduce_sum_kernel{.mock = {.build = build_on_host<reduce_sum_on_host>},
-                               .cuda = {.build = CUACTOR_IF_CUDA(build_reduce_sum_on_cuda)},
-                               .name = "reduce_sum"};
+const Kernel reduce_kernel{.mock = {.build = build_on_host<reduce_on_host>},
+                           .cuda = {.build = CUACTOR_IF_CUDA(build_reduce_on_cuda)},
+                           .name = "reduce"};
 
 }  // namespace cuactor::detail

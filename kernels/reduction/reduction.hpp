@@ -10,10 +10,20 @@
 
 namespace cuactor::detail {
 
-/// Tensors: x, y.
-extern const Kernel reduce_sum_kernel;
+/// Every reduction, `ArgMax` and `ArgMin` too. Tensors: x, y.
+extern const Kernel reduce_kernel;
 
-/// Whether `axes`, of a tensor with `rank` axes, has `axis` summed over.
+void reduce_on_host(const Arguments& arguments);
+Result<std::unique_ptr<Plan>> build_reduce_on_cuda(Context& context, const Arguments& arguments);
+
+/// The same three, for operations that have a sum as one of their steps.
+inline constexpr const Kernel& reduce_sum_kernel = reduce_kernel;
+inline constexpr auto& reduce_sum_on_host = reduce_on_host;
+#if CUACTOR_WITH_CUDA
+inline constexpr auto& build_reduce_sum_on_cuda = build_reduce_on_cuda;
+#endif
+
+/// Whether `axes`, of a tensor with `rank` axes, has `axis` reduced.
 inline bool is_summed(const Dims& axes, std::size_t axis, std::size_t rank) {
   const auto from_start = static_cast<std::int64_t>(axis);
   const auto from_end = from_start - static_cast<std::int64_t>(rank);
@@ -22,19 +32,14 @@ inline bool is_summed(const Dims& axes, std::size_t axis, std::size_t rank) {
          });
 }
 
-/// A reduction as independent sums.
-struct Sums {
-  static Sums of(const Arguments& arguments);
+/// Which elements of x go into which of y.
+struct ReducedAxes {
+  static ReducedAxes of(const Arguments& arguments);
 
-  /// Where each sum starts in x, and where it goes in y.
+  /// Where each output's terms start in x, and where it goes in y.
   OffsetCalculator<2> starts;
   /// Where its terms lie from there.
   OffsetCalculator<1> terms;
-  Blend blend;
 };
-
-void reduce_sum_on_host(const Arguments& arguments);
-Result<std::unique_ptr<Plan>> build_reduce_sum_on_cuda(Context& context,
-                                                       const Arguments& arguments);
 
 }  // namespace cuactor::detail

@@ -1,131 +1,173 @@
+// Divides a reduction among threads and pieces. The kernel is in reduce_pass.cuh.
+
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include <cuactor/device/cuda/check.hpp>
-#include <cuactor/kernels/common/aligned_vector.hpp>
-#include <cuactor/kernels/common/cuda/grid.cuh>
-#include <cuactor/kernels/common/cuda/thread_group.cuh>
-#include <cuactor/kernels/common/reduction.hpp>
-#include <cuactor/kernels/reduction/reduction.hpp>
+#include <cuactor/kernels/common/any_element.hpp>
+#include <cuactor/kernels/core/workspace.hpp>
+#include <cuactor/kernels/reduction/cuda/reduce_pass.cuh>
 
 namespace cuactor::detail {
 namespace {
 
-/// Long sums are cut into pieces, so that a few of them fill a GPU. Job `piece * sums + sum` adds
-/// up one piece, whose length counts `AlignedVector`.
-struct Pieces {
-  std::int64_t count;
-  std::int64_t length;
-};
+constexpr int reduce_width = 4;
+constexpr std::int64_t reduce_threads_wanted = 1 << 18;
+/// More would leave the GPU's last blocks running alone, and a second sweep out of the cache.
+constexpr std::int64_t most_items_per_thread = 32;
 
-/// Writes to `partials`, or straight to `y` if each sum is one piece.
-template <int width, class T>
-__global__ void __launch_bounds__(max_block_threads)
-    sum_pieces(T* y, Accumulator<T>* partials, const T* x, const __grid_constant__ Sums sums,
-               Pieces pieces, ThreadGrouping grouping) {
-  ThreadGroup::for_each_job(grouping, [&](std::int64_t job, const ThreadGroup& thread_group) {
-    const std::int64_t piece = job / sums.starts.count();
-    const auto at = sums.starts.at(job - (piece * sums.starts.count()));
-    const std::int64_t first = piece * pieces.length;
-    const std::int64_t left = (sums.terms.count() / width) - first;
-    Accumulator<T> sum = 0;
-    thread_group.share(left < pieces.length ? left : pieces.length, [&](std::int64_t index) {
-      const auto loaded =
-          AlignedVector<T, width>::load(x + at[0] + sums.terms.at((first + index) * width)[0]);
-      static_for<width>([&](int component) { sum += widen(loaded.values[component]); });
-    });
-    sum = thread_group.reduce(sum, Sum{});
-    if (thread_group.leads() && pieces.count > 1) {
-      partials[job] = sum;
-    } else if (thread_group.leads()) {
-      blend_into<1>(y + at[1], sums.blend, [&](int) { return sum; });
+/// Whether x divides into aligned vectors along its contiguous runs of `row` elements.
+bool has_vector_rows(const TensorView& x, std::int64_t row) {
+  std::int64_t within_row = 1;
+  bool aligned = row % reduce_width == 0 && x.alignment() >= reduce_width * size_of(x.dtype);
+  for (std::size_t axis = 0; axis < x.rank(); ++axis) {
+    if (x.strides[axis] < row) {
+      within_row *= x.shape[axis];
+    } else if (x.shape[axis] > 1 && x.strides[axis] % reduce_width != 0) {
+      aligned = false;
     }
-  });
+  }
+  return aligned && within_row == row;
 }
 
-template <class T>
-__global__ void __launch_bounds__(max_block_threads)
-    sum_partials(T* y, const Accumulator<T>* partials,
-                 const __grid_constant__ OffsetCalculator<2> starts, Blend blend,
-                 std::int64_t pieces, ThreadGrouping grouping) {
-  ThreadGroup::for_each_job(grouping, [&](std::int64_t job, const ThreadGroup& thread_group) {
-    Accumulator<T> sum = 0;
-    thread_group.share(pieces,
-                       [&](std::int64_t piece) { sum += partials[(piece * grouping.jobs) + job]; });
-    sum = thread_group.reduce(sum, Sum{});
-    if (thread_group.leads()) {
-      blend_into<1>(y + starts.at(job)[1], blend, [&](int) { return sum; });
-    }
-  });
+/// The threads of one job. Across outputs, `row_sets` sets lie side by side in x.
+unsigned reduce_group_size(const ReducePass& pass, std::int64_t row_sets) {
+  constexpr std::size_t cache_line = 128;
+  constexpr std::int64_t least_items_each = 4;
+  const std::size_t item_bytes = static_cast<std::size_t>(pass.width) * size_of(pass.x_dtype);
+  // A block keeps enough jobs for its loads to fill cache lines.
+  unsigned jobs = 1;
+  while (pass.across && jobs < warp_threads && jobs < row_sets && jobs * item_bytes < cache_line) {
+    jobs *= 2;
+  }
+  unsigned size = 1;
+  while (size * jobs < block_threads && 2 * least_items_each * size <= pass.items &&
+         (pass.sets < reduce_threads_wanted / size || pass.items > most_items_per_thread * size ||
+          (!pass.across && size < warp_threads))) {
+    size *= 2;
+  }
+  return size;
 }
 
-class SumPlan final : public Plan {
+/// The items of a piece: all, unless they would keep their threads busy for long.
+std::int64_t reduce_piece_items(const ReducePass& pass, unsigned size) {
+  constexpr std::int64_t most_partials = 1 << 22;
+  // A `float` must hold a position within its piece.
+  constexpr std::int64_t most_terms = 1 << 24;
+  const bool few_threads = pass.sets < reduce_threads_wanted / 8 / size;
+  if (pass.items <= size * most_items_per_thread / (few_threads ? 2 : 1)) {
+    return pass.items;
+  }
+  const std::int64_t batch = reduce_batch(pass.width);
+  const std::int64_t each = std::clamp(
+      pass.sets * pass.items / reduce_threads_wanted / batch * batch, batch, most_items_per_thread);
+  const std::int64_t most_pieces =
+      std::max<std::int64_t>(most_partials / pass.axes.starts.count(), 1);
+  return std::clamp(divide_up(pass.items, most_pieces), size * each, most_terms / pass.width);
+}
+
+/// Fills in how the pass is divided. `row` outputs lie side by side in its x.
+void divide_reduce_pass(ReducePass& pass, std::int64_t row) {
+  pass.sets = pass.axes.starts.count() / (pass.across ? pass.width : 1);
+  pass.items = pass.axes.terms.count() / (pass.across ? 1 : pass.width);
+  const unsigned size = reduce_group_size(pass, row / pass.width);
+  pass.piece_items = pass.reads_partials ? pass.items : reduce_piece_items(pass, size);
+  pass.pieces = pass.items == 0 ? 1 : divide_up(pass.items, pass.piece_items);
+  pass.grouping = {pass.sets * pass.pieces, size, block_threads / size, pass.across};
+}
+
+ReducePass pass_over_x(const Arguments& arguments) {
+  const TensorView& x = arguments.tensors[0];
+  const ReducedAxes axes = ReducedAxes::of(arguments);
+  const std::int64_t output_stride = axes.starts.row_strides()[0];
+  const std::int64_t term_stride = axes.terms.row_strides()[0];
+  ReducePass pass{
+      .axes = axes,
+      .formula = ReduceFormula::of(arguments, axes.terms.count()),
+      .across = axes.starts.count() > 1 && (axes.terms.count() < 2 || output_stride < term_stride),
+      .x_dtype = x.dtype};
+  // Only what is computed in `float` has a vectorized kernel.
+  if (dtypes::floating.contains(x.dtype) && x.dtype != DType::f64 && x.count() > 0 &&
+      (pass.across ? output_stride : term_stride) == 1 &&
+      has_vector_rows(x, pass.across ? axes.starts.row_length() : axes.terms.row_length())) {
+    pass.width = reduce_width;
+  }
+  divide_reduce_pass(pass, axes.starts.row_length());
+  return pass;
+}
+
+ReducePass pass_over_partials(const ReducePass& first) {
+  const std::int64_t outputs = first.axes.starts.count();
+  const Layout pieces{{first.pieces}, {outputs}};
+  ReducePass pass{
+      .axes = {first.axes.starts, OffsetCalculator<1>({&pieces})},
+      .formula = first.formula.for_partials(),
+      .across = outputs > 1,
+      .reads_partials = true,
+      .x_dtype = visit_compute_type(first.x_dtype, [&]<class T>() { return dtype_of<T>; })};
+  divide_reduce_pass(pass, outputs);
+  return pass;
+}
+
+void launch_reduce_pass(DeviceStream& stream, const ReducePass& pass) {
+  const auto kernel = pass.width > 1 ? run_reduce_pass<float, reduce_width>
+                                     : visit_compute_type(pass.x_dtype, [&]<class Real>() {
+                                         return &run_reduce_pass<Real, 1>;
+                                       });
+  launch_kernel(stream, kernel, {.blocks = pass.grouping.blocks(), .early = true}, pass);
+}
+
+class ReducePlan final : public Plan {
  public:
-  explicit SumPlan(const Arguments& arguments) : sums_(Sums::of(arguments)) {
-    constexpr std::int64_t most_partials = 1 << 22;
-    constexpr std::int64_t few_sums = 8;
-
-    const TensorView& x = arguments.tensors[0];
-    const std::int64_t stride = sums_.terms.row_strides()[0];
-    // Without two terms, the stride of one is a stand-in.
-    vectorized_ = sums_.terms.count() > 1 && stride == 1 && vector_axis(x).has_value();
-    const auto width = static_cast<std::int64_t>(vectorized_ ? vector_bytes / size_of(x.dtype) : 1);
-    const std::int64_t items = sums_.terms.count() / width;
-    const std::int64_t sums = sums_.starts.count();
-    // Jobs count as neighbours only if they are different sums.
-    const std::int64_t distance = sums < few_sums ? INT64_MAX : sums_.starts.row_strides()[0];
-    // Where sums lie side by side, a piece goes to a thread or a few, and otherwise to a block.
-    const std::int64_t usual = distance < stride ? 256 : 4096;
-    const std::int64_t most = std::max<std::int64_t>(most_partials / sums, 1);
-    pieces_.length = std::max(std::min(usual, items), ((items - 1) / most) + 1);
-    pieces_.count = items == 0 ? 1 : ((items - 1) / pieces_.length) + 1;
-    grouping_ = ThreadGrouping::of({.jobs = sums * pieces_.count,
-                                    .job_distance = distance,
-                                    .items = pieces_.length,
-                                    .item_distance = stride * width});
-    if (pieces_.count > 1) {
-      bytes_ = static_cast<std::size_t>(grouping_.jobs) * std::max(size_of(x.dtype), sizeof(float));
+  explicit ReducePlan(const Arguments& arguments) : first_(pass_over_x(arguments)) {
+    if (first_.pieces > 1) {
+      second_ = pass_over_partials(first_);
+      first_.formula = first_.formula.for_pieces();
+      const auto partials = static_cast<std::size_t>(first_.pieces * first_.axes.starts.count());
+      value_bytes_ = aligned_size(partials * size_of(second_->x_dtype));
+      if (first_.formula.finish == ReduceFormula::Finish::index) {
+        index_bytes_ = partials * sizeof(std::int64_t);
+      }
     }
   }
 
   [[nodiscard]] std::string route() const override {
-    return pieces_.count > 1 ? "own kernel, in two passes" : "own kernel";
+    return second_ ? "own kernel, in two passes" : "own kernel";
   }
-  [[nodiscard]] std::size_t workspace_bytes() const override { return bytes_; }
+  [[nodiscard]] std::size_t workspace_bytes() const override { return value_bytes_ + index_bytes_; }
 
   Result<void> run(DeviceStream& stream, const Arguments& arguments, void* workspace) override {
-    visit_floating(arguments.tensors[0].dtype, [&]<class T>() {
-      const auto* x = static_cast<const T*>(arguments.tensors[0].data);
-      auto* y = static_cast<T*>(arguments.tensors[1].data);
-      auto* partials = static_cast<Accumulator<T>*>(workspace);
-      const auto kernel = vectorized_ ? sum_pieces<full_width<T>, T> : sum_pieces<1, T>;
-      launch_kernel(stream, kernel, {grouping_.blocks(), grouping_.threads()}, y, partials, x,
-                    sums_, pieces_, grouping_);
-      if (pieces_.count > 1) {
-        const std::int64_t sums = sums_.starts.count();
-        const ThreadGrouping grouping = ThreadGrouping::of(
-            {.jobs = sums, .job_distance = 1, .items = pieces_.count, .item_distance = sums});
-        launch_kernel(stream, sum_partials<T>, {grouping.blocks(), grouping.threads()}, y, partials,
-                      sums_.starts, sums_.blend, pieces_.count, grouping);
-      }
-    });
-    return check_launch("the sum kernel");
+    ReducePass pass = first_;
+    pass.x = arguments.tensors[0].data;
+    if (second_) {
+      auto* indices = static_cast<std::int64_t*>(after(workspace, value_bytes_));
+      pass.y = {workspace, second_->x_dtype};
+      pass.partial_indices = indices;
+      launch_reduce_pass(stream, pass);
+      pass = *second_;
+      pass.x = workspace;
+      pass.partial_indices = indices;
+    }
+    pass.y = {arguments.tensors[1].data, arguments.tensors[1].dtype,
+              arguments.parameters<ReduceParameters>().blend};
+    launch_reduce_pass(stream, pass);
+    return check_launch("the reduction kernel");
   }
 
  private:
-  Sums sums_;
-  bool vectorized_ = false;
-  Pieces pieces_{};
-  ThreadGrouping grouping_{};
-  std::size_t bytes_ = 0;
+  ReducePass first_;
+  std::optional<ReducePass> second_;
+  std::size_t value_bytes_ = 0;
+  std::size_t index_bytes_ = 0;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Plan>> build_reduce_sum_on_cuda(Context& /*context*/,
-                                                       const Arguments& arguments) {
-  return std::make_unique<SumPlan>(arguments);
+Result<std::unique_ptr<Plan>> build_reduce_on_cuda(Context& /*context*/,
+                                                   const Arguments& arguments) {
+  return std::make_unique<ReducePlan>(arguments);
 }
 
 }  // namespace cuactor::detail
