@@ -42,8 +42,8 @@ target_compile_definitions(cuactor_internal INTERFACE
   CUACTOR_WITH_CUDA=$<BOOL:${CUACTOR_WITH_CUDA}>)
 target_link_libraries(cuactor_internal INTERFACE ${libraries} ${header_libraries})
 
-set(entry_headers cuactor.hpp caf.hpp testing.hpp worker.hpp)
-set(layers base device kernels messages actors service testing)
+set(entry_headers cuactor.hpp caf.hpp models.hpp testing.hpp worker.hpp)
+set(layers base device kernels messages actors service models testing)
 cuactor_link_headers(${PROJECT_BINARY_DIR}/include ${entry_headers} ${layers})
 cuactor_forward_moved_headers(moved_headers ${PROJECT_BINARY_DIR}/include)
 cuactor_sources(sources ${layers})
@@ -95,6 +95,7 @@ cuactor_optimise_under_sanitizers(${sources})
 include(cmake/catalogue.cmake)
 include(cmake/worker.cmake)
 include(cmake/units.cmake)
+cuactor_join(cuactor models.cpp "^models/")
 
 if(CUACTOR_DEMO_ONLY)
   include(cmake/demo.cmake)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -132,6 +133,16 @@ class Sender {
     return detail::submit<T, std::vector<T>>(queue(), request);
   }
 
+  /// The same two for any dtype, with the elements as their bytes.
+  [[nodiscard]] AnyTensor upload_bytes(DType dtype, const Dims& shape, std::vector<std::byte> bytes,
+                                       Format format = Format::row_major) const {
+    return detail::Tensors::wrap<Any>(
+        detail::upload_bytes(queue(), dtype, shape, std::move(bytes), format));
+  }
+  [[nodiscard]] Future<std::vector<std::byte>> download_bytes(AnyTensor tensor) const {
+    return detail::download_bytes(queue(), std::move(detail::Tensors::ref(tensor)));
+  }
+
   /// Makes `event` stand for everything sent to this stream so far, and gives `event.completion()`.
   Future<void> record(const Event& event) const {  // NOLINT(modernize-use-nodiscard)
     return detail::record_event(queue(), event);
@@ -154,15 +165,17 @@ class Sender {
   ~Sender() = default;
 
   /// Where requests go.
-  [[nodiscard]] detail::SubmitQueue& queue() const {
-    const auto* current =
-        target_ == Target::current_stream ? detail::find_current_stream(*queue_) : nullptr;
-    return current == nullptr ? *queue_ : **current;
-  }
+  [[nodiscard]] detail::SubmitQueue& queue() const { return *shared_queue(); }
   [[nodiscard]] const std::shared_ptr<detail::SubmitQueue>& own_queue() const { return queue_; }
 
  private:
   friend detail::Senders;
+
+  [[nodiscard]] const std::shared_ptr<detail::SubmitQueue>& shared_queue() const {
+    const auto* current =
+        target_ == Target::current_stream ? detail::find_current_stream(*queue_) : nullptr;
+    return current == nullptr ? queue_ : *current;
+  }
 
   std::shared_ptr<detail::SubmitQueue> queue_;
   Target target_;
@@ -172,6 +185,8 @@ class Sender {
 struct detail::Senders {
   /// Where its requests go at present, on this thread.
   static SubmitQueue& queue(const Sender& sender) { return sender.queue(); }
+  /// The same, as a handle holds it: a client's or dedicated stream then goes to nobody else.
+  static std::shared_ptr<SubmitQueue> hold(const Sender& sender) { return sender.shared_queue(); }
 };
 
 }  // namespace cuactor

@@ -24,7 +24,7 @@ if(CUACTOR_SANITIZE)
   target_compile_options(cuactor_test_runner PRIVATE -fno-sanitize=all)
 endif()
 
-cuactor_sources(sources base device kernels messages actors testing examples)
+cuactor_sources(sources base device kernels messages actors models testing examples)
 list(FILTER sources EXCLUDE REGEX "^messages/custom/embedded/")
 if(CUACTOR_SANITIZE MATCHES "address")
   list(APPEND sources asan/poison.cpp)
@@ -88,7 +88,7 @@ cuactor_optimise_under_sanitizers(
 cuactor_join(cuactor-tests references.cpp "/(attention|convolution)_case\\.cpp$")
 cuactor_join(cuactor-tests cases.cpp "(_case|_draws|/fakes)\\.cpp$")
 cuactor_join(cuactor-tests kernels.cpp "^kernels/")
-cuactor_join(cuactor-tests actors.cpp "^actors/")
+cuactor_join(cuactor-tests actors.cpp "^(actors|models)/")
 cuactor_join(cuactor-tests messages.cpp .)
 
 add_subdirectory(classify)

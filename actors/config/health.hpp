@@ -61,7 +61,7 @@ struct Health {
   /// The requests in flight at that failure, each stream's oldest first. One of them is to blame
   /// for a kernel fault, but CUDA does not say which.
   std::vector<RequestInFlight> in_flight{};
-  /// The first error that a hook gave in the latest restart.
+  /// The first error of a hook in the latest restart, or of loading weights again in it.
   std::optional<Error> hook_error{};
   /// The oldest request of each stream that is past `SupervisionOptions::stall_limit`.
   std::vector<RequestInFlight> stalled{};

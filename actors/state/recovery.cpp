@@ -36,19 +36,26 @@ void Recovery::start(GenerationLease generation) {
 
 std::optional<Error> Recovery::run(Generation& generation,
                                    const std::shared_ptr<SubmitQueue>& stream) {
-  kept_.restore(*stream, device_->health().read().error.value_or(Error{}));
+  const Future<void> restored =
+      kept_.restore(*stream, device_->health().read().error.value_or(Error{}));
   static_cast<void>(synchronize(*stream).get());
   device_->supervision().set_restored(generation);
 
   std::optional<Error> first;
+  const auto report = [&](const char* step, const Error& failure) {
+    const Error error = within(step, failure);
+    device_->log().error(error.message);
+    first = first.value_or(error);
+  };
+  if (generation.phase() == Phase::open && !restored.get()) {
+    report("a kept tensor was not loaded again", restored.get().error());
+  }
   for (const auto& hook : hooks_.entries()) {
     if (generation.phase() != Phase::open) {
       break;
     }
     if (const Result<void> done = hook->call(stream); !done) {
-      const Error error = within("on_restart", done.error());
-      device_->log().error(error.message);
-      first = first.value_or(error);
+      report("on_restart", done.error());
     }
   }
   return first;

@@ -33,7 +33,7 @@ class Recovery {
   [[nodiscard]] bool is_in_hook() const;
 
  private:
-  /// Gives the first error of a hook.
+  /// Gives the first error, of a kept tensor's upload or of a hook.
   std::optional<Error> run(Generation& generation, const std::shared_ptr<SubmitQueue>& stream);
 
   DeviceRecord* device_;

@@ -13,6 +13,7 @@
 #include <cuactor/device/context.hpp>
 #include <cuactor/messages/queue/submit_queue.hpp>
 #include <cuactor/messages/tensor/buffer_mutex.hpp>
+#include <cuactor/messages/tensor/contents.hpp>
 #include <cuactor/messages/tensor/failure_marks.hpp>
 #include <cuactor/messages/tensor/tensor.hpp>
 
@@ -32,8 +33,6 @@ struct AccessHistory {
 /// only when the device is done with it.
 class Storage {
  public:
-  using Contents = std::shared_ptr<std::vector<std::byte>>;
-
   Storage(std::shared_ptr<SubmitQueue> home, std::int64_t size,
           std::shared_ptr<Budget> budget = nullptr)
       : home_(std::move(home)), size_(size), budget_(std::move(budget)) {}
@@ -62,8 +61,8 @@ class Storage {
   /// Whether it was not kept already.
   bool keep() { return !kept_.exchange(true); }
   /// What a restart puts into it, if anything. Set only before the buffer is kept.
-  [[nodiscard]] const Contents& contents() const { return contents_; }
-  void set_contents(Contents contents) { contents_ = std::move(contents); }
+  [[nodiscard]] const std::shared_ptr<const Contents>& contents() const { return contents_; }
+  void set_contents(std::shared_ptr<const Contents> contents) { contents_ = std::move(contents); }
   /// Whether its memory is the application's, and so has any alignment that suits its elements.
   [[nodiscard]] bool is_borrowed() const { return borrowed_; }
   /// Whether its memory was lent for reading only.
@@ -142,7 +141,7 @@ class Storage {
   std::shared_ptr<SubmitQueue> home_;
   std::int64_t size_;
   std::shared_ptr<Budget> budget_;
-  Contents contents_;
+  std::shared_ptr<const Contents> contents_;
   Future<void> ready_;
   Future<void> allocation_;
   AccessHistory history_;

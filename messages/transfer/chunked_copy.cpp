@@ -2,21 +2,36 @@
 #include <cstring>
 #include <utility>
 
+#include <cuactor/base/async/thread_pool.hpp>
 #include <cuactor/base/status.hpp>
+#include <cuactor/messages/tensor/contents.hpp>
 #include <cuactor/messages/transfer/chunked_copy.hpp>
 #include <cuactor/messages/transfer/transfer.hpp>
 
 namespace cuactor::detail {
 
 ChunkedCopy::Chunk::Chunk(const HostCopy& copy, Memory memory, std::unique_ptr<DeviceEvent> event)
-    : pinned(std::move(memory)), transferred(std::move(event)), job([this, &copy] {
-        if (copy.direction == Direction::to_device) {
-          std::memcpy(pinned.get(), copy.host + offset, bytes);
-        } else {
-          std::memcpy(copy.host + offset, pinned.get(), bytes);
-        }
-        return false;
-      }) {}
+    : pinned(std::move(memory)),
+      transferred(std::move(event)),
+      job(
+          [this, &copy] {
+            outcome = guarded([&] { return stage(copy); });
+            return false;
+          },
+          copy.side->contents() == nullptr ? ThreadPool::for_copies() : ThreadPool::for_devices()) {
+}
+
+Result<void> ChunkedCopy::Chunk::stage(const HostCopy& copy) const {
+  if (const Contents* contents = copy.side->contents()) {
+    return contents->read(offset, {static_cast<std::byte*>(pinned.get()), bytes});
+  }
+  if (copy.direction == Direction::to_device) {
+    std::memcpy(pinned.get(), copy.host + offset, bytes);
+  } else {
+    std::memcpy(copy.host + offset, pinned.get(), bytes);
+  }
+  return {};
+}
 
 ChunkedCopy::ChunkedCopy(const HostCopy& copy)
     : copy_(copy),
@@ -53,7 +68,7 @@ Result<Progress> ChunkedCopy::advance(Launcher& launcher) {
 }
 
 Result<bool> ChunkedCopy::add_chunk(Launcher& launcher) {
-  Result<Memory> pinned = launcher.staging(chunk_bytes);
+  Result<Memory> pinned = launcher.staging(std::min(copy_.bytes, chunk_bytes));
   if (chunks_.empty()) {  // With one chunk, the copy can go on however short memory is.
     CUACTOR_TRY(pinned);
   }
@@ -76,6 +91,7 @@ Result<bool> ChunkedCopy::pass_on(Chunk& chunk, DeviceStream& stream) {
     if (chunk.job.is_busy()) {
       return false;
     }
+    CUACTOR_TRY(chunk.outcome);
     staged_ += chunk.bytes;
   } else if (holder == Holder::device) {
     Result<bool> transferred = chunk.transferred->query();

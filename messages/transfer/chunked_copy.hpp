@@ -11,8 +11,8 @@
 
 namespace cuactor::detail {
 
-/// A large staged copy. Copy threads fill or empty some pinned chunks while the device transfers
-/// others, and the stream's actor only passes the chunks between them.
+/// A staged copy that is large, or may wait for a disk. Threads fill or empty some pinned chunks
+/// while the device transfers others, and the stream's actor only passes the chunks between them.
 class ChunkedCopy {
  public:
   static constexpr std::size_t chunk_bytes = std::size_t{1} << 20U;
@@ -27,12 +27,15 @@ class ChunkedCopy {
 
   struct Chunk {
     Chunk(const HostCopy& copy, Memory memory, std::unique_ptr<DeviceEvent> event);
+    /// The job's one step.
+    Result<void> stage(const HostCopy& copy) const;
 
     Memory pinned;
     std::unique_ptr<DeviceEvent> transferred;
     Holder holder = Holder::nobody;
     std::size_t offset = 0;
     std::size_t bytes = 0;
+    Result<void> outcome;
     /// Last, so that it ends first.
     CopyJob job;
   };

@@ -5,7 +5,8 @@
 
 namespace cuactor::detail {
 
-CopyJob::CopyJob(std::function<bool()> step) {
+CopyJob::CopyJob(std::function<bool()> step, ThreadPool& pool) {
+  state_->pool = &pool;
   state_->step = std::move(step);
 }
 
@@ -20,7 +21,7 @@ void CopyJob::start() {
 }
 
 void CopyJob::post_step(const std::shared_ptr<State>& state) {
-  const bool is_posted = ThreadPool::for_copies().try_post([state] {
+  const bool is_posted = state->pool->try_post([state] {
     if (take_step(*state)) {
       post_step(state);
     }

@@ -5,14 +5,16 @@
 #include <memory>
 #include <mutex>
 
+#include <cuactor/base/async/thread_pool.hpp>
+
 namespace cuactor::detail {
 
-/// Work on host memory, for `ThreadPool::for_copies`. The jobs of all streams take turns, so a step
-/// must be short and must neither wait nor throw.
+/// Work on host memory, in steps that must not throw. In `ThreadPool::for_copies` the jobs of all
+/// streams take turns, so there a step must be short and must not wait.
 class CopyJob {
  public:
   /// `step` says whether another is to follow.
-  explicit CopyJob(std::function<bool()> step);
+  explicit CopyJob(std::function<bool()> step, ThreadPool& pool = ThreadPool::for_copies());
   CopyJob(const CopyJob&) = delete;
   CopyJob& operator=(const CopyJob&) = delete;
   /// Drops the steps that have not begun, and waits for the end of one that has.
@@ -31,6 +33,7 @@ class CopyJob {
     /// Held during a step.
     std::mutex mutex;
     std::function<bool()> step;
+    ThreadPool* pool = nullptr;
   };
 
   static void post_step(const std::shared_ptr<State>& state);

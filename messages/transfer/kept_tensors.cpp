@@ -1,5 +1,6 @@
 #include <utility>
 
+#include <cuactor/base/async/when_all.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/request/box.hpp>
 #include <cuactor/messages/request/recording.hpp>
@@ -54,17 +55,19 @@ void KeptTensors::release() const {
   }
 }
 
-void KeptTensors::restore(SubmitQueue& stream, const Error& cause) const {
+Future<void> KeptTensors::restore(SubmitQueue& stream, const Error& cause) const {
   const Error lost = caused_by(ErrorCode::stale_handle, "its contents were lost in a restart",
                                std::make_shared<const Error>(cause));
+  std::vector<Future<void>> uploads;
   for (TensorRef& whole : alive()) {
     send_new_allocation(stream, whole);
     if (whole.storage->contents()) {
-      upload_contents(stream, std::move(whole));
+      uploads.push_back(upload_contents(stream, std::move(whole)));
     } else {
       send_mark(stream, "a kept tensor", std::move(whole), lost);
     }
   }
+  return when_all(std::move(uploads));
 }
 
 }  // namespace cuactor::detail

@@ -21,7 +21,8 @@ class KeptTensors {
   void release() const;
   /// Sends `stream`, of a new generation, their allocations. A buffer gets its `Storage::contents`
   /// if it has any, and is marked with `cause` otherwise. No other request may be in the order.
-  void restore(SubmitQueue& stream, const Error& cause) const;
+  /// The future is that of the uploads.
+  [[nodiscard]] Future<void> restore(SubmitQueue& stream, const Error& cause) const;
 
  private:
   struct Entry {

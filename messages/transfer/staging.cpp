@@ -10,8 +10,9 @@ namespace cuactor::detail {
 
 StagedCopy::StagedCopy(const HostCopy& copy)
     : copy_(copy),
-      chunked_(copy.bytes > ChunkedCopy::chunk_bytes ? std::make_unique<ChunkedCopy>(copy)
-                                                     : nullptr) {}
+      chunked_(copy.bytes > ChunkedCopy::chunk_bytes || copy.side->contents() != nullptr
+                   ? std::make_unique<ChunkedCopy>(copy)
+                   : nullptr) {}
 
 StagedCopy::~StagedCopy() = default;
 

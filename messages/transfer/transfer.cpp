@@ -1,3 +1,4 @@
+#include <cstring>
 #include <optional>
 #include <utility>
 
@@ -28,20 +29,44 @@ Result<void> repack(DeviceStream& stream, const TensorView& source, const Tensor
   return copy_kernel.launch(stream, {{source, destination}, {}});
 }
 
+/// A copy in host memory.
+class CopiedContents final : public Contents {
+ public:
+  explicit CopiedContents(std::span<const std::byte> bytes) : bytes_(bytes.begin(), bytes.end()) {}
+
+  [[nodiscard]] Result<void> read(std::size_t offset, std::span<std::byte> piece) const override {
+    std::memcpy(piece.data(), &bytes_[offset], piece.size());
+    return {};
+  }
+
+ private:
+  std::vector<std::byte> bytes_;
+};
+
 /// Uploads a buffer's `Storage::contents`.
 class ContentsSide final : public HostSide {
  public:
-  explicit ContentsSide(const Storage& storage)
-      : size_(static_cast<std::size_t>(storage.size())), contents_(storage.contents()) {}
+  ContentsSide(const Storage& storage, Promise<void> promise)
+      : size_(static_cast<std::size_t>(storage.size())),
+        contents_(storage.contents()),
+        promise_(std::move(promise)) {}
 
   [[nodiscard]] std::size_t size() const override { return size_; }
   [[nodiscard]] const PinnedAllocator* pinned_pool() const override { return nullptr; }
-  void* data(std::size_t /*count*/) override { return contents_->data(); }
-  void settle(const Result<void>& /*outcome*/, bool /*hand_back*/) override {}
+  void* data(std::size_t /*count*/) override { return nullptr; }
+  [[nodiscard]] const Contents* contents() const override { return contents_.get(); }
+
+  void settle(const Result<void>& outcome, bool hand_back) override {
+    if (hand_back) {
+      contents_.reset();  // First, so that whoever sees the future settle can close the file.
+    }
+    promise_.settle(outcome);
+  }
 
  private:
   std::size_t size_;
-  Storage::Contents contents_;
+  std::shared_ptr<const Contents> contents_;
+  Promise<void> promise_;
 };
 
 class TransferBox final : public Box {
@@ -52,11 +77,13 @@ class TransferBox final : public Box {
         direction_(fields[0].role.access == Access::read ? Direction::to_host
                                                          : Direction::to_device),
         host_(std::move(host)),
+        payload_bytes_(host_->contents() == nullptr ? tensor().bytes() : 0),
         filled_(std::move(filled)) {}
 
   ~TransferBox() override {
     staged_.reset();
-    if (host_ && host_->size() * size_of(tensor().dtype) > most_freed_in_place) {
+    if (host_ && payload_bytes_ > 0 &&
+        host_->size() * size_of(tensor().dtype) > most_freed_in_place) {
       ThreadPool::for_devices().post([host = std::move(host_)] {});
     }
   }
@@ -70,7 +97,7 @@ class TransferBox final : public Box {
                    count(), tensor().shape);
   }
   [[nodiscard]] bool is_brief() const override { return is_small(); }
-  [[nodiscard]] std::size_t payload_bytes() const override { return tensor().bytes(); }
+  [[nodiscard]] std::size_t payload_bytes() const override { return payload_bytes_; }
 
   // In a graph, both are copies on the device: from a constant that is uploaded now, or into a
   // snapshot that each replay downloads.
@@ -111,7 +138,7 @@ class TransferBox final : public Box {
     if (stream.services().is_isolated() && constant.storage) {
       const auto* values = static_cast<const std::byte*>(host_->data(count()));
       constant.storage->set_contents(
-          std::make_shared<std::vector<std::byte>>(values, values + tensor().bytes()));
+          std::make_shared<CopiedContents>(std::span(values, tensor().bytes())));
       // If it is stale already, the graph's replays say so.
       static_cast<void>(stream.services().kept().add(stream, constant));
     }
@@ -184,6 +211,7 @@ class TransferBox final : public Box {
 
   Direction direction_;
   std::unique_ptr<HostSide> host_;
+  std::size_t payload_bytes_;
   Future<void> filled_;
   void* packed_data_ = nullptr;
   std::optional<StagedCopy> staged_;
@@ -196,9 +224,12 @@ std::shared_ptr<Strand> strand_of(const SubmitQueue& queue) {
   return queue.strand();
 }
 
-void upload_contents(SubmitQueue& queue, TensorRef whole) {
-  auto host = std::make_unique<ContentsSide>(*whole.storage);
+Future<void> upload_contents(SubmitQueue& queue, TensorRef whole) {
+  Promise<void> promise(queue.strand());
+  Future<void> future = Futures::of(promise);
+  auto host = std::make_unique<ContentsSide>(*whole.storage, std::move(promise));
   submit_transfer(queue, {{"destination", Access::write}, &whole}, std::move(host));
+  return future;
 }
 
 void submit_transfer(SubmitQueue& queue, const Field& field, std::unique_ptr<HostSide> host) {

@@ -29,6 +29,8 @@ struct CopyToHost {
 
 namespace detail {
 
+class Contents;
+
 /// The host's side of a transfer, without its element type.
 class HostSide {
  public:
@@ -39,6 +41,8 @@ class HostSide {
   virtual void* data(std::size_t count) = 0;
   /// Makes elements of the first `bytes` of such room, which is slow for many. Any one thread.
   virtual void extend(std::size_t /*bytes*/) {}
+  /// Set for an upload that has no memory, and reads its bytes from here.
+  [[nodiscard]] virtual const Contents* contents() const { return nullptr; }
   /// Settles the future. With `hand_back`, the device is done with the memory.
   virtual void settle(const Result<void>& outcome, bool hand_back) = 0;
 };
@@ -97,7 +101,14 @@ std::shared_ptr<Strand> strand_of(const SubmitQueue& queue);
 /// A written tensor makes it an upload, and a read one a download.
 void submit_transfer(SubmitQueue& queue, const Field& field, std::unique_ptr<HostSide> host);
 /// Writes a whole buffer's `Storage::contents` into it.
-void upload_contents(SubmitQueue& queue, TensorRef whole);
+Future<void> upload_contents(SubmitQueue& queue, TensorRef whole);
+
+/// As the `Sender`'s calls of the same names.
+TensorRef upload_bytes(SubmitQueue& queue, DType dtype, const Dims& shape,
+                       std::vector<std::byte> bytes, Format format);
+Future<std::vector<std::byte>> download_bytes(SubmitQueue& queue, TensorRef tensor);
+/// Refuses a bad shape or dtype, or a number of bytes that is not that of their elements.
+Result<void> check_byte_count(const Dims& shape, DType dtype, std::size_t bytes);
 
 template <class Reply, Element T>
 Future<Reply> transfer(SubmitQueue& queue, const Field& field, HostBuffer<T> buffer) {

@@ -179,7 +179,7 @@ class Cost(Scratch):
     """With the real CMake. Each addition to these lists slows every newcomer's first run."""
 
     TARGETS = "cuactor cuactor-worker classify classify_files classify_networks examples_common"
-    FOLDERS = "base device kernels messages actors tools examples"
+    FOLDERS = "base device kernels messages actors models tools examples"
 
     def commands(self) -> set[str]:
         """The compiler's commands in the latest build."""
