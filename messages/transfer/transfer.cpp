@@ -29,10 +29,9 @@ Result<void> repack(DeviceStream& stream, const TensorView& source, const Tensor
   return copy_kernel.launch(stream, {{source, destination}, {}});
 }
 
-/// A copy in host memory.
-class CopiedContents final : public Contents {
+class HeldContents final : public Contents {
  public:
-  explicit CopiedContents(std::span<const std::byte> bytes) : bytes_(bytes.begin(), bytes.end()) {}
+  explicit HeldContents(std::vector<std::byte> bytes) : bytes_(std::move(bytes)) {}
 
   [[nodiscard]] Result<void> read(std::size_t offset, std::span<std::byte> piece) const override {
     std::memcpy(piece.data(), &bytes_[offset], piece.size());
@@ -137,8 +136,7 @@ class TransferBox final : public Box {
   void keep_constant(SubmitQueue& stream, const TensorRef& constant) {
     if (stream.services().is_isolated() && constant.storage) {
       const auto* values = static_cast<const std::byte*>(host_->data(count()));
-      constant.storage->set_contents(
-          std::make_shared<CopiedContents>(std::span(values, tensor().bytes())));
+      constant.storage->set_contents(held_contents({values, values + tensor().bytes()}));
       // If it is stale already, the graph's replays say so.
       static_cast<void>(stream.services().kept().add(stream, constant));
     }
@@ -222,6 +220,10 @@ class TransferBox final : public Box {
 
 std::shared_ptr<Strand> strand_of(const SubmitQueue& queue) {
   return queue.strand();
+}
+
+std::shared_ptr<const Contents> held_contents(std::vector<std::byte> bytes) {
+  return std::make_shared<HeldContents>(std::move(bytes));
 }
 
 Future<void> upload_contents(SubmitQueue& queue, TensorRef whole) {

@@ -100,6 +100,8 @@ std::shared_ptr<Strand> strand_of(const SubmitQueue& queue);
 
 /// A written tensor makes it an upload, and a read one a download.
 void submit_transfer(SubmitQueue& queue, const Field& field, std::unique_ptr<HostSide> host);
+/// Contents that stay in host memory.
+std::shared_ptr<const Contents> held_contents(std::vector<std::byte> bytes);
 /// Writes a whole buffer's `Storage::contents` into it.
 Future<void> upload_contents(SubmitQueue& queue, TensorRef whole);
 

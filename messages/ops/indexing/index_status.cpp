@@ -9,6 +9,7 @@
 #include <cuactor/messages/ops/indexing/index_status.hpp>
 #include <cuactor/messages/request/recording.hpp>
 #include <cuactor/messages/tensor/storage.hpp>
+#include <cuactor/messages/transfer/transfer.hpp>
 
 namespace cuactor {
 namespace detail {
@@ -31,8 +32,8 @@ const RequestKind take_status_kind{.name = "check_indices",
 Tensor<std::int64_t> zeros_also_after_restarts(const Sender& sender, const Dims& shape) {
   Tensor<std::int64_t> zeros = sender.zeros<std::int64_t>(shape);
   if (const std::shared_ptr<Storage>& storage = Tensors::ref(zeros).storage) {
-    storage->set_contents(std::make_shared<std::vector<std::byte>>(
-        static_cast<std::size_t>(zeros.size()) * sizeof(std::int64_t)));
+    storage->set_contents(held_contents(
+        std::vector<std::byte>(static_cast<std::size_t>(zeros.size()) * sizeof(std::int64_t))));
   }
   return zeros;
 }
