@@ -37,8 +37,8 @@ Json::Json(std::shared_ptr<const nlohmann::json> value, std::string name, std::s
     : value_(std::move(value)), name_(std::move(name)), place_(std::move(place)) {}
 
 Json Json::parse(std::string_view text, const std::string& name) {
-  if (!recognize(text).empty()) {
-    throw InputError(name, wrong_kind(text, "JSON in UTF-8"));
+  if (!cuactor::recognize_file(text).empty()) {
+    throw InputError(name, cuactor::describe_wrong_file(text, "JSON in UTF-8"));
   }
   try {
     Json document(std::make_shared<nlohmann::json>(nlohmann::json::parse(text)), name, {});

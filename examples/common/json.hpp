@@ -20,6 +20,9 @@ class Json {
   static Json parse(std::string_view text, const std::string& name);
   static Json read(const std::filesystem::path& path);
 
+  /// The name that messages start with.
+  [[nodiscard]] const std::string& file() const { return name_; }
+
   /// An object's member, unless it is absent or null.
   [[nodiscard]] std::optional<Json> find(const std::string& key) const;
   [[nodiscard]] Json at(const std::string& key) const;

@@ -7,7 +7,6 @@
 #include <cuactor/base/status.hpp>
 #include <cuactor/models/files/json.hpp>
 #include <cuactor/models/files/recognize.hpp>
-#include <cuactor/models/files/untrusted.hpp>
 
 namespace cuactor::detail {
 namespace {
@@ -91,9 +90,9 @@ std::string describe_json(const JsonValue& value) {
     case JsonValue::Kind::object:
       return fmt::format("an object of size {}", value.items.size());
     case JsonValue::Kind::string:
-      return fmt::format("\"{}\"", shown(value.text));
+      return fmt::format("\"{}\"", printable_name(value.text));
     default:
-      return shown(value.text);
+      return printable_name(value.text);
   }
 }
 

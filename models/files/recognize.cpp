@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <cuactor/base/printable.hpp>
 #include <cuactor/models/files/recognize.hpp>
 
 namespace cuactor {
@@ -54,6 +55,18 @@ std::string describe_wrong_file(std::string_view start, std::string_view expecte
   const std::string_view kind = recognize_file(start);
   return kind.empty() ? fmt::format("is not {}", expected)
                       : fmt::format("is {}, not {}", kind, expected);
+}
+
+std::string printable_name(std::string_view name) {
+  std::string line;
+  for (const char letter : detail::printable(name)) {
+    if (letter == '\n' || letter == '\t') {
+      line += letter == '\n' ? "\\x0a" : "\\x09";
+    } else {
+      line += letter;
+    }
+  }
+  return line;
 }
 
 }  // namespace cuactor

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <span>
 
-#include <cuactor/base/printable.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/models/files/untrusted.hpp>
 
@@ -13,21 +12,9 @@ Result<std::string> read_text(const SharedBytes& bytes, std::size_t offset, std:
   return text;
 }
 
-std::string shown(std::string_view name) {
-  std::string line;
-  for (const char letter : printable(name)) {
-    if (letter == '\n' || letter == '\t') {
-      line += letter == '\n' ? "\\x0a" : "\\x09";
-    } else {
-      line += letter;
-    }
-  }
-  return line;
-}
-
 std::optional<std::filesystem::path> file_inside(const std::filesystem::path& folder,
                                                  const std::string& name) {
-  if (name.empty() || shown(name) != name) {
+  if (name.empty() || printable_name(name) != name) {
     return std::nullopt;
   }
   const std::filesystem::path relative(name);

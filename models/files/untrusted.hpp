@@ -6,17 +6,14 @@
 #include <filesystem>
 #include <optional>
 #include <string>
-#include <string_view>
 
+#include <cuactor/models/files/recognize.hpp>
 #include <cuactor/models/files/shared_bytes.hpp>
 
 namespace cuactor::detail {
 
 /// A copy of a range, as text.
 Result<std::string> read_text(const SharedBytes& bytes, std::size_t offset, std::size_t size);
-
-/// A name for a message: as `printable` gives it, and on one line.
-std::string shown(std::string_view name);
 
 /// The file that one of a model's files names, unless the name is not printable or leads out of
 /// `folder`. Only the name counts, since in the Hugging Face cache every file is a link to

@@ -3,7 +3,7 @@
 #include <system_error>
 
 #include <cuactor/base/status.hpp>
-#include <cuactor/models/files/untrusted.hpp>
+#include <cuactor/models/files/recognize.hpp>
 #include <cuactor/models/weights/checkpoint.hpp>
 #include <cuactor/models/weights/safetensors.hpp>
 #include <cuactor/models/weights/shard_index.hpp>
@@ -23,7 +23,7 @@ std::string advice_on_folder(const fs::path& folder) {
   std::error_code error;
   for (fs::directory_iterator file(folder, error), end; !error && file != end;
        file.increment(error)) {
-    const std::string name = shown(file->path().filename().native());
+    const std::string name = printable_name(file->path().filename().native());
     if (name.ends_with(".safetensors.index.json") || name.ends_with(".safetensors")) {
       return fmt::format(". To read another file, such as {}, give its own path", name);
     }
@@ -82,16 +82,17 @@ Result<Checkpoint> Checkpoint::open(const std::filesystem::path& path) {
 Result<StoredTensor> Checkpoint::tensor(std::string_view name) const {
   const CheckpointEntry* entry = find(name);
   if (entry == nullptr) {
-    return detail::invalid("{}: has no tensor {}", file(), detail::shown(name));
+    return detail::invalid("{}: has no tensor {}", file(), printable_name(name));
   }
   if (!entry->dtype) {
     return detail::failure(ErrorCode::unsupported, "{}: {} is {}, and cuactor has no such dtype",
-                           entry->bytes.file(), detail::shown(name),
-                           detail::shown(entry->stored_dtype));
+                           entry->bytes.file(), printable_name(name),
+                           printable_name(entry->stored_dtype));
   }
   if (entry->shape.size() > max_rank) {
     return detail::failure(ErrorCode::unsupported, "{}: {} has {} axes, but the most is {}",
-                           entry->bytes.file(), detail::shown(name), entry->shape.size(), max_rank);
+                           entry->bytes.file(), printable_name(name), entry->shape.size(),
+                           max_rank);
   }
   return StoredTensor{entry->name, *entry->dtype, Dims(std::span(entry->shape)), entry->bytes};
 }
@@ -100,7 +101,7 @@ Result<StoredTensor> Checkpoint::tensor(std::string_view name, const Dims& shape
   Result<StoredTensor> stored = tensor(name);
   if (stored && stored->shape != shape) {
     return detail::invalid("{}: {} has shape {}, but the model needs {}", stored->bytes.file(),
-                           detail::shown(name), stored->shape, shape);
+                           printable_name(name), stored->shape, shape);
   }
   return stored;
 }

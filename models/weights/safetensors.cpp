@@ -136,7 +136,7 @@ Result<void> read_file_metadata(const JsonValue& metadata, CheckpointTable& tabl
   }
   for (const JsonValue& field : metadata.items) {
     if (field.kind != JsonValue::Kind::string) {
-      return field.rejected(metadata.key + '.' + shown(field.key), "a string");
+      return field.rejected(metadata.key + '.' + printable_name(field.key), "a string");
     }
     table.metadata[field.key] = field.text;
   }
@@ -154,12 +154,12 @@ Result<std::vector<DataRange>> read_header(std::string_view text, CheckpointTabl
       continue;
     }
     if (member.kind != JsonValue::Kind::object) {
-      return member.rejected(shown(member.key), "an object");
+      return member.rejected(printable_name(member.key), "an object");
     }
     CheckpointEntry entry{.name = member.key};
     const Result<DataRange> range = read_entry(member, entry);
     if (!range) {
-      return invalid("{}.{}", shown(member.key), range.error().message);
+      return invalid("{}.{}", printable_name(member.key), range.error().message);
     }
     ranges.push_back({range->begin, range->end, table.entries.size()});
     table.entries.push_back(std::move(entry));
@@ -199,7 +199,7 @@ Result<void> check_coverage(std::vector<DataRange>& ranges, const CheckpointTabl
   std::uint64_t end = 0;
   for (const DataRange& range : ranges) {
     if (range.begin != end) {
-      return invalid("is damaged: {} {}", shown(table.entries[range.entry].name),
+      return invalid("is damaged: {} {}", printable_name(table.entries[range.entry].name),
                      range.begin < end ? "overlaps another tensor" : "follows a gap in the data");
     }
     end = range.end;
@@ -248,7 +248,7 @@ Result<void> sort_by_name(std::vector<CheckpointEntry>& entries) {
   sorted.reserve(entries.size());
   for (CheckpointEntry* entry : order) {
     if (!sorted.empty() && sorted.back().name == entry->name) {
-      return invalid("lists the tensor {} twice", shown(entry->name));
+      return invalid("lists the tensor {} twice", printable_name(entry->name));
     }
     sorted.push_back(std::move(*entry));
   }

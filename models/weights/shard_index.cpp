@@ -21,7 +21,7 @@ class Shards {
     const std::optional<std::filesystem::path> path =
         place.kind == JsonValue::Kind::string ? file_inside(folder_, place.text) : std::nullopt;
     if (!path) {
-      return place.rejected("weight_map." + shown(place.key),
+      return place.rejected("weight_map." + printable_name(place.key),
                             "the name of a file inside the index's folder");
     }
     auto shard = tables_.find(path->native());
@@ -34,7 +34,7 @@ class Shards {
     }
     const CheckpointEntry* entry = shard->second.find(place.key);
     if (entry == nullptr) {
-      return invalid("says that {} is in {}, which has no such tensor", shown(place.key),
+      return invalid("says that {} is in {}, which has no such tensor", printable_name(place.key),
                      place.text);
     }
     return *entry;

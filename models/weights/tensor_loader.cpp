@@ -5,7 +5,7 @@
 #include <cuactor/messages/tensor/shapes.hpp>
 #include <cuactor/messages/tensor/storage.hpp>
 #include <cuactor/messages/transfer/kept_tensors.hpp>
-#include <cuactor/models/files/untrusted.hpp>
+#include <cuactor/models/files/recognize.hpp>
 #include <cuactor/models/weights/stored_contents.hpp>
 #include <cuactor/models/weights/tensor_loader.hpp>
 
@@ -24,7 +24,7 @@ Error about_stored(const StoredTensor& stored, const Error& error) {
   const std::string& file = stored.bytes.file();
   const Error& cause =
       error.code == ErrorCode::dependency_failed && error.cause ? *error.cause : error;
-  return within(shown(stored.name) + (file.empty() ? "" : " of " + file), cause);
+  return within(printable_name(stored.name) + (file.empty() ? "" : " of " + file), cause);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <cuactor/base/dtype_set.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/tensor/shapes.hpp>
-#include <cuactor/models/files/untrusted.hpp>
+#include <cuactor/models/files/recognize.hpp>
 #include <cuactor/models/weights/tensor_loader.hpp>
 #include <cuactor/models/weights/weights.hpp>
 
@@ -26,7 +26,7 @@ struct LoadedWeights {
     TensorRef tensor{.dtype = dtype};
     tensor.defect = std::make_shared<const Error>(
         stored ? invalid("{}: {} was not loaded, since WeightOptions::select left it out",
-                         stored->bytes.file(), shown(stored->name))
+                         stored->bytes.file(), printable_name(stored->name))
                : stored.error());
     // With the shape that the caller expects, code that looks at it goes on to the real error.
     if (const Result<Layout> layout = packed_layout(shape, Format::row_major, dtype)) {

@@ -111,12 +111,12 @@ TEST_CASE("Every kind of PNG decodes to RGB, with white behind transparency") {
 }
 
 TEST_CASE("Turned, mirrored, grey, CMYK and progressive photos come out as in Pillow") {
-  Safetensors expected(sample("photos.safetensors"));
+  const Checkpoint expected = Checkpoint::open(sample("photos.safetensors")).value();
   CHECK(expected.entries().size() == 13);
   for (const auto& photo : expected.entries()) {
-    CAPTURE(photo.first);
-    CHECK(largest_difference(read_image(sample("photos") / photo.first),
-                             stored_image(expected, photo.first)) <= 1);
+    CAPTURE(photo.name);
+    CHECK(largest_difference(read_image(sample("photos") / photo.name),
+                             stored_image(expected, photo.name)) <= 1);
   }
 }
 
@@ -202,7 +202,7 @@ TEST_CASE("A file that is no photo gets a message with its name and the cause") 
 }
 
 TEST_CASE("Enlarging and squeezing give the pixels that transformers does") {
-  Safetensors expected(sample("squares.safetensors"));
+  const Checkpoint expected = Checkpoint::open(sample("squares.safetensors")).value();
   const Preprocessor small{.size = 40, .crop_fraction = 0.875};
   CHECK(largest_difference(small.square(read_image(sample("photos/orientation-6.png"))),
                            stored_image(expected, "enlarged")) <= 1);

@@ -1,9 +1,9 @@
+#include <array>
 #include <cstddef>
-#include <cstdint>
-#include <cstring>
 #include <filesystem>
 #include <limits>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "files/folder.hpp"
@@ -15,68 +15,55 @@ namespace classify::test::models_tests {
 namespace {
 
 namespace fs = std::filesystem;
-using std::string_view_literals::operator""sv;
-
-std::string safetensors(std::string_view header, std::string_view data) {
-  const std::uint64_t length = header.size();
-  std::string bytes(sizeof(length), '\0');
-  std::memcpy(bytes.data(), &length, sizeof(length));
-  return bytes.append(header).append(data);
-}
-
-constexpr std::string_view three_tensors =
-    R"({"a":{"dtype":"F32","shape":[1],"data_offsets":[0,4]},)"
-    R"("b":{"dtype":"F16","shape":[2],"data_offsets":[4,8]},)"
-    R"("c":{"dtype":"BF16","shape":[1,2],"data_offsets":[8,12]}})";
-constexpr std::string_view three_tensors_data =
-    "\0\0\xC0\x3F"
-    "\0\x3C\0\xC0"
-    "\x80\x3F\x40\xC0"sv;
+using std::string_literals::operator""s;
 
 TEST_CASE("F32, F16 and BF16 tensors are read as floats, and other dtypes are refused") {
   const Scratch scratch;
-  Safetensors file(scratch.write("good", safetensors(three_tensors, three_tensors_data)));
-  CHECK(file.floats("a", {1}) == std::vector{1.5F});
-  CHECK(file.floats("b", {2}) == std::vector{1.0F, -2.0F});
-  CHECK(file.floats("c", {1, 2}) == std::vector{1.0F, -3.0F});
-  Safetensors integers(scratch.edit("good", "F32", "I32"));
-  check_refused([&] { integers.floats("a", {1}); }, integers.name(), "a is I32, but must be F32");
+  const fs::path path =
+      scratch.write("weights", safetensors({{"a", "F32", "[1]", "\0\0\xC0\x3F"s},
+                                            {"b", "F16", "[2]", "\0\x3C\0\xC0"s},
+                                            {"c", "BF16", "[1,2]", "\x80\x3F\x40\xC0"},
+                                            {"d", "I32", "[1]", "dddd"},
+                                            {"e", "F33", "[1]", "eeee"}}));
+  const Checkpoint file = Checkpoint::open(path).value();
+  CHECK(read_floats(file, "a", {1}) == std::vector{1.5F});
+  CHECK(read_floats(file, "b", {2}) == std::vector{1.0F, -2.0F});
+  CHECK(read_floats(file, "c", {1, 2}) == std::vector{1.0F, -3.0F});
+  check_refused([&] { read_floats(file, "d", {1}); }, path, "d is I32, but must be F32");
+  check_refused([&] { read_floats(file, "e", {1}); }, path, "e is F33");
 }
 
-TEST_CASE("A safetensors header that does not fit its data is refused") {
-  const std::vector<Edit> edits{
-      {"[0,4]", "[0,8]", "a.data_offsets[1] is 8, but must be 4 for F32 of shape [1]"},
-      {"[0,4]", "[4,0]", "a.data_offsets[1] is 0"},
-      {"[0,4]", "[-4,0]", "a.data_offsets[0] is -4"},
-      {"[0,4]", "[18446744073709551612,0]", "a.data_offsets[0] is 18446744073709551612"},
-      {"[0,4]", "[0]", "a begin and an end"},
-      {"[4,8]", "[2,6]", "b overlaps another tensor"},
-      {"[8,12]", "[800,804]", "c follows a gap"},
-      {"[1]", "[-1]", "a.shape[0] is -1"},
-      {"[1]", "[1.5]", "a.shape[0] is 1.5"},
-      {"[1]", "[4294967296,4294967296]", "overflows"},
-      {"[1]", "1", "a.shape is 1, but must be an array"},
-      {"F32", "F33", "a.dtype is \"F33\""},
-      {"dtype", "type", "a.dtype is missing"},
-      {"}}", "}", "is not valid JSON"},
-  };
-  const Scratch scratch;
-  for (const auto& [from, to, cause] : edits) {
-    const fs::path path = scratch.write(
-        "bad", safetensors(replaced(std::string(three_tensors), from, to), three_tensors_data));
-    check_refused([&] { const Safetensors file(path); }, path, cause);
+TEST_CASE("A model in shards is read as the same model") {
+  const Scratch model(sample("tiny-basic"));
+  const ResNetModel whole = std::get<ResNetModel>(Model::read(model.path()).network);
+  std::array<std::vector<Saved>, 2> shards;
+  std::string index = R"({"weight_map": {)";
+  for (const Saved& tensor : tensors_in(model.path())) {
+    const std::size_t shard = shards[0].size() > shards[1].size() ? 1 : 0;
+    shards.at(shard).push_back(tensor);
+    index += '"' + tensor.name + R"(": "shard)" + std::to_string(shard) + "\",";
   }
+  index.back() = '}';
+  fs::remove(model.path() / weights_file);
+  model.write(index_file, index + '}');
+  model.write("shard0", safetensors(shards[0]));
+  check_unreadable(model, index_file, "shard1: No such file");
+  model.write("shard1", safetensors(shards[1]));
+  const ResNetModel sharded = std::get<ResNetModel>(Model::read(model.path()).network);
+  CHECK(sharded.stem.weights == whole.stem.weights);
+  CHECK(sharded.head_weights == whole.head_weights);
 }
 
-TEST_CASE("A safetensors file that is cut off at any byte, or too long, is refused") {
-  const Scratch scratch;
-  const std::string whole = safetensors(three_tensors, three_tensors_data) + '!';
-  for (std::size_t size = 1; size <= whole.size(); ++size) {
-    if (size != whole.size() - 1) {
-      const fs::path path = scratch.write("cut", whole.substr(0, size));
-      check_refused([&] { const Safetensors file(path); }, path,
-                    size == whole.size() ? "is damaged" : "is cut off");
-    }
+TEST_CASE("A model of timm's is called so, from a folder and from the hub's cache") {
+  const Scratch cache;
+  cache.write("models--timm--net/refs/main", "abc");
+  cache.write("models--timm--net/snapshots/abc/model.safetensors", "x");
+  for (const std::string type : {"", R"("model_type": "timm_wrapper",)"}) {
+    const fs::path config = cache.write("models--timm--net/snapshots/abc/config.json",
+                                        '{' + type + R"("architecture": "resnet18"})");
+    check_refused([&] { Model::read(config.parent_path()); }, config, "timm's resnet18");
+    check_refused([&] { find_classifier("timm/net", {.cache = cache.path()}); }, config,
+                  "classify runs the ResNets and ViTs of transformers");
   }
 }
 

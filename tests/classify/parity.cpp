@@ -28,20 +28,22 @@ using cuactor::test::TestDevice;
 
 struct Case {
   std::filesystem::path folder;
-  Safetensors reference;
+  Checkpoint reference;
 };
 
 /// "resnet" and "vit" are the full-size models. Any other name is a folder of data/.
 Case open_case(const std::string& name) {
   if (name == "resnet") {
-    return {find_classifier(setting("CUACTOR_MODEL", default_model)),
-            Safetensors(setting("CUACTOR_REFERENCE", sample("resnet-50.safetensors")))};
+    return {
+        find_classifier(setting("CUACTOR_MODEL", default_model)),
+        Checkpoint::open(setting("CUACTOR_REFERENCE", sample("resnet-50.safetensors"))).value()};
   }
   if (name == "vit") {
-    return {find_classifier(setting("CUACTOR_VIT_MODEL", "google/vit-base-patch16-224")),
-            Safetensors(setting("CUACTOR_VIT_REFERENCE", sample("vit-base.safetensors")))};
+    return {
+        find_classifier(setting("CUACTOR_VIT_MODEL", "google/vit-base-patch16-224")),
+        Checkpoint::open(setting("CUACTOR_VIT_REFERENCE", sample("vit-base.safetensors"))).value()};
   }
-  return {sample(name), Safetensors(sample(name) / "reference.safetensors")};
+  return {sample(name), Checkpoint::open(sample(name) / "reference.safetensors").value()};
 }
 
 double error_of(const std::vector<float>& actual, const std::vector<float>& expected) {
@@ -49,7 +51,7 @@ double error_of(const std::vector<float>& actual, const std::vector<float>& expe
                                        {expected.begin(), expected.end()});
 }
 
-void check_preprocessing(const Preprocessor& preprocessor, Safetensors& reference) {
+void check_preprocessing(const Preprocessor& preprocessor, const Checkpoint& reference) {
   const Image expected = stored_image(reference, "pixels");
   // Each of the two passes rounds to 8 bits, and torchvision's weights are fixed-point.
   CHECK(largest_difference(preprocessor.square(read_image(sample("cat.png"))), expected) <= 2);
@@ -57,8 +59,8 @@ void check_preprocessing(const Preprocessor& preprocessor, Safetensors& referenc
   Image first_row{.width = expected.width, .height = 1, .pixels = expected.pixels};
   first_row.pixels.resize(expected.width * Image::channels);
   CHECK(error_of(preprocessor.normalize(first_row),
-                 reference.floats("first_row", {3, static_cast<std::int64_t>(expected.width)})) <
-        1e-6);
+                 read_floats(reference, "first_row",
+                             {3, static_cast<std::int64_t>(expected.width)})) < 1e-6);
 }
 
 /// Recorded on a blank image, and replayed on the photo.
@@ -77,17 +79,17 @@ void check_as_graph(const cuactor::Device& gpu, const Network<T>& network, std::
 }
 
 template <class T>
-void check_logits(const Model& model, Safetensors& reference) {
+void check_logits(const Model& model, const Checkpoint& reference) {
   constexpr double tolerance = std::is_same_v<T, float> ? 1e-4 : 2e-2;
   const std::string_view dtype = to_string(cuactor::dtype_of<T>);
   CAPTURE(dtype);
-  const Shape classes{std::ssize(model.labels)};
+  const cuactor::Dims classes{std::ssize(model.labels)};
   const TestDevice device;
   const std::vector<float> input = model.preprocessor.normalize(stored_image(reference, "pixels"));
   const auto network = Network<T>::load(device.gpu, model);
   const Scores scores = network->classify(device.gpu, input);
 
-  const double error = error_of(scores.logits, reference.floats("logits", classes));
+  const double error = error_of(scores.logits, read_floats(reference, "logits", classes));
   CAPTURE(error);
   REQUIRE(std::isfinite(error));
   const std::string& label = model.labels.at(best_of(scores.logits, 1).at(0));
@@ -96,7 +98,8 @@ void check_logits(const Model& model, Safetensors& reference) {
             << label << '\n';
   CHECK(error < tolerance);
   CHECK(label == reference.metadata().at("label"));
-  CHECK(error_of(scores.probabilities, reference.floats("probabilities", classes)) < 5 * tolerance);
+  CHECK(error_of(scores.probabilities, read_floats(reference, "probabilities", classes)) <
+        5 * tolerance);
   check_as_graph(device.gpu, *network, static_cast<std::int64_t>(model.preprocessor.size), input);
 }
 

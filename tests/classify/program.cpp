@@ -65,7 +65,8 @@ Outcome run(const std::vector<std::string>& arguments, std::vector<std::string> 
 TEST_CASE("classify prints five labels for the cat, with the backend and the times",
           "[device][resnet]") {
   const std::string backend(to_string(cuactor::test::backend()));
-  const Safetensors reference(setting("CUACTOR_REFERENCE", sample("resnet-50.safetensors")));
+  const Checkpoint reference =
+      Checkpoint::open(setting("CUACTOR_REFERENCE", sample("resnet-50.safetensors"))).value();
   const Outcome outcome = run({"--backend", backend, "--model",
                                setting("CUACTOR_MODEL", default_model), sample("cat.png")});
   INFO(outcome);
@@ -79,7 +80,8 @@ TEST_CASE("classify prints five labels for the cat, with the backend and the tim
 }
 
 TEST_CASE("classify runs a ViT where the config names one", "[device]") {
-  const Safetensors reference(sample("tiny-vit") / "reference.safetensors");
+  const Checkpoint reference =
+      Checkpoint::open(sample("tiny-vit") / "reference.safetensors").value();
   const Outcome outcome = run({"--backend", std::string(to_string(cuactor::test::backend())),
                                "--model", sample("tiny-vit"), sample("cat.png")});
   INFO(outcome);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstddef>
+#include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -40,12 +41,12 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
   return text.replace(start, from.size(), to);
 }
 
-Image stored_image(Safetensors& file, const std::string& tensor) {
-  const Shape& shape = file.entry(tensor).shape;
-  const std::string bytes = file.bytes(tensor);
-  return {.width = static_cast<std::size_t>(shape.at(1)),
-          .height = static_cast<std::size_t>(shape.at(0)),
-          .pixels = {bytes.begin(), bytes.end()}};
+Image stored_image(const Checkpoint& file, const std::string& tensor) {
+  const cuactor::StoredTensor stored = file.tensor(tensor).value();
+  const auto* pixels = reinterpret_cast<const std::uint8_t*>(stored.bytes.view().data());
+  return {.width = static_cast<std::size_t>(stored.shape[1]),
+          .height = static_cast<std::size_t>(stored.shape[0]),
+          .pixels = {pixels, pixels + stored.bytes.size()}};
 }
 
 int largest_difference(const Image& left, const Image& right) {
@@ -103,10 +104,20 @@ fs::path Scratch::edit(const std::string& name, std::string_view from, std::stri
 }
 
 void Scratch::set_weight(const std::string& tensor, float value) const {
-  std::string bytes = contents(path_ / weights_file);
+  std::vector<Saved> tensors = tensors_in(path_);
   const cuactor::Half half(value);
-  std::memcpy(&bytes[Safetensors(path_ / weights_file).entry(tensor).offset], &half, sizeof(half));
-  write(weights_file, bytes);
+  std::memcpy(std::ranges::find(tensors, tensor, &Saved::name)->bytes.data(), &half, sizeof(half));
+  write(weights_file, safetensors(tensors));
+}
+
+std::vector<Saved> tensors_in(const fs::path& folder) {
+  const Checkpoint checkpoint = Checkpoint::open(folder).value();
+  std::vector<Saved> tensors;
+  for (const cuactor::CheckpointEntry& entry : checkpoint.entries()) {
+    tensors.push_back({entry.name, entry.stored_dtype, to_string(cuactor::Dims(entry.shape)),
+                       cuactor::test::text_of(entry.bytes.view())});
+  }
+  return tensors;
 }
 
 void check_unreadable(const Scratch& model, const char* file, std::string_view cause) {

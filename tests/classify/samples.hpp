@@ -7,10 +7,16 @@
 #include <vector>
 
 #include "files/image.hpp"
-#include "files/safetensors.hpp"
+#include "files/input.hpp"
+#include "files/weight_reader.hpp"
+#include "models/checkpoint_files.hpp"
 #include "support/catch.hpp"
 
 namespace classify::test {
+
+using cuactor::Checkpoint;
+using cuactor::test::safetensors;
+using cuactor::test::Saved;
 
 /// The cat, or a file or folder of data/: from CUACTOR_TEST_DATA if set, or else the source tree.
 std::filesystem::path sample(const std::string& name);
@@ -24,7 +30,7 @@ std::string contents(const std::filesystem::path& path);
 std::string replaced(std::string text, std::string_view from, std::string_view to);
 
 /// A U8 tensor [height, width, 3].
-Image stored_image(Safetensors& file, const std::string& tensor);
+Image stored_image(const Checkpoint& file, const std::string& tensor);
 
 /// The largest difference between two samples, or 256 if the sizes differ.
 int largest_difference(const Image& left, const Image& right);
@@ -56,6 +62,9 @@ class Scratch {
  private:
   std::filesystem::path path_;
 };
+
+/// A model's weights, to save again in another form.
+std::vector<Saved> tensors_in(const std::filesystem::path& folder);
 
 /// Checks that the model is refused for this cause in this file.
 void check_unreadable(const Scratch& model, const char* file, std::string_view cause);

@@ -71,7 +71,7 @@ void Encoded::check_size(std::uint64_t width, std::uint64_t height) const {
 Image decode_image(std::string_view bytes, std::string_view name, std::size_t max_pixels) {
   const bool is_png = bytes.starts_with("\x89PNG");
   if (!is_png && !bytes.starts_with("\xFF\xD8")) {
-    throw InputError(name, bytes.empty() ? "is empty" : wrong_kind(bytes, "a PNG or JPEG image"));
+    throw InputError(name, cuactor::describe_wrong_file(bytes, "a PNG or JPEG image"));
   }
   try {
     const Encoded encoded{.bytes = bytes, .name = name, .max_pixels = max_pixels};

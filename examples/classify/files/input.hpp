@@ -5,10 +5,9 @@
 
 namespace classify {
 
-using examples::File;
+using examples::input_from;
 using examples::InputError;
 using examples::Json;
 using examples::read_file;
-using examples::wrong_kind;
 
 }  // namespace classify

@@ -29,21 +29,17 @@ void check_classifier(const Json& config, const std::string& wanted) {
 
 Model Model::read(const std::filesystem::path& folder) {
   const Json config = Json::read(folder / config_file);
-  const Json type = config.at("model_type");
-  const bool is_vit = type.text() == "vit";
-  if (!is_vit && type.text() != "resnet") {
-    type.reject("resnet or vit");
-  }
+  const bool is_vit = is_vit_config(config);
   check_classifier(config, is_vit ? "ViTForImageClassification" : "ResNetForImageClassification");
   Model model{.preprocessor = Preprocessor::read(folder / preprocessor_file,
                                                  is_vit ? Processor::vit : Processor::convnext),
               .labels = read_labels(config)};
   if (!is_vit) {
-    model.network = ResNetModel::read(config, folder / weights_file, std::ssize(model.labels));
+    model.network = ResNetModel::read(config, folder, std::ssize(model.labels));
     return model;
   }
-  const VitModel& vit = model.network.emplace<VitModel>(
-      VitModel::read(config, folder / weights_file, std::ssize(model.labels)));
+  const VitModel& vit =
+      model.network.emplace<VitModel>(VitModel::read(config, folder, std::ssize(model.labels)));
   if (model.preprocessor.size != static_cast<std::size_t>(vit.image_size)) {
     throw InputError((folder / preprocessor_file).string(),
                      fmt::format("size is {}, but must be {}, the image_size of {}",

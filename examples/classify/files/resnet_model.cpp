@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "files/checkpoint.hpp"
 #include "files/resnet_model.hpp"
+#include "files/weight_reader.hpp"
 
 namespace classify {
 namespace {
@@ -66,23 +66,22 @@ Architecture read_resnet_architecture(const Json& config) {
   return result;
 }
 
-FoldedConvolution fold(Checkpoint& checkpoint, const std::string& name, std::int64_t inputs,
+FoldedConvolution fold(WeightReader& reader, const std::string& name, std::int64_t inputs,
                        std::int64_t outputs, std::int64_t window, std::int64_t stride) {
   FoldedConvolution layer{
       .outputs = outputs,
       .inputs = inputs,
       .window = window,
       .stride = stride,
-      .weights = checkpoint.take(name + ".convolution.weight", {outputs, inputs, window, window}),
-      .bias = checkpoint.take(name + ".normalization.bias", {outputs})};
-  const std::vector<float> scale = checkpoint.take(name + ".normalization.weight", {outputs});
-  const std::vector<float> mean = checkpoint.take(name + ".normalization.running_mean", {outputs});
-  const std::vector<float> variance =
-      checkpoint.take(name + ".normalization.running_var", {outputs});
+      .weights = reader.take(name + ".convolution.weight", {outputs, inputs, window, window}),
+      .bias = reader.take(name + ".normalization.bias", {outputs})};
+  const std::vector<float> scale = reader.take(name + ".normalization.weight", {outputs});
+  const std::vector<float> mean = reader.take(name + ".normalization.running_mean", {outputs});
+  const std::vector<float> variance = reader.take(name + ".normalization.running_var", {outputs});
   const std::size_t filter_size = layer.weights.size() / layer.bias.size();
   for (std::size_t output = 0; output < layer.bias.size(); ++output) {
     if (variance[output] < 0) {
-      throw InputError(checkpoint.name(), name + ".normalization.running_var is negative");
+      throw InputError(reader.name(), name + ".normalization.running_var is negative");
     }
     const double factor = scale[output] / std::sqrt(variance[output] + batch_norm_epsilon);
     for (float& weight : std::span(layer.weights).subspan(output * filter_size, filter_size)) {
@@ -93,13 +92,12 @@ FoldedConvolution fold(Checkpoint& checkpoint, const std::string& name, std::int
   return layer;
 }
 
-ResidualBlock<FoldedConvolution> read_block(Checkpoint& checkpoint,
-                                            const Architecture& architecture,
+ResidualBlock<FoldedConvolution> read_block(WeightReader& reader, const Architecture& architecture,
                                             const std::string& name, std::int64_t inputs,
                                             std::int64_t outputs, std::int64_t stride) {
   ResidualBlock<FoldedConvolution> block;
   const auto add = [&](std::int64_t width, std::int64_t window, std::int64_t step) {
-    block.layers.push_back(fold(checkpoint, fmt::format("{}.layer.{}", name, block.layers.size()),
+    block.layers.push_back(fold(reader, fmt::format("{}.layer.{}", name, block.layers.size()),
                                 block.layers.empty() ? inputs : block.layers.back().outputs, width,
                                 window, step));
   };
@@ -112,32 +110,32 @@ ResidualBlock<FoldedConvolution> read_block(Checkpoint& checkpoint,
     add(outputs, 3, 1);
   }
   if (inputs != outputs || stride != 1) {
-    block.shortcut = fold(checkpoint, name + ".shortcut", inputs, outputs, 1, stride);
+    block.shortcut = fold(reader, name + ".shortcut", inputs, outputs, 1, stride);
   }
   return block;
 }
 
 }  // namespace
 
-ResNetModel ResNetModel::read(const Json& config, const std::filesystem::path& weights,
+ResNetModel ResNetModel::read(const Json& config, const std::filesystem::path& folder,
                               std::int64_t classes) {
   const Architecture architecture = read_resnet_architecture(config);
-  Checkpoint checkpoint(weights);
+  WeightReader reader(folder);
   ResNetModel model;
   std::int64_t width = architecture.stem_width;
-  model.stem = fold(checkpoint, "resnet.embedder.embedder", 3, width, 7, 2);
+  model.stem = fold(reader, "resnet.embedder.embedder", 3, width, 7, 2);
   for (std::size_t stage = 0; stage < architecture.depths.size(); ++stage) {
     const bool downsamples = stage > 0 || architecture.downsample_in_first_stage;
     for (std::int64_t block = 0; block < architecture.depths[stage]; ++block) {
       model.blocks.push_back(read_block(
-          checkpoint, architecture, fmt::format("resnet.encoder.stages.{}.layers.{}", stage, block),
+          reader, architecture, fmt::format("resnet.encoder.stages.{}.layers.{}", stage, block),
           width, architecture.widths[stage], downsamples && block == 0 ? 2 : 1));
       width = architecture.widths[stage];
     }
   }
-  model.head_weights = checkpoint.take("classifier.1.weight", {classes, width});
-  model.head_bias = checkpoint.take("classifier.1.bias", {classes});
-  checkpoint.check_all_taken(".num_batches_tracked");
+  model.head_weights = reader.take("classifier.1.weight", {classes, width});
+  model.head_bias = reader.take("classifier.1.bias", {classes});
+  reader.check_all_taken(".num_batches_tracked");
   return model;
 }
 

@@ -36,7 +36,7 @@ struct ResNetModel {
   std::vector<float> head_bias{};
 
   /// Throws `InputError`.
-  static ResNetModel read(const Json& config, const std::filesystem::path& weights,
+  static ResNetModel read(const Json& config, const std::filesystem::path& folder,
                           std::int64_t classes);
 };
 

@@ -6,8 +6,8 @@
 
 #include <fmt/format.h>
 
-#include "files/checkpoint.hpp"
 #include "files/vit_model.hpp"
+#include "files/weight_reader.hpp"
 
 namespace classify {
 namespace {
@@ -63,31 +63,30 @@ VitModel read_vit_architecture(const Json& config) {
   return model;
 }
 
-Affine take_affine(Checkpoint& checkpoint, const std::string& name, const Shape& shape,
+Affine take_affine(WeightReader& reader, const std::string& name, const cuactor::Dims& shape,
                    bool has_bias = true) {
-  return {.weights = checkpoint.take(name + ".weight", shape),
-          .bias = has_bias ? checkpoint.take(name + ".bias", {shape.front()})
-                           : std::vector<float>(static_cast<std::size_t>(shape.front()))};
+  return {.weights = reader.take(name + ".weight", shape),
+          .bias = has_bias ? reader.take(name + ".bias", {shape[0]})
+                           : std::vector<float>(static_cast<std::size_t>(shape[0]))};
 }
 
-Affine take_qkv(Checkpoint& checkpoint, const std::string& name, std::int64_t width,
-                bool has_bias) {
+Affine take_qkv(WeightReader& reader, const std::string& name, std::int64_t width, bool has_bias) {
   Affine packed;
   for (const char* part : {".query", ".key", ".value"}) {
-    const auto [weights, bias] = take_affine(checkpoint, name + part, {width, width}, has_bias);
+    const auto [weights, bias] = take_affine(reader, name + part, {width, width}, has_bias);
     packed.weights.insert(packed.weights.end(), weights.begin(), weights.end());
     packed.bias.insert(packed.bias.end(), bias.begin(), bias.end());
   }
   return packed;
 }
 
-void take_embeddings(Checkpoint& checkpoint, VitModel& model) {
-  Affine patches = take_affine(checkpoint, "vit.embeddings.patch_embeddings.projection",
+void take_embeddings(WeightReader& reader, VitModel& model) {
+  Affine patches = take_affine(reader, "vit.embeddings.patch_embeddings.projection",
                                {model.width, 3, model.patch_size, model.patch_size});
   model.patch_weights = std::move(patches.weights);
-  const std::vector<float> first = checkpoint.take("vit.embeddings.cls_token", {1, 1, model.width});
+  const std::vector<float> first = reader.take("vit.embeddings.cls_token", {1, 1, model.width});
   model.positions =
-      checkpoint.take("vit.embeddings.position_embeddings", {1, model.tokens(), model.width});
+      reader.take("vit.embeddings.position_embeddings", {1, model.tokens(), model.width});
   for (std::size_t index = 0; index < model.positions.size(); ++index) {
     model.positions[index] += (index < first.size() ? first : patches.bias)[index % first.size()];
   }
@@ -95,7 +94,7 @@ void take_embeddings(Checkpoint& checkpoint, VitModel& model) {
 
 }  // namespace
 
-VitModel VitModel::read(const Json& config, const std::filesystem::path& weights,
+VitModel VitModel::read(const Json& config, const std::filesystem::path& folder,
                         std::int64_t classes) {
   VitModel model = read_vit_architecture(config);
   const std::int64_t width = model.width;
@@ -103,22 +102,22 @@ VitModel VitModel::read(const Json& config, const std::filesystem::path& weights
   const std::int64_t inner = figure(config, "intermediate_size", 3072);
   const bool qkv_bias = config.flag("qkv_bias", true);
 
-  Checkpoint checkpoint(weights);
-  take_embeddings(checkpoint, model);
+  WeightReader reader(folder);
+  take_embeddings(reader, model);
   for (std::int64_t layer = 0; layer < depth; ++layer) {
     const std::string name = fmt::format("vit.encoder.layer.{}.", layer);
     EncoderLayer<Affine>& added = model.layers.emplace_back();
-    added.attention_norm = take_affine(checkpoint, name + "layernorm_before", {width});
-    added.qkv = take_qkv(checkpoint, name + "attention.attention", width, qkv_bias);
-    added.projection = take_affine(checkpoint, name + "attention.output.dense", {width, width});
-    added.mlp_norm = take_affine(checkpoint, name + "layernorm_after", {width});
-    added.expansion = take_affine(checkpoint, name + "intermediate.dense", {inner, width});
-    added.contraction = take_affine(checkpoint, name + "output.dense", {width, inner});
+    added.attention_norm = take_affine(reader, name + "layernorm_before", {width});
+    added.qkv = take_qkv(reader, name + "attention.attention", width, qkv_bias);
+    added.projection = take_affine(reader, name + "attention.output.dense", {width, width});
+    added.mlp_norm = take_affine(reader, name + "layernorm_after", {width});
+    added.expansion = take_affine(reader, name + "intermediate.dense", {inner, width});
+    added.contraction = take_affine(reader, name + "output.dense", {width, inner});
   }
-  model.final_norm = take_affine(checkpoint, "vit.layernorm", {width});
-  model.head = take_affine(checkpoint, "classifier", {classes, width});
+  model.final_norm = take_affine(reader, "vit.layernorm", {width});
+  model.head = take_affine(reader, "classifier", {classes, width});
   // Some checkpoints keep the backbone's pooler, which the classifier does not use.
-  checkpoint.check_all_taken("vit.pooler.");
+  reader.check_all_taken("vit.pooler.");
   return model;
 }
 

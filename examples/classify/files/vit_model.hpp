@@ -54,7 +54,7 @@ struct VitModel {
   [[nodiscard]] std::int64_t tokens() const { return 1 + (grid() * grid()); }
 
   /// Throws `InputError`.
-  static VitModel read(const Json& config, const std::filesystem::path& weights,
+  static VitModel read(const Json& config, const std::filesystem::path& folder,
                        std::int64_t classes);
 };
 
