@@ -191,7 +191,7 @@ TEST_CASE("A header or an index past a limit is refused with that limit") {
   CHECK(named.error().message.size() < folder.path().size() + 200);
 }
 
-TEST_CASE("A header with too many values is refused before it takes all memory", "[long]") {
+TEST_CASE("A header with too many values is refused before it takes all memory") {
   std::string header = R"({"a":[)";
   for (int value = 0; value < 4'000'000; ++value) {
     header += "0,";

@@ -11,6 +11,7 @@
 
 #include <cuactor/messages/graph/graph.hpp>
 #include <cuactor/models.hpp>
+#include <cuactor/testing.hpp>
 
 #include "models/checkpoint_files.hpp"
 #include "support/fixture.hpp"
@@ -362,6 +363,14 @@ TEST_CASE("A graph that reads weights replays after its worker was killed", "[de
   kill_worker(gpu);
   gpu.send(graph).get().value();
   CHECK(read(gpu, output) == std::vector{1.5});
+}
+
+TEST_CASE("Weights load under a controller that shuffles", "[weights]") {
+  const Model model;
+  Runtime runtime;
+  const testing::Controller mock(runtime, {.seed = 1});
+  const Device gpu = runtime.open({.backend = Backend::mock, .queue = {.requests = 2}}).value();
+  check_model<Half>(gpu, load_weights(gpu, model.path, {.dtype = DType::f16}).get().value());
 }
 
 TEST_CASE("Loading takes time in proportion to the tensors", "[weights]") {
