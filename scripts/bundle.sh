@@ -55,6 +55,8 @@ command_bundle() {
   cp -R "$root"/tests/classify/data/* "$root/examples/classify/cat.png" "$bundle/data"
   cp -R "$root/tests/fixtures/data" "$bundle/data/fixtures"
   cp -R "$root/tests/train/data" "$bundle/data/train"
+  cp -R "$root/tests/generate/data" "$bundle/data/generate"
+  cp "$root/tests/generate/drive.py" "$bundle/data/drive_generate.py"
   cp "$root/tests/serve/drive.py" "$bundle/data/drive_serve.py"
   cp "$root/bench/pytorch.py" "$bundle/bench"
   cp "$root/examples/pytorch/round_trip.py" "$bundle"

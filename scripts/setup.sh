@@ -80,6 +80,11 @@ set_up_hub_client() {
   set_up_venv "$root/build/venv" "$root/scripts/requirements.txt"
 }
 
+# examples/generate/chat.py turns text into tokens with these, and they include the hub's client.
+set_up_chat() {
+  set_up_venv "$root/build/chat-venv" "$root/examples/generate/requirements.txt"
+}
+
 # download_source_package PACKAGE FOLDER: unpacks the upstream source of an installed package
 # as FOLDER/source. It leaves the system's package lists alone.
 download_source_package() {

@@ -140,6 +140,24 @@ Result<Layout> sliced(Layout layout, std::int64_t axis, std::int64_t begin, std:
   return layout;
 }
 
+Result<Layout> selected(const Layout& layout, std::int64_t axis, std::int64_t index) {
+  const std::optional<std::size_t> found = find_axis(axis, layout.rank());
+  if (!found) {
+    return invalid("shape {} has no axis {}", layout.shape, axis);
+  }
+  if (index < 0 || index >= layout.shape[*found]) {
+    return invalid("index {} is not within axis {} of shape {}", index, axis, layout.shape);
+  }
+  Layout result{.offset = sliced(layout, axis, index, index + 1, 1)->offset};
+  for (std::size_t kept = 0; kept < layout.rank(); ++kept) {
+    if (kept != *found) {
+      result.shape.push_back(layout.shape[kept]);
+      result.strides.push_back(layout.strides[kept]);
+    }
+  }
+  return result;
+}
+
 Result<Layout> reshaped(const Layout& layout, const Dims& shape, DType dtype) {
   const Result<Dims> complete = complete_shape(shape, layout, dtype);
   CUACTOR_TRY(complete);

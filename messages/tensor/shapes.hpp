@@ -18,6 +18,7 @@ Result<Layout> bounded_layout(const Layout& layout, std::int64_t size, DType dty
 
 Result<Layout> sliced(Layout layout, std::int64_t axis, std::int64_t begin, std::int64_t end,
                       std::int64_t step);
+Result<Layout> selected(const Layout& layout, std::int64_t axis, std::int64_t index);
 Result<Layout> reshaped(const Layout& layout, const Dims& shape, DType dtype);
 Result<Layout> permuted(const Layout& layout, const Dims& order);
 Result<Layout> expanded(const Layout& layout, const Dims& shape, DType dtype);

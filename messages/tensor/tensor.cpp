@@ -55,6 +55,10 @@ TensorRef TensorRef::slice(std::int64_t axis, std::int64_t begin, std::int64_t e
   return derive(*this, "Tensor::slice", [&] { return sliced(layout, axis, begin, end, step); });
 }
 
+TensorRef TensorRef::select(std::int64_t axis, std::int64_t index) const {
+  return derive(*this, "Tensor::select", [&] { return selected(layout, axis, index); });
+}
+
 TensorRef TensorRef::reshape(const Dims& shape) const {
   return derive(*this, "Tensor::reshape", [&] { return reshaped(layout, shape, dtype); });
 }

@@ -40,6 +40,7 @@ struct TensorRef {
   [[nodiscard]] TensorRef view(const Dims& shape, Format format) const;
   [[nodiscard]] TensorRef slice(std::int64_t axis, std::int64_t begin, std::int64_t end,
                                 std::int64_t step) const;
+  [[nodiscard]] TensorRef select(std::int64_t axis, std::int64_t index) const;
   [[nodiscard]] TensorRef reshape(const Dims& shape) const;
   [[nodiscard]] TensorRef permute(const Dims& order) const;
   [[nodiscard]] TensorRef expand(const Dims& shape) const;
@@ -151,6 +152,10 @@ class Tensor {
   [[nodiscard]] Tensor slice(std::int64_t axis, std::int64_t begin, std::int64_t end,
                              std::int64_t step = 1) const {
     return Tensor(ref_.slice(axis, begin, end, step));
+  }
+  /// The slice at one index of `axis`, without that axis.
+  [[nodiscard]] Tensor select(std::int64_t axis, std::int64_t index) const {
+    return Tensor(ref_.select(axis, index));
   }
   /// The same elements in another shape, where one size may be -1 for "the rest". It never copies,
   /// and is an error where the strides would need a copy.

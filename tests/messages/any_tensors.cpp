@@ -124,6 +124,18 @@ TEST_CASE("Bool tensors cast to and from numbers", "[device][any]") {
   CHECK(read(gpu, gpu.compute(Cast<Bool, double>{truth})) == std::vector{0.0, 1.0, 1.0, 0.0});
 }
 
+TEST_CASE("select drops an axis without a copy", "[device][any]") {
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  const Tensor<std::int32_t> x = gpu.upload<std::int32_t>({2, 3}, {1, 2, 3, 4, 5, 6});
+  CHECK(x.select(0, 1).shape() == Dims{3});
+  CHECK(read(gpu, x.select(-1, 2)) == std::vector{3, 6});
+  CHECK(read(gpu, x.select(0, 1).select(0, 1)) == std::vector{5});
+  check_error(x.select(0, 2).ready().get(), invalid,
+              "index 2 is not within axis 0 of shape [2, 3]");
+  check_error(x.select(2, 0).ready().get(), invalid, "has no axis 2");
+}
+
 TEST_CASE("expand broadcasts without a copy", "[device][any]") {
   const TestDevice device;
   const Device& gpu = device.gpu;
