@@ -18,9 +18,13 @@ cuactor_join(cuactor testing.cpp "^testing/")
 
 # The driver loads a unit whole on its first launch, and on a card that the build has no machine
 # code for, compiles it whole. So only kernels that programs tend to use together are joined.
-cuactor_join(cuactor copies.cu "^kernels/(copy|fill)/")
+cuactor_join(cuactor copies.cu "^kernels/(copy|fill|shape)/")
 cuactor_join(cuactor maps.cu "^kernels/(activation|elementwise)/")
 cuactor_join(cuactor products.cu "^kernels/(convolution|epilogue|matmul)/")
 cuactor_join(cuactor pooling.cu "^kernels/(lrn|pooling)/")
 cuactor_join(cuactor norm.cu "^kernels/norm/")
 cuactor_join(cuactor sequences.cu "^kernels/(attention|dropout|rnn)/")
+cuactor_join(cuactor indexing.cu "^kernels/(indexing|language)/")
+cuactor_join(cuactor selection.cu "^kernels/(random|sampling|scan|top_k)/")
+cuactor_join(cuactor vision.cu "^kernels/(general_pooling|grid_sample|nms|resize)/")
+cuactor_join(cuactor quantization.cu "^kernels/quantization/")
