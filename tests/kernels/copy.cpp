@@ -224,7 +224,8 @@ TEST_CASE("Fill sets a view's elements and no others, in every dtype", "[device]
     fill(device.gpu, whole.slice(0, 1, 4, 1), wide);
     fill(device.gpu, whole.slice(0, 5, 9, 2), 100);
     check_success(fill(device.gpu, whole.slice(0, 4, 4, 1), 5).get());
-    CHECK(download(device.gpu, whole) == const Exact hundred = cast_to(dtype, 100);
+    const Exact hundred = cast_to(dtype, 100);
+    CHECK(download(device.gpu, whole) ==
           std::vector<Exact>{1, wide, wide, wide, 1, hundred, 1, hundred, 1});
   }
 }
