@@ -95,7 +95,6 @@ cuactor_optimise_under_sanitizers(${sources})
 include(cmake/catalogue.cmake)
 include(cmake/worker.cmake)
 include(cmake/units.cmake)
-cuactor_join(cuactor models.cpp "^models/")
 
 if(CUACTOR_DEMO_ONLY)
   include(cmake/demo.cmake)

@@ -14,6 +14,7 @@ cuactor_join(cuactor kernels.cpp "^kernels/")
 cuactor_join(cuactor isolation.cpp "^actors/isolation/")
 cuactor_join(cuactor actors.cpp "^actors/")
 cuactor_join(cuactor service.cpp "^service/")
+cuactor_join(cuactor models.cpp "^models/")
 cuactor_join(cuactor testing.cpp "^testing/")
 
 # The driver loads a unit whole on its first launch, and on a card that the build has no machine

@@ -92,6 +92,7 @@ cuactor_join(cuactor-tests actors.cpp "^(actors|models)/")
 cuactor_join(cuactor-tests messages.cpp .)
 
 add_subdirectory(classify)
+add_subdirectory(generate)
 add_subdirectory(tools/info)
 add_subdirectory(serve)
 add_subdirectory(train)
