@@ -62,7 +62,7 @@ double scaled_frequency(double frequency, const Json& rope) {
   return frequency;
 }
 
-std::vector<float> rotary_frequencies(const Json& json, std::int64_t head_size) {
+std::vector<float> read_rotary_frequencies(const Json& json, std::int64_t head_size) {
   // transformers 5 moved rope_theta and the members of rope_scaling into rope_parameters.
   const auto rope =
       json.find("rope_scaling") ? json.find("rope_scaling") : json.find("rope_parameters");
@@ -79,7 +79,7 @@ std::vector<float> rotary_frequencies(const Json& json, std::int64_t head_size) 
   return frequencies;
 }
 
-std::vector<Token> end_tokens(const Json& json) {
+std::vector<Token> read_end_tokens(const Json& json) {
   std::vector<Token> tokens;
   if (const std::optional<Json> given = json.find("eos_token_id")) {
     for (const Json& id : given->is_number() ? std::vector{*given} : given->elements()) {
@@ -114,13 +114,13 @@ Config Config::read(const std::filesystem::path& folder) {
   const std::optional<Json> epsilon = json.find("rms_norm_eps");
   config.norm_epsilon = epsilon ? epsilon->between(0, 1) : 1e-6;
   config.tied_embeddings = json.flag("tie_word_embeddings", false);
-  config.rotary_frequencies = rotary_frequencies(json, config.head_size);
+  config.rotary_frequencies = read_rotary_frequencies(json, config.head_size);
 
   if (const auto path = folder / generation_config_file; std::filesystem::exists(path)) {
-    config.end_tokens = end_tokens(Json::read(path));
+    config.end_tokens = read_end_tokens(Json::read(path));
   }
   if (config.end_tokens.empty()) {
-    config.end_tokens = end_tokens(json);
+    config.end_tokens = read_end_tokens(json);
   }
   return config;
 }
