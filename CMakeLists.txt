@@ -48,7 +48,9 @@ cuactor_link_headers(${PROJECT_BINARY_DIR}/include ${entry_headers} ${layers})
 cuactor_forward_moved_headers(moved_headers ${PROJECT_BINARY_DIR}/include)
 cuactor_sources(sources ${layers})
 if(CUACTOR_DEMO_ONLY)
-  list(FILTER sources EXCLUDE REGEX "^(service|testing)/") # classify uses neither.
+  # What classify does not use.
+  list(FILTER sources EXCLUDE REGEX
+    "^(service|testing|models/(ir|onnx|lowering|operators|specialize|rewrite|run))/|^models/[^/]*$")
 endif()
 
 add_library(cuactor ${sources})

@@ -14,6 +14,8 @@ cuactor_join(cuactor kernels.cpp "^kernels/")
 cuactor_join(cuactor isolation.cpp "^actors/isolation/")
 cuactor_join(cuactor actors.cpp "^actors/")
 cuactor_join(cuactor service.cpp "^service/")
+cuactor_join(cuactor weights.cpp "^models/(files|weights)/")
+cuactor_join(cuactor operators.cpp "^models/operators/")
 cuactor_join(cuactor models.cpp "^models/")
 cuactor_join(cuactor testing.cpp "^testing/")
 

@@ -42,6 +42,14 @@ FOLDERS = (
     "service",
     "models/files",
     "models/weights",
+    "models/ir",
+    "models/onnx",
+    "models/lowering",
+    "models/operators",
+    "models/specialize",
+    "models/rewrite",
+    "models/run",
+    "models",
     "testing",
 )
 LEVELS = {Path(name): level for level, names in enumerate(FOLDERS) for name in names.split()}
