@@ -28,6 +28,10 @@ find_package(nlohmann_json REQUIRED)
 set(libraries
   CAF::core spdlog::spdlog fmt::fmt prometheus-cpp::core Threads::Threads ${CMAKE_DL_LIBS})
 set(header_libraries Eigen3::Eigen dlpack::dlpack nlohmann_json::nlohmann_json)
+if(NOT CUACTOR_DEMO_ONLY)
+  find_package(Protozero REQUIRED)
+  list(APPEND header_libraries protozero::protozero)
+endif()
 
 if(CUACTOR_WITH_CUDA)
   include(cmake/cuda.cmake)
