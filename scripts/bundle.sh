@@ -58,6 +58,8 @@ command_bundle() {
   cp -R "$root/tests/generate/data" "$bundle/data/generate"
   cp "$root/tests/generate/drive.py" "$bundle/data/drive_generate.py"
   cp "$root/tests/serve/drive.py" "$bundle/data/drive_serve.py"
+  cp -R "$root/tests/onnx/exceptions" "$bundle/data/node-exceptions"
+  cp "$root/tests/onnx/make_node_tests.py" "$bundle"
   cp "$root/bench/pytorch.py" "$bundle/bench"
   cp "$root/examples/pytorch/round_trip.py" "$bundle"
   cp "$root/scripts/run-tests" "$tree/suites.txt" "$bundle"

@@ -11,7 +11,9 @@ demo_packages=(
   libcaf-dev libspdlog-dev libfmt-dev libeigen3-dev prometheus-cpp-dev libdlpack-dev
   nlohmann-json3-dev libcli11-dev libjpeg-dev libpng-dev libexif-dev
 )
-build_packages=("${demo_packages[@]}" git:git catch2 libcpp-httplib-dev pkg-config:pkg-config)
+build_packages=(
+  "${demo_packages[@]}" libprotozero-dev git:git catch2 libcpp-httplib-dev pkg-config:pkg-config
+)
 
 say() {
   printf 'dev: %s\n' "$*" >&2
@@ -83,6 +85,13 @@ set_up_hub_client() {
 # examples/generate/chat.py turns text into tokens with these, and they include the hub's client.
 set_up_chat() {
   set_up_venv "$root/build/chat-venv" "$root/examples/generate/requirements.txt"
+}
+
+# The onnx package generates the node tests. CMake finds this Python by its path, so PATH stays.
+set_up_onnx() {
+  local path=$PATH
+  set_up_venv "$root/build/onnx-venv" "$root/tests/onnx/requirements.txt"
+  PATH=$path
 }
 
 # download_source_package PACKAGE FOLDER: unpacks the upstream source of an installed package

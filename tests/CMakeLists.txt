@@ -5,16 +5,20 @@ add_compile_options(${light_optimisation})
 
 cuactor_sources(sources support)
 list(REMOVE_ITEM sources support/main.cpp)
-add_library(cuactor_test_support STATIC ${sources})
+add_library(cuactor_test_support STATIC ${sources} onnx/node_cases.cpp onnx/onnx_writer.cpp)
 target_include_directories(cuactor_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(cuactor_test_support PUBLIC cuactor::cuactor cuactor_internal Catch2::Catch2)
 cuactor_precompile_headers(cuactor_test_support ${CMAKE_CURRENT_SOURCE_DIR}/support/catch.hpp
   "<cuactor/actors/runtime.hpp$<ANGLE-R>" "<cuactor/messages/ops/copy.hpp$<ANGLE-R>")
 set_source_files_properties(support/cases.cpp PROPERTIES
   COMPILE_DEFINITIONS CUACTOR_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures/data")
+set(node_tests ${PROJECT_BINARY_DIR}/node-tests)
+set_property(SOURCE onnx/node_cases.cpp PROPERTY COMPILE_DEFINITIONS
+  BUILT_NODE_TESTS="${node_tests}" NODE_EXCEPTIONS="${CMAKE_CURRENT_SOURCE_DIR}/onnx/exceptions")
 cuactor_optimise_under_sanitizers(
   support/cases.cpp support/family.cpp support/fixture.cpp support/operands.cpp)
 cuactor_join(cuactor_test_support numbers.cpp "/(cases|family|fixture|operands)\\.cpp$")
+cuactor_join(cuactor_test_support onnx.cpp "^onnx/")
 cuactor_join(cuactor_test_support support.cpp .)
 
 # Catch2's runner is not ours to check, and takes three times as long to compile when instrumented.
@@ -93,6 +97,7 @@ cuactor_join(cuactor-tests messages.cpp .)
 
 add_subdirectory(classify)
 add_subdirectory(generate)
+add_subdirectory(onnx)
 add_subdirectory(tools/info)
 add_subdirectory(serve)
 add_subdirectory(train)
