@@ -12,9 +12,10 @@ namespace {
 /// Zero if it is left out.
 Result<std::size_t> parse_byte_count(std::string_view text, const char* key) {
   std::size_t count = 0;
-  const char* end = text.data() + text.size();
+  const char* begin = text.data();
+  const char* end = begin + text.size();
   if (!text.empty()) {
-    const auto [stop, problem] = std::from_chars(text.data(), end, count);
+    const auto [stop, problem] = std::from_chars(begin, end, count);
     if (problem != std::errc() || stop != end) {
       return invalid("its {} is '{}', but must be a number of bytes", key, printable_name(text));
     }

@@ -9,10 +9,6 @@
 namespace cuactor::detail::onnx {
 namespace {
 
-std::string_view plain_domain(std::string_view domain) {
-  return domain == "ai.onnx" ? "" : domain;
-}
-
 void list_field(const Fields& field, Views& list, Allowance& allowance) {
   allowance.take();
   list.push_back(field.bytes());
@@ -40,6 +36,10 @@ void index_function(std::string_view message, ModelProto& model, Reading& readin
 }
 
 }  // namespace
+
+std::string_view plain_domain(std::string_view domain) {
+  return domain == "ai.onnx" ? "" : domain;
+}
 
 NodeProto parse_node(std::string_view message, Reading& reading) {
   NodeProto node;

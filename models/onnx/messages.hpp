@@ -14,7 +14,7 @@
 namespace cuactor::detail::onnx {
 
 using Views = std::vector<std::string_view>;
-/// The version of each domain. The standard one is "", also where the file says "ai.onnx".
+/// The version of each domain.
 using Opsets = std::map<std::string_view, std::int64_t>;
 /// A domain, a name and an overload.
 using FunctionKey = std::tuple<std::string_view, std::string_view, std::string_view>;
@@ -51,6 +51,9 @@ struct ModelProto {
   Opsets opsets{};
   std::map<FunctionKey, std::string_view> functions{};
 };
+
+/// The standard domain is "", also where the file says "ai.onnx".
+std::string_view plain_domain(std::string_view domain);
 
 // These count what they list against the limits.
 

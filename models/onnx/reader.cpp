@@ -3,6 +3,7 @@
 
 #include <cuactor/models/files/recognize.hpp>
 #include <cuactor/models/onnx/graph_reader.hpp>
+#include <cuactor/models/onnx/node_count.hpp>
 #include <cuactor/models/onnx/reader.hpp>
 #include <cuactor/models/onnx/wire.hpp>
 
@@ -35,7 +36,7 @@ std::string_view recognize_other_format(std::string_view file) {
     return "a JSON file";
   }
   if (text.find("ir_version:") != std::string_view::npos) {
-    return "ONNX's text form (save it in binary form with onnx.save)";
+    return "text that describes a model (save it in binary form with onnx.save)";
   }
   return recognize_file(text);
 }
@@ -57,6 +58,7 @@ ir::ModelFile read_model(Reading& reading, const ir::ReadLimits& limits) {
   std::optional<ModelProto> proto;
   try {
     proto = parse_model(reading);
+    reading.nodes.require_room(count_inlined_nodes(*proto, limits));
     ir::ModelFile model = GraphReader(*proto, reading).read();
     model.unsupported = reading.unsupported.lines();
     return model;

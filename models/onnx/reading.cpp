@@ -4,10 +4,14 @@
 
 namespace cuactor::detail::onnx {
 
-void Allowance::take(std::size_t count) {
+void Allowance::require_room(std::size_t count) const {
   if (count > limit_ - taken_) {
     reject("has more than {} {}, which is the limit", limit_, what_);
   }
+}
+
+void Allowance::take(std::size_t count) {
+  require_room(count);
   taken_ += count;
 }
 

@@ -27,6 +27,7 @@ template <class... Values>
 class Allowance {
  public:
   Allowance(std::size_t limit, const char* what) : limit_(limit), what_(what) {}
+  void require_room(std::size_t count) const;
   void take(std::size_t count = 1);
   void give_back() { --taken_; }
 

@@ -89,13 +89,14 @@ void Fields::require(bool has_right_type) const {
 }
 
 std::int64_t take_varint(std::string_view& varints) {
-  const char* position = varints.data();
+  const char* const start = varints.data();
+  const char* position = start;
   try {
-    const std::uint64_t value = protozero::decode_varint(&position, position + varints.size());
-    varints.remove_prefix(static_cast<std::size_t>(position - varints.data()));
+    const std::uint64_t value = protozero::decode_varint(&position, start + varints.size());
+    varints.remove_prefix(static_cast<std::size_t>(position - start));
     return static_cast<std::int64_t>(value);
   } catch (const protozero::exception&) {
-    throw WireError("an integer does not end", varints.data());
+    throw WireError("an integer does not end", start);
   }
 }
 
