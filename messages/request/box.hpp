@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -98,6 +99,8 @@ class Box {
   [[nodiscard]] virtual bool is_brief() const = 0;
 
   [[nodiscard]] virtual Purpose purpose() const { return Purpose::work; }
+  /// For an upload from host memory: its elements, in row-major order.
+  virtual std::optional<const void*> upload_source() { return std::nullopt; }
   /// The host memory that it holds, or is going to.
   [[nodiscard]] virtual std::size_t payload_bytes() const { return 0; }
 

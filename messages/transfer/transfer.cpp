@@ -97,6 +97,10 @@ class TransferBox final : public Box {
   }
   [[nodiscard]] bool is_brief() const override { return is_small(); }
   [[nodiscard]] std::size_t payload_bytes() const override { return payload_bytes_; }
+  std::optional<const void*> upload_source() override {
+    const bool has_values = is_upload() && host_->contents() == nullptr && !filled_.valid();
+    return has_values ? std::optional<const void*>(host_->data(count())) : std::nullopt;
+  }
 
   // In a graph, both are copies on the device: from a constant that is uploaded now, or into a
   // snapshot that each replay downloads.

@@ -1,0 +1,10 @@
+#include <cuactor/models/lowering/toolkit.hpp>
+#include <cuactor/models/operators/families.hpp>
+
+namespace cuactor::detail::ir {
+
+std::vector<Operator> vision_operators() {
+  return {};
+}
+
+}  // namespace cuactor::detail::ir

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <cuactor/models/specialize/segment_builder.hpp>
+
+namespace cuactor::detail::ir {
+
+/// In the order in which they run.
+std::vector<std::string_view> rewrite_names();
+
+/// Replaces steps of a specialized segment by fewer or cheaper ones that compute the same, and
+/// schedules it again.
+void rewrite(SegmentBuilder& builder, const std::vector<std::string>& disabled);
+
+}  // namespace cuactor::detail::ir
