@@ -1,14 +1,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <cuactor/models/files/untrusted.hpp>
+#include <cuactor/models/files/recognize.hpp>
 #include <cuactor/models/ir/graph.hpp>
 
 namespace cuactor::detail::ir {
 
 std::string describe(const Node& node) {
   return fmt::format("{} {} ({})", node.names.size() > 1 ? "nodes" : "node",
-                     fmt::join(node.names, ", "), shown(node.type));
+                     fmt::join(node.names, ", "), printable_name(node.type));
 }
 
 std::vector<ValueId> values_read_by(const Node& node) {

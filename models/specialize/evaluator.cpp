@@ -10,6 +10,7 @@
 #include <cuactor/messages/request/box.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
 #include <cuactor/messages/tensor/shapes.hpp>
+#include <cuactor/messages/tensor/storage.hpp>
 #include <cuactor/models/lowering/value.hpp>
 #include <cuactor/models/specialize/evaluator.hpp>
 
