@@ -5,7 +5,7 @@
 
 #include <cuactor/models/files/recognize.hpp>
 
-#include "onnx/reader/mutator.hpp"
+#include "onnx/mutator.hpp"
 #include "onnx/reader/reading.hpp"
 #include "support/folder.hpp"
 

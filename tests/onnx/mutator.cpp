@@ -6,9 +6,9 @@
 
 #include <protozero/pbf_reader.hpp>
 
+#include "onnx/mutator.hpp"
 #include "onnx/node_cases.hpp"
 #include "onnx/onnx_writer.hpp"
-#include "onnx/reader/mutator.hpp"
 
 namespace cuactor::test {
 namespace mutating {
