@@ -54,7 +54,7 @@ cuactor_sources(sources ${layers})
 if(CUACTOR_DEMO_ONLY)
   # What classify does not use.
   list(FILTER sources EXCLUDE REGEX
-    "^(service|testing|models/(ir|onnx|lowering|operators|specialize|rewrite|run))/|^models/[^/]*$")
+    "^(service|testing|models/(ir|onnx|lowering|operators|specialize|rewrite|precision|run))/|^models/[^/]*$")
 endif()
 
 add_library(cuactor ${sources})

@@ -48,6 +48,7 @@ FOLDERS = (
     "models/operators",
     "models/specialize",
     "models/rewrite",
+    "models/precision",
     "models/run",
     "models",
     "testing",
