@@ -1,11 +1,65 @@
+#include <algorithm>
+#include <array>
+
+#include <cuactor/models/rewrite/editor.hpp>
 #include <cuactor/models/rewrite/rewrites.hpp>
+#include <cuactor/models/rewrite/transformer/fusions.hpp>
 
 namespace cuactor::detail::ir {
+namespace {
 
-std::vector<std::string_view> rewrite_names() {
-  return {};
+struct Rewrite {
+  std::string_view name;
+  /// It is tried on each live node, in the order in which they run. Nodes that it adds are left to
+  /// the rewrites after it.
+  void (*apply)(Editor& editor, const Node& node);
+};
+
+/// A pattern comes before those that would take a part of it.
+constexpr std::array all_rewrites{
+    Rewrite{"layer_norm", fuse_layer_norm},
+    Rewrite{"rms_norm", fuse_rms_norm},
+    Rewrite{"group_norm", fuse_group_norm},
+    Rewrite{"gelu", fuse_gelu},
+    Rewrite{"swish", fuse_swish},
+    Rewrite{"hard_swish", fuse_hard_swish},
+    Rewrite{"gated_activation", fuse_gated_activation},
+    Rewrite{"rotary_embedding", fuse_rotary_embedding},
+    Rewrite{"attention", fuse_attention},
+};
+
+void try_on_each_node(const Rewrite& one, Editor& editor, Segment& segment) {
+  for (const std::size_t step : segment.order) {
+    try {
+      if (editor.is_live(step)) {
+        one.apply(editor, segment.steps[step].node);
+      }
+    } catch (const Exception&) {
+      // A fused operator may refuse what its parts accept. Then the parts stay.
+      continue;
+    }
+  }
+  schedule(segment);
 }
 
-void rewrite(SegmentBuilder& /*builder*/, const std::vector<std::string>& /*disabled*/) {}
+}  // namespace
+
+std::vector<std::string_view> rewrite_names() {
+  std::vector<std::string_view> names(all_rewrites.size());
+  std::ranges::transform(all_rewrites, names.begin(), &Rewrite::name);
+  return names;
+}
+
+void rewrite(SegmentBuilder& builder, const std::vector<std::string>& disabled) {
+  Editor editor(builder);
+  for (const Rewrite& one : all_rewrites) {
+    const auto disables = [&](const std::string& name) {
+      return name == "all" || name == one.name;
+    };
+    if (std::ranges::none_of(disabled, disables)) {
+      try_on_each_node(one, editor, builder.segment());
+    }
+  }
+}
 
 }  // namespace cuactor::detail::ir

@@ -1,0 +1,7 @@
+#include <cuactor/models/rewrite/transformer/fusions.hpp>
+
+namespace cuactor::detail::ir {
+
+void fuse_rms_norm(Editor& /*editor*/, const Node& /*node*/) {}
+
+}  // namespace cuactor::detail::ir
