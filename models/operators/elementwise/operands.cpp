@@ -1,0 +1,66 @@
+#include <cuactor/models/operators/elementwise/operands.hpp>
+
+namespace cuactor::detail::ir::math {
+
+AnyTensor unary(OperatorCall& call, UnaryOp op, const AnyTensor& x) {
+  return call.compute(Unary<Any>{op, x});
+}
+
+AnyTensor binary(OperatorCall& call, BinaryOp op, const TensorOrNumber<Any>& a,
+                 const TensorOrNumber<Any>& b) {
+  return call.compute(Binary<Any>{op, a, b});
+}
+
+Tensor<Bool> compare(OperatorCall& call, CompareOp op, const TensorOrNumber<Any>& a,
+                     const TensorOrNumber<Any>& b) {
+  return call.compute(Compare<Any>{op, a, b});
+}
+
+AnyTensor where(OperatorCall& call, const Tensor<Bool>& condition, const TensorOrNumber<Any>& a,
+                const TensorOrNumber<Any>& b) {
+  return call.compute(Where<Any>{condition, a, b});
+}
+
+std::optional<Scalar> known_number(const OperatorCall& call, std::size_t index, std::size_t rank) {
+  const HostArray* values = call.known(index);
+  if (values == nullptr || values->size() != 1 || values->shape().size() > rank) {
+    return std::nullopt;
+  }
+  return scalar_input(call, index);
+}
+
+TensorOrNumber<Any> operand(OperatorCall& call, std::size_t index, std::size_t rank) {
+  if (const std::optional<Scalar> number = known_number(call, index, rank)) {
+    return *number;
+  }
+  return call.input(index);
+}
+
+DType dtype_among(const OperatorCall& call, std::size_t index, DTypeSet allowed) {
+  const DType dtype = call.dtype(index);
+  if (!allowed.contains(dtype)) {
+    reject("input {} holds {}, but must hold {}", index, to_string(dtype), allowed.names());
+  }
+  return dtype;
+}
+
+DType common_dtype(const OperatorCall& call, std::size_t first) {
+  const DType dtype = call.dtype(first);
+  for (std::size_t index = first + 1; index < call.input_count(); ++index) {
+    if (call.has_input(index) && call.dtype(index) != dtype) {
+      reject("input {} holds {}, but input {} holds {}", index, to_string(call.dtype(index)), first,
+             to_string(dtype));
+    }
+  }
+  return dtype;
+}
+
+DType working_dtype(DType dtype) {
+  return dtypes::floating.contains(dtype) && dtype != DType::f64 ? DType::f32 : DType::f64;
+}
+
+AnyTensor widened(OperatorCall& call, const AnyTensor& x) {
+  return as_dtype(call, x, working_dtype(x.dtype()));
+}
+
+}  // namespace cuactor::detail::ir::math
