@@ -163,7 +163,7 @@ AnyTensor mixed_power(OperatorCall& call, const AnyTensor& x, const AnyTensor& e
     return power_in(working_dtype(x.dtype()) == DType::f64 ? DType::f64
                                                            : working_dtype(exponent.dtype()));
   }
-  const AnyTensor exact = power_in(DType::i64);
+  AnyTensor exact = power_in(DType::i64);
   if (dtypes::integer.contains(exponent.dtype())) {
     return exact;
   }
