@@ -98,8 +98,8 @@ int parse_and_run(int argc, char** argv) {
           },
           "A prompt, as in 1,4093,198. Repeat it for several conversations")
       ->type_name("ID,ID,...");
-  input->add_flag("--stdin",
-                  "Read a prompt from each line of input, and print tokens as they come");
+  input->add_flag("--stdin")->description(
+      "Read a prompt from each line of input, and print tokens as they come");
 
   app.add_option("--model", options.model, "A name on the Hugging Face hub, or a folder")
       ->type_name("NAME_OR_FOLDER");

@@ -36,7 +36,7 @@ Future<void> submit(detail::SubmitQueue& queue, JobsRequest& request) {
   static const detail::Kernel kernel{.mock = {.launch = detail::launch_on_host<run_jobs>}};
   static const detail::RequestKind kind{.name = "Jobs", .check = check_request, .kernel = &kernel};
   const Call& call = *request.call;
-  Parameters parameters{
+  detail::elementwise::Parameters parameters{
       .op = elementwise_row_of(call).op,
       .activation = {Activation{call.integer("activation")}, activation_options_of(call)}};
   if (parameters.op.signature == Signature::gated) {
