@@ -51,10 +51,16 @@ set(layers base device kernels messages actors service models testing)
 cuactor_link_headers(${PROJECT_BINARY_DIR}/include ${entry_headers} ${layers})
 cuactor_forward_moved_headers(moved_headers ${PROJECT_BINARY_DIR}/include)
 cuactor_sources(sources ${layers})
+# The operations that classify does not use, and that no other operation is built on.
+set(further_kernels
+  "^kernels/(conv_transpose|grid_sample|indexing|language|nms|quantization|random|resize|sampling|scan|shape|top_k)/")
+set(further_requests
+  "^messages/ops/((indexing|language|quantization|random|shape|vision)/|reduction/(cumul|top_k))")
 if(CUACTOR_DEMO_ONLY)
-  # What classify does not use.
+  list(FILTER sources EXCLUDE REGEX "^(service|testing)/|${further_kernels}|${further_requests}")
+  # Of models/, it uses only the weights.
   list(FILTER sources EXCLUDE REGEX
-    "^(service|testing|models/(ir|onnx|lowering|operators|specialize|rewrite|precision|run))/|^models/[^/]*$")
+    "^models/((ir|onnx|lowering|operators|specialize|rewrite|precision|run)/|[^/]*$)")
 endif()
 
 add_library(cuactor ${sources})

@@ -1,7 +1,10 @@
 # Writes kernel_list.inc, which names every `extern const Kernel` of the families' headers. From it,
 # kernels/catalogue.cpp makes the table in which a worker process finds a kernel by its name.
 
-file(GLOB headers CONFIGURE_DEPENDS kernels/*/*.hpp)
+file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} kernels/*/*.hpp)
+if(CUACTOR_DEMO_ONLY)
+  list(FILTER headers EXCLUDE REGEX ${further_kernels})
+endif()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
 set(kernels)
 foreach(header IN LISTS headers)

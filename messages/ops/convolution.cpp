@@ -5,6 +5,7 @@
 #include <cuactor/kernels/convolution/convolution.hpp>
 #include <cuactor/messages/ops/activation_check.hpp>
 #include <cuactor/messages/ops/convolution.hpp>
+#include <cuactor/messages/ops/shape_checks.hpp>
 #include <cuactor/messages/ops/window.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
 
@@ -28,27 +29,9 @@ Result<void> check_channels(const Dims& x, const Dims& w, std::int64_t groups) {
   return {};
 }
 
-Result<Dims> result_shape(const Dims& x, const Dims& w, const ConvParameters& parameters) {
-  CUACTOR_TRY(check_spatial_rank(x));
-  if (w.size() != x.size()) {
-    return invalid("w has shape {}, but must have {} axes, as x of shape {} has", w, x.size(), x);
-  }
-  CUACTOR_TRY(check_channels(x, w, parameters.groups));
-  Result<Dims> y = slide_window(parameters.window, x, "the window of w");
-  CUACTOR_TRY(y);
-  (*y)[1] = w[0];
-  std::int64_t count = 1;
-  for (const std::int64_t size : *y) {
-    if (__builtin_mul_overflow(count, std::max<std::int64_t>(size, 1), &count)) {
-      return invalid("y would have shape {}, whose size overflows", *y);
-    }
-  }
-  return y;
-}
-
 Result<void> check_conv_forward(const Arguments& arguments) {
   const Convolution conv(arguments);
-  const Result<Dims> y = result_shape(conv.x.shape, conv.w.shape, conv);
+  const Result<Dims> y = shape_of_convolution(conv.x.shape, conv.w.shape, conv);
   CUACTOR_TRY(y);
   if (conv.y.shape != *y) {
     return invalid("y has shape {}, but x of shape {} and w of shape {} give {}", conv.y.shape,
@@ -69,7 +52,7 @@ Result<void> check_conv_forward(const Arguments& arguments) {
 Result<void> check_conv_backward(const Arguments& arguments, const char* x, const char* w,
                                  const char* reading) {
   const Convolution conv(arguments);
-  const Result<Dims> y = result_shape(conv.x.shape, conv.w.shape, conv);
+  const Result<Dims> y = shape_of_convolution(conv.x.shape, conv.w.shape, conv);
   if (!y) {
     return within(reading, y.error());
   }
@@ -92,14 +75,25 @@ Result<void> check_backward_filter(const Arguments& arguments) {
   return check_conv_backward(arguments, "x", "dw", "with dw as w");
 }
 
-Result<Dims> result_shape(const TensorRef& x, const TensorRef& w,
-                          const ConvParameters& parameters) {
-  CUACTOR_TRY(check_usable("x", x));
-  CUACTOR_TRY(check_usable("w", w));
-  return result_shape(x.layout.shape, w.layout.shape, parameters);
-}
-
 }  // namespace
+
+Result<Dims> shape_of_convolution(const Dims& x, const Dims& w, const ConvParameters& parameters) {
+  CUACTOR_TRY(check_spatial_rank(x));
+  if (w.size() != x.size()) {
+    return invalid("w has shape {}, but must have {} axes, as x of shape {} has", w, x.size(), x);
+  }
+  CUACTOR_TRY(check_channels(x, w, parameters.groups));
+  Result<Dims> y = slide_window(parameters.window, x, "the window of w");
+  CUACTOR_TRY(y);
+  (*y)[1] = w[0];
+  std::int64_t count = 1;
+  for (const std::int64_t size : *y) {
+    if (__builtin_mul_overflow(count, std::max<std::int64_t>(size, 1), &count)) {
+      return invalid("y would have shape {}, whose size overflows", *y);
+    }
+  }
+  return y;
+}
 
 const RequestKind conv_forward_kind{.name = "ConvForward",
                                     .check = check_conv_forward,
@@ -120,8 +114,9 @@ ConvParameters conv_parameters(const Dims& w, const Padding& padding, const Dims
 
 Result<Dims> conv_output_shape(const TensorRef& x, const TensorRef& w,
                                const ConvParameters& parameters) {
-  const Result<Dims> y = result_shape(x, w, parameters);
-  return y ? y : within(conv_forward_kind.name, y.error());
+  return output_shape_of(conv_forward_kind, {{"x", x}, {"w", w}}, [&] {
+    return shape_of_convolution(x.layout.shape, w.layout.shape, parameters);
+  });
 }
 
 }  // namespace cuactor::detail

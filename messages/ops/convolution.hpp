@@ -78,6 +78,7 @@ extern const RequestKind conv_backward_filter_kind;
 ConvParameters conv_parameters(const Dims& w, const Padding& padding, const Dims& stride,
                                const Dims& dilation, std::int64_t groups,
                                const ActivationFunction& activation, const Blend& blend);
+Result<Dims> shape_of_convolution(const Dims& x, const Dims& w, const ConvParameters& parameters);
 Result<Dims> conv_output_shape(const TensorRef& x, const TensorRef& w,
                                const ConvParameters& parameters);
 

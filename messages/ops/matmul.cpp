@@ -21,7 +21,41 @@ bool overflows(const Dims& shape) {
   });
 }
 
-Result<Dims> check_factors(const Dims& a, const Dims& b) {
+Result<void> check_product_dtype(DType a, DType y) {
+  const bool may_widen = a == DType::f16 || a == DType::bf16;
+  if (y != a && !(may_widen && y == DType::f32)) {
+    return invalid("y holds {}, but must hold {}{}, since a holds {}", to_string(y), to_string(a),
+                   may_widen ? " or f32" : "", to_string(a));
+  }
+  return {};
+}
+
+Result<Dims> product_shape_for(const RequestKind& kind, const TensorRef& a, const TensorRef& b) {
+  return output_shape_of(kind, {{"a", a}, {"b", b}},
+                         [&] { return shape_of_product(a.layout.shape, b.layout.shape); });
+}
+
+Result<void> check_matmul(const Arguments& arguments) {
+  CUACTOR_TRY(check_product_dtype(arguments.tensors[0].dtype, arguments.tensors[2].dtype));
+  const Dims& a = arguments.tensors[0].shape;
+  const Dims& b = arguments.tensors[1].shape;
+  const Dims& y = arguments.tensors[2].shape;
+  const TensorView& bias = arguments.tensors[3];
+  const Result<Dims> wanted = shape_of_product(a, b);
+  CUACTOR_TRY(wanted);
+  if (y != *wanted) {
+    return invalid("y has shape {}, but the product of {} and {} has {}", y, a, b, *wanted);
+  }
+  if (bias.present && bias.shape != Dims{from_end(b, 1)}) {
+    return invalid("bias has shape {}, but must be [{}], one per column of b", bias.shape,
+                   from_end(b, 1));
+  }
+  return check_activation(arguments.parameters<MatmulParameters>().activation);
+}
+
+}  // namespace
+
+Result<Dims> shape_of_product(const Dims& a, const Dims& b) {
   if (a.size() < 2) {
     return invalid("a has shape {}, but must be [..., M, K]", a);
   }
@@ -49,40 +83,6 @@ Result<Dims> check_factors(const Dims& a, const Dims& b) {
   }
   return y;
 }
-
-Result<void> check_product_dtype(DType a, DType y) {
-  const bool may_widen = a == DType::f16 || a == DType::bf16;
-  if (y != a && !(may_widen && y == DType::f32)) {
-    return invalid("y holds {}, but must hold {}{}, since a holds {}", to_string(y), to_string(a),
-                   may_widen ? " or f32" : "", to_string(a));
-  }
-  return {};
-}
-
-Result<Dims> product_shape_for(const RequestKind& kind, const TensorRef& a, const TensorRef& b) {
-  return output_shape_of(kind, {{"a", a}, {"b", b}},
-                         [&] { return check_factors(a.layout.shape, b.layout.shape); });
-}
-
-Result<void> check_matmul(const Arguments& arguments) {
-  CUACTOR_TRY(check_product_dtype(arguments.tensors[0].dtype, arguments.tensors[2].dtype));
-  const Dims& a = arguments.tensors[0].shape;
-  const Dims& b = arguments.tensors[1].shape;
-  const Dims& y = arguments.tensors[2].shape;
-  const TensorView& bias = arguments.tensors[3];
-  const Result<Dims> wanted = check_factors(a, b);
-  CUACTOR_TRY(wanted);
-  if (y != *wanted) {
-    return invalid("y has shape {}, but the product of {} and {} has {}", y, a, b, *wanted);
-  }
-  if (bias.present && bias.shape != Dims{from_end(b, 1)}) {
-    return invalid("bias has shape {}, but must be [{}], one per column of b", bias.shape,
-                   from_end(b, 1));
-  }
-  return check_activation(arguments.parameters<MatmulParameters>().activation);
-}
-
-}  // namespace
 
 const RequestKind matmul_kind{.name = "Matmul",
                               .check = check_matmul,

@@ -7,6 +7,7 @@
 namespace cuactor {
 
 namespace detail {
+Result<Dims> shape_of_product(const Dims& a, const Dims& b);
 Result<Dims> product_shape(const TensorRef& a, const TensorRef& b);
 Result<Dims> wide_product_shape(const TensorRef& a, const TensorRef& b);
 }  // namespace detail

@@ -49,7 +49,8 @@ TEST_CASE("A request on AnyTensors checks their dtypes as values", "[device][any
   check_error(gpu.send(Copy<Any>{x, of(DType::bf16)}).get(), invalid, "destination holds bf16");
 
   Fusion<Any> fusion;
-  fusion.output(fusion.add(fusion.input(x), fusion.input(of(DType::f32))), of(DType::f16));
+  const FusionValue first = fusion.input(x);
+  fusion.output(fusion.add(first, fusion.input(of(DType::f32))), of(DType::f16));
   check_error(gpu.send(fusion).get(), invalid, "holds f32, but must hold f16");
 }
 

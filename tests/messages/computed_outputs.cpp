@@ -18,7 +18,9 @@ TEST_CASE("compute allocates a request's output", "[device][compute]") {
   CHECK(narrow.ready().get().has_value());
   CHECK(read(gpu, narrow.as<std::int8_t>()) == std::vector<std::int8_t>{0, 0, 15, 10});
 
-  CHECK(read(gpu, gpu.compute(Add<float>{x, x, x})) == read(gpu, x));
+  // An output that is given is used.
+  CHECK(read(gpu, gpu.compute(Add<float>{x, x, x})) == std::vector<float>{2, -4, 6, 8});
+  CHECK(read(gpu, x) == std::vector<float>{2, -4, 6, 8});
 }
 
 TEST_CASE("compute lays an output out for the next layer", "[device][compute]") {

@@ -131,7 +131,11 @@ void check_spoilt(const Device& gpu, const Family& family, const OperationCase& 
     layout.strides[axis] = 0;
   } else {
     Dims shape = layout.shape;
-    shape.push_back(2);
+    if (shape.size() < max_rank) {
+      shape.push_back(2);
+    } else {
+      shape = Dims{2};
+    }
     layout = Layout::packed(shape);
   }
   INFO(given << ", whose " << name << " has shape " << to_string(layout.shape) << " and strides "

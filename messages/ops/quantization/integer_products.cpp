@@ -1,9 +1,4 @@
-// The factors and y have the shapes of `Matmul` and `ConvForward`, whose checks they go through.
-
 #include <cstddef>
-#include <cstring>
-#include <utility>
-#include <vector>
 
 #include <cuactor/base/status.hpp>
 #include <cuactor/kernels/quantization/integer_kernels.hpp>
@@ -15,20 +10,6 @@
 
 namespace cuactor::detail {
 namespace {
-
-/// Checks the factors and y as those of a request of that kind, without its optional tensors.
-Result<void> check_integer_factors_as(const RequestKind& kind, Arguments arguments,
-                                      std::vector<std::byte> parameters) {
-  arguments.tensors[3].present = false;
-  arguments.tensors[4].present = false;
-  arguments.parameter_bytes = std::move(parameters);
-  return kind.check(arguments);
-}
-
-/// The `output_shape()` of a request of that kind, whose name an error then no longer starts with.
-Result<Dims> without_request_name(const RequestKind& kind, const Result<Dims>& shape) {
-  return shape ? shape : invalid("{}", shape.error().message.substr(std::strlen(kind.name) + 2));
-}
 
 /// `depth_from_end` is 1 if the sums run along the matrix's last axis, and otherwise 2.
 Result<void> check_matrix_zero_point(const char* name, const TensorView& zero_point,
@@ -53,14 +34,19 @@ Result<void> check_matrix_zero_point(const char* name, const TensorView& zero_po
 
 Result<void> check_integer_matmul(const Arguments& arguments) {
   const auto& tensors = arguments.tensors;
-  CUACTOR_TRY(check_integer_factors_as(matmul_kind, arguments, bytes_of(MatmulParameters{})));
+  const Result<Dims> y = shape_of_product(tensors[0].shape, tensors[1].shape);
+  CUACTOR_TRY(y);
+  CUACTOR_TRY(check_shape_is("y", tensors[2].shape, *y));
   CUACTOR_TRY(check_matrix_zero_point("a_zero_point", tensors[3], "a", tensors[0], 1));
   return check_matrix_zero_point("b_zero_point", tensors[4], "b", tensors[1], 2);
 }
 
 Result<void> check_integer_conv(const Arguments& arguments) {
-  CUACTOR_TRY(check_integer_factors_as(conv_forward_kind, arguments, arguments.parameter_bytes));
   const TensorView& w = arguments.tensors[1];
+  const Result<Dims> y = shape_of_convolution(arguments.tensors[0].shape, w.shape,
+                                              arguments.parameters<ConvParameters>());
+  CUACTOR_TRY(y);
+  CUACTOR_TRY(check_shape_is("y", arguments.tensors[2].shape, *y));
   const TensorView& x_zero_point = arguments.tensors[3];
   const TensorView& w_zero_point = arguments.tensors[4];
   CUACTOR_TRY(check_zero_point_dtype("x_zero_point", x_zero_point, "x", arguments.tensors[0]));
@@ -91,13 +77,13 @@ ConvParameters integer_conv_parameters(const Dims& w, const Padding& padding, co
 
 Result<Dims> integer_matmul_shape(const TensorRef& a, const TensorRef& b) {
   return output_shape_of(integer_matmul_kind, {{"a", a}, {"b", b}},
-                         [&] { return without_request_name(matmul_kind, product_shape(a, b)); });
+                         [&] { return shape_of_product(a.layout.shape, b.layout.shape); });
 }
 
 Result<Dims> integer_conv_shape(const TensorRef& x, const TensorRef& w,
                                 const ConvParameters& parameters) {
   return output_shape_of(integer_conv_kind, {{"x", x}, {"w", w}}, [&] {
-    return without_request_name(conv_forward_kind, conv_output_shape(x, w, parameters));
+    return shape_of_convolution(x.layout.shape, w.layout.shape, parameters);
   });
 }
 

@@ -35,11 +35,6 @@ RowInfo elementwise_row_of(const Call& call) {
   throw std::runtime_error("the table has no row " + call.given.operation);
 }
 
-ActivationOptions activation_options_of(const Call& call) {
-  return {.negative_slope = call.number("negative_slope", 0.5),
-          .swish_scale = call.number("swish_scale", 1)};
-}
-
 Future<void> send_elementwise(const Sender& sender, const Call& call) {
   const auto input = [&](const char* name) {
     return call.given.parameters.contains(name) ? TensorOrNumber<Any>(call.number(name))

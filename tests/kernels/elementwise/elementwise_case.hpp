@@ -8,6 +8,7 @@
 
 #include <cuactor/kernels/elementwise/row.hpp>
 
+#include "kernels/activation_options.hpp"
 #include "support/family.hpp"
 
 namespace cuactor::test {
@@ -15,9 +16,6 @@ namespace cuactor::test {
 /// Every row that has a request, under each name once.
 std::vector<detail::elementwise::RowInfo> requested_rows();
 detail::elementwise::RowInfo elementwise_row_of(const Call& call);
-/// Of a case of `Gated`.
-ActivationOptions activation_options_of(const Call& call);
-
 Future<void> send_elementwise(const Sender& sender, const Call& call);
 
 /// The row's operation on inputs of these shapes. One without a shape is a number.
