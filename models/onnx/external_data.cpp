@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <charconv>
 #include <string>
+#include <system_error>
 
 #include <cuactor/base/status.hpp>
 #include <cuactor/models/files/untrusted.hpp>
@@ -23,7 +24,41 @@ Result<std::size_t> parse_byte_count(std::string_view text, const char* key) {
   return count;
 }
 
+/// Without links. Empty if it does not exist.
+std::filesystem::path resolved_path(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::canonical(path, ignored);
+}
+
+bool lies_under(const std::filesystem::path& path, const std::filesystem::path& folder) {
+  return !folder.empty() &&
+         std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first ==
+             folder.end();
+}
+
+/// A Hugging Face cache can keep the large files of all its models in one store, as
+/// `<cache>/blobs/<two digits>/<hash>`, which it marks with a file.
+bool is_in_store_of_cache(const std::filesystem::path& file,
+                          const std::filesystem::path& model_folder) {
+  const std::filesystem::path store = file.parent_path().parent_path();
+  std::error_code ignored;
+  return lies_under(model_folder, store.parent_path()) &&
+         std::filesystem::exists(store / ".huggingface-shared-blobs", ignored);
+}
+
 }  // namespace
+
+// A model that came in an archive could bring a link to any of the user's files, and give that out
+// as its weights. But in a Hugging Face cache every file is a link, to one beside the model's own.
+bool ExternalData::leads_elsewhere(const std::filesystem::path& path) const {
+  const std::filesystem::path file = resolved_path(path);
+  if (file.empty()) {
+    return false;  // Opening it gives the cause.
+  }
+  const std::filesystem::path folder = resolved_path(*folder_ / ".");
+  return !lies_under(file, folder) && file.parent_path() != resolved_path(model_).parent_path() &&
+         !is_in_store_of_cache(file, folder);
+}
 
 Result<SharedBytes> ExternalData::find(const ExternalPlace& place, std::size_t needed) {
   const Result<std::size_t> offset = parse_byte_count(place.offset, "offset");
@@ -60,6 +95,10 @@ Result<SharedBytes> ExternalData::open(std::string_view location) {
   }
   if (files_.size() == most_files_) {
     return invalid("the model's data is in more than {} files, which is the limit", most_files_);
+  }
+  if (leads_elsewhere(*path)) {
+    return invalid("its data is in {}, where a link leads outside the model's folder",
+                   printable_name(location));
   }
   Result<SharedBytes> file = SharedBytes::map(*path);
   CUACTOR_TRY(file);

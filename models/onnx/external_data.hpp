@@ -21,9 +21,10 @@ struct ExternalPlace {
 /// The files beside a model that hold its tensors. Each is mapped once, when it is first named.
 class ExternalData {
  public:
-  /// A model from memory has no folder.
-  ExternalData(std::optional<std::filesystem::path> folder, std::size_t most_files)
-      : folder_(std::move(folder)), most_files_(most_files) {}
+  /// `model` is the model's own file. One from memory has neither that nor a folder.
+  ExternalData(std::optional<std::filesystem::path> folder, std::filesystem::path model,
+               std::size_t most_files)
+      : folder_(std::move(folder)), model_(std::move(model)), most_files_(most_files) {}
 
   /// `needed` is the tensor's size, which counts if `place` has no length. An error is to follow
   /// the tensor's name.
@@ -31,8 +32,10 @@ class ExternalData {
 
  private:
   Result<SharedBytes> open(std::string_view location);
+  [[nodiscard]] bool leads_elsewhere(const std::filesystem::path& path) const;
 
   std::optional<std::filesystem::path> folder_;
+  std::filesystem::path model_;
   std::size_t most_files_;
   std::map<std::filesystem::path, SharedBytes> files_;
 };

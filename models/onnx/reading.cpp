@@ -38,7 +38,7 @@ std::vector<std::string> Reasons::lines() const {
 Reading::Reading(const SharedBytes& bytes, const std::optional<std::filesystem::path>& folder,
                  const ir::ReadLimits& limits)
     : file(bytes),
-      external_data(folder, limits.external_files),
+      external_data(folder, bytes.file(), limits.external_files),
       unsupported(limits.reasons),
       nodes(limits.nodes, "nodes"),
       entries(limits.entries, "inputs, outputs, attributes and other entries"),

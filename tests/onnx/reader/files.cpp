@@ -132,6 +132,52 @@ TEST_CASE("external data is found through the links of a hub's cache", "[reader]
         Reals{1, 2});
 }
 
+TEST_CASE("external data is found in the shared store of the model's cache", "[reader]") {
+  const Folder folder;
+  const fs::path root = folder.path();
+  for (const char* name : {"hub/blobs/aa", "hub/blobs/bb", "hub/model", "elsewhere"}) {
+    fs::create_directories(root / name);
+  }
+  ModelWriter writer;
+  add_external(writer, "w", external_fields("data"));
+  writer.save(root / "hub/blobs/aa/aa1");
+  write(root / "hub/blobs/bb/bb1", raw_bytes<float>({1, 2}));
+  for (const char* name : {"hub/model", "elsewhere"}) {
+    fs::create_symlink(root / "hub/blobs/aa/aa1", root / name / "m.onnx");
+    fs::create_symlink(root / "hub/blobs/bb/bb1", root / name / "data");
+  }
+  check_error(read_path(root / "hub/model/m.onnx"), ErrorCode::invalid_argument, "a link leads");
+  write(root / "hub/blobs/.huggingface-shared-blobs", "1\n");
+  CHECK(reals_of(initializer_named(read_path(root / "hub/model/m.onnx").value(), "w")) ==
+        Reals{1, 2});
+  check_error(read_path(root / "elsewhere/m.onnx"), ErrorCode::invalid_argument, "a link leads");
+}
+
+TEST_CASE("a link to external data may lead anywhere in the model's folder, and not out of it",
+          "[reader]") {
+  const Folder folder;
+  const fs::path root = folder.path();
+  fs::create_directories(root / "model/sub");
+  fs::create_directories(root / "model2");
+  write(root / "model/sub/w", raw_bytes<float>({1, 2}));
+  write(root / "model2/w", raw_bytes<float>({3, 4}));
+  fs::create_symlink("model", root / "alias");
+  fs::create_symlink("sub/w", root / "model/inward");
+  fs::create_symlink("../model2/w", root / "model/outward");
+  fs::create_symlink("outward", root / "model/chain");
+  fs::create_symlink("../model2", root / "model/other");
+  const auto read_with = [&](const std::string& location) {
+    ModelWriter model;
+    add_external(model, "w", external_fields(location));
+    return read_path(model.save(root / "alias/m.onnx"));
+  };
+  CHECK(reals_of(initializer_named(read_with("inward").value(), "w")) == Reals{1, 2});
+  for (const std::string location : {"outward", "chain", "other/w"}) {
+    check_error(read_with(location), ErrorCode::invalid_argument,
+                "its data is in " + location + ", where a link leads outside the model's folder");
+  }
+}
+
 TEST_CASE("external data that is elsewhere, missing or of another size is rejected", "[reader]") {
   const Folder folder;
   const fs::path root = fs::path(folder.path()) / "model";
