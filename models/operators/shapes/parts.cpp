@@ -30,8 +30,9 @@ std::vector<std::size_t> axes_listed_or_first(std::span<const std::int64_t> axes
 
 std::vector<Operator> shapes_operators() {
   std::vector<Operator> rows;
-  for (const auto part : {block_operators, generating_operators, joining_operators,
-                          padding_operators, slicing_operators, view_operators}) {
+  for (const auto part :
+       {block_operators, generating_operators, joining_operators, packing_operators,
+        padding_operators, slicing_operators, view_operators}) {
     std::ranges::move(part(), std::back_inserter(rows));
   }
   return rows;

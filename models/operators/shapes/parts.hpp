@@ -14,6 +14,7 @@ namespace cuactor::detail::ir {
 std::vector<Operator> block_operators();
 std::vector<Operator> generating_operators();
 std::vector<Operator> joining_operators();
+std::vector<Operator> packing_operators();
 std::vector<Operator> padding_operators();
 std::vector<Operator> slicing_operators();
 std::vector<Operator> view_operators();

@@ -113,6 +113,39 @@ TEST_CASE("Known numbers keep all their bits", "[device][shapes]") {
   check_gives(device.gpu, moving("Trilu", {counting({1, 2})}, {number(INT64_MIN)}), {1, 2}, {0, 1});
 }
 
+TEST_CASE("Unpack undoes Pack, also for groups of 63 bits", "[device][shapes]") {
+  const TestDevice device;
+  const Attributes ternary{{"radix", 3}, {"group_size", 39}, {"axis", 0}};
+  const Attributes widest{{"radix", 234}, {"group_size", 8}, {"axis", 0}};
+  for (const Attributes& attributes : {ternary, widest}) {
+    const std::int64_t radix = attributes.integer("radix");
+    Integers codes(86);
+    for (std::size_t index = 0; index < codes.size(); ++index) {
+      codes[index] = radix - 1 - static_cast<std::int64_t>(index % 3);
+    }
+    ModelWriter writer(29);
+    writer.input("x", DType::u8);
+    const std::string words = writer.apply("Pack", {"x"}, attributes);
+    writer.output(writer.apply("Unpack", {words, writer.constant(number(43))}, attributes),
+                  DType::u8);
+    const HostArray x({43, 1, 2}, std::vector<std::uint8_t>(codes.begin(), codes.end()));
+    CHECK(loaded(device.gpu, writer).run({{"x", x}}).get().value()[0].to_integers() == codes);
+  }
+}
+
+TEST_CASE("Unpack rejects a count or a group that does not fit", "[shapes]") {
+  const TestDevice device;
+  const auto unpack = [](std::int64_t count, const Attributes& attributes) {
+    return moving("Unpack", {math_node::array_of<std::uint8_t>({1}, {7})}, {number(count)},
+                  attributes, 29);
+  };
+  check_rejects(device.gpu, unpack(3, {{"bits", 3}}), "3 codes take 2 words");
+  check_rejects(device.gpu, unpack(INT64_MAX, {{"bits", 3}}), "too large");
+  check_rejects(device.gpu, unpack(1, {{"bits", 64}}), "from 1 to 8");
+  check_rejects(device.gpu, unpack(1, {{"radix", 2}, {"group_size", INT64_MAX}}),
+                "does not fit i64");
+}
+
 TEST_CASE("A shape operator rejects what does not fit its input", "[shapes]") {
   const TestDevice device;
   const Device& gpu = device.gpu;
