@@ -1,29 +1,15 @@
 #include <cuactor/base/dtype_set.hpp>
-#include <cuactor/messages/ops/elementwise/binary.hpp>
-#include <cuactor/messages/ops/elementwise/unary.hpp>
 #include <cuactor/messages/ops/reduction/reduce.hpp>
+#include <cuactor/models/onnx/reader.hpp>
 #include <cuactor/models/operators/composing.hpp>
 
 namespace cuactor::detail::ir::layers {
-
-AnyTensor unary(OperatorCall& call, UnaryOp op, const AnyTensor& x) {
-  return call.compute(Unary<Any>{.op = op, .x = x});
-}
-
-AnyTensor binary(OperatorCall& call, BinaryOp op, const TensorOrNumber<Any>& a,
-                 const TensorOrNumber<Any>& b) {
-  return call.compute(Binary<Any>{.op = op, .a = a, .b = b});
-}
 
 AnyTensor reduced(OperatorCall& call, ReduceOp op, const AnyTensor& x, const Dims& axes) {
   return call.compute(Reduce<Any>{.op = op, .x = x, .axes = axes, .keep_axes = true});
 }
 
-DType wide_dtype(DType dtype) {
-  return dtype == DType::f16 || dtype == DType::bf16 ? DType::f32 : dtype;
-}
-
-DType common_dtype(DType a, DType b) {
+DType dtype_for_both(DType a, DType b) {
   if (a == b) {
     return a;
   }
@@ -34,18 +20,11 @@ DType precision_in(const Attributes& attributes, std::string_view name, DType if
   if (!attributes.has(name)) {
     return if_absent;
   }
-  switch (attributes.integer(name)) {
-    case 1:
-      return DType::f32;
-    case 10:
-      return DType::f16;
-    case 11:
-      return DType::f64;
-    case 16:
-      return DType::bf16;
-    default:
-      decline("{} is {}, which is no floating dtype", name, attributes.integer(name));
+  const DType dtype = dtype_from_onnx(attributes.integer(name)).value();
+  if (!dtypes::floating.contains(dtype)) {
+    reject("{} is {}, but must be {}", name, to_string(dtype), dtypes::floating.names());
   }
+  return dtype;
 }
 
 AnyTensor parameter(OperatorCall& call, std::size_t index, DType dtype) {
@@ -62,9 +41,8 @@ bool is_given(const Node& node, std::size_t index) {
 
 void require_floating(const OperatorCall& call, std::initializer_list<std::size_t> indices) {
   for (const std::size_t index : indices) {
-    if (call.has_input(index) && !dtypes::floating.contains(call.dtype(index))) {
-      reject("input {} holds {}, but must hold {}", index, to_string(call.dtype(index)),
-             dtypes::floating.names());
+    if (call.has_input(index)) {
+      math::dtype_among(call, index, dtypes::floating);
     }
   }
 }

@@ -3,27 +3,27 @@
 // Short ways to compose a layer of a network from several requests.
 
 #include <cstddef>
-#include <cstdint>
 #include <initializer_list>
 #include <string_view>
 
-#include <cuactor/kernels/elementwise/parameters.hpp>
 #include <cuactor/kernels/reduction/parameters.hpp>
-#include <cuactor/messages/ops/elementwise/tensor_or_number.hpp>
 #include <cuactor/models/lowering/toolkit.hpp>
+#include <cuactor/models/operators/elementwise/operands.hpp>
 
 namespace cuactor::detail::ir::layers {
 
-AnyTensor unary(OperatorCall& call, UnaryOp op, const AnyTensor& x);
-AnyTensor binary(OperatorCall& call, BinaryOp op, const TensorOrNumber<Any>& a,
-                 const TensorOrNumber<Any>& b);
+using math::binary;
+using math::compare;
+using math::unary;
+using math::where;
+using math::widened;
+using math::working_dtype;
+
 /// The axes stay, with size one, so that the result broadcasts against x. None stands for all.
 AnyTensor reduced(OperatorCall& call, ReduceOp op, const AnyTensor& x, const Dims& axes);
 
-/// f32 for the 16-bit floating types, whose intermediate results could overflow, and else `dtype`.
-DType wide_dtype(DType dtype);
 /// A floating dtype that holds all values of two others.
-DType common_dtype(DType a, DType b);
+DType dtype_for_both(DType a, DType b);
 /// The floating dtype that an attribute such as `stash_type` names by ONNX's number.
 DType precision_in(const Attributes& attributes, std::string_view name, DType if_absent);
 

@@ -117,6 +117,16 @@ std::vector<RnnWeights<Any>> recurrent_weights(OperatorCall& call, const Dims& g
   return sets;
 }
 
+/// ONNX leaves open what the final state of a sequence without steps is. The request gives the
+/// initial one, and ONNX Runtime gives zeros. So this clears the initial states of such sequences.
+AnyTensor without_empty_sequences(OperatorCall& call, const AnyTensor& state) {
+  if (!call.has_input(RecurrentInput::lengths)) {
+    return state;
+  }
+  const AnyTensor lengths = call.input(RecurrentInput::lengths).reshape({state.shape()[1], 1});
+  return where(call, compare(call, CompareOp::greater, lengths, 0), state, 0);
+}
+
 /// The request has no lone reverse direction, and flipping x would move a short sequence's padding
 /// to its start. So that direction runs as the second of two, and the first one's results are
 /// dropped.
@@ -148,12 +158,15 @@ void lower_recurrent(OperatorCall& call) {
   }
   const std::int64_t steps = request.x.shape()[0];
   const std::int64_t batch = request.x.shape()[1];
+  require_shape(call, Input::lengths, {batch});
   const Dims state{passes, batch, hidden};
   const auto initial_state = [&](std::size_t index) {
     require_shape(
         call, index,
         is_batch_first ? Dims{batch, directions, hidden} : Dims{directions, batch, hidden});
-    return call.has_input(index) ? swapped(call.input(index)).expand(state) : AnyTensor();
+    return call.has_input(index)
+               ? without_empty_sequences(call, swapped(call.input(index))).expand(state)
+               : AnyTensor();
   };
   const auto final_state = [&](std::size_t output) {
     if (!call.wants_output(output)) {

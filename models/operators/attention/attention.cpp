@@ -17,7 +17,7 @@ void lower_rotary_embedding(OperatorCall& call) {
     shape_with_rank(call, 3, 2, 2);
   }
   const DType dtype = call.dtype(0);
-  const DType table_dtype = call.dtype(1) == dtype ? dtype : wide_dtype(dtype);
+  const DType table_dtype = call.dtype(1) == dtype ? dtype : working_dtype(dtype);
   RotaryEmbedding<Any> request{
       .x = is_merged ? split_heads(call, 0, attributes.integer("num_heads")) : call.input(0),
       .cos = parameter(call, 1, table_dtype),

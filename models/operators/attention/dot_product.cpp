@@ -5,7 +5,6 @@
 #include <optional>
 
 #include <cuactor/messages/ops/attention.hpp>
-#include <cuactor/messages/ops/elementwise/where.hpp>
 #include <cuactor/messages/ops/indexing/range.hpp>
 #include <cuactor/messages/ops/shape/concatenate.hpp>
 #include <cuactor/messages/ops/shape/pad.hpp>
@@ -71,7 +70,7 @@ void set_given_mask(OperatorCall& call, AttentionForward<Any>& request) {
 /// Gives a mask that is true where `mask` is, if that is set, and a <= b.
 Tensor<Bool> and_at_most(OperatorCall& call, const AnyTensor& mask, const TensorOrNumber<Any>& a,
                          const TensorOrNumber<Any>& b) {
-  const AnyTensor holds = call.compute(Compare<Any>{.op = CompareOp::less_equal, .a = a, .b = b});
+  const AnyTensor holds = compare(call, CompareOp::less_equal, a, b);
   return (mask.is_set() ? binary(call, BinaryOp::logical_and, mask, holds) : holds).as<Bool>();
 }
 
@@ -130,12 +129,11 @@ void set_band(OperatorCall& call, AttentionForward<Any>& request, std::int64_t o
 AnyTensor scaled_scores(OperatorCall& call, const AttentionForward<Any>& request) {
   const Dims& q = request.q.shape();
   const Dims& k = request.k.shape();
-  const DType dtype = wide_dtype(request.q.dtype());
   // The queries of all heads that share a key head are the rows of one matrix.
   const std::int64_t rows = k[1] == 0 ? 0 : q[1] / k[1] * q[2];
-  const AnyTensor products = matrix_product(
-      call, reshaped(call, as_dtype(call, request.q, dtype), {q[0], k[1], rows, q[3]}),
-      transposed(as_dtype(call, request.k, dtype)));
+  const AnyTensor products =
+      matrix_product(call, reshaped(call, widened(call, request.q), {q[0], k[1], rows, q[3]}),
+                     transposed(widened(call, request.k)));
   return binary(call, BinaryOp::multiply, products.reshape({q[0], q[1], q[2], k[2]}),
                 request.scale.value_or(default_attention_scale(q)));
 }
@@ -154,16 +152,15 @@ AnyTensor scores_at(OperatorCall& call, const AttentionForward<Any>& request, st
     scores = binary(call, BinaryOp::add, scores, as_dtype(call, request.bias, scores.dtype()));
   }
   if (const Tensor<Bool> visible = visible_keys(call, request, offset); visible.is_set()) {
-    scores = call.compute(Where<Any>{.condition = visible, .a = scores, .b = hidden_score});
+    scores = where(call, visible, scores, hidden_score);
   }
   if (stage == ScoreStage::masked) {
     return scores;
   }
   // A query that sees no key gets zeros, where a softmax gives NaN.
-  const Tensor<Bool> sees_none =
-      and_at_most(call, {}, reduced(call, ReduceOp::max, scores, {3}), hidden_score);
-  return call.compute(Where<Any>{
-      .condition = sees_none, .a = 0, .b = call.compute(SoftmaxForward<Any>{.x = scores})});
+  const AnyTensor best = reduced(call, ReduceOp::max, scores, {3});
+  return where(call, compare(call, CompareOp::equal, best, hidden_score), 0,
+               call.compute(SoftmaxForward<Any>{.x = scores}));
 }
 
 }  // namespace
@@ -205,7 +202,7 @@ void lower_attention(OperatorCall& call) {
 
   const DType dtype = precision_in(attributes, "softmax_precision", DType::f32) == DType::f64
                           ? DType::f64
-                          : common_dtype(q.dtype(), v.dtype());
+                          : dtype_for_both(q.dtype(), v.dtype());
   AttentionForward<Any> request{.q = as_dtype(call, q, dtype),
                                 .k = as_dtype(call, k, dtype),
                                 .v = as_dtype(call, v, dtype),

@@ -17,8 +17,8 @@ class TrailingNorm {
         first_(axis_in(call.attributes().integer("axis", -1), shape_.size())),
         result_(result),
         is_fused_(is_same_for_all_sets(1) && is_same_for_all_sets(2)),
-        dtype_(norm_dtype(call,
-                          common_dtype(call.dtype(0), is_fused_ ? result : wide_dtype(result)))) {}
+        dtype_(norm_dtype(
+            call, dtype_for_both(call.dtype(0), is_fused_ ? result : working_dtype(result)))) {}
 
   [[nodiscard]] std::int64_t axes() const {
     return static_cast<std::int64_t>(shape_.size() - first_);
@@ -83,7 +83,7 @@ void lower_layer_norm(OperatorCall& call) {
   const bool wants_statistics = call.wants_output(1) || call.wants_output(2);
   if (wants_statistics) {
     const Dims shape = request.statistics_shape().value();
-    request.mean = call.sender().uninitialized(wide_dtype(request.x.dtype()), shape);
+    request.mean = call.sender().uninitialized(working_dtype(request.x.dtype()), shape);
     request.inverse_deviation = call.sender().uninitialized(request.mean.dtype(), shape);
   }
   call.set_output(0, norm.finish(call.compute(request, {.format = Format::row_major})));

@@ -89,8 +89,8 @@ void lower_batch_norm(OperatorCall& call) {
   const DType dtype = call.dtype(0);
   const AnyTensor y = call.compute(BatchNormInference<Any>{
       .x = shape.size() == 1 ? call.input(0).reshape({shape[0], 1}) : call.input(0),
-      .running_mean = parameter(call, 3, wide_dtype(dtype)),
-      .running_variance = parameter(call, 4, wide_dtype(dtype)),
+      .running_mean = parameter(call, 3, working_dtype(dtype)),
+      .running_variance = parameter(call, 4, working_dtype(dtype)),
       .scale = parameter(call, 1, dtype),
       .bias = parameter(call, 2, dtype),
       .epsilon = norm_epsilon(call)});
@@ -128,7 +128,7 @@ void lower_lp_norm(OperatorCall& call) {
   require_floating(call, {0});
   const Dims axes{static_cast<std::int64_t>(
       axis_in(call.attributes().integer("axis", -1), call.shape(0).size()))};
-  const AnyTensor x = as_dtype(call, call.input(0), wide_dtype(call.dtype(0)));
+  const AnyTensor x = widened(call, call.input(0));
   const double least = x.dtype() == DType::f64 ? std::numeric_limits<double>::min()
                                                : std::numeric_limits<float>::min();
   const auto divided = [&](const AnyTensor& a, const AnyTensor& b) {
@@ -145,7 +145,7 @@ void lower_mean_variance_norm(OperatorCall& call) {
   require_floating(call, {0});
   const Attributes& attributes = call.attributes();
   const Dims axes = attributes.has("axes") ? to_dims(attributes.integers("axes")) : Dims{0, 2, 3};
-  const AnyTensor x = as_dtype(call, call.input(0), wide_dtype(call.dtype(0)));
+  const AnyTensor x = widened(call, call.input(0));
   const AnyTensor centred =
       binary(call, BinaryOp::subtract, x, reduced(call, ReduceOp::mean, x, axes));
   const AnyTensor variance =

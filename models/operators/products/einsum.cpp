@@ -49,9 +49,9 @@ class Contraction {
 
   AnyTensor result() {
     const DType dtype = waiting_[0].tensor.dtype();
-    if (has_partial_results()) {
+    if (dtypes::floating.contains(dtype) && has_partial_results()) {
       for (Labelled& operand : waiting_) {
-        operand.tensor = as_dtype(*call_, operand.tensor, wide_dtype(dtype));
+        operand.tensor = widened(*call_, operand.tensor);
       }
     }
     Labelled joined = take(0);

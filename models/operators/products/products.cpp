@@ -159,6 +159,7 @@ AnyTensor transposed(const AnyTensor& x) {
 
 std::vector<Operator> products_operators() {
   return {
+      {.type = "Det", .since = 11, .lower = layers::lower_det, .limits = "up to 256 rows"},
       {.type = "Einsum",
        .since = 12,
        .lower = layers::lower_einsum,

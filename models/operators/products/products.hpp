@@ -10,6 +10,7 @@ AnyTensor matrix_product(OperatorCall& call, const AnyTensor& a, const AnyTensor
 /// A view with the last two axes swapped. x has at least two.
 AnyTensor transposed(const AnyTensor& x);
 
+void lower_det(OperatorCall& call);
 void check_einsum(const Node& node);
 void lower_einsum(OperatorCall& call);
 
