@@ -67,8 +67,12 @@ inline HostArray f32_array(const Dims& shape, std::vector<float> values) {
 }
 
 inline void check_layer_output(const HostArray& actual, const HostArray& expected) {
-  REQUIRE(type_difference(actual, expected) == "");
-  CHECK(value_differences(actual, expected, {.relative = 1e-4, .absolute = 1e-5}) == "");
+  std::string difference = type_difference(actual, expected);
+  if (difference.empty()) {
+    difference = value_differences(actual, expected, {.relative = 1e-4, .absolute = 1e-5});
+  }
+  INFO(difference);
+  CHECK(difference.empty());
 }
 
 }  // namespace cuactor::test
