@@ -2,6 +2,7 @@
 #include <array>
 
 #include <cuactor/models/rewrite/editor.hpp>
+#include <cuactor/models/rewrite/layers/fusions.hpp>
 #include <cuactor/models/rewrite/rewrites.hpp>
 #include <cuactor/models/rewrite/transformer/fusions.hpp>
 
@@ -12,7 +13,9 @@ struct Rewrite {
   std::string_view name;
   /// It is tried on each live node, in the order in which they run. Nodes that it adds are left to
   /// the rewrites after it.
-  void (*apply)(Editor& editor, const Node& node);
+  void (*apply)(Editor& editor, const Node& node) = nullptr;
+  /// In its place, for a rewrite that adds a node with several outputs.
+  void (*apply_with_builder)(Editor& editor, SegmentBuilder& builder, const Node& node) = nullptr;
 };
 
 /// A pattern comes before those that would take a part of it.
@@ -26,13 +29,26 @@ constexpr std::array all_rewrites{
     Rewrite{"gated_activation", fuse_gated_activation},
     Rewrite{"rotary_embedding", fuse_rotary_embedding},
     Rewrite{"attention", fuse_attention},
+    Rewrite{"padding", fold_padding},
+    Rewrite{"bias", fold_bias},
+    Rewrite{"batch_norm", fold_batch_norm},
+    Rewrite{"conv_residual", fuse_conv_residual},
+    Rewrite{"conv_activation", fuse_conv_activation},
+    Rewrite{"product_activation", fuse_product_activation},
+    Rewrite{.name = "norm_residual", .apply_with_builder = fuse_norm_residual},
 };
 
-void try_on_each_node(const Rewrite& one, Editor& editor, Segment& segment) {
+void try_on_each_node(const Rewrite& one, Editor& editor, SegmentBuilder& builder) {
+  Segment& segment = builder.segment();
   for (const std::size_t step : segment.order) {
+    if (!editor.is_live(step)) {
+      continue;
+    }
     try {
-      if (editor.is_live(step)) {
+      if (one.apply != nullptr) {
         one.apply(editor, segment.steps[step].node);
+      } else {
+        one.apply_with_builder(editor, builder, segment.steps[step].node);
       }
     } catch (const Exception&) {
       // A fused operator may refuse what its parts accept. Then the parts stay.
@@ -57,7 +73,7 @@ void rewrite(SegmentBuilder& builder, const std::vector<std::string>& disabled) 
       return name == "all" || name == one.name;
     };
     if (std::ranges::none_of(disabled, disables)) {
-      try_on_each_node(one, editor, builder.segment());
+      try_on_each_node(one, editor, builder);
     }
   }
 }

@@ -1,10 +1,12 @@
-#include <cuactor/models/lowering/toolkit.hpp>
 #include <cuactor/models/operators/families.hpp>
+#include <cuactor/models/operators/fused/rows.hpp>
 
 namespace cuactor::detail::ir {
 
 std::vector<Operator> fused_operators() {
-  return {};
+  std::vector<Operator> rows = fused_layer_rows();
+  rows.push_back(border_cast_row());
+  return rows;
 }
 
 }  // namespace cuactor::detail::ir

@@ -1,0 +1,17 @@
+#pragma once
+
+// The operators of the library's own domain that rewrites and narrowing put into a segment. No file
+// can name them.
+
+#include <vector>
+
+#include <cuactor/models/lowering/operator.hpp>
+
+namespace cuactor::detail::ir {
+
+/// Convolutions, products and norms, with what comes just before or after them.
+std::vector<Operator> fused_layer_rows();
+/// The cast between f32 and a narrow dtype.
+Operator border_cast_row();
+
+}  // namespace cuactor::detail::ir
