@@ -9,6 +9,7 @@
 #include <cuactor/messages/ops/indexing/range.hpp>
 #include <cuactor/messages/ops/matmul.hpp>
 #include <cuactor/models/lowering/toolkit.hpp>
+#include <cuactor/models/operators/composing.hpp>
 #include <cuactor/models/operators/signal/fourier.hpp>
 
 namespace cuactor::detail::ir {
@@ -47,13 +48,12 @@ void check_fourier_transform(const FourierTransform& transform, std::int64_t par
   }
 }
 
-/// What each of `count` frequencies weighs in an inverse transform. In a one-sided spectrum, all
-/// but the first and the middle one stand for their mirror images too.
-HostArray inverse_fourier_weights(const FourierTransform& transform, std::int64_t count) {
+/// What each of `count` frequencies of a one-sided spectrum weighs. All but the first and the
+/// middle one stand for their mirror images too.
+HostArray onesided_weights(const FourierTransform& transform, std::int64_t count) {
   std::vector<double> weights;
   for (std::int64_t index = 0; index < count; ++index) {
-    const bool mirrored = transform.onesided && index != 0 && 2 * index != transform.length;
-    weights.push_back((mirrored ? 2 : 1) / static_cast<double>(transform.length));
+    weights.push_back(index == 0 || 2 * index == transform.length ? 1 : 2);
   }
   return {{count, 1, 1, 1}, std::move(weights)};
 }
@@ -87,8 +87,8 @@ AnyTensor fourier_basis(OperatorCall& call, const FourierTransform& transform, s
   update(BinaryOp::subtract, quarter);
   update(BinaryOp::multiply, std::numbers::pi / static_cast<double>(2 * quarter));
   call.send(Unary<Any>{UnaryOp::sin, basis, basis});
-  if (transform.inverse) {
-    update(BinaryOp::multiply, uploaded(call, inverse_fourier_weights(transform, inputs)));
+  if (transform.gives_real()) {
+    update(BinaryOp::multiply, uploaded(call, onesided_weights(transform, inputs)));
   }
   return basis;
 }
@@ -99,7 +99,7 @@ AnyTensor fourier_input(OperatorCall& call, std::size_t index) {
     reject("input {} holds {}, but must hold {}", index, to_string(call.dtype(index)),
            dtypes::floating.names());
   }
-  return as_dtype(call, call.input(index), call.dtype(0) == DType::f64 ? DType::f64 : DType::f32);
+  return as_dtype(call, call.input(index), layers::wide_dtype(call.dtype(0)));
 }
 
 /// Transforms x along its last axis but one, and gives the result the dtype of input 0. A signal
@@ -117,7 +117,8 @@ AnyTensor fourier_transformed(OperatorCall& call, const FourierTransform& transf
       [&] { return as_dtype(call, fourier_basis(call, transform, inputs, parts), x.dtype()); });
   const AnyTensor y = call.compute(Matmul<Any>{
       .a = reshaped(call, x.slice(-2, 0, inputs), {count_of(shape, 0, axis), inputs * parts}),
-      .b = basis.reshape({inputs * parts, count_of(shape, axis)})});
+      .b = basis.reshape({inputs * parts, count_of(shape, axis)}),
+      .alpha = transform.inverse ? 1 / static_cast<double>(transform.length) : 1});
   return as_dtype(call, y.reshape(shape), call.dtype(0));
 }
 

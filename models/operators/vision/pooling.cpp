@@ -5,6 +5,7 @@
 #include <cuactor/messages/ops/pooling.hpp>
 #include <cuactor/messages/ops/reduction/reduce.hpp>
 #include <cuactor/models/lowering/toolkit.hpp>
+#include <cuactor/models/operators/composing.hpp>
 #include <cuactor/models/operators/vision/rows.hpp>
 #include <cuactor/models/operators/vision/sliding_window.hpp>
 
@@ -41,26 +42,39 @@ void lower_max_pool(OperatorCall& call) {
   call.set_output(1, pool.indices);
 }
 
-void lower_average_pool(OperatorCall& call) {
-  const PoolMode mode = call.attributes().flag("count_include_pad")
-                            ? PoolMode::average
-                            : PoolMode::average_without_padding;
-  call.set_output(0, call.compute(pool_request(call, call.input(0), mode)));
-}
-
-/// Each window's sum, as its average times its size. An average does not count the taps that
-/// `ceil_mode` lets reach past the padding, so the padding is extended to hold them.
-AnyTensor window_sums(OperatorCall& call, const AnyTensor& x) {
+/// An average that always divides by the window's size. `PoolMode::average` does not count the taps
+/// that `ceil_mode` lets reach past the padding, so the padding is extended to hold them.
+PoolForward<Any> average_of_all_taps(const OperatorCall& call, const AnyTensor& x) {
   PoolForward<Any> pool = pool_request(call, x, PoolMode::average);
   const Dims y = pool.output_shape().value();
   Window window = pool_window(call);
   for (std::size_t axis = 0; axis < window.size.size(); ++axis) {
     const std::int64_t end = ((y[axis + 2] - 1) * window.stride[axis]) + extent_of(window, axis);
     window.after[axis] = std::max<std::int64_t>(end - window.before[axis] - x.shape()[axis + 2], 0);
-    pool.alpha *= static_cast<double>(window.size[axis]);
   }
   pool.padding = padding_of(window);
   pool.ceiling = false;
+  return pool;
+}
+
+/// Do taps past the padding count with `count_include_pad`? The specification does not say. They do
+/// in ONNX's test of a dilated pool, and do not in PyTorch, whose average pools have no dilation.
+void lower_average_pool(OperatorCall& call) {
+  const AnyTensor x = call.input(0);
+  PoolForward<Any> pool = pool_request(call, x, PoolMode::average);
+  if (!call.attributes().flag("count_include_pad")) {
+    pool.mode = PoolMode::average_without_padding;
+  } else if (pool.ceiling && std::ranges::max(pool.dilation) > 1) {
+    pool = average_of_all_taps(call, x);
+  }
+  call.set_output(0, call.compute(pool));
+}
+
+AnyTensor window_sums(OperatorCall& call, const AnyTensor& x) {
+  PoolForward<Any> pool = average_of_all_taps(call, x);
+  for (const std::int64_t size : pool.window) {
+    pool.alpha *= static_cast<double>(size);
+  }
   return call.compute(pool);
 }
 
@@ -76,7 +90,7 @@ std::int64_t pool_exponent(const Attributes& attributes) {
 AnyTensor pooled_norm(OperatorCall& call, const std::function<AnyTensor(const AnyTensor&)>& sum) {
   const auto p = static_cast<double>(pool_exponent(call.attributes()));
   const DType dtype = call.dtype(0);
-  const AnyTensor x = as_dtype(call, call.input(0), dtype == DType::f64 ? dtype : DType::f32);
+  const AnyTensor x = as_dtype(call, call.input(0), layers::wide_dtype(dtype));
   const AnyTensor magnitudes = call.compute(Unary<Any>{UnaryOp::abs, x});
   const AnyTensor sums = sum(call.compute(Binary<Any>{BinaryOp::power, magnitudes, p}));
   return as_dtype(call, call.compute(Binary<Any>{BinaryOp::power, sums, 1 / p}), dtype);

@@ -9,12 +9,6 @@ namespace {
 
 constexpr std::int64_t largest_spatial_figure = std::int64_t{1} << 30;
 
-void check_spatial_axes(std::size_t rank) {
-  if (rank > max_spatial_rank) {
-    decline("it has {} spatial axes, but at most {} are supported", rank, max_spatial_rank);
-  }
-}
-
 }  // namespace
 
 AutoPad auto_pad_of(const Attributes& attributes) {
@@ -56,8 +50,10 @@ Dims spatial_sizes(const Dims& shape) {
 }
 
 Window stated_window(const Attributes& attributes, std::span<const std::int64_t> size,
-                     std::size_t rank) {
-  check_spatial_axes(rank);
+                     std::size_t rank, std::size_t most_axes) {
+  if (rank > most_axes) {
+    decline("it has {} spatial axes, but at most {} are supported", rank, most_axes);
+  }
   const Dims pads = auto_pad_of(attributes) == AutoPad::not_set
                         ? spatial_attribute(attributes, "pads", 2 * rank, 0)
                         : Dims::filled(2 * rank, 0);

@@ -28,9 +28,9 @@ Dims spatial_attribute(const Attributes& attributes, std::string_view name, std:
 Dims spatial_sizes(const Dims& shape);
 
 /// A window of this size, with the node's strides and dilations, and its `pads` unless it has an
-/// `auto_pad`.
+/// `auto_pad`. It declines more than `most_axes`, which can be up to 4.
 Window stated_window(const Attributes& attributes, std::span<const std::int64_t> size,
-                     std::size_t rank);
+                     std::size_t rank, std::size_t most_axes = max_spatial_rank);
 /// The same with the padding that `auto_pad` asks for, over an x of shape [N, C, ...].
 Window window_over(const Dims& x, const Attributes& attributes, std::span<const std::int64_t> size);
 

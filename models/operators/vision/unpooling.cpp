@@ -17,8 +17,8 @@ AnyTensor zeros_to_scatter_into(OperatorCall& call, const Dims& shape) {
 
 Dims unpooled_shape(const OperatorCall& call) {
   const Dims& x = call.shape(0);
-  const Window window =
-      window_over(x, call.attributes(), call.attributes().integers("kernel_shape"));
+  const Window window = stated_window(call.attributes(), call.attributes().integers("kernel_shape"),
+                                      spatial_sizes(x).size(), 4);
   if (call.has_input(2)) {
     const Dims stated = to_dims(call.host_input(2).to_integers());
     if (stated.size() != x.size()) {
@@ -118,8 +118,7 @@ std::vector<Operator> unpooling_rows() {
        .inputs = 3,
        .attributes = "kernel_shape pads strides",
        .host_inputs = {2},
-       .check = check_window_attributes,
-       .limits = "At most 3 spatial axes."},
+       .limits = "At most 4 spatial axes."},
   };
 }
 
