@@ -60,7 +60,7 @@ Editor::Editor(SegmentBuilder& builder)
   for (std::size_t index = 0; index < segment_->outputs.size(); ++index) {
     const ValueId output = segment_->outputs[index].in_segment;
     uses_[output].emplace(no_step, index);
-    revive(output);
+    set_live(output, true);
   }
 }
 
@@ -87,6 +87,11 @@ const Node* Editor::producer(ValueId id) const {
 const Node* Editor::producer(ValueId id, std::string_view type) const {
   const Node* node = producer(id);
   return node != nullptr && is_builtin(*node, type) ? node : nullptr;
+}
+
+const Node* Editor::origin(ValueId id) const {
+  const std::size_t step = id == no_value ? no_step : value(id).producer;
+  return step == no_step ? nullptr : &segment_->steps[step].node;
 }
 
 const Node* Editor::private_producer(ValueId id, std::string_view type) const {
@@ -170,8 +175,8 @@ void Editor::replace(ValueId old, ValueId fresh) {
   }
   uses_[fresh].merge(uses_[old]);
 
-  const std::vector<std::size_t> born = revive(fresh);
-  const std::vector<std::string> names = names_of_steps(*segment_, retire(old));
+  const std::vector<std::size_t> born = set_live(fresh, true);
+  const std::vector<std::string> names = names_of_steps(*segment_, set_live(old, false));
   for (const std::size_t index : born) {
     Step& step = segment_->steps[index];
     step.node.names = names;
@@ -179,35 +184,14 @@ void Editor::replace(ValueId old, ValueId fresh) {
   }
 }
 
-std::vector<std::size_t> Editor::revive(ValueId id) {
-  std::vector<std::size_t> changed;
-  const auto visit = [&](ValueId needed) {
-    if (const std::size_t step = step_of(needed); step != no_step && !is_live_[step]) {
-      is_live_[step] = true;
-      changed.push_back(step);
-    }
-  };
-  visit(id);
-  for (std::size_t next = 0; next < changed.size(); ++next) {
-    const Step& step = segment_->steps[changed[next]];
-    for (std::size_t index = 0; index < step.reads.size(); ++index) {
-      if (step.reads[index]) {
-        uses_[step.node.inputs[index]].emplace(changed[next], index);
-        visit(step.node.inputs[index]);
-      }
-    }
-  }
-  return changed;
-}
-
-std::vector<std::size_t> Editor::retire(ValueId id) {
+std::vector<std::size_t> Editor::set_live(ValueId id, bool is_needed) {
   std::vector<std::size_t> changed;
   const auto is_unused = [&](ValueId output) { return use_count(output) == 0; };
-  const auto visit = [&](ValueId dropped) {
-    const std::size_t step = step_of(dropped);
-    if (is_live(step) && is_unused(dropped) &&
-        std::ranges::all_of(segment_->steps[step].node.outputs, is_unused)) {
-      is_live_[step] = false;
+  const auto visit = [&](ValueId reached) {
+    const std::size_t step = step_of(reached);
+    if (step != no_step && is_live_[step] != is_needed &&
+        (is_needed || std::ranges::all_of(segment_->steps[step].node.outputs, is_unused))) {
+      is_live_[step] = is_needed;
       changed.push_back(step);
     }
   };
@@ -215,10 +199,16 @@ std::vector<std::size_t> Editor::retire(ValueId id) {
   for (std::size_t next = 0; next < changed.size(); ++next) {
     const Step& step = segment_->steps[changed[next]];
     for (std::size_t index = 0; index < step.reads.size(); ++index) {
-      if (step.reads[index]) {
-        uses_[step.node.inputs[index]].erase({changed[next], index});
-        visit(step.node.inputs[index]);
+      if (!step.reads[index]) {
+        continue;
       }
+      const ValueId input = step.node.inputs[index];
+      if (is_needed) {
+        uses_[input].emplace(changed[next], index);
+      } else {
+        uses_[input].erase({changed[next], index});
+      }
+      visit(input);
     }
   }
   return changed;

@@ -34,6 +34,8 @@ class Editor {
   [[nodiscard]] const Node* producer(ValueId id, std::string_view type) const;
   /// The producer of a value that has one user, and so is not needed once that user is replaced.
   [[nodiscard]] const Node* private_producer(ValueId id, std::string_view type) const;
+  /// As `producer`, but also for a constant that is not known.
+  [[nodiscard]] const Node* origin(ValueId id) const;
   /// The nodes that read its elements, each once.
   [[nodiscard]] std::vector<const Node*> users(ValueId id) const;
   /// How often it is read. To be an output of the segment counts too.
@@ -63,9 +65,8 @@ class Editor {
   using Use = std::pair<std::size_t, std::size_t>;
 
   [[nodiscard]] std::size_t step_of(ValueId id) const;
-  /// These two give the steps that they changed.
-  std::vector<std::size_t> revive(ValueId id);
-  std::vector<std::size_t> retire(ValueId id);
+  /// Brings to life, or ends, the steps that lead to a value. Gives those that it changed.
+  std::vector<std::size_t> set_live(ValueId id, bool is_needed);
 
   SegmentBuilder* builder_;
   Segment* segment_;
