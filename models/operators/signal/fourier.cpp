@@ -9,7 +9,7 @@
 #include <cuactor/messages/ops/indexing/range.hpp>
 #include <cuactor/messages/ops/matmul.hpp>
 #include <cuactor/models/lowering/toolkit.hpp>
-#include <cuactor/models/operators/composing.hpp>
+#include <cuactor/models/operators/elementwise/operands.hpp>
 #include <cuactor/models/operators/signal/fourier.hpp>
 
 namespace cuactor::detail::ir {
@@ -99,7 +99,7 @@ AnyTensor fourier_input(OperatorCall& call, std::size_t index) {
     reject("input {} holds {}, but must hold {}", index, to_string(call.dtype(index)),
            dtypes::floating.names());
   }
-  return as_dtype(call, call.input(index), layers::wide_dtype(call.dtype(0)));
+  return as_dtype(call, call.input(index), math::working_dtype(call.dtype(0)));
 }
 
 /// Transforms x along its last axis but one, and gives the result the dtype of input 0. A signal

@@ -2,7 +2,7 @@
 #include <cuactor/messages/ops/indexing/range.hpp>
 #include <cuactor/messages/ops/matmul.hpp>
 #include <cuactor/messages/ops/vision/grid_sample.hpp>
-#include <cuactor/models/operators/composing.hpp>
+#include <cuactor/models/operators/elementwise/operands.hpp>
 #include <cuactor/models/operators/vision/choices.hpp>
 #include <cuactor/models/operators/vision/rows.hpp>
 #include <cuactor/models/operators/vision/sliding_window.hpp>
@@ -66,7 +66,7 @@ void lower_affine_grid(OperatorCall& call) {
     reject("theta of shape {} does not fit the size {}", call.shape(0), size);
   }
   const Dims image = spatial_sizes(size);
-  const DType dtype = layers::wide_dtype(call.dtype(0));
+  const DType dtype = math::working_dtype(call.dtype(0));
   const AnyTensor pixels = call.once(fmt::format("pixels {} {}", image, to_string(dtype)), {},
                                      [&] { return homogeneous_pixels(call, image, dtype); });
   const AnyTensor theta = as_dtype(call, call.input(0), dtype);

@@ -5,7 +5,7 @@
 #include <cuactor/messages/ops/pooling.hpp>
 #include <cuactor/messages/ops/reduction/reduce.hpp>
 #include <cuactor/models/lowering/toolkit.hpp>
-#include <cuactor/models/operators/composing.hpp>
+#include <cuactor/models/operators/elementwise/operands.hpp>
 #include <cuactor/models/operators/vision/rows.hpp>
 #include <cuactor/models/operators/vision/sliding_window.hpp>
 
@@ -90,7 +90,7 @@ std::int64_t pool_exponent(const Attributes& attributes) {
 AnyTensor pooled_norm(OperatorCall& call, const std::function<AnyTensor(const AnyTensor&)>& sum) {
   const auto p = static_cast<double>(pool_exponent(call.attributes()));
   const DType dtype = call.dtype(0);
-  const AnyTensor x = as_dtype(call, call.input(0), layers::wide_dtype(dtype));
+  const AnyTensor x = as_dtype(call, call.input(0), math::working_dtype(dtype));
   const AnyTensor magnitudes = call.compute(Unary<Any>{UnaryOp::abs, x});
   const AnyTensor sums = sum(call.compute(Binary<Any>{BinaryOp::power, magnitudes, p}));
   return as_dtype(call, call.compute(Binary<Any>{BinaryOp::power, sums, 1 / p}), dtype);
