@@ -22,6 +22,7 @@ constexpr auto exact_inputs = std::to_array<ExactInput>({
     {"Sin", 0, Exactness::product},
     {"Cos", 0, Exactness::product},
     {"Tan", 0, Exactness::product},
+    {"Log", 0, Exactness::product},
     {"Floor", 0, Exactness::product},
     {"Ceil", 0, Exactness::product},
     {"Round", 0, Exactness::product},

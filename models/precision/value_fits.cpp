@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 
+#include <cuactor/base/dtype_set.hpp>
 #include <cuactor/models/lowering/operator.hpp>
 #include <cuactor/models/precision/roles.hpp>
 #include <cuactor/models/precision/value_fits.hpp>
@@ -100,7 +101,7 @@ Fit ValueFits::of_input(const Step& step, std::size_t input) {
 
 Fit ValueFits::of_bounds(const Step& step) const {
   const Node& node = step.node;
-  if (node.type == "Clip" || node.domain == own_domain) {
+  if (role_of(node) != Role::f32 && (node.type == "Clip" || node.domain == own_domain)) {
     for (const char* name : {"min", "max", "threshold"}) {
       if (fit_of_magnitude(std::abs(node.attributes.real(name, 0)), plan_->dtype) == Fit::extreme) {
         return Fit::extreme;
@@ -182,19 +183,20 @@ std::optional<double> ValueFits::magnitude_from(const Step& step) {
 Fit ValueFits::fit_from_inputs(const Step& step) {
   Fit worst = of_bounds(step);
   bool has_extreme_factor = false;
-  bool has_extreme_data = false;
-  bool has_other_data = false;
+  std::optional<Fit> best_data;
   for (const std::size_t index : roundable_inputs(*segment_, step)) {
     const Fit fit = of_input(step, index);
     worst = std::max(worst, fit);
     if (!segment_->values[step.node.inputs[index]].is_constant) {
-      (fit == Fit::extreme ? has_extreme_data : has_other_data) = true;
+      best_data = std::min(best_data.value_or(fit), fit);
     } else if (fit == Fit::extreme && is_factor(step.node, index)) {
       has_extreme_factor = true;
     }
   }
-  const bool stays_extreme = has_extreme_factor || (has_extreme_data && !has_other_data);
-  return worst == Fit::extreme && !stays_extreme ? Fit::unknown : worst;
+  if (worst <= Fit::unknown || worst == Fit::too_large || has_extreme_factor) {
+    return worst;
+  }
+  return std::max(best_data.value_or(Fit::unknown), Fit::unknown);
 }
 
 Fit ValueFits::fit_of_result(const Step& step, std::size_t output) {
@@ -204,7 +206,10 @@ Fit ValueFits::fit_of_result(const Step& step, std::size_t output) {
     case Role::f32:
       if (is_builtin(node, "Cast") || is_builtin(node, "CastLike")) {
         const DType from = segment_->values[node.inputs[0]].dtype;
-        return magnitude_of_dtype(from) || from == plan_->dtype ? Fit::fits : Fit::unknown;
+        if (magnitude_of_dtype(from) || from == plan_->dtype) {
+          return Fit::fits;
+        }
+        return dtypes::integer.contains(from) ? Fit::from_integers : Fit::unknown;
       }
       if (node.type == "Log") {
         return Fit::fits;
@@ -231,6 +236,9 @@ Fit ValueFits::fit_of_result(const Step& step, std::size_t output) {
     case Role::convolution:
     case Role::recurrent:
     case Role::attention:
+      if (inherited == Fit::from_integers) {
+        return Fit::unknown;
+      }
       return inherited == Fit::unknown ? Fit::fits : inherited;
     default:
       return inherited;

@@ -19,8 +19,11 @@ enum class Fit : std::uint8_t {
   /// It could be anything, as an input or a sum could. Only a step that gains much from running
   /// narrow rounds it, such as a product.
   unknown,
-  /// It is likely to vanish or to overflow, as a square or a tiny constant is. Nothing rounds it,
-  /// but what combines it with other data is `unknown` again.
+  /// It follows from integers that 16 bits may not hold, and from constants. Nothing rounds it,
+  /// but a layer's result or a combination with other data is `unknown` again.
+  from_integers,
+  /// It is likely to vanish or to overflow, as a square or a tiny constant is. The same holds,
+  /// but a layer's result is extreme too.
   extreme,
   /// It holds a constant that would overflow, as a mask does. So does all that is computed from
   /// it, up to a softmax, a norm or the like.
