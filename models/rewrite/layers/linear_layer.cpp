@@ -5,7 +5,7 @@
 #include <cuactor/base/dtype_set.hpp>
 #include <cuactor/models/lowering/toolkit.hpp>
 #include <cuactor/models/onnx/reader.hpp>
-#include <cuactor/models/operators/composing.hpp>
+#include <cuactor/models/operators/elementwise/operands.hpp>
 #include <cuactor/models/rewrite/layers/linear_layer.hpp>
 
 namespace cuactor::detail::ir {
@@ -75,7 +75,7 @@ ValueId LinearLayer::per_channel(ValueId constant) const {
 }
 
 ValueId LinearLayer::widened(ValueId constant) const {
-  return cast(constant, layers::wide_dtype(dtype_));
+  return cast(constant, math::working_dtype(dtype_));
 }
 
 void LinearLayer::scale(ValueId factors) {
