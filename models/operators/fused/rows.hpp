@@ -13,5 +13,7 @@ namespace cuactor::detail::ir {
 std::vector<Operator> fused_layer_rows();
 /// The cast between f32 and a narrow dtype.
 Operator border_cast_row();
+/// activation(gate) * x.
+Operator gated_activation_row();
 
 }  // namespace cuactor::detail::ir

@@ -1,28 +1,31 @@
 // activation(gate) * x, as in the feed-forward layers of Llama (SwiGLU) and T5 (GeGLU).
 
-#include <string>
-
+#include <cuactor/models/operators/fused/activation.hpp>
 #include <cuactor/models/rewrite/transformer/fusions.hpp>
 
 namespace cuactor::detail::ir {
 namespace {
 
-/// The name that the operator cuactor.Gated has for the node's activation, or null.
-const char* gate_activation_name(const Node& node) {
+/// `identity` unless the node is an activation that models use as a gate.
+Activation gate_activation_of(const Node& node) {
   if (is_builtin(node, "Gelu")) {
-    return node.attributes.text("approximate", "none") == "tanh" ? "approximate_gelu" : "gelu";
+    return node.attributes.text("approximate", "none") == "tanh" ? Activation::approximate_gelu
+                                                                 : Activation::gelu;
+  }
+  if (is_builtin(node, "Swish")) {
+    return Activation::swish;
   }
   if (is_builtin(node, "Sigmoid")) {
-    return "sigmoid";
+    return Activation::sigmoid;
   }
-  return is_builtin(node, "Relu") ? "relu" : nullptr;
+  return is_builtin(node, "Relu") ? Activation::relu : Activation::identity;
 }
 
 }  // namespace
 
 void fuse_gated_activation(Editor& editor, const Node& node) {
-  const char* activation = gate_activation_name(node);
-  if (activation == nullptr && !is_builtin(node, "Swish")) {
+  const Activation activation = gate_activation_of(node);
+  if (activation == Activation::identity) {
     return;
   }
   const Node* product = editor.only_user(node.outputs[0], "Mul");
@@ -35,10 +38,13 @@ void fuse_gated_activation(Editor& editor, const Node& node) {
   if (editor.shape(gate) != editor.shape(x)) {
     return;
   }
-  editor.replace(product->outputs[0],
-                 activation == nullptr
-                     ? editor.add("SwiGLU", {gate, x}, node.attributes)
-                     : editor.add("cuactor.Gated", {gate, x}, {{"activation", activation}}));
+  if (activation == Activation::swish) {
+    editor.replace(product->outputs[0], editor.add("SwiGLU", {gate, x}, node.attributes));
+  } else {
+    Attributes attributes;
+    set_fused_activation(attributes, activation, {});
+    editor.replace(product->outputs[0], editor.add("cuactor.Gated", {gate, x}, attributes));
+  }
 }
 
 }  // namespace cuactor::detail::ir

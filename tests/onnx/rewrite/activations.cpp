@@ -69,6 +69,12 @@ TEST_CASE("An activation is fused with what it gates", "[device][rewrite]") {
   SECTION("SwiGLU") {
     CHECK(f.steps(gate * f.apply("Sigmoid", {gate * 1.5}) * x) == StepTypes{"SwiGLU"});
   }
+  SECTION("Others") {
+    f.output(f.apply("Gelu", {gate}) * x);
+    f.output(x * f.apply("Gelu", {gate}, {{"approximate", "tanh"}}));
+    f.output(x * f.apply("Relu", {gate}));
+    CHECK(f.steps(x * f.apply("Sigmoid", {gate})) == StepTypes(4, "Gated"));
+  }
   SECTION("But not a gate that broadcasts") {
     CHECK_FALSE(has_step(f.steps(x * f.apply("Sigmoid", {f.input({3, 1})})), "Gated"));
   }
