@@ -46,6 +46,7 @@
 #include <cuactor/messages/ops/vision/grid_sample.hpp>
 #include <cuactor/messages/ops/vision/non_max_suppression.hpp>
 #include <cuactor/messages/ops/vision/resize.hpp>
+#include <cuactor/messages/request/request_label.hpp>
 #include <cuactor/models.hpp>
 #include <cuactor/service/batcher.hpp>
 #include <cuactor/service/borrow.hpp>

@@ -20,6 +20,7 @@ namespace cuactor {
 
 class Graph;
 class Recorder;
+struct GraphOptions;
 
 namespace detail {
 struct Senders;
@@ -156,6 +157,8 @@ class Sender {
   /// Calls `body`, here and now, and makes a graph of what it sends to its `Recorder`. None of that
   /// runs. The recording fails if `body` throws, or one of its requests is refused.
   [[nodiscard]] Future<Graph> record_graph(const std::function<void(const Recorder&)>& body) const;
+  [[nodiscard]] Future<Graph> record_graph(const std::function<void(const Recorder&)>& body,
+                                           const GraphOptions& options) const;
 
  protected:
   enum class Target : std::uint8_t { own_stream, current_stream };

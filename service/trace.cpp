@@ -115,13 +115,14 @@ class TraceWriter {
         is_slice(request)
             ? fmt::format(R"("ph":"X","dur":{:.3f})", microseconds(request.ended - request.started))
             : R"("ph":"i","s":"t")";
+    const std::string label = request.label ? R"(,"label":)" + json_string(*request.label) : "";
     add_event(request, request.started, request.request,
               fmt::format(R"({},"cat":"{}","args":{{"outcome":"{}","queue_us":{:.3f},)"
-                          R"("tensors":{},"automatic_graph":{}}})",
+                          R"("tensors":{},"automatic_graph":{}{}}})",
                           form, request.error ? "failure" : "request",
                           request.error ? to_string(*request.error) : "success",
                           microseconds(request.started - request.sent),
-                          json_string(request.tensors), request.in_automatic_graph));
+                          json_string(request.tensors), request.in_automatic_graph, label));
   }
 
   void add_arrow(const TraceSpan& from, const TraceSpan& to) {

@@ -70,6 +70,7 @@ class Observer::Watch final : public CompletionListener {
     seen_ = {.client = client ? printable(client->owner()) : "",
              .request = printable(box.name()),
              .tensors = observer.options_.trace_length > 0 ? tensors_of(box) : "",
+             .label = box.label(),
              .place = {.stream = stream.id()},
              .sent = Clock::now()};
     if (observer.options_.metrics && box.purpose() == Purpose::allocation) {

@@ -34,8 +34,9 @@ struct TraceSpan {
 
   std::string client{};
   std::string request{};
-  /// Only for the trace.
+  /// These two are only for the trace.
   std::string tensors{};
+  Label label{};
   Place place{};
   std::vector<Place> dependencies{};
   std::optional<ErrorCode> error{};

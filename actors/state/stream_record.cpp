@@ -9,6 +9,7 @@
 #include <cuactor/base/async/strand.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/queue/budget.hpp>
+#include <cuactor/messages/queue/over_bound.hpp>
 #include <cuactor/messages/tensor/storage.hpp>
 
 namespace cuactor::detail {
@@ -25,7 +26,7 @@ StreamRecord::StreamRecord(DeviceRecord& device, std::size_t id, Priority priori
 
 void StreamRecord::enqueue(std::unique_ptr<Box> box) {
   if (device_->is_inherited()) {
-    box->finish(within(box->name(), ForkGuard::inherited()));
+    box->finish(box->named(ForkGuard::inherited()));
     return;
   }
   observe(*box);
@@ -74,7 +75,7 @@ void StreamRecord::await_room() {
 // Held requests keep their room until the hooks have returned.
 bool StreamRecord::passes_bound() {
   const Recovery& recovery = device_->recovery();
-  return recovery.lets_pass(*this) && !recovery.owns(*this);
+  return OverBound::applies() || (recovery.lets_pass(*this) && !recovery.owns(*this));
 }
 
 // A success need not mean that there is room: some requests go over the bound.
@@ -148,7 +149,7 @@ void StreamRecord::fail_unordered(Box& box, std::uint64_t generation, const Erro
   if (box.purpose() == Purpose::allocation) {
     box.operands()[0].storage->set_generation(generation);
   }
-  finish(box, within(box.name(), reason));
+  finish(box, box.named(reason));
 }
 
 void StreamRecord::finish(Box& box, const Result<void>& outcome) {

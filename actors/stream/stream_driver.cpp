@@ -108,7 +108,7 @@ bool StreamDriver::fail_overdue() {
     Box& box = *backlog_.front().box;
     const std::uint64_t sequence = backlog_.front().sequence;
     const Result<void> claimed = box.claim();
-    const Result<void> outcome = claimed ? within(box.name(), shortage_->refusal) : claimed;
+    const Result<void> outcome = claimed ? box.named(shortage_->refusal) : claimed;
     box.update_marks(outcome, generation_->number());
     record_->events().skip_to(sequence);
     settle_with_hooks(sequence, outcome, [&] {
@@ -457,12 +457,12 @@ void StreamDriver::finish_oldest(const Result<void>& outcome) {
 // Cancelled requests get no event, so what depends on them is never launched either.
 void StreamDriver::cancel_backlog() {
   if (next_has_started_) {
-    move_to_window(within(backlog_.front().box->name(), generation_->reason()));
+    move_to_window(backlog_.front().box->named(generation_->reason()));
     record_event();
   }
   while (!backlog_.empty()) {
     Box& box = *backlog_.front().box;
-    const Result<void> outcome = within(box.name(), generation_->reason());
+    const Result<void> outcome = box.named(generation_->reason());
     settle_with_hooks(backlog_.front().sequence, outcome, [&] {
       record_->finish(box, outcome);
       backlog_.pop_front();
@@ -476,14 +476,14 @@ void StreamDriver::lose_device(const Error& cause) {
   static_cast<void>(resources_->stream().synchronize());
   record_->events().clear();
   while (!window_.empty()) {
-    finish_oldest(within(window_.front().box->name(), generation_->reason()));
+    finish_oldest(window_.front().box->named(generation_->reason()));
   }
 }
 
 void StreamDriver::abandon_window() {
   for (const Launched& launched : window_) {
     record_->note_end();
-    const Error error = within(launched.box->name(), generation_->reason());
+    const Error error = launched.box->named(generation_->reason());
     settle_with_hooks(launched.sequence, error, [&] { launched.box->give_up(error); });
   }
   struct Remains {

@@ -37,8 +37,8 @@ void add_touches(const GraphDefinition& definition, std::vector<Binding::Touch>&
 
 }  // namespace
 
-Binding::Binding(SubmitQueue& stream, GraphDefinition recorded)
-    : compiled_(std::make_shared<CompiledGraph>(stream, std::move(recorded))) {}
+Binding::Binding(SubmitQueue& stream, GraphDefinition recorded, std::shared_ptr<GraphMemory> memory)
+    : compiled_(std::make_shared<CompiledGraph>(stream, std::move(recorded), std::move(memory))) {}
 
 Binding::Binding(const Binding& base, const TensorRef& recorded, const TensorRef& other)
     : compiled_(base.compiled_), replacements_(base.replacements_.with({recorded, other})) {}

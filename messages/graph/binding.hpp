@@ -21,7 +21,7 @@ class Binding {
     TensorRef tensor;
   };
 
-  Binding(SubmitQueue& stream, GraphDefinition recorded);
+  Binding(SubmitQueue& stream, GraphDefinition recorded, std::shared_ptr<GraphMemory> memory);
   /// `base`, with one more tensor replaced.
   Binding(const Binding& base, const TensorRef& recorded, const TensorRef& other);
 

@@ -7,7 +7,6 @@
 #include <cuactor/base/status.hpp>
 #include <cuactor/kernels/core/plan_cache.hpp>
 #include <cuactor/messages/graph/compiled_graph.hpp>
-#include <cuactor/messages/queue/budget.hpp>
 
 namespace cuactor::detail {
 
@@ -25,15 +24,14 @@ struct CompiledGraph::Step {
       return plan == nullptr ? node->kind->kernel->launch(stream, arguments)
                              : plan->run(stream, arguments, workspace);
     });
-    return enqueued ? enqueued
-                    : with_request_number(within(node->name, enqueued.error()), node->request);
+    return enqueued ? enqueued : node->named(enqueued.error());
   }
 };
 
-CompiledGraph::CompiledGraph(SubmitQueue& stream, GraphDefinition recorded)
+CompiledGraph::CompiledGraph(SubmitQueue& stream, GraphDefinition recorded,
+                             std::shared_ptr<GraphMemory> memory)
     : recorded_(std::move(recorded)),
-      token_(Storage::make_token(stream)),
-      budget_(stream.budget()),
+      memory_(std::move(memory)),
       generation_(stream.services().generation()) {}
 
 // Destroying a plan can unload its kernels, which needs the device and may wait for it.
@@ -46,10 +44,10 @@ CompiledGraph::~CompiledGraph() {  // NOLINT(bugprone-exception-escape): only wh
   auto remains = std::make_unique<Remains>(Remains{std::move(built_)});
   Built& built = *remains->built;
   for (const auto& entry : built.executables.take_all()) {
-    remains->graphs.push_back(entry.value->graph);
+    remains->graphs.push_back(entry.value.graph);
   }
-  built.arena = built.workspace = nullptr;
-  token_->home().services().offload(
+  const std::shared_ptr<Storage> token = std::exchange(memory_, nullptr)->token();
+  token->home().services().offload(
       [remains = remains.release()](const Result<BoundContext>& /*bound*/) {
         if (process_is_exiting() || remains->built->fork_guard.is_inherited()) {
           keep_for_good(std::shared_ptr<Remains>(remains));
@@ -78,34 +76,32 @@ std::optional<std::shared_ptr<const Executable>> CompiledGraph::find(std::uint64
 
 std::shared_ptr<const Executable> CompiledGraph::look_up(std::uint64_t generation,
                                                          const std::string& key) {
-  const auto* found = built_->executables.find(key);
-  return found != nullptr && generation == built_->bound.generation ? *found : nullptr;
-}
-
-Result<void> CompiledGraph::reserve(Memory& memory, std::size_t bytes) const {
-  const Result<std::shared_ptr<DeviceStream>> stream = context().borrow_stream();
-  CUACTOR_TRY(stream);
-  Result<Memory> taken = context().memory().allocate(
-      bytes, **stream, budget_ ? budget_->in(built_->bound.generation) : nullptr);
-  CUACTOR_TRY(taken);
-  CUACTOR_TRY((*stream)->synchronize());
-  memory = std::move(*taken);
-  return {};
+  const Capture* found = built_->executables.find(key);
+  if (found == nullptr || generation != built_->bound.generation) {
+    return nullptr;
+  }
+  const GraphMemory::Block arena = memory_->current(GraphMemory::Part::arena);
+  const GraphMemory::Block workspace =
+      found->workspace == 0 ? GraphMemory::Block{} : memory_->current(GraphMemory::Part::workspace);
+  if (arena.version != found->arena || workspace.version != found->workspace) {
+    return nullptr;
+  }
+  return std::make_shared<const Executable>(
+      Executable{found->graph, arena.memory, workspace.memory, found->draws});
 }
 
 Result<CompiledGraph::Step> CompiledGraph::prepare(const GraphDefinition& definition,
-                                                   const GraphNode& node) {
+                                                   const GraphNode& node, void* arena) {
   if (node.kind == nullptr) {
     return Step{&node};
   }
   Step step{&node, node.arguments, node.arguments.custom_plan.get()};
-  step.arguments.reseeding = static_cast<const Reseeding*>(built_->arena.get()) + node.round;
+  step.arguments.reseeding = static_cast<const Reseeding*>(arena) + node.round;
   for (std::size_t index = 0; index < node.uses.size(); ++index) {
     if (TensorView& tensor = step.arguments.tensors[index]; tensor.present) {
       const GraphBuffer& buffer = definition.buffers[node.uses[index].buffer];
-      std::byte* base = buffer.storage
-                            ? buffer.storage->address()
-                            : static_cast<std::byte*>(built_->arena.get()) + buffer.place;
+      std::byte* base = buffer.storage ? buffer.storage->address()
+                                       : static_cast<std::byte*>(arena) + buffer.place;
       tensor.data = base == nullptr
                         ? nullptr
                         : base + (static_cast<std::size_t>(tensor.offset) * size_of(tensor.dtype));
@@ -141,17 +137,16 @@ Result<std::shared_ptr<const Executable>> CompiledGraph::build(const BoundContex
   if (auto found = look_up(bound.generation, key)) {
     return found;
   }
-  if (!built_->arena) {
-    CUACTOR_TRY(reserve(built_->arena, definition.arena_bytes));
-  }
+  const auto arena = memory_->reserve(GraphMemory::Part::arena, definition.arena_bytes, bound);
+  CUACTOR_TRY(arena);
   std::vector<Step> steps;
   bool draws = false;
   // Branches run side by side, so each has a workspace. Branch n's ends at `ends[n + 1]`.
   std::vector<std::size_t> ends(definition.branches + 1);
   for (const GraphNode& node : definition.nodes) {
-    Result<Step> step = guarded([&] { return prepare(definition, node); });
+    Result<Step> step = guarded([&] { return prepare(definition, node, arena->memory.get()); });
     if (!step) {
-      return with_request_number(within(node.name, step.error()), node.request);
+      return node.named(step.error());
     }
     std::size_t& bytes = ends[node.branch + 1];
     bytes =
@@ -162,28 +157,27 @@ Result<std::shared_ptr<const Executable>> CompiledGraph::build(const BoundContex
   for (std::size_t branch = 0; branch < definition.branches; ++branch) {
     ends[branch + 1] = aligned_room(ends[branch] + ends[branch + 1]);
   }
-  if (ends.back() > built_->workspace_bytes) {
-    CUACTOR_TRY(reserve(built_->workspace, ends.back()));
-    built_->workspace_bytes = ends.back();
-  }
+  const auto workspace = memory_->reserve(GraphMemory::Part::workspace, ends.back(), bound);
+  CUACTOR_TRY(workspace);
 
   std::vector<CaptureStep> captured;
   for (const Step& step : steps) {
-    void* workspace = static_cast<std::byte*>(built_->workspace.get()) + ends[step.node->branch];
-    captured.push_back({step.node->after, [&step, workspace](DeviceStream& stream) {
-                          return step.enqueue(stream, workspace);
-                        }});
+    void* own = static_cast<std::byte*>(workspace->memory.get()) + ends[step.node->branch];
+    captured.push_back({step.node->after,
+                        [&step, own](DeviceStream& stream) { return step.enqueue(stream, own); }});
   }
   std::shared_ptr<DeviceGraph> spare;
-  if (built_->executables.is_full()) {
-    spare = built_->executables.take_oldest().front().value->graph;
+  if (const Capture* outgrown = built_->executables.peek(key)) {
+    const auto is_outgrown = [&](const Capture& other) { return &other == outgrown; };
+    spare = built_->executables.take_if(is_outgrown).front().value.graph;
+  } else if (built_->executables.is_full()) {
+    spare = built_->executables.take_oldest().front().value.graph;
   }
   Result<std::shared_ptr<DeviceGraph>> graph = context().capture(captured, std::move(spare));
   CUACTOR_TRY(graph);
-  auto executable = std::make_shared<const Executable>(
-      Executable{std::move(*graph), built_->arena, built_->workspace, draws});
-  built_->executables.insert(std::move(key), executable);
-  return executable;
+  built_->executables.insert(std::move(key), {*graph, arena->version, workspace->version, draws});
+  return std::make_shared<const Executable>(
+      Executable{std::move(*graph), arena->memory, workspace->memory, draws});
 }
 
 }  // namespace cuactor::detail

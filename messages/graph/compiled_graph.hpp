@@ -9,10 +9,11 @@
 
 #include <cuactor/base/lru_cache.hpp>
 #include <cuactor/messages/graph/graph_definition.hpp>
+#include <cuactor/messages/graph/graph_memory.hpp>
 
 namespace cuactor::detail {
 
-/// A definition, captured at its buffers' addresses.
+/// A definition, captured at its buffers' addresses, with the memory that a replay needs.
 struct Executable {
   std::shared_ptr<DeviceGraph> graph;
   Memory arena;
@@ -25,14 +26,13 @@ struct Executable {
 /// workspace, and the executables that were used last. Thread-safe.
 class CompiledGraph {
  public:
-  CompiledGraph(SubmitQueue& stream, GraphDefinition recorded);
+  CompiledGraph(SubmitQueue& stream, GraphDefinition recorded, std::shared_ptr<GraphMemory> memory);
   CompiledGraph(const CompiledGraph&) = delete;
   CompiledGraph& operator=(const CompiledGraph&) = delete;
   ~CompiledGraph();
 
   [[nodiscard]] const GraphDefinition& recorded() const { return recorded_; }
-  /// Every replay writes it, so that no two use the arena, the workspace or a plan at once.
-  [[nodiscard]] const std::shared_ptr<Storage>& token() const { return token_; }
+  [[nodiscard]] const std::shared_ptr<Storage>& token() const { return memory_->token(); }
 
   /// The generation in which it was recorded.
   [[nodiscard]] std::uint64_t generation() const { return generation_; }
@@ -53,26 +53,28 @@ class CompiledGraph {
  private:
   static constexpr std::size_t most_executables = 16;
 
+  /// An `Executable` that has only the versions of its blocks, so that those can be replaced.
+  struct Capture {
+    std::shared_ptr<DeviceGraph> graph;
+    std::uint64_t arena = 0;
+    std::uint64_t workspace = 0;
+    bool draws = false;
+  };
   /// All that belongs to one generation.
   struct Built {
     BoundContext bound;
     ForkGuard fork_guard{};
     std::map<std::string, std::unique_ptr<Plan>> plans{};
-    Memory arena{};
-    Memory workspace{};
-    std::size_t workspace_bytes = 0;
-    LruCache<std::string, std::shared_ptr<const Executable>> executables{most_executables};
+    LruCache<std::string, Capture> executables{most_executables};
   };
   struct Step;
 
   [[nodiscard]] Context& context() const { return *built_->bound.context; }
   std::shared_ptr<const Executable> look_up(std::uint64_t generation, const std::string& key);
-  Result<void> reserve(Memory& memory, std::size_t bytes) const;
-  Result<Step> prepare(const GraphDefinition& definition, const GraphNode& node);
+  Result<Step> prepare(const GraphDefinition& definition, const GraphNode& node, void* arena);
 
   GraphDefinition recorded_;
-  std::shared_ptr<Storage> token_;
-  std::shared_ptr<Budget> budget_;
+  std::shared_ptr<GraphMemory> memory_;
   std::uint64_t generation_;
 
   std::mutex reseeding_mutex_;

@@ -33,9 +33,22 @@ Future<void> locate(const GraphDefinition& definition, std::vector<Future<void>>
 }  // namespace
 }  // namespace detail
 
+GraphPool::GraphPool(const Sender& sender)
+    : memory_(std::make_shared<detail::GraphMemory>(*detail::Senders::queue(sender).share())) {}
+
 Future<Graph> Sender::record_graph(const std::function<void(const Recorder&)>& body) const {
+  return record_graph(body, {});
+}
+
+Future<Graph> Sender::record_graph(const std::function<void(const Recorder&)>& body,
+                                   const GraphOptions& options) const {
   using namespace detail;  // NOLINT(google-build-using-namespace)
   const std::shared_ptr<SubmitQueue> stream = queue().share();
+  std::shared_ptr<GraphMemory> memory =
+      options.pool ? options.pool->memory_ : std::make_shared<GraphMemory>(*stream);
+  if (&memory->token()->home() != &stream->home()) {
+    return Futures::settled<Graph>(invalid("{}: pool belongs to another device", recording_name));
+  }
   const auto recording = std::make_shared<GraphRecording>();
   const Result<void> ran = guarded([&]() -> Result<void> {
     body(Recorder(recording->add_branch(*stream)));
@@ -50,7 +63,8 @@ Future<Graph> Sender::record_graph(const std::function<void(const Recorder&)>& b
   }
 
   Future<void> located = locate(recorded->definition, std::move(recorded->allocations));
-  auto build = [graph = Graph(std::make_shared<Binding>(*stream, std::move(recorded->definition)))](
+  auto build = [graph = Graph(std::make_shared<Binding>(*stream, std::move(recorded->definition),
+                                                        std::move(memory)))](
                    const BoundContext& bound) mutable -> Result<Graph> {
     const auto built = graph.binding_->build(bound);
     return built ? Result<Graph>(std::move(graph)) : within(recording_name, built.error());

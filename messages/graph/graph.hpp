@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -16,6 +17,7 @@ class Replay;
 
 namespace detail {
 class Binding;
+class GraphMemory;
 class ReplayBox;
 
 Future<Replay> submit(SubmitQueue& queue, Graph& graph);
@@ -32,6 +34,29 @@ class Recorder : public Sender {
  private:
   friend Sender;
   explicit Recorder(std::shared_ptr<detail::SubmitQueue> queue) : Sender(std::move(queue)) {}
+};
+
+/// Memory that graphs share for their temporaries and workspace, so that they need only as much as
+/// the largest. In return, their replays run one after another. It is thread-safe, and copies name
+/// the same pool. The memory is given back when the last copy and the last graph are gone.
+class GraphPool {
+ public:
+  /// For graphs of that sender's device. On a `Client`, the memory counts against its limit.
+  explicit GraphPool(const Sender& sender);
+  // Declared so that a move copies, and no handle is ever empty.
+  GraphPool(const GraphPool&) = default;
+  GraphPool& operator=(const GraphPool&) = default;
+  ~GraphPool() = default;
+
+ private:
+  friend Sender;
+
+  std::shared_ptr<detail::GraphMemory> memory_;
+};
+
+struct GraphOptions {
+  /// Without one, the graph has memory of its own.
+  std::optional<GraphPool> pool{};
 };
 
 /// The answer to one replay of a graph.

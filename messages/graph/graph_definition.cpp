@@ -41,6 +41,10 @@ void link_branches(GraphDefinition& definition) {
   }
 }
 
+Error GraphNode::named(const Error& error) const {
+  return with_request_number(about_request(label, name, error), request);
+}
+
 Error with_request_number(Error error, std::size_t request) {
   if (request != 0) {
     error.message +=

@@ -10,6 +10,7 @@
 
 #include <cuactor/kernels/core/workspace.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
+#include <cuactor/messages/request/request_label.hpp>
 #include <cuactor/messages/tensor/storage.hpp>
 
 namespace cuactor::detail {
@@ -48,6 +49,10 @@ struct GraphNode {
   std::vector<Use> uses{};
   /// Earlier nodes, the one before it in its branch included.
   std::vector<std::size_t> after{};
+  Label label{};
+
+  /// `error`, with the words that tell the user which request it is about.
+  [[nodiscard]] Error named(const Error& error) const;
 
   /// Calls `visit(use, tensor)` for each tensor that is set.
   template <class Visit>

@@ -69,7 +69,8 @@ Result<void> GraphRecording::add(SubmitQueue& branch, const Box& request) {
   GraphNode node{.name = request.name(),
                  .kind = request.has_work() ? request.kind() : nullptr,
                  .branch = Branch::number_of(branch),
-                 .arguments = request.arguments()};
+                 .arguments = request.arguments(),
+                 .label = request.label()};
   const std::scoped_lock lock(mutex_);
   CUACTOR_TRY(check_open());
   node.request = request.kind() == &zeroing ? 0 : ++requests_;

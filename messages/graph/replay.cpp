@@ -54,7 +54,7 @@ class ReplayBox final : public Box {
   void record(SubmitQueue& branch) override {
     const Result<void> added =
         GraphRecording::of(branch).add_graph(branch, binding_->definition(), &binding_->compiled());
-    finish(added ? added : within(graph_name, added.error()));
+    finish(added ? added : named(added.error()));
   }
 
  private:

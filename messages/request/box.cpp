@@ -127,7 +127,7 @@ Result<void> Box::status() const {
 Result<void> Box::claim() {
   if (const Result<void> claimed = cancel_state_ ? cancel_state_->claim() : Result<void>{};
       !claimed) {
-    return within(name_, claimed.error());
+    return named(claimed.error());
   }
   return {};
 }
@@ -142,7 +142,7 @@ void Box::withdraw(const Error& error) {
   if (listener_) {
     listener_->withdrawn(error);
   }
-  settle(within(name_, error), true);
+  settle(named(error), true);
 }
 
 void Box::close(const Result<void>& outcome) {
@@ -156,7 +156,7 @@ void Box::close(const Result<void>& outcome) {
 
 void Box::record(SubmitQueue& branch) {
   const Result<void> added = branch.recording()->add(branch, *this);
-  finish(added ? added : within(name_, added.error()));
+  finish(added ? added : named(added.error()));
 }
 
 Result<void> Box::resolve(std::uint64_t generation) {
@@ -206,7 +206,7 @@ Result<Progress> Box::launch(Launcher& launcher) {
     }
     return enqueue(launcher);
   });
-  return progress ? std::move(progress) : within(name_, progress.error());
+  return progress ? std::move(progress) : named(progress.error());
 }
 
 void Box::update_marks(const Result<void>& outcome, std::uint64_t generation) {

@@ -13,6 +13,7 @@
 #include <cuactor/messages/queue/launcher.hpp>
 #include <cuactor/messages/queue/submit_queue.hpp>
 #include <cuactor/messages/request/request.hpp>
+#include <cuactor/messages/request/request_label.hpp>
 
 namespace cuactor {
 struct SendOptions;
@@ -76,6 +77,11 @@ class Box {
   static void operator delete(void* block, std::size_t bytes) { recycle_block(block, bytes); }
 
   [[nodiscard]] const char* name() const { return name_; }
+  [[nodiscard]] const Label& label() const { return label_; }
+  /// `error`, with the request's label and name before its message.
+  [[nodiscard]] Error named(const Error& error) const {
+    return about_request(label_, name_, error);
+  }
   [[nodiscard]] const std::vector<Operand>& operands() const { return parts_->operands; }
   [[nodiscard]] const Arguments& arguments() const { return parts_->arguments; }
 
@@ -168,6 +174,7 @@ class Box {
   void close(const Result<void>& outcome);
 
   const char* name_;
+  Label label_ = current_label();
   /// Recycled, with the room that its vectors have.
   struct Parts {
     std::vector<Operand> operands;

@@ -127,7 +127,7 @@ void fail_bypassed_recording(SubmitQueue& queue, const char* request, const char
 }
 
 void refuse(SubmitQueue& queue, Box& box, const Error& error) {
-  Error named = within(box.name(), error);
+  Error named = box.named(error);
   if (Recording* recording = queue.recording()) {
     named = recording->refuse(named);
   } else {

@@ -106,7 +106,7 @@ class TransferBox final : public Box {
   // snapshot that each replay downloads.
   void record(SubmitQueue& branch) override {
     if (const Result<void> open = branch.recording()->status(); !open) {
-      finish(within(name(), open.error()));
+      finish(named(open.error()));
       return;
     }
     TensorRef given{operands()[0].storage, tensor().layout(), tensor().dtype};
