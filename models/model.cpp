@@ -1,162 +1,37 @@
-// A first, plain runner: each run specializes anew, and waits on a background thread.
+#include <functional>
 
-#include <algorithm>
-
-#include <cuactor/base/async/thread_pool.hpp>
-#include <cuactor/models/lowering/toolkit.hpp>
+#include <cuactor/messages/queue/background.hpp>
 #include <cuactor/models/model.hpp>
 #include <cuactor/models/onnx/reader.hpp>
-#include <cuactor/models/operators/table.hpp>
-#include <cuactor/models/rewrite/rewrites.hpp>
-#include <cuactor/models/run/send_segment.hpp>
-#include <cuactor/models/specialize/specializer.hpp>
+#include <cuactor/models/run/inputs.hpp>
+#include <cuactor/models/run/run.hpp>
 
 namespace cuactor {
 namespace detail::ir {
+namespace {
 
-template <class T, class Work>
-Future<T> on_pool(Work work) {
-  Promise<T> promise(nullptr);
-  Future<T> future = Futures::of(promise);
-  ThreadPool::for_devices().post(
-      [promise = std::move(promise), work = std::optional(std::move(work))]() mutable {
-        Result<T> result = guarded([&]() -> Result<T> { return (*work)(); });
-        work.reset();
-        promise.settle(std::move(result));
-      });
+/// Starts a run on the inputs that `check` gives, and answers with what `pick` takes of its result.
+template <class T>
+Future<T> start_run(const std::shared_ptr<Session>& session, Goal goal, const SendOptions& options,
+                    const std::function<RunValues()>& check, Result<T> (*pick)(RunResult&)) {
+  Result<RunValues> inputs = guarded([&]() -> Result<RunValues> {
+    CUACTOR_TRY(session->status());
+    return check();
+  });
+  if (!inputs) {
+    return Futures::settled<T>(within(session->file().name, inputs.error()));
+  }
+  // Not the stream's strand, so that one caller's slow continuation delays no other caller.
+  auto promise = std::make_shared<Promise<T>>(session->make_strand());
+  Future<T> future = Futures::of(*promise);
+  Run::submit(session, goal, std::move(*inputs), options,
+              [promise = std::move(promise), pick](Result<RunResult> result) {
+                promise->settle(result ? pick(*result) : result.error());
+              });
   return future;
 }
 
-class Session {
- public:
-  Session(Stream to, ModelFile given, ModelOptions chosen)
-      : stream(std::move(to)),
-        options(std::move(chosen)),
-        custom(options.operators),
-        file(std::move(given)) {
-    bind_operators(file, custom).value();
-    std::vector<TensorToLoad> large;
-    std::vector<ValueId> ids;
-    for (const auto& [id, stored] : file.initializers) {
-      if (!(initializers[id] = initializer_value(id, stored).value()).known) {
-        large.push_back({stored});
-        ids.push_back(id);
-      }
-    }
-    const std::vector<AnyTensor> loaded = load_tensors(stream, large).get().value();
-    for (std::size_t index = 0; index < ids.size(); ++index) {
-      weights[ids[index]] = loaded[index];
-    }
-  }
-
-  static Model open(const Stream& stream, ModelFile file, const ModelOptions& options) {
-    return Model(std::make_shared<Session>(stream, std::move(file), options));
-  }
-
-  ValueId input_named(const std::string& name) const {
-    const auto found = std::ranges::find(file.inputs, name, &TensorInfo::name);
-    return file.graph.inputs.at(static_cast<std::size_t>(found - file.inputs.begin()));
-  }
-
-  Segment segment_at(std::size_t start, const ValueMap& values) const {
-    ValueMap live;
-    for (const ValueId id : live_values(file.graph, start, initializers)) {
-      live[id] = values.at(id);
-    }
-    SegmentBuilder builder(stream);
-    specialize(builder, file.graph, start, live, initializers);
-    rewrite(builder, options.disabled_rewrites);
-    return std::move(builder.segment());
-  }
-
-  HostArray download(const AnyTensor& tensor) const {
-    return {tensor.dtype(), tensor.shape(), stream.download_bytes(tensor).get().value()};
-  }
-
-  ModelOutputs run(const std::vector<ModelInput>& inputs) const {
-    ValueMap values = initializers;
-    std::map<ValueId, AnyTensor> tensors = weights;
-    for (const ModelInput& input : inputs) {
-      const auto& array = std::get<HostArray>(input.value);
-      const ValueId id = input_named(input.name);
-      values[id] = {array.dtype(), array.shape()};
-      tensors[id] = stream.upload_bytes(array.dtype(), array.shape(),
-                                        {array.bytes().begin(), array.bytes().end()});
-    }
-    Constants constants(stream, weights);
-    for (std::size_t start = 0; start < file.graph.nodes.size();) {
-      const Segment segment = segment_at(start, values);
-      std::vector<AnyTensor> given;
-      for (const Port& port : segment.inputs) {
-        given.push_back(tensors.at(port.in_file));
-      }
-      HeldConstants held;
-      const SentSegment sent = send_segment(stream, segment, given, constants, held);
-      if (sent.statuses.is_set()) {
-        check_statuses(segment, stream.download(sent.statuses).get().value()).value();
-      }
-      for (std::size_t index = 0; index < sent.outputs.size(); ++index) {
-        const Value& value = segment.values[segment.outputs[index].in_segment];
-        values[segment.outputs[index].in_file] =
-            value.known ? value : Value{value.dtype, value.shape};
-        tensors[segment.outputs[index].in_file] = sent.outputs[index];
-      }
-      for (const ValueId id : segment.awaited) {
-        values[id] = known_value(download(tensors.at(id)));
-      }
-      start = segment.end;
-      if (start < file.graph.nodes.size() && segment.awaited.empty()) {
-        decline("{} is not built yet", file.graph.nodes[start].type);
-      }
-    }
-    std::vector<std::string> names;
-    std::vector<HostArray> arrays;
-    for (std::size_t index = 0; index < file.outputs.size(); ++index) {
-      const ValueId id = file.graph.outputs[index];
-      names.push_back(file.outputs[index].name);
-      arrays.push_back(values.at(id).known ? *values.at(id).known : download(tensors.at(id)));
-    }
-    return {names, arrays};
-  }
-
-  std::vector<ModelStep> explain(const std::vector<InputShape>& shapes) const {
-    ValueMap values;
-    for (std::size_t index = 0; index < file.inputs.size(); ++index) {
-      const auto given = std::ranges::find(shapes, file.inputs[index].name, &InputShape::name);
-      if (given == shapes.end()) {
-        reject("the shape of {} is missing", file.inputs[index].name);
-      }
-      values[file.graph.inputs[index]] = {file.inputs[index].dtype, given->shape};
-    }
-    const Segment segment = segment_at(0, values);
-    const Evaluator steps_go(stream);
-    const Evaluator constants_go(stream);
-    std::vector<AnyTensor> given;
-    for (const Port& port : segment.inputs) {
-      const Value& value = segment.values[port.in_segment];
-      given.push_back(steps_go.unknown(value.dtype, value.shape));
-    }
-    Constants constants(constants_go, weights);
-    HeldConstants held;
-    std::vector<ModelStep> steps;
-    send_segment(steps_go, segment, given, constants, held, [&](const Step& step) {
-      steps_go.check();
-      const Value& first = segment.values[*std::ranges::min_element(step.node.outputs)];
-      steps.push_back(
-          {step.node.type, step.node.names, steps_go.requests(), first.dtype, first.shape});
-      steps_go.clear();
-    });
-    return steps;
-  }
-
-  Stream stream;
-  ModelOptions options;
-  CustomOperators custom;
-  ModelFile file;
-  ValueMap initializers;
-  std::map<ValueId, AnyTensor> weights;
-};
-
+}  // namespace
 }  // namespace detail::ir
 
 Future<Model> Model::load(const Device& device, std::filesystem::path file, ModelOptions options) {
@@ -168,37 +43,80 @@ Future<Model> Model::load(const Device& device, SharedBytes bytes, ModelOptions 
 }
 
 Future<Model> Model::load(const Stream& stream, std::filesystem::path file, ModelOptions options) {
-  return detail::ir::on_pool<Model>([=] {
-    const SharedBytes bytes = SharedBytes::map(file).value();
-    return detail::ir::Session::open(
-        stream, detail::ir::read_onnx(bytes, file, file.parent_path()).value(), options);
-  });
+  const std::string name = file.string();
+  auto read = [name, file = std::move(file)] {
+    return detail::ir::read_onnx(SharedBytes::map(file).value(), name, file.parent_path());
+  };
+  return detail::ir::Session::load(stream, name, std::move(read), std::move(options));
 }
 
 Future<Model> Model::load(const Stream& stream, SharedBytes bytes, ModelOptions options) {
-  return detail::ir::on_pool<Model>([=] {
-    return detail::ir::Session::open(
-        stream, detail::ir::read_onnx(bytes, "the model", std::nullopt).value(), options);
-  });
+  const std::string name = bytes.file().empty() ? "the model" : bytes.file();
+  auto read = [name, bytes = std::move(bytes)] {
+    return detail::ir::read_onnx(bytes, name, std::nullopt);
+  };
+  return detail::ir::Session::load(stream, name, std::move(read), std::move(options));
 }
 
 const std::vector<TensorInfo>& Model::inputs() const {
-  return session_->file.inputs;
+  return session_->file().inputs;
 }
 
 const std::vector<TensorInfo>& Model::outputs() const {
-  return session_->file.outputs;
+  return session_->file().outputs;
 }
 
-Future<ModelOutputs> Model::run(std::vector<ModelInput> inputs,
-                                const SendOptions& /*options*/) const {
-  return detail::ir::on_pool<ModelOutputs>(
-      [=, session = session_] { return session->run(inputs); });
+// NOLINTBEGIN(performance-unnecessary-value-param): callers can hand their lists over
+Future<ModelOutputs> Model::run(std::vector<ModelInput> inputs, const SendOptions& options) const {
+  return detail::ir::start_run<ModelOutputs>(
+      session_, detail::ir::Goal::host_outputs, options,
+      [&] { return checked_inputs(session_->file(), session_->stream(), inputs); },
+      [](detail::ir::RunResult& result) {
+        return Result<ModelOutputs>(std::move(result.on_host));
+      });
 }
+
+Future<DeviceOutputs> Model::run_on_device(std::vector<ModelInput> inputs,
+                                           const SendOptions& options) const {
+  return detail::ir::start_run<DeviceOutputs>(
+      session_, detail::ir::Goal::device_outputs, options,
+      [&] { return checked_inputs(session_->file(), session_->stream(), inputs); },
+      [](detail::ir::RunResult& result) {
+        return Result<DeviceOutputs>(std::move(result.on_device));
+      });
+}
+
+Future<void> Model::prepare(std::vector<InputShape> shapes) const {
+  return detail::ir::start_run<void>(
+      session_, detail::ir::Goal::preparation, {},
+      [&] { return checked_shapes(session_->file(), shapes); },
+      [](detail::ir::RunResult& /*result*/) { return Result<void>{}; });
+}
+
+Future<std::vector<ModelStep>> Model::profile(std::vector<ModelInput> inputs) const {
+  return detail::ir::start_run<std::vector<ModelStep>>(
+      session_, detail::ir::Goal::warm_up, {},
+      [&] { return checked_inputs(session_->file(), session_->stream(), inputs); },
+      [](detail::ir::RunResult& result) {
+        return Result<std::vector<ModelStep>>(std::move(result.steps));
+      });
+}
+
+// NOLINTEND(performance-unnecessary-value-param)
 
 Future<std::vector<ModelStep>> Model::explain(std::vector<InputShape> shapes) const {
-  return detail::ir::on_pool<std::vector<ModelStep>>(
-      [=, session = session_] { return session->explain(shapes); });
+  using Steps = Result<std::vector<ModelStep>>;
+  return detail::in_background<std::vector<ModelStep>>(
+      detail::Senders::queue(session_->stream()),
+      [session = session_, shapes = std::move(shapes)](const detail::BoundContext& /*bound*/) {
+        const detail::ir::ModelFile& file = session->file();
+        const Steps steps = detail::guarded([&]() -> Steps {
+          const detail::ir::SegmentRef first =
+              session->program().segment(file.graph, 0, checked_shapes(file, shapes));
+          return describe_steps(*session, first->segment);
+        });
+        return steps ? steps : detail::within(file.name, steps.error());
+      });
 }
 
 }  // namespace cuactor

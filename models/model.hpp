@@ -25,9 +25,21 @@ struct ModelOptions {
   /// f16 or bf16 computes the file's f32 in that, but for what would overflow or lose its meaning.
   /// Inputs and outputs keep the file's dtypes. By default, so does all else.
   std::optional<DType> dtype{};
+  /// Several threads may call one of them at once.
   std::vector<CustomOperator> operators{};
   /// Rewrites to leave out, by name, as a way to find a fault. "all" stands for every one.
   std::vector<std::string> disabled_rewrites{};
+
+  /// The most runs that are under way at once. Further ones wait, in order.
+  std::size_t most_running = 4;
+  /// The most runs that wait. Further ones fail with `overloaded`.
+  std::size_t most_waiting = 1024;
+  /// The most segments that it keeps, in host memory. A segment is the model, specialized to one
+  /// set of shapes. A model has several for each set if a shape or a branch depends on data.
+  std::size_t segment_cache_size = 256;
+  /// The most segments that it keeps as graphs. Each holds its inputs and outputs on the device.
+  /// With zero, every run sends plain requests.
+  std::size_t graph_cache_size = 32;
 };
 
 /// What a run does for one node of the file, or for several that were fused.
@@ -67,7 +79,9 @@ class Model {
   [[nodiscard]] const std::vector<TensorInfo>& inputs() const;
   [[nodiscard]] const std::vector<TensorInfo>& outputs() const;
 
-  /// Runs the model on one value for each input, in any order.
+  /// Runs the model on one value for each input, in any order. A tensor is read as it is after
+  /// the requests sent so far. A deadline or stop token fails a run that has not started at once,
+  /// and any other before its next segment or iteration.
   [[nodiscard]] Future<ModelOutputs> run(std::vector<ModelInput> inputs,
                                          const SendOptions& options = {}) const;
   /// The same, but the outputs stay on the device.
@@ -75,13 +89,14 @@ class Model {
                                                     const SendOptions& options = {}) const;
 
   /// Does ahead what the first runs with these shapes would do. An input whose shape the file fixes
-  /// can be left out.
+  /// can be left out. It ends where a shape or a branch depends on data, or a loop begins.
   [[nodiscard]] Future<void> prepare(std::vector<InputShape> shapes) const;
 
   /// What a run with these shapes does, without running it. The list ends early where a shape or a
   /// branch depends on data.
   [[nodiscard]] Future<std::vector<ModelStep>> explain(std::vector<InputShape> shapes) const;
-  /// Runs the model, and gives all its steps with their times.
+  /// Runs the model twice, and gives all steps of the second run with their times. A step in a loop
+  /// is listed once, with the sum of its times.
   [[nodiscard]] Future<std::vector<ModelStep>> profile(std::vector<ModelInput> inputs) const;
 
  private:

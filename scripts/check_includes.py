@@ -49,8 +49,7 @@ FOLDERS = (
     "models/specialize",
     "models/rewrite",
     "models/precision",
-    "models/run",
-    "models",
+    "models/run models",
     "testing",
 )
 LEVELS = {Path(name): level for level, names in enumerate(FOLDERS) for name in names.split()}

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -31,6 +32,12 @@ class Constants {
   [[nodiscard]] std::shared_ptr<const AnyTensor> find(std::uint64_t fingerprint) const;
   std::shared_ptr<const AnyTensor> add(std::uint64_t fingerprint, AnyTensor tensor);
 
+  /// Whether the device has failed to compute one. It must then be cleared, and so must all that
+  /// hold its constants.
+  [[nodiscard]] bool has_failed() const { return *has_failed_; }
+  /// Forgets all but the weights.
+  void clear();
+
   std::uint64_t next_random_offset() { return random_offsets_++; }
 
  private:
@@ -40,6 +47,8 @@ class Constants {
   /// The size at which the entries that nobody holds are next removed.
   std::size_t sweep_at_ = 0;
   std::uint64_t random_offsets_ = 0;
+  /// Set by the stream's actor.
+  std::shared_ptr<std::atomic<bool>> has_failed_ = std::make_shared<std::atomic<bool>>(false);
 };
 
 }  // namespace cuactor::detail::ir

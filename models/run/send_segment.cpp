@@ -2,6 +2,7 @@
 #include <utility>
 
 #include <cuactor/messages/ops/indexing/index_status.hpp>
+#include <cuactor/messages/request/request_label.hpp>
 #include <cuactor/models/lowering/toolkit.hpp>
 #include <cuactor/models/run/send_segment.hpp>
 
@@ -110,6 +111,7 @@ class SendingCall final : public OperatorCall {
 
 std::vector<AnyTensor> SegmentPass::send(const Sender& to, const Step& step,
                                          Tensor<std::int64_t> status) {
+  const RequestLabel label(describe(step.node));
   Result<std::vector<AnyTensor>> outputs = guarded([&]() -> Result<std::vector<AnyTensor>> {
     std::vector<AnyTensor> tensors_given = SendingCall(*this, step, to, status).lower();
     for (std::size_t index = 0; index < tensors_given.size(); ++index) {

@@ -1,0 +1,318 @@
+#include <algorithm>
+#include <utility>
+
+#include <cuactor/base/async/when_all.hpp>
+#include <cuactor/models/lowering/toolkit.hpp>
+#include <cuactor/models/run/interpreter.hpp>
+
+namespace cuactor::detail::ir {
+namespace {
+
+/// A loop whose condition is not data never has to wait. This bounds what it has in the queue.
+constexpr std::size_t most_iterations_ahead = 16;
+
+Wait on_another_thread() {
+  return Futures::settled<void>({});
+}
+
+void keep_only(RunValues& values, const std::vector<ValueId>& live) {
+  std::erase_if(values,
+                [&](const auto& entry) { return !std::ranges::binary_search(live, entry.first); });
+}
+
+/// Calls `work`, and puts the node's name before what it throws.
+void as_node(const Node& node, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Exception& thrown) {
+    throw Exception(within(describe(node), thrown.error()));
+  }
+}
+
+}  // namespace
+
+Interpreter::Interpreter(Session& session, CancelState& cancel, Goal goal, RunValues inputs,
+                         bool may_record)
+    : session_(&session),
+      cancel_(&cancel),
+      goal_(goal),
+      may_record_(may_record),
+      generation_(session.generation()) {
+  frames_.push_back({&session.file().graph, std::move(inputs)});
+}
+
+Wait Interpreter::proceed(bool is_callers_thread) {
+  is_callers_thread_ = is_callers_thread;
+  if (std::exchange(is_waiting_for_device_, false)) {
+    outstanding_.collect();
+  }
+  while (!frames_.empty()) {
+    if (Wait wait = step()) {
+      return wait;
+    }
+  }
+  return std::nullopt;
+}
+
+Wait Interpreter::step() {
+  Frame& frame = frames_.back();
+  if (frame.next == frame.graph->nodes.size()) {
+    return leave_graph();
+  }
+  check_may_go_on();
+  if (!frame.before) {
+    return send_next_segment(frame);
+  }
+  if (!frame.before->segment.awaited.empty()) {
+    return await_values(frame);
+  }
+  if (is_callers_thread_) {
+    return on_another_thread();
+  }
+  const Node& node = frame.graph->nodes[frame.next];
+  if (node.type != "If") {
+    return iterate(frame, node);
+  }
+  const Graph& branch = chosen_branch(node, value_in(frame, node.inputs[0])->host.value());
+  frames_.push_back({&branch, captures_of(branch, frame)});
+  return std::nullopt;
+}
+
+void Interpreter::check_may_go_on() const {
+  cancel_->status().value();
+  session_->status().value();
+  if (session_->generation() != generation_) {
+    throw Exception({ErrorCode::device_lost, "the device has restarted during the run"});
+  }
+}
+
+void Interpreter::begin_sending() {
+  cancel_->claim().value();
+  has_sent_ = true;
+}
+
+Wait Interpreter::wait_for_device() {
+  if (outstanding_.empty()) {
+    outstanding_.add(session_->stream().synchronize());
+  }
+  is_waiting_for_device_ = true;
+  iterations_ahead_ = 0;
+  return outstanding_.settled();
+}
+
+Wait Interpreter::fetch(const std::vector<ValueRef>& values) {
+  bool has_all = true;
+  for (const ValueRef& value : values) {
+    download(session_->stream(), value, outstanding_);
+    has_all = has_all && value->host;
+  }
+  return has_all ? std::nullopt : wait_for_device();
+}
+
+ValueRef Interpreter::value_in(const Frame& frame, ValueId id) const {
+  if (id == no_value) {
+    return nullptr;
+  }
+  if (const auto found = frame.values.find(id); found != frame.values.end()) {
+    return found->second;
+  }
+  const Value& initializer = session_->program().initializers().at(id);
+  return initializer.known ? value_on_host(*initializer.known)
+                           : value_on_device(session_->weights().at(id));
+}
+
+RunValues Interpreter::captures_of(const Graph& subgraph, const Frame& frame) const {
+  RunValues captured;
+  for (const ValueId id : subgraph.captures) {
+    captured[id] = value_in(frame, id);
+  }
+  return captured;
+}
+
+SegmentJob Interpreter::job_for(const Frame& frame, SegmentRef cached) {
+  const Segment& segment = cached->segment;
+  const bool is_plain = goal_ == Goal::warm_up || goal_ == Goal::profile;
+  SegmentJob job{.cached = std::move(cached),
+                 .for_host = segment.awaited,
+                 .outstanding = &outstanding_,
+                 .checks_indices = goal_ != Goal::preparation,
+                 .may_replay = !is_plain,
+                 .may_record = !is_plain && may_record_};
+  for (const Port& port : segment.inputs) {
+    job.inputs.push_back(frame.values.at(port.in_file));
+  }
+  if (goal_ == Goal::preparation) {
+    job.for_host = job.cached->live_at_end;
+    for (const ValueRef& input : job.inputs) {
+      input->tensor = session_->stream().zeros(input->dtype, input->shape);
+    }
+  } else if (goal_ != Goal::device_outputs && frames_.size() == 1 &&
+             segment.end == frame.graph->nodes.size()) {
+    job.for_host = frame.graph->outputs;
+  }
+  if (goal_ == Goal::profile) {
+    job.watch = [this, cached = job.cached] {
+      return timer_.watch(*session_, *cached, outstanding_);
+    };
+  }
+  return job;
+}
+
+Wait Interpreter::send_next_segment(Frame& frame) {
+  Program& program = session_->program();
+  const SegmentRef cached = is_callers_thread_
+                                ? program.cached_segment(*frame.graph, frame.next, frame.values)
+                                : program.segment(*frame.graph, frame.next, frame.values);
+  if (!cached || (is_callers_thread_ && goal_ == Goal::preparation)) {
+    return on_another_thread();
+  }
+  const bool is_first = !has_sent_;
+  begin_sending();
+  Dispatcher& dispatcher = session_->dispatcher();
+  if (goal_ == Goal::preparation && is_first && may_record_) {
+    return dispatcher.record(*cached);
+  }
+
+  RunValues outputs;
+  for (const Port& port : cached->segment.outputs) {
+    if (const std::optional<HostArray>& known = cached->segment.values[port.in_segment].known) {
+      outputs[port.in_file] = with_known(value_on_host(*known), true);
+    }
+  }
+  if (outputs.size() < cached->segment.outputs.size()) {
+    const SegmentJob job = job_for(frame, cached);
+    std::optional<RunValues> sent =
+        is_callers_thread_ ? dispatcher.try_to_replay(job) : dispatcher.send(job);
+    if (!sent) {
+      return on_another_thread();
+    }
+    outputs.merge(*sent);
+  }
+  if (goal_ == Goal::preparation) {
+    frames_.clear();
+    return wait_for_device();
+  }
+  for (const auto& [output, input] : cached->passed_through) {
+    outputs[output] = frame.values.at(input);
+  }
+  frame.values.merge(outputs);
+  keep_only(frame.values, cached->live_at_end);
+  frame.next = cached->segment.end;
+  frame.before = cached;
+  return std::nullopt;
+}
+
+Wait Interpreter::await_values(Frame& frame) {
+  const std::vector<ValueId>& awaited = frame.before->segment.awaited;
+  std::vector<ValueRef> values;
+  values.reserve(awaited.size());
+  for (const ValueId id : awaited) {
+    values.push_back(frame.values.at(id));
+  }
+  if (Wait wait = fetch(values)) {
+    return wait;
+  }
+  for (std::size_t index = 0; index < awaited.size(); ++index) {
+    frame.values[awaited[index]] = with_known(values[index], true);
+  }
+  frame.before = nullptr;
+  return std::nullopt;
+}
+
+Wait Interpreter::iterate(Frame& frame, const Node& node) {
+  if (!frame.loop) {
+    std::vector<ValueRef> inputs;
+    inputs.reserve(node.inputs.size());
+    for (const ValueId id : node.inputs) {
+      inputs.push_back(value_in(frame, id));
+    }
+    as_node(node, [&] {
+      frame.loop.emplace(session_->program(), node, std::move(inputs),
+                         captures_of(node.attributes.graph("body"), frame), outstanding_);
+    });
+    keep_only(frame.values, frame.before->live_after_node);
+  }
+  if (Wait wait = fetch(frame.loop->awaited())) {
+    return wait;
+  }
+  if (!frame.loop->goes_on()) {
+    as_node(node, [&] { finish_node(frame, frame.loop->results()); });
+    return std::nullopt;
+  }
+  if (iterations_ahead_++ == most_iterations_ahead) {
+    outstanding_.add(session_->stream().synchronize());
+    return wait_for_device();
+  }
+  frames_.push_back({&node.attributes.graph("body"), frame.loop->body_values()});
+  return std::nullopt;
+}
+
+void Interpreter::finish_node(Frame& frame, const std::vector<ValueRef>& results) {
+  const Node& node = frame.graph->nodes[frame.next++];
+  for (std::size_t index = 0; index < node.outputs.size(); ++index) {
+    frame.values[node.outputs[index]] = results[index];
+  }
+  frame.values.erase(no_value);
+  keep_only(frame.values, frame.before->live_after_node);
+  frame.before = nullptr;
+  frame.loop.reset();
+}
+
+Wait Interpreter::leave_graph() {
+  std::vector<ValueRef> outputs;
+  for (const ValueId id : frames_.back().graph->outputs) {
+    outputs.push_back(value_in(frames_.back(), id));
+  }
+  frames_.pop_back();
+  if (frames_.empty()) {
+    return deliver(std::move(outputs));
+  }
+  if (Frame& outer = frames_.back(); outer.loop) {
+    as_node(outer.graph->nodes[outer.next], [&] { outer.loop->advance(outputs); });
+  } else {
+    finish_node(outer, outputs);
+  }
+  return std::nullopt;
+}
+
+Wait Interpreter::deliver(std::vector<ValueRef> outputs) {
+  begin_sending();
+  for (ValueRef& output : outputs) {
+    if (goal_ == Goal::host_outputs) {
+      download(session_->stream(), output, outstanding_);
+    } else if (goal_ == Goal::device_outputs && !std::exchange(output->is_own, false)) {
+      output = std::make_shared<RunValue>(*output);  // The graph may give it twice.
+      make_own(session_->stream(), *output, outstanding_);
+    }
+  }
+  outputs_ = std::move(outputs);
+  return wait_for_device();
+}
+
+Future<void> Interpreter::abandon() {
+  frames_.clear();
+  outputs_.clear();
+  // After a restart nothing is left to wait for, and a new request would be held.
+  if (has_sent_ && session_->generation() == generation_) {
+    return when_all(outstanding_.settled(), session_->stream().synchronize());
+  }
+  return outstanding_.settled();
+}
+
+Error Interpreter::first_failure(const Error& thrown) {
+  const Result<void> earlier = guarded([&] {
+    outstanding_.collect();
+    return Result<void>{};
+  });
+  Error error = earlier ? thrown : earlier.error();
+  while (error.code == ErrorCode::dependency_failed && error.cause) {
+    error = Error(*error.cause);
+  }
+  if (error.code == ErrorCode::stale_handle && session_->generation() != generation_) {
+    return caused_by(ErrorCode::device_lost, "the device has restarted during the run",
+                     std::make_shared<const Error>(error));
+  }
+  return error;
+}
+
+}  // namespace cuactor::detail::ir

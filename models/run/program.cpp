@@ -1,0 +1,157 @@
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include <fmt/ranges.h>
+
+#include <cuactor/models/files/recognize.hpp>
+#include <cuactor/models/lowering/toolkit.hpp>
+#include <cuactor/models/rewrite/rewrites.hpp>
+#include <cuactor/models/run/program.hpp>
+
+namespace cuactor::detail::ir {
+namespace {
+
+Result<void> check_custom_operators(const std::vector<CustomOperator>& operators) {
+  std::set<std::pair<std::string, std::string>> seen;
+  for (const CustomOperator& custom : operators) {
+    const std::string name =
+        printable_name(custom.domain.empty() ? custom.type : custom.domain + "." + custom.type);
+    if (custom.type.empty()) {
+      return invalid("operators has one without a type");
+    }
+    if (!custom.lower) {
+      return invalid("operators has {} without a function", name);
+    }
+    if (!seen.emplace(custom.domain, custom.type).second) {
+      return invalid("operators has {} twice", name);
+    }
+  }
+  return {};
+}
+
+Result<void> check_model_options(const ModelOptions& options) {
+  if (const DType dtype = options.dtype.value_or(DType::f32);
+      dtype != DType::f32 && dtype != DType::f16 && dtype != DType::bf16) {
+    return invalid("dtype is {}, but must be f32, f16 or bf16", to_string(dtype));
+  }
+  std::vector<std::string_view> rewrites = rewrite_names();
+  rewrites.emplace_back("all");
+  for (const std::string& name : options.disabled_rewrites) {
+    if (std::ranges::find(rewrites, name) == rewrites.end()) {
+      return invalid("disabled_rewrites has {}, but the names are {}", printable_name(name),
+                     fmt::join(rewrites, ", "));
+    }
+  }
+  if (options.most_running == 0 || options.segment_cache_size == 0) {
+    return invalid("{} is 0, but must be at least 1",
+                   options.most_running == 0 ? "most_running" : "segment_cache_size");
+  }
+  return check_custom_operators(options.operators);
+}
+
+/// A value that only passes through stays where it is, and so stays on the host if it is there.
+void take_out_passed_through(CachedSegment& cached) {
+  Segment& segment = cached.segment;
+  std::erase_if(segment.outputs, [&](const Port& output) {
+    const auto input = std::ranges::find(segment.inputs, output.in_segment, &Port::in_segment);
+    return input != segment.inputs.end() &&
+           cached.passed_through.emplace(output.in_file, input->in_file).second;
+  });
+  schedule(segment);
+}
+
+}  // namespace
+
+Program::Program(const Stream& stream, ModelFile file, ModelOptions options)
+    : stream_(stream),
+      options_(std::move(options)),
+      custom_(options_.operators),
+      file_(std::move(file)),
+      segments_(options_.segment_cache_size) {
+  if (const Result<void> checked = check_model_options(options_); !checked) {
+    throw Exception(within(file_.name, checked.error()));
+  }
+  bind_operators(file_, custom_).value();
+  add_initializers(file_.graph);
+}
+
+void Program::add_initializers(const Graph& graph) {
+  for (const ValueId id : graph.outputs) {
+    add_initializer(id, false);
+  }
+  for (const Node& node : graph.nodes) {
+    for (std::size_t index = 0; index < node.inputs.size(); ++index) {
+      add_initializer(node.inputs[index], std::ranges::count(node.op->host_inputs, index) > 0);
+    }
+    for (const auto& [name, attribute] : node.attributes.all()) {
+      if (const auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&attribute)) {
+        add_initializers(**subgraph);
+      }
+    }
+  }
+}
+
+void Program::add_initializer(ValueId id, bool is_host_input) {
+  const auto found = file_.initializers.find(id);
+  if (found == file_.initializers.end()) {
+    return;
+  }
+  const StoredTensor& stored = found->second;
+  const Result<void> added = guarded([&]() -> Result<void> {
+    const auto [entry, is_new] = initializers_.try_emplace(id);
+    if (is_new) {
+      entry->second = initializer_value(id, stored).value();
+    }
+    if (is_host_input && !entry->second.known) {
+      std::vector<std::byte> bytes(stored.bytes.size());
+      CUACTOR_TRY(stored.bytes.read(0, bytes));
+      entry->second = known_value(HostArray(stored.dtype, stored.shape, std::move(bytes)));
+    }
+    return {};
+  });
+  if (!added) {
+    throw Exception(within(file_.name, added.error()));
+  }
+}
+
+std::map<ValueId, TensorToLoad> Program::weights() const {
+  std::map<ValueId, TensorToLoad> weights;
+  for (const auto& [id, value] : initializers_) {
+    if (!value.known) {
+      weights[id] = {file_.initializers.at(id), value.dtype};
+    }
+  }
+  return weights;
+}
+
+SegmentRef Program::cached_segment(const Graph& graph, std::size_t start, const RunValues& live) {
+  return segments_.find(segment_key(graph, start, live));
+}
+
+SegmentRef Program::segment(const Graph& graph, std::size_t start, const RunValues& live) {
+  return segments_.find_or_make(segment_key(graph, start, live),
+                                [&] { return make_segment(graph, start, live); });
+}
+
+CachedSegment Program::make_segment(const Graph& graph, std::size_t start,
+                                    const RunValues& live) const {
+  ValueMap values;
+  for (const auto& [id, value] : live) {
+    values[id] = value->is_known ? known_value(*value->host) : Value{value->dtype, value->shape};
+  }
+  SegmentBuilder builder(stream_);
+  specialize(builder, graph, start, values, initializers_);
+  rewrite(builder, options_.disabled_rewrites);
+
+  CachedSegment cached{.segment = std::move(builder.segment())};
+  take_out_passed_through(cached);
+  const std::size_t end = cached.segment.end;
+  cached.live_at_end = live_values(graph, end, initializers_);
+  if (end < graph.nodes.size() && cached.segment.awaited.empty()) {
+    cached.live_after_node = live_values(graph, end + 1, initializers_);
+  }
+  return cached;
+}
+
+}  // namespace cuactor::detail::ir

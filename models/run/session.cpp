@@ -1,0 +1,90 @@
+#include <algorithm>
+
+#include <cuactor/actors/handles/handles.hpp>
+#include <cuactor/base/async/strand.hpp>
+#include <cuactor/messages/queue/background.hpp>
+#include <cuactor/models/run/inputs.hpp>
+#include <cuactor/models/run/session.hpp>
+
+namespace cuactor::detail::ir {
+namespace {
+
+/// If the file fixes the shapes of all inputs, a mistake in it need not wait for the first run.
+void specialize_if_fixed(Program& program) {
+  const ModelFile& file = program.file();
+  const Result<void> specialized = guarded([&]() -> Result<void> {
+    if (std::ranges::all_of(file.inputs, has_fixed_shape)) {
+      program.segment(file.graph, 0, checked_shapes(file, {}));
+    }
+    return {};
+  });
+  if (!specialized) {
+    throw Exception(within(file.name, specialized.error()));
+  }
+}
+
+Future<std::shared_ptr<Session>> load_weights_of(std::shared_ptr<Program> program) {
+  std::vector<ValueId> ids;
+  std::vector<TensorToLoad> tensors;
+  for (auto& [id, tensor] : program->weights()) {
+    ids.push_back(id);
+    tensors.push_back(std::move(tensor));
+  }
+  Future<std::vector<AnyTensor>> loading = load_tensors(program->stream(), std::move(tensors));
+  return std::move(loading).then(
+      [program = std::move(program), ids = std::move(ids)](
+          Result<std::vector<AnyTensor>> loaded) mutable -> Result<std::shared_ptr<Session>> {
+        if (!loaded) {
+          return within(std::exchange(program, nullptr)->file().name, loaded.error());
+        }
+        std::map<ValueId, AnyTensor> weights;
+        for (std::size_t index = 0; index < ids.size(); ++index) {
+          weights[ids[index]] = std::move((*loaded)[index]);
+        }
+        return std::make_shared<Session>(std::move(program), std::move(weights));
+      });
+}
+
+}  // namespace
+
+Session::Session(std::shared_ptr<Program> program, std::map<ValueId, AnyTensor> weights)
+    : program_(std::move(program)),
+      weights_(std::move(weights)),
+      dispatcher_(program_->stream(), program_->options(), weights_),
+      queue_(std::make_shared<RunQueue>(program_->options().most_running,
+                                        program_->options().most_waiting)) {}
+
+Future<Model> Session::load(const Stream& stream, const std::string& name,
+                            std::function<Result<ModelFile>()> read, ModelOptions options) {
+  if (const Result<void> open = Handles::record(stream).device().status(); !open) {
+    return Futures::settled<Model>(within(name, open.error()));
+  }
+  auto make_program =
+      [stream, read = std::move(read), options = std::move(options)](
+          const BoundContext& /*bound*/) mutable -> Result<std::shared_ptr<Program>> {
+    auto program = std::make_shared<Program>(stream, read().value(), std::move(options));
+    specialize_if_fixed(*program);
+    return program;
+  };
+  return in_background<std::shared_ptr<Program>>(Senders::queue(stream), std::move(make_program))
+      .then([](Result<std::shared_ptr<Program>> program) {
+        return load_weights_of(std::move(program).value());
+      })
+      .then([](Result<std::shared_ptr<Session>> session) {
+        return Model(std::move(session).value());
+      });
+}
+
+Result<void> Session::status() const {
+  return Handles::record(stream()).device().status();
+}
+
+std::uint64_t Session::generation() const {
+  return Senders::queue(stream()).services().generation();
+}
+
+std::shared_ptr<Strand> Session::make_strand() const {
+  return std::make_shared<Strand>(Handles::record(stream()).device().continuations());
+}
+
+}  // namespace cuactor::detail::ir
