@@ -2,6 +2,7 @@
 #include <utility>
 
 #include <cuactor/base/async/when_all.hpp>
+#include <cuactor/messages/queue/submit_queue.hpp>
 #include <cuactor/models/run/dispatcher.hpp>
 
 namespace cuactor::detail::ir {

@@ -69,11 +69,18 @@ Program::Program(const Stream& stream, ModelFile file, ModelOptions options)
       custom_(options_.operators),
       file_(std::move(file)),
       segments_(options_.segment_cache_size) {
-  if (const Result<void> checked = check_model_options(options_); !checked) {
-    throw Exception(within(file_.name, checked.error()));
-  }
+  const auto check = [this](const Result<void>& outcome) {
+    if (!outcome) {
+      throw Exception(within(file_.name, outcome.error()));
+    }
+  };
+  check(check_model_options(options_));
   bind_operators(file_, custom_).value();
-  add_initializers(file_.graph);
+  check(guarded([this] {
+    precision_ = plan_precision(file_, options_.dtype.value_or(DType::f32)).value();
+    add_initializers(file_.graph);
+    return Result<void>{};
+  }));
 }
 
 void Program::add_initializers(const Graph& graph) {
@@ -98,20 +105,14 @@ void Program::add_initializer(ValueId id, bool is_host_input) {
     return;
   }
   const StoredTensor& stored = found->second;
-  const Result<void> added = guarded([&]() -> Result<void> {
-    const auto [entry, is_new] = initializers_.try_emplace(id);
-    if (is_new) {
-      entry->second = initializer_value(id, stored).value();
-    }
-    if (is_host_input && !entry->second.known) {
-      std::vector<std::byte> bytes(stored.bytes.size());
-      CUACTOR_TRY(stored.bytes.read(0, bytes));
-      entry->second = known_value(HostArray(stored.dtype, stored.shape, std::move(bytes)));
-    }
-    return {};
-  });
-  if (!added) {
-    throw Exception(within(file_.name, added.error()));
+  const auto [entry, is_new] = initializers_.try_emplace(id);
+  if (is_new) {
+    entry->second = initializer_value(id, stored).value();
+  }
+  if (is_host_input && !entry->second.known) {
+    std::vector<std::byte> bytes(stored.bytes.size());
+    stored.bytes.read(0, bytes).value();
+    entry->second = known_value(HostArray(stored.dtype, stored.shape, std::move(bytes)));
   }
 }
 
@@ -119,7 +120,8 @@ std::map<ValueId, TensorToLoad> Program::weights() const {
   std::map<ValueId, TensorToLoad> weights;
   for (const auto& [id, value] : initializers_) {
     if (!value.known) {
-      weights[id] = {file_.initializers.at(id), value.dtype};
+      const StoredTensor& stored = file_.initializers.at(id);
+      weights[id] = {stored, precision_.dtype_on_device(id, stored)};
     }
   }
   return weights;
@@ -143,6 +145,7 @@ CachedSegment Program::make_segment(const Graph& graph, std::size_t start,
   SegmentBuilder builder(stream_);
   specialize(builder, graph, start, values, initializers_);
   rewrite(builder, options_.disabled_rewrites);
+  narrow_precision(builder, precision_);
 
   CachedSegment cached{.segment = std::move(builder.segment())};
   take_out_passed_through(cached);

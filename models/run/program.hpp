@@ -6,6 +6,7 @@
 
 #include <cuactor/models/model.hpp>
 #include <cuactor/models/operators/table.hpp>
+#include <cuactor/models/precision/precision.hpp>
 #include <cuactor/models/run/segment_cache.hpp>
 #include <cuactor/models/specialize/specializer.hpp>
 
@@ -41,6 +42,7 @@ class Program {
   ModelOptions options_;
   CustomOperators custom_;
   ModelFile file_;
+  PrecisionPlan precision_;
   ValueMap initializers_;
   SegmentCache segments_;
 };
