@@ -106,6 +106,9 @@ Future<std::vector<ModelStep>> Model::profile(std::vector<ModelInput> inputs) co
 
 Future<std::vector<ModelStep>> Model::explain(std::vector<InputShape> shapes) const {
   using Steps = Result<std::vector<ModelStep>>;
+  if (const Result<void> open = session_->status(); !open) {
+    return detail::Futures::settled(Steps(detail::within(session_->file().name, open.error())));
+  }
   return detail::in_background<std::vector<ModelStep>>(
       detail::Senders::queue(session_->stream()),
       [session = session_, shapes = std::move(shapes)](const detail::BoundContext& /*bound*/) {

@@ -210,9 +210,6 @@ TEST_CASE("An operator of the user's can launch the user's kernel",
       if (i < count) y[i] = x[i] + by;
     })"})
                                     .get();
-  if (!module && module.error().code == ErrorCode::unsupported) {
-    SKIP("there is no NVRTC");
-  }
   const auto shift =
       module.value().kernel<In<float>, Out<float>, float, int>("shift").value().with_twin(
           [](const LaunchConfig& /*config*/, const float* x, float* y, float by, int count) {
