@@ -3,6 +3,7 @@
 
 #include <fmt/ranges.h>
 
+#include <cuactor/messages/request/request_kind.hpp>
 #include <cuactor/messages/tensor/shapes.hpp>
 #include <cuactor/messages/tensor/storage.hpp>
 #include <cuactor/models/files/recognize.hpp>

@@ -1,6 +1,7 @@
 #include <utility>
 
 #include <cuactor/messages/ops/copy.hpp>
+#include <cuactor/messages/queue/submit_queue.hpp>
 #include <cuactor/models/run/run_value.hpp>
 
 namespace cuactor::detail::ir {
