@@ -143,9 +143,6 @@ SegmentJob Interpreter::job_for(const Frame& frame, SegmentRef cached) {
   }
   if (goal_ == Goal::preparation) {
     job.for_host = job.cached->live_at_end;
-    for (const ValueRef& input : job.inputs) {
-      input->tensor = session_->stream().zeros(input->dtype, input->shape);
-    }
   } else if (goal_ != Goal::device_outputs && frames_.size() == 1 &&
              segment.end == frame.graph->nodes.size()) {
     job.for_host = frame.graph->outputs;

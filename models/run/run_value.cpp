@@ -62,11 +62,15 @@ Future<void> copy_into(const Sender& stream, const RunValue& value, AnyTensor de
   if (value.tensor.is_set()) {
     return stream.send(Copy<Any>{value.tensor, std::move(destination)});
   }
+  if (!value.host) {
+    return stream.send(
+        Copy<Any>{stream.zeros(value.dtype, {}).expand(value.shape), std::move(destination)});
+  }
   SubmitQueue& queue = Senders::queue(stream);
   Promise<void> promise(queue.strand());
   Future<void> uploaded = Futures::of(promise);
   submit_transfer(queue, {{"destination", Access::write}, &Tensors::ref(destination)},
-                  std::make_unique<ArraySide>(value.host.value(), std::move(promise)));
+                  std::make_unique<ArraySide>(*value.host, std::move(promise)));
   return uploaded;
 }
 

@@ -11,7 +11,8 @@
 namespace cuactor::detail::ir {
 
 /// A value of one run, between two segments. Its elements never change. They are on the host, on
-/// the device or both, and cross over only when they are needed on the other side.
+/// the device or both, and cross over only when they are needed on the other side. Those of
+/// an input that has only a shape are nowhere, and count as zeros.
 struct RunValue {
   DType dtype = DType::f32;
   Dims shape{};

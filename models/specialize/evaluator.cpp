@@ -56,7 +56,7 @@ class Evaluator::Queue final : public SubmitQueue, public std::enable_shared_fro
   }
   void observe(Box& box) override { box.set_listener(std::make_unique<FirstError>(error)); }
   [[nodiscard]] bool marks_refusals() const override { return false; }
-  [[nodiscard]] std::shared_ptr<Strand> strand() const override { return nullptr; }
+  [[nodiscard]] std::shared_ptr<Strand> strand() const override { return device_->strand(); }
   [[nodiscard]] std::shared_ptr<Budget> budget() const override { return nullptr; }
   SubmitQueue& home() override { return *device_; }
   std::shared_ptr<SubmitQueue> share() override { return shared_from_this(); }

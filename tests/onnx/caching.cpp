@@ -87,10 +87,11 @@ TEST_CASE("Memory is flat over thousands of shapes", "[device][caching]") {
                               writer.apply("Shape", {"x"})});
   writer.output(writer.apply("Add", {"x", mask}), DType::u8);
   const Model model = loaded(device.gpu, writer, {.segment_cache_size = 8, .graph_cache_size = 2});
-  // The axes are digits of the number, so the tensors stay small.
+  // The sizes are digits of a shuffled number, so no shape recurs and the tensors stay small.
   const auto run_shapes = [&](std::int64_t first, std::int64_t end) {
     for (std::int64_t number = first; number < end; ++number) {
-      const Dims shape{1 + (number % 13), 1 + (number / 13 % 13), 1 + (number / 169)};
+      const std::int64_t digits = number * 769 % (13 * 13 * 13);
+      const Dims shape{1 + (digits % 13), 1 + (digits / 13 % 13), 1 + (digits / 169)};
       const HostArray x(shape, std::vector<std::uint8_t>(
                                    static_cast<std::size_t>(shape[0] * shape[1] * shape[2])));
       for (int round = 0; round < (number % 16 == 0 ? 3 : 1); ++round) {
@@ -98,9 +99,9 @@ TEST_CASE("Memory is flat over thousands of shapes", "[device][caching]") {
       }
     }
   };
-  run_shapes(0, 400);
+  run_shapes(0, 800);
   const std::size_t heap = heap_bytes();
-  run_shapes(400, 2000);
+  run_shapes(800, 2100);
   CHECK(heap_bytes() < heap + 500'000);
   CHECK(device.gpu.statistics().live_bytes < 64'000);
 }
