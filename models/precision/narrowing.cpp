@@ -112,9 +112,11 @@ class Narrowing {
         node.inputs[index] = plain(node.inputs[index]);
       }
     }
-    note_outputs(step, node.inputs == step.node.inputs
-                           ? step.node.outputs
-                           : builder_->add_node(std::move(node), step.position));
+    if (node.inputs == step.node.inputs) {
+      note_outputs(step, step.node.outputs);
+    } else {
+      note_outputs(step, builder_->add_node(std::move(node), step.position));
+    }
   }
 
   void note_outputs(const Step& step, const std::vector<ValueId>& outputs) {
