@@ -122,6 +122,7 @@ endif()
 
 if(CUACTOR_BUILD_PROGRAMS OR CUACTOR_BUILD_TESTS OR CUACTOR_INSTALL)
   add_subdirectory(tools/info)
+  add_subdirectory(tools/run)
 endif()
 
 # The tests run the examples.

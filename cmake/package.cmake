@@ -3,7 +3,7 @@
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The cuactor project")
 set(CPACK_PACKAGE_DESCRIPTION
-  "The library, its headers and CMake package, its worker process, and cuactor-info.")
+  "The library, its headers and CMake package, its worker process, cuactor-info and cuactor-run.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)

@@ -60,6 +60,18 @@ function(cuactor_add_programs variable prefix folder)
   set(${variable} ${programs} PARENT_SCOPE)
 endfunction()
 
+# cuactor_install_program(<target>)
+#
+# Installs a program, if this build installs anything, so that it finds the library in any prefix.
+function(cuactor_install_program target)
+  if(CUACTOR_INSTALL)
+    file(RELATIVE_PATH library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+    set_target_properties(${target} PROPERTIES
+      INSTALL_RPATH $ORIGIN/${library} INSTALL_RPATH_USE_LINK_PATH ON)
+    install(TARGETS ${target})
+  endif()
+endfunction()
+
 # cuactor_write_program_list(<file> <target>...)
 #
 # Writes the names of the programs among the targets, one a line, for ./dev and the bundle.

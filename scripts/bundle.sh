@@ -42,7 +42,7 @@ command_bundle() {
   link_shared all
 
   rm -rf "$bundle"
-  mkdir -p "$bundle"/{bench,bin,lib,data}
+  mkdir -p "$bundle"/{bench,bin,lib,data,real}
   cp "$tree"/bin/* "$bundle/bin"
   copy_libraries "$bundle"
   for file in "$bundle"/{bin,lib}/*; do
@@ -60,6 +60,8 @@ command_bundle() {
   cp "$root/tests/serve/drive.py" "$bundle/data/drive_serve.py"
   cp -R "$root/tests/onnx/exceptions" "$bundle/data/node-exceptions"
   cp "$root/tests/onnx/make_node_tests.py" "$bundle"
+  cp "$root"/tests/onnx/real/*.py "$bundle/real"
+  cp "$root/tests/tools/run/drive.py" "$bundle/data/drive_run.py"
   cp "$root/bench/pytorch.py" "$bundle/bench"
   cp "$root/examples/pytorch/round_trip.py" "$bundle"
   cp "$root/scripts/run-tests" "$tree/suites.txt" "$bundle"
@@ -70,6 +72,6 @@ command_bundle() {
 command_package() {
   set_up_build
   install_packages dpkg-shlibdeps:dpkg-dev file:file
-  link_shared cuactor-worker cuactor-info
+  link_shared cuactor-worker cuactor-info cuactor-run
   cpack --config "$tree/CPackConfig.cmake" -B "$root/build/package"
 }

@@ -87,7 +87,8 @@ set_up_chat() {
   set_up_venv "$root/build/chat-venv" "$root/examples/generate/requirements.txt"
 }
 
-# The onnx package generates the node tests. CMake finds this Python by its path, so PATH stays.
+# The tests of ONNX models use onnx and onnxruntime. CMake finds this Python by its path, so PATH
+# stays.
 set_up_onnx() {
   local path=$PATH
   set_up_venv "$root/build/onnx-venv" "$root/tests/onnx/requirements.txt"

@@ -95,10 +95,18 @@ cuactor_join(cuactor-tests kernels.cpp "^kernels/")
 cuactor_join(cuactor-tests actors.cpp "^(actors|models)/")
 cuactor_join(cuactor-tests messages.cpp .)
 
+# ./dev test installs tests/onnx/requirements.txt there. Otherwise the system's Python must have them.
+set(onnx_python ${PROJECT_SOURCE_DIR}/build/onnx-venv/bin/python)
+if(NOT EXISTS ${onnx_python})
+  find_package(Python3 REQUIRED COMPONENTS Interpreter)
+  set(onnx_python ${Python3_EXECUTABLE})
+endif()
+
 add_subdirectory(classify)
 add_subdirectory(generate)
 add_subdirectory(onnx)
 add_subdirectory(tools/info)
+add_subdirectory(tools/run)
 add_subdirectory(serve)
 add_subdirectory(train)
 
