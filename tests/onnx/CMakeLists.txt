@@ -1,4 +1,4 @@
-find_package(Python3 REQUIRED COMPONENTS Interpreter)
+option(CUACTOR_TEST_KOKORO "Also test the model Kokoro, which is a download of 330 MB" OFF)
 
 cuactor_sources(sources .)
 # These are in cuactor_test_support, for every suite to use.
@@ -7,12 +7,23 @@ add_executable(onnx-tests ${sources})
 cuactor_add_suite(onnx-tests)
 cuactor_join(onnx-tests onnx.cpp .)
 
-# ./dev test installs the onnx package there. Without that, the system's Python must have it.
-set(python ${PROJECT_SOURCE_DIR}/build/onnx-venv/bin/python)
-if(NOT EXISTS ${python})
-  set(python ${Python3_EXECUTABLE})
-endif()
 add_test(NAME onnx-node-cases
-  COMMAND ${python} -B ${CMAKE_CURRENT_SOURCE_DIR}/make_node_tests.py ${node_tests})
+  COMMAND ${onnx_python} -B ${CMAKE_CURRENT_SOURCE_DIR}/make_node_tests.py ${node_tests})
 set_tests_properties(onnx-node-cases PROPERTIES FIXTURES_SETUP node_cases TIMEOUT 300)
 set_tests_properties(onnx-tests.mock onnx-tests.cuda PROPERTIES FIXTURES_REQUIRED node_cases)
+
+add_test(NAME onnx-operator-page
+  COMMAND test-operator_page ${PROJECT_SOURCE_DIR}/docs/onnx-operators.md)
+
+# A sanitized build would take minutes over real models.
+if(NOT CUACTOR_SANITIZE)
+  set(models MiniLM QuantizedMiniLM Piper)
+  if(CUACTOR_TEST_KOKORO)
+    list(APPEND models Kokoro)
+  endif()
+  foreach(model IN LISTS models)
+    add_test(NAME onnx-real.${model} COMMAND ${onnx_python} -B
+      ${CMAKE_CURRENT_SOURCE_DIR}/real/published.py $<TARGET_FILE:cuactor-run> mock ${model})
+    set_tests_properties(onnx-real.${model} PROPERTIES LABELS mock TIMEOUT 900)
+  endforeach()
+endif()
