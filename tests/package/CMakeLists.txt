@@ -24,6 +24,7 @@ function(add_outside_project name)
     -DCUACTOR_BINARY_DIR=${PROJECT_BINARY_DIR}
     -DWITH_CUDA=${CUACTOR_WITH_CUDA}
     -DCONFIG=$<CONFIG>
+    -DPYTHON=${onnx_python}
     -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/${name}
     "-DOPTIONS=${options}"
     -P ${CMAKE_CURRENT_SOURCE_DIR}/${name}/run.cmake)

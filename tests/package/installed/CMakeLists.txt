@@ -11,6 +11,15 @@ target_link_options(first PRIVATE LINKER:--no-as-needed)
 # Warnings in cuactor's headers count too.
 set_target_properties(first PROPERTIES NO_SYSTEM_FROM_IMPORTED ON)
 
+# The README's first lines of C++, as they stand there.
+file(READ ${CUACTOR_SOURCE_DIR}/README.md readme)
+string(REGEX MATCH "```cpp\n(#include [^\n]*\n)([^`]*)```" block "${readme}")
+set(include "${CMAKE_MATCH_1}")
+set(lines "${CMAKE_MATCH_2}")
+configure_file(readme.cpp.in readme.cpp @ONLY)
+add_executable(readme ${PROJECT_BINARY_DIR}/readme.cpp)
+target_link_libraries(readme PRIVATE cuactor::cuactor)
+
 add_executable(isolated isolated.cpp)
 target_link_libraries(isolated PRIVATE cuactor::cuactor)
 

@@ -41,12 +41,21 @@ endif()
 
 function(expect program line)
   run(--build ${SCRATCH}/build)
-  run(-DPROGRAM=${SCRATCH}/build/${program} -DEXPECTED=${line}
+  run(-E chdir ${SCRATCH} ${CMAKE_COMMAND} -DPROGRAM=${SCRATCH}/build/${program} -DEXPECTED=${line}
     -P ${CMAKE_CURRENT_LIST_DIR}/../../../cmake/check_output.cmake)
 endfunction()
 
 expect(first 13.5)
 expect(actor invalid_argument)
+
+# The README's model, from the hub's cache. The figures are onnxruntime's.
+execute_process(COMMAND ${PYTHON} -c
+  "import huggingface_hub as hub; print(hub.hf_hub_download('Xenova/all-MiniLM-L6-v2', 'onnx/model.onnx'))"
+  OUTPUT_VARIABLE model OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+file(MAKE_DIRECTORY ${SCRATCH}/onnx)
+file(CREATE_LINK ${model} ${SCRATCH}/onnx/model.onnx SYMBOLIC)
+expect(readme "1152 0.162 -0.323")
+run(-E chdir ${SCRATCH} ${prefix}/bin/cuactor-run onnx/model.onnx --backend mock)
 
 # The wrapper shows that the worker came from the moved prefix, and not from the build tree.
 file(GLOB_RECURSE worker ${prefix}/*cuactor-worker)
