@@ -1,6 +1,6 @@
 #pragma once
 
-// The whole public API.
+// The public API, but for what models.hpp, caf.hpp, testing.hpp and worker.hpp add.
 
 #include <cuactor/actors/runtime.hpp>
 #include <cuactor/base/async/coroutine.hpp>
@@ -47,7 +47,6 @@
 #include <cuactor/messages/ops/vision/non_max_suppression.hpp>
 #include <cuactor/messages/ops/vision/resize.hpp>
 #include <cuactor/messages/request/request_label.hpp>
-#include <cuactor/models.hpp>
 #include <cuactor/service/batcher.hpp>
 #include <cuactor/service/borrow.hpp>
 #include <cuactor/service/copy_between.hpp>

@@ -67,8 +67,10 @@ void DeviceRecord::offload(std::function<void(const Result<BoundContext>&)> work
     work(status().error());
     return;
   }
-  auto task = [device = std::move(device), work = std::move(work)]() mutable {
-    const Result<BoundContext> found = device->supervision_.await_context();
+  // The next restart begins only when a hook has returned, so a hook's work cannot wait for it.
+  const bool may_wait = !recovery().lets_pass(default_stream());
+  auto task = [device = std::move(device), work = std::move(work), may_wait]() mutable {
+    const Result<BoundContext> found = device->supervision_.await_context(may_wait);
     const Result<void> bound = found ? found->context->bind_thread() : found.error();
     work(bound ? found : bound.error());
     work = nullptr;

@@ -94,11 +94,13 @@ void Supervision::admit_allocations_of(const Box& box) {
   }
 }
 
-Result<BoundContext> Supervision::await_context() {
+Result<BoundContext> Supervision::await_context(bool may_wait) {
   Lock lock(mutex_);
-  changed_.wait(lock, [this] { return restored_ || phase_ != Phase::open; });
+  changed_.wait(lock, [&] { return restored_ || phase_ != Phase::open || !may_wait; });
   if (!restored_) {
-    return reason_;
+    return phase_ == Phase::open
+               ? Error{ErrorCode::device_lost, "the device has failed again during its restart"}
+               : reason_;
   }
   return BoundContext{current_->context(), current_->number()};
 }

@@ -46,8 +46,9 @@ class Supervision {
 
   /// Gives a request that has room to the current generation, or holds or fails it.
   void route(StreamRecord& stream, std::unique_ptr<Box> box);
-  /// Waits until background work can use the device, or never will.
-  Result<BoundContext> await_context();
+  /// Waits until background work can use the device, or never will. Without `may_wait`, it fails
+  /// if a restart would have to come first.
+  Result<BoundContext> await_context(bool may_wait);
   /// Waits until no restart is going on.
   void await_service(Clock::time_point deadline);
 

@@ -28,6 +28,10 @@ ThreadPool& ThreadPool::for_devices() {
   return per_process<ThreadPool, struct ForDevices>(+"cuactor-build");
 }
 
+ThreadPool& ThreadPool::for_files() {
+  return per_process<ThreadPool, struct ForFiles>(+"cuactor-files");
+}
+
 ThreadPool& ThreadPool::for_copies() {
   // More than eight gain little, since they share the memory's bandwidth.
   static const unsigned most = std::clamp(std::thread::hardware_concurrency() / 2, 2U, 8U);

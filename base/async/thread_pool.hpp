@@ -27,6 +27,8 @@ class ThreadPool {
   static ThreadPool& for_continuations();
   /// Runs the runtime's slow calls, such as plan builds.
   static ThreadPool& for_devices();
+  /// Reads and closes files, which can wait for a disk. Tasks of `for_devices` wait for these.
+  static ThreadPool& for_files();
   /// A few threads for short steps that copy host memory, and never wait.
   static ThreadPool& for_copies();
 

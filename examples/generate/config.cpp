@@ -79,6 +79,21 @@ std::vector<float> read_rotary_frequencies(const Json& json, std::int64_t head_s
   return frequencies;
 }
 
+std::optional<std::int64_t> read_sliding_window(const Json& json) {
+  const std::vector<std::string> keys = json.keys();
+  if (!json.find("sliding_window") && std::ranges::count(keys, "sliding_window") > 0) {
+    return std::nullopt;  // It is null.
+  }
+  if (const std::optional<Json> types = json.find("layer_types")) {
+    for (const Json& type : types->elements()) {
+      if (type.text() != "sliding_attention") {
+        type.reject("sliding_attention, since all layers here have the same window");
+      }
+    }
+  }
+  return size_or(json, "sliding_window", 4096);
+}
+
 std::vector<Token> read_end_tokens(const Json& json) {
   std::vector<Token> tokens;
   if (const std::optional<Json> given = json.find("eos_token_id")) {
@@ -94,7 +109,6 @@ std::vector<Token> read_end_tokens(const Json& json) {
 Config Config::read(const std::filesystem::path& folder) {
   const Json json = Json::read(folder / examples::config_file);
   refuse_what_is_not_built(json);
-  const std::string type = json.at("model_type").text();
 
   Config config;
   config.vocabulary = json.at("vocab_size").integer(1, max_size);
@@ -108,8 +122,8 @@ Config Config::read(const std::filesystem::path& folder) {
   }
   config.head_size = size_or(json, "head_dim", config.width / config.heads);
   config.max_context = size_or(json, "max_position_embeddings", 2048);
-  if (const auto window = json.find("sliding_window"); window && type == "mistral") {
-    config.sliding_window = window->integer(1, max_size);
+  if (json.at("model_type").text() == "mistral") {
+    config.sliding_window = read_sliding_window(json);
   }
   const std::optional<Json> epsilon = json.find("rms_norm_eps");
   config.norm_epsilon = epsilon ? epsilon->between(0, 1) : 1e-6;

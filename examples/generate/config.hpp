@@ -31,7 +31,7 @@ struct Config {
   /// If set, a token attends only to this many, itself included.
   std::optional<std::int64_t> sliding_window{};
   double norm_epsilon = 0;
-  /// Whether the last product uses the embedding table as its weights.
+  /// Whether the last product uses the embedding table as its weights, unless it has its own.
   bool tied_embeddings = false;
   /// For each pair of a head's values: the angle, in radians, by which each position turns it.
   std::vector<float> rotary_frequencies{};

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <cuactor/cuactor.hpp>
+#include <cuactor/models.hpp>
 
 #include "config.hpp"
 

@@ -39,8 +39,8 @@ Llama::Llama(const cuactor::Device& gpu, const std::filesystem::path& folder, cu
         fmt::format("the weights have more than the config's {} layers", config_.layers));
   }
   final_norm_ = take(weights, "model.norm.weight", {config_.width});
-  unembedding_ = (config_.tied_embeddings ? embeddings_ : take(weights, "lm_head.weight", table))
-                     .permute({1, 0});
+  const bool is_tied = config_.tied_embeddings && !weights.contains("lm_head.weight");
+  unembedding_ = (is_tied ? embeddings_ : take(weights, "lm_head.weight", table)).permute({1, 0});
 }
 
 Llama::Layer Llama::take_layer(const cuactor::Weights& weights, std::int64_t index) const {

@@ -54,11 +54,10 @@ bool fits(const KernelParameter& parameter, const PtxType& type) {
          (type.letter == 'f') == (parameter.kind == Kind::floating);
 }
 
-/// Nothing for a type through which a kernel may well see other elements, such as `char` or
-/// `float4`.
+/// Nothing for a type through which a kernel may well see other elements, such as `char`, `bool`
+/// or `float4`.
 std::optional<DType> dtype_named(std::string_view type) {
-  constexpr std::array<std::pair<std::string_view, DType>, 9> known{{{"bool", DType::boolean},
-                                                                     {"float", DType::f32},
+  constexpr std::array<std::pair<std::string_view, DType>, 8> known{{{"float", DType::f32},
                                                                      {"double", DType::f64},
                                                                      {"__half", DType::f16},
                                                                      {"__nv_bfloat16", DType::bf16},

@@ -18,8 +18,7 @@ ChunkedCopy::Chunk::Chunk(const HostCopy& copy, Memory memory, std::unique_ptr<D
             outcome = guarded([&] { return stage(copy); });
             return false;
           },
-          copy.side->contents() == nullptr ? ThreadPool::for_copies() : ThreadPool::for_devices()) {
-}
+          copy.side->contents() == nullptr ? ThreadPool::for_copies() : ThreadPool::for_files()) {}
 
 Result<void> ChunkedCopy::Chunk::stage(const HostCopy& copy) const {
   if (const Contents* contents = copy.side->contents()) {

@@ -55,8 +55,16 @@ MappedFile::MappedFile(std::string name, Descriptor descriptor, const struct sta
       address_(address) {}
 
 MappedFile::~MappedFile() {
-  if (address_ != nullptr) {
-    munmap(address_, bytes().size());
+  // Closing a deleted file frees its blocks, which can take a second. A stream cannot wait for
+  // that.
+  std::shared_ptr<void> mapping(address_, [size = bytes().size()](void* address) {
+    if (address != nullptr) {
+      munmap(address, size);
+    }
+  });
+  if (thread_role == ThreadRole::stream_actor) {
+    ThreadPool::for_files().try_post(
+        [mapping = std::move(mapping), file = std::move(descriptor_)] {});
   }
 }
 

@@ -143,10 +143,10 @@ TEST_CASE("Conversations go on unchanged when the worker is killed", "[device]")
   CHECK(device.gpu.health().generation == 4);
 }
 
-/// A copy of tiny-llama, in whose config `from` has become `to`.
+/// A copy of a model, in whose config `from` has become `to`.
 struct Edited : Folder {
-  Edited(const std::string& from, const std::string& to) {
-    fs::copy(tiny("tiny-llama"), path());
+  Edited(const std::string& from, const std::string& to, const std::string& model = "tiny-llama") {
+    fs::copy(tiny(model), path());
     std::string text =
         (std::ostringstream() << std::ifstream(path() + "/config.json").rdbuf()).str();
     REQUIRE(text.find(from) != std::string::npos);
@@ -160,6 +160,23 @@ TEST_CASE("A config from before transformers 5 means the same") {
         Config::read(tiny("tiny-llama")).rotary_frequencies);
   const Edited plain(R"("rope_parameters")", R"("rope_theta": 16, "rope_scaling": null, "unused")");
   CHECK(Config::read(plain.path()).rotary_frequencies == std::vector{1.0F, 0.5F, 0.25F, 0.125F});
+}
+
+TEST_CASE("Mistral's window is 4096 if absent, none if null, and the same in all layers") {
+  const auto window_after = [](const std::string& to) {
+    return Config::read(Edited(R"("sliding_window": 5)", to, "tiny-mistral").path()).sliding_window;
+  };
+  CHECK(window_after(R"("unused": 5)") == 4096);
+  CHECK(!window_after(R"("sliding_window": null)"));
+  CHECK_THROWS(window_after(R"("layer_types": ["full_attention", "sliding_attention"])"));
+}
+
+TEST_CASE("A stored head is used, even if the config says that it is tied") {
+  const TestDevice device;
+  const Edited tied(R"(embeddings": false)", R"(embeddings": true)");
+  const Llama model(device.gpu, tied.path(), DType::f32);
+  const Answers answers(tied.path());
+  CHECK(answers.from({device.gpu, model, {.rows = 4, .context = 64}}) == answers.expected);
 }
 
 TEST_CASE("A model that would give wrong answers is refused with the cause") {

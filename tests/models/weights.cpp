@@ -285,6 +285,22 @@ TEST_CASE("A hook can load weights and wait for them", "[device][weights]") {
   check_model<float>(gpu, loading.get().value());
 }
 
+TEST_CASE("A hook's load fails at once if the device has failed again", "[device][weights]") {
+  const Model model;
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  std::vector<bool> loaded;
+  gpu.on_restart([&](const Stream& stream) {
+    if (loaded.empty()) {
+      fail_generation(gpu);
+    }
+    loaded.push_back(load_weights(stream, model.path).get().has_value());
+    return Result<void>{};
+  });
+  restart(gpu);
+  CHECK(loaded == std::vector{false, true});
+}
+
 TEST_CASE("Weights hold no host copy, and dropping them gives back memory and file",
           "[device][weights]") {
   const Model model;
