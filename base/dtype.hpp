@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include <cuactor/base/bool.hpp>
+#include <cuactor/base/boolean.hpp>
 #include <cuactor/base/half.hpp>
 
 namespace cuactor {
@@ -34,7 +34,7 @@ concept Number = Floating<T> || Integer<T>;
 
 /// A type that a tensor can hold.
 template <class T>
-concept Element = Number<T> || std::same_as<T, Bool>;
+concept Element = Number<T> || std::same_as<T, Boolean>;
 
 /// Stands for an element type that is known only at run time. See `AnyTensor`.
 struct Any {};
@@ -67,7 +67,7 @@ inline constexpr DType dtype_of<std::uint32_t> = DType::u32;
 template <>
 inline constexpr DType dtype_of<std::int64_t> = DType::i64;
 template <>
-inline constexpr DType dtype_of<Bool> = DType::boolean;
+inline constexpr DType dtype_of<Boolean> = DType::boolean;
 
 inline constexpr std::array all_dtypes{DType::f32, DType::f64,    DType::f16, DType::bf16,
                                        DType::i8,  DType::u8,     DType::i32, DType::u32,

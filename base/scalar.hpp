@@ -14,7 +14,7 @@ class Scalar {
  public:
   constexpr Scalar() = default;
   template <class T>
-    requires std::integral<T> || std::same_as<T, Bool>
+    requires std::integral<T> || std::same_as<T, Boolean>
   constexpr Scalar(T value)
       : integer_(static_cast<std::int64_t>(+value)), real_(static_cast<double>(+value)) {}
   template <Floating T>

@@ -22,6 +22,8 @@ cuactor_join(cuactor actors.cpp "^actors/")
 cuactor_join(cuactor service.cpp "^service/")
 cuactor_join(cuactor weights.cpp "^models/(files|weights)/")
 cuactor_join(cuactor operators.cpp "^models/operators/")
+cuactor_join(cuactor rewrites.cpp "^models/(precision|rewrite)/")
+cuactor_join(cuactor onnx.cpp "^models/onnx/")
 cuactor_join(cuactor models.cpp "^models/")
 cuactor_join(cuactor testing.cpp "^testing/")
 

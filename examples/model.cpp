@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <cuactor/cuactor.hpp>
+#include <cuactor/models.hpp>
 
 int main(int argc, char** argv) {
   using namespace cuactor;

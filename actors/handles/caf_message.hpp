@@ -64,7 +64,7 @@ CUACTOR_ADD_TYPE_IDS(std::uint8_t)
 CUACTOR_ADD_TYPE_IDS(std::int32_t)
 CUACTOR_ADD_TYPE_IDS(std::uint32_t)
 CUACTOR_ADD_TYPE_IDS(std::int64_t)
-CUACTOR_ADD_TYPE_IDS(cuactor::Bool)
+CUACTOR_ADD_TYPE_IDS(cuactor::Boolean)
 CAF_ADD_TYPE_ID(cuactor, (cuactor::AnyTensor))
 CAF_END_TYPE_ID_BLOCK(cuactor)
 

@@ -238,7 +238,7 @@ struct Problem {
   }
   /// What the boolean mask holds. There must be one.
   [[nodiscard]] CUACTOR_HOST_DEVICE bool lets_see(const Query& query, std::int64_t key) const {
-    const auto* flags = static_cast<const Bool*>(boolean_mask.data);
+    const auto* flags = static_cast<const Boolean*>(boolean_mask.data);
     return widen(flags[boolean_mask.at(query.batch, query.head, query.position, key)]) != 0;
   }
 

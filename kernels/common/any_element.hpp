@@ -56,7 +56,7 @@ class AnyElements {
       case DType::i64:
         return function(static_cast<std::int64_t*>(data_));
       case DType::boolean:
-        return function(static_cast<Bool*>(data_));
+        return function(static_cast<Boolean*>(data_));
     }
   }
 

@@ -23,12 +23,12 @@ namespace cuactor::detail {
 template <Floating T>
 using Accumulator = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
-/// `Half` and `BFloat16` as `float`, `Bool` as 0 or 1, and every other type as it is.
+/// `Half` and `BFloat16` as `float`, `Boolean` as 0 or 1, and every other type as it is.
 template <Element T>
 CUACTOR_HOST_DEVICE auto widen(T value) {
   if constexpr (std::is_arithmetic_v<T>) {
     return value;
-  } else if constexpr (std::is_same_v<T, Bool>) {
+  } else if constexpr (std::is_same_v<T, Boolean>) {
     return static_cast<std::uint8_t>(value ? 1 : 0);
 #ifdef __CUDA_ARCH__
   } else if constexpr (std::is_same_v<T, Half>) {
@@ -40,15 +40,15 @@ CUACTOR_HOST_DEVICE auto widen(T value) {
 }
 
 /// Converts to a floating type by rounding to nearest (through `float` for the 16-bit ones), and to
-/// an integer by rounding toward zero and saturating, with NaN as 0. A `Bool` is true for all but
-/// 0.
+/// an integer by rounding toward zero and saturating, with NaN as 0. A `Boolean` is true for all
+/// but 0.
 template <Element To, Element From>
 CUACTOR_HOST_DEVICE To convert(From from) {
   const auto value = widen(from);
   if constexpr (std::is_same_v<To, From>) {
     return from;
-  } else if constexpr (std::is_same_v<To, Bool>) {
-    return Bool(value != 0);
+  } else if constexpr (std::is_same_v<To, Boolean>) {
+    return Boolean(value != 0);
   } else if constexpr (std::is_floating_point_v<To>) {
     return static_cast<To>(value);
 #ifdef __CUDA_ARCH__
@@ -124,7 +124,7 @@ decltype(auto) visit_number(DType dtype, const Function& function) {
 template <class Function>
 decltype(auto) visit_element(DType dtype, const Function& function) {
   if (dtype == DType::boolean) {
-    return function.template operator()<Bool>();
+    return function.template operator()<Boolean>();
   }
   return visit_number(dtype, function);
 }

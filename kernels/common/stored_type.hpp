@@ -27,7 +27,7 @@ CUACTOR_HOST_DEVICE void visit_stored(DType dtype, void* data, const Function& f
       case DType::u32:
         return function(static_cast<std::uint32_t*>(data));
       case DType::boolean:
-        return function(static_cast<Bool*>(data));
+        return function(static_cast<Boolean*>(data));
       default:
         return function(static_cast<std::int64_t*>(data));
     }

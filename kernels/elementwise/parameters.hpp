@@ -41,7 +41,7 @@ enum class UnaryOp : std::int64_t {
   floor,
   ceil,
   round,        ///< To the nearest whole number, ties to even.
-  logical_not,  ///< Only `Bool`.
+  logical_not,  ///< Only `Boolean`.
   bitwise_not,  ///< Only integers.
 };
 
@@ -58,9 +58,9 @@ enum class BinaryOp : std::int64_t {
   mod,          ///< The remainder with b's sign, as in Python. Integers give 0 if b is 0.
   fmod,         ///< The remainder with a's sign, as in C. Integers give 0 if b is 0.
   prelu,        ///< a above 0, and otherwise a * b.
-  logical_and,  ///< Only `Bool`.
-  logical_or,   ///< Only `Bool`.
-  logical_xor,  ///< Only `Bool`.
+  logical_and,  ///< Only `Boolean`.
+  logical_or,   ///< Only `Boolean`.
+  logical_xor,  ///< Only `Boolean`.
   bitwise_and,  ///< Only integers.
   bitwise_or,   ///< Only integers.
   bitwise_xor,  ///< Only integers.
@@ -94,9 +94,9 @@ namespace detail::elementwise {
 enum class Signature : std::int64_t {
   unary,       ///< T -> T
   binary,      ///< T, T -> T
-  compare,     ///< T, T -> Bool
-  predicate,   ///< T -> Bool
-  where,       ///< Bool, T, T -> T
+  compare,     ///< T, T -> Boolean
+  predicate,   ///< T -> Boolean
+  where,       ///< Boolean, T, T -> T
   activation,  ///< T -> T, with an `ActivationFunction`.
   gated,       ///< T, T -> T, with an `ActivationFunction`.
 };

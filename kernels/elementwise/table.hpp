@@ -12,7 +12,7 @@
 namespace cuactor::detail::elementwise {
 
 /// Calls `row(Row<...>{name}, formula)` for each operation. A formula gets `float` for f32, f16 and
-/// bf16, `double` for f64, and `std::int64_t` for integers and for `Bool`, which is 0 or 1.
+/// bf16, `double` for f64, and `std::int64_t` for integers and for `Boolean`, which is 0 or 1.
 template <class Visitor>
 CUACTOR_HOST_DEVICE constexpr void for_each_row(const ActivationFunction& activation,
                                                 const Visitor& row) {

@@ -30,8 +30,8 @@ template <class T, Signature signature, Cost cost>
 struct VectorJob {
   static constexpr int width = vector_width(dtype_of<T>, cost);
   static constexpr int arity = arity_of(signature);
-  using First = std::conditional_t<signature == Signature::where, Bool, T>;
-  using Output = std::conditional_t<gives_bool(signature), Bool, T>;
+  using First = std::conditional_t<signature == Signature::where, Boolean, T>;
+  using Output = std::conditional_t<gives_bool(signature), Boolean, T>;
 
   /// Computes vector number `index`. All is read first, so an input may be y.
   CUACTOR_HOST_DEVICE void operator()(std::int64_t index) const {

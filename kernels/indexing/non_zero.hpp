@@ -15,7 +15,7 @@ struct NonZeroProblem {
   static NonZeroProblem of(const Arguments& arguments);
 
   [[nodiscard]] CUACTOR_HOST_DEVICE bool is_non_zero(std::int64_t number) const {
-    return x.load<Bool>(elements.at(number)[1]);
+    return x.load<Boolean>(elements.at(number)[1]);
   }
 
   /// Writes an element's coordinates, if there is such a column.

@@ -9,11 +9,11 @@ namespace cuactor {
 /// What a scatter makes of an element of its destination, and of all the updates that go there.
 enum class ScatterReduction : std::int64_t {
   none,      ///< The last update in row-major order replaces the element.
-  add,       ///< Integers wrap around, and for `Bool` it is "or".
-  multiply,  ///< Integers wrap around, and for `Bool` it is "and".
+  add,       ///< Integers wrap around, and for `Boolean` it is "or".
+  multiply,  ///< Integers wrap around, and for `Boolean` it is "and".
   min,       ///< NaN if any of them is.
   max,       ///< NaN if any of them is.
-  mean,      ///< The old element counts as one of them. Integers round down. Not for `Bool`.
+  mean,      ///< The old element counts as one of them. Integers round down. Not for `Boolean`.
 };
 
 namespace detail {

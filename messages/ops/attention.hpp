@@ -47,7 +47,7 @@ struct AttentionForward {
   /// An optional output for the backward pass: [batch, heads, queries], or `statistics_shape()`.
   Tensor<Statistic<T>> log_sum_exp{};
   /// Optional. It broadcasts as `bias` does, and a query sees a key only where it is true.
-  Tensor<Bool> boolean_mask{};
+  Tensor<Boolean> boolean_mask{};
   /// Unless it is 0, each scaled product s becomes soft_cap * tanh(s / soft_cap), before the bias
   /// is added.
   double soft_cap = 0;
@@ -144,7 +144,7 @@ Tensor<T> make_outputs(OutputMaker& maker, AttentionForward<T>& request) {
 template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, AttentionBackward<T>& request) {
   const AttentionParameters parameters = attention_parameters(request);
-  Tensor<Bool> no_mask;
+  Tensor<Boolean> no_mask;
   return submit_call(
       queue, attention_kind(true, parameters),
       {reads("q", request.q), reads("k", request.k), reads("v", request.v), reads("y", request.y),

@@ -17,7 +17,7 @@ struct Copy {
 };
 
 /// A `Copy` that changes the dtype. Floating results round to nearest, 16-bit ones by way of
-/// `float`. Integer results round toward zero and saturate, and NaN becomes 0. A `Bool` is true
+/// `float`. Integer results round toward zero and saturate, and NaN becomes 0. A `Boolean` is true
 /// for all but zero.
 template <ElementOrAny From, ElementOrAny To>
 struct Cast {

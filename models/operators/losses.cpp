@@ -54,7 +54,7 @@ AnyTensor scores_of_targets(OperatorCall& call, const AnyTensor& scores, const A
 /// It is computed in at least f32, since the sums over a batch could overflow f16.
 AnyTensor negative_log_likelihood(OperatorCall& call, const AnyTensor& log_probabilities) {
   AnyTensor targets = call.input(1);
-  Tensor<Bool> counts;
+  Tensor<Boolean> counts;
   if (call.attributes().has("ignore_index")) {
     // An ignored target need not be a class, so class 0 is looked up in its place.
     targets = as_dtype(call, targets, DType::i64);

@@ -50,8 +50,8 @@ void Iterations::start_loop(std::vector<ValueRef> inputs) {
   }
   heeds_condition_ = inputs[1] != nullptr;
   condition_ = heeds_condition_ ? with_known(inputs[1], false)
-                                : value_on_host(HostArray({}, std::vector{Bool(true)}));
-  check_single(*condition_, "the condition", dtype_of<Bool>);
+                                : value_on_host(HostArray({}, std::vector{Boolean(true)}));
+  check_single(*condition_, "the condition", dtype_of<Boolean>);
   carried_.assign(inputs.begin() + 2, inputs.end());
   scan_outputs_.assign(body_->outputs.size() - 1 - carried_.size(), {0, false, std::nullopt});
 }
@@ -135,7 +135,7 @@ void Iterations::advance(const std::vector<ValueRef>& outputs) {
   auto output = outputs.begin();
   if (condition_) {
     condition_ = with_known(*output++, false);
-    check_single(*condition_, "the body's condition", dtype_of<Bool>);
+    check_single(*condition_, "the body's condition", dtype_of<Boolean>);
   }
   for (ValueRef& value : carried_) {
     if ((*output)->dtype != value->dtype) {

@@ -27,7 +27,7 @@ Exact round_to_floating(Exact value, int digits, int max_exponent) {
 /// What a cast to `dtype` must make of `value`.
 Exact cast_to(DType dtype, Exact value) {
   return detail::visit_element(dtype, [&]<class T>() -> Exact {
-    if constexpr (std::is_same_v<T, Bool>) {
+    if constexpr (std::is_same_v<T, Boolean>) {
       return value != 0 ? 1 : 0;
     } else if constexpr (std::is_integral_v<T>) {
       const Exact lowest = std::numeric_limits<T>::lowest();

@@ -116,13 +116,13 @@ TEST_CASE("Fill takes a number for an AnyTensor, and keeps integers exact", "[de
   CHECK(holds_only(gpu, halves.as<Half>(), Half(2)));
 }
 
-TEST_CASE("Bool tensors cast to and from numbers", "[device][any]") {
+TEST_CASE("Boolean tensors cast to and from numbers", "[device][any]") {
   const TestDevice device;
   const Device& gpu = device.gpu;
-  const Tensor<Bool> truth =
-      gpu.compute(Cast<float, Bool>{gpu.upload<float>({4}, {0, -0.25F, 256, -0.0F})});
-  CHECK(read(gpu, truth) == std::vector<Bool>{false, true, true, false});
-  CHECK(read(gpu, gpu.compute(Cast<Bool, double>{truth})) == std::vector{0.0, 1.0, 1.0, 0.0});
+  const Tensor<Boolean> truth =
+      gpu.compute(Cast<float, Boolean>{gpu.upload<float>({4}, {0, -0.25F, 256, -0.0F})});
+  CHECK(read(gpu, truth) == std::vector<Boolean>{false, true, true, false});
+  CHECK(read(gpu, gpu.compute(Cast<Boolean, double>{truth})) == std::vector{0.0, 1.0, 1.0, 0.0});
 }
 
 TEST_CASE("select drops an axis without a copy", "[device][any]") {

@@ -58,7 +58,7 @@ void check_model(const Sender& gpu, const Weights& weights) {
   CHECK(has_values);
   CHECK(read(gpu, weights.get("scale", {}).as<T>()).at(0) == 1.5F);
   CHECK(read(gpu, weights.get("empty", {0, 4}).as<T>()).empty());
-  CHECK(read(gpu, weights["mask"].as<Bool>()) == std::vector<Bool>{true, false, true});
+  CHECK(read(gpu, weights["mask"].as<Boolean>()) == std::vector<Boolean>{true, false, true});
   CHECK(read(gpu, weights["ids"].as<std::int64_t>()) == std::vector<std::int64_t>{-1, INT64_MAX});
   CHECK(weights["large"].ready().get());
 }

@@ -16,7 +16,7 @@ HostArray scalar_of(std::int64_t value) {
 }
 
 HostArray truth_of(bool value) {
-  return {{}, std::vector{Bool(value)}};
+  return {{}, std::vector{Boolean(value)}};
 }
 
 /// The body of a `Loop`, with its first two inputs. The names end in `suffix`.
@@ -77,7 +77,7 @@ TEST_CASE("A loop ends on its body's condition, and what it carries may grow",
           "[device][control]") {
   const TestDevice device;
   ModelWriter writer;
-  writer.input("go", dtype_of<Bool>, {});
+  writer.input("go", dtype_of<Boolean>, {});
   writer.input("x", DType::i64, {"n"});
   GraphWriter body = loop_body();
   body.node("Concat", {"carried", "x"}, {"longer"}, {{"axis", 0}});

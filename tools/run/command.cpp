@@ -3,6 +3,7 @@
 #include <vector>
 
 #include <cuactor/cuactor.hpp>
+#include <cuactor/models.hpp>
 
 #include "bench.hpp"
 #include "command.hpp"

@@ -168,9 +168,10 @@ void add_random_inputs(const Declarations& declared, const Options& options, Inp
     fmt::print("  {}: {} {}\n", printable_name(name), to_string(dtype), to_string(shape));
     const Progress progress("drawing random inputs");
     inputs.push_back(
-        {name, random_array<float, double, cuactor::Half, cuactor::BFloat16, std::int8_t,
-                            std::uint8_t, std::int32_t, std::uint32_t, std::int64_t, cuactor::Bool>(
-                   dtype, shape, random)});
+        {name,
+         random_array<float, double, cuactor::Half, cuactor::BFloat16, std::int8_t, std::uint8_t,
+                      std::int32_t, std::uint32_t, std::int64_t, cuactor::Boolean>(dtype, shape,
+                                                                                   random)});
   }
 }
 

@@ -29,7 +29,7 @@ struct Compare {
   CompareOp op{};
   TensorOrNumber<T> a{};
   TensorOrNumber<T> b{};
-  Tensor<Bool> y{};
+  Tensor<Boolean> y{};
 
   [[nodiscard]] Result<Dims> output_shape() const {
     return detail::elementwise::result_shape(
@@ -72,7 +72,7 @@ Tensor<T> make_outputs(OutputMaker& maker, Binary<T>& request) {
 }
 
 template <ElementOrAny T>
-Tensor<Bool> make_outputs(OutputMaker& maker, Compare<T>& request) {
+Tensor<Boolean> make_outputs(OutputMaker& maker, Compare<T>& request) {
   return elementwise::make_binary_output(maker, request);
 }
 

@@ -19,7 +19,7 @@ struct Predicate {
   PredicateOp op{};
   Tensor<T> x{};
   /// Of x's shape.
-  Tensor<Bool> y{};
+  Tensor<Boolean> y{};
 };
 
 namespace detail {

@@ -8,7 +8,7 @@ namespace cuactor {
 /// do, and a and b may both be numbers.
 template <ElementOrAny T>
 struct Where {
-  Tensor<Bool> condition{};
+  Tensor<Boolean> condition{};
   TensorOrNumber<T> a{};
   TensorOrNumber<T> b{};
   /// Of `output_shape()`. It may be an input itself, but must not overlap one otherwise.

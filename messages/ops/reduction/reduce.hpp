@@ -17,7 +17,7 @@ Result<Dims> reduced_shape(const TensorRef& x, const ReduceParameters& parameter
 
 /// Reduces x over some of its axes, in the same order on every run. Floating types are computed in
 /// at least f32 (f64 for f64), and NaN propagates. Integers are computed in i64 and wrap around.
-/// `Bool` has only `min` (all) and `max` (any), and integers have no logarithms.
+/// `Boolean` has only `min` (all) and `max` (any), and integers have no logarithms.
 template <ElementOrAny T>
 struct Reduce {
   ReduceOp op = ReduceOp::sum;

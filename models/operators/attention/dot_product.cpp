@@ -61,29 +61,29 @@ void set_given_mask(OperatorCall& call, AttentionForward<Any>& request) {
         call.compute(Pad<Any>{.x = mask, .after = after, .value = is_boolean ? 0 : hidden_score});
   }
   if (is_boolean) {
-    request.boolean_mask = mask.as<Bool>();
+    request.boolean_mask = mask.as<Boolean>();
   } else {
     request.bias = mask;
   }
 }
 
 /// Gives a mask that is true where `mask` is, if that is set, and a <= b.
-Tensor<Bool> and_at_most(OperatorCall& call, const AnyTensor& mask, const TensorOrNumber<Any>& a,
-                         const TensorOrNumber<Any>& b) {
+Tensor<Boolean> and_at_most(OperatorCall& call, const AnyTensor& mask, const TensorOrNumber<Any>& a,
+                            const TensorOrNumber<Any>& b) {
   const AnyTensor holds = compare(call, CompareOp::less_equal, a, b);
-  return (mask.is_set() ? binary(call, BinaryOp::logical_and, mask, holds) : holds).as<Bool>();
+  return (mask.is_set() ? binary(call, BinaryOp::logical_and, mask, holds) : holds).as<Boolean>();
 }
 
 /// The request's boolean mask, with its key lengths and its band worked in. Not set if it has none
 /// of them. Query i has key i + offset on its diagonal, unless there are key lengths.
-Tensor<Bool> visible_keys(OperatorCall& call, const AttentionForward<Any>& request,
-                          std::int64_t offset) {
+Tensor<Boolean> visible_keys(OperatorCall& call, const AttentionForward<Any>& request,
+                             std::int64_t offset) {
   const std::int64_t queries = request.q.shape()[2];
   const AnyTensor key = call.compute(Range<Any>{.limit = request.k.shape()[2]});
   const auto column = [&](std::int64_t first) {
     return call.compute(Range<Any>{.start = first, .limit = first + queries}).reshape({queries, 1});
   };
-  Tensor<Bool> visible = request.boolean_mask;
+  Tensor<Boolean> visible = request.boolean_mask;
   AnyTensor diagonal;
   if (request.key_lengths.is_set()) {
     const AnyTensor lengths =
@@ -151,7 +151,7 @@ AnyTensor scores_at(OperatorCall& call, const AttentionForward<Any>& request, st
   if (request.bias.is_set()) {
     scores = binary(call, BinaryOp::add, scores, as_dtype(call, request.bias, scores.dtype()));
   }
-  if (const Tensor<Bool> visible = visible_keys(call, request, offset); visible.is_set()) {
+  if (const Tensor<Boolean> visible = visible_keys(call, request, offset); visible.is_set()) {
     scores = where(call, visible, scores, hidden_score);
   }
   if (stage == ScoreStage::masked) {

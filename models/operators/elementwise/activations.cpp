@@ -138,9 +138,9 @@ void lower_shrink(OperatorCall& call) {
   const double bias = call.attributes().real("bias", 0);
   const double limit = call.attributes().real("lambd", 0.5);
   const AnyTensor x = widened(call, call.input(0));
-  const Tensor<Bool> is_above = compare(call, CompareOp::greater, x, limit);
+  const Tensor<Boolean> is_above = compare(call, CompareOp::greater, x, limit);
   const AnyTensor upper = where(call, is_above, binary(call, BinaryOp::subtract, x, bias), 0);
-  const Tensor<Bool> is_below = compare(call, CompareOp::less, x, -limit);
+  const Tensor<Boolean> is_below = compare(call, CompareOp::less, x, -limit);
   const AnyTensor y = where(call, is_below, binary(call, BinaryOp::add, x, bias), upper);
   call.set_output(0, as_dtype(call, y, dtype));
 }

@@ -80,7 +80,7 @@ void lower_prelu(OperatorCall& call) {
 void lower_where(OperatorCall& call) {
   dtype_among(call, 0, DType::boolean);
   const DType dtype = common_dtype(call, 1);
-  const Tensor<Bool> condition = call.input(0).as<Bool>();
+  const Tensor<Boolean> condition = call.input(0).as<Boolean>();
   const TensorOrNumber<Any> a = operand(call, 1, condition.rank());
   const TensorOrNumber<Any> b = operand(call, 2, condition.rank());
   call.set_output(0, call.compute(Where<Any>{condition, a, b}, {.dtype = dtype}));

@@ -42,7 +42,7 @@ void lower_bit_cast(OperatorCall& call) {
   if (size_of(to) != size_of(x.dtype())) {
     reject("{} and {} differ in width", to_string(x.dtype()), to_string(to));
   }
-  // A `Bool` must be 0 or 1.
+  // A `Boolean` must be 0 or 1.
   const bool keeps_values = to == x.dtype() || to == DType::boolean;
   call.set_output(0, keeps_values ? as_dtype(call, x, to) : with_same_bits(call, x, to));
 }

@@ -11,12 +11,12 @@ AnyTensor binary(OperatorCall& call, BinaryOp op, const TensorOrNumber<Any>& a,
   return call.compute(Binary<Any>{op, a, b});
 }
 
-Tensor<Bool> compare(OperatorCall& call, CompareOp op, const TensorOrNumber<Any>& a,
-                     const TensorOrNumber<Any>& b) {
+Tensor<Boolean> compare(OperatorCall& call, CompareOp op, const TensorOrNumber<Any>& a,
+                        const TensorOrNumber<Any>& b) {
   return call.compute(Compare<Any>{op, a, b});
 }
 
-AnyTensor where(OperatorCall& call, const Tensor<Bool>& condition, const TensorOrNumber<Any>& a,
+AnyTensor where(OperatorCall& call, const Tensor<Boolean>& condition, const TensorOrNumber<Any>& a,
                 const TensorOrNumber<Any>& b) {
   return call.compute(Where<Any>{condition, a, b});
 }

@@ -14,10 +14,10 @@ namespace cuactor::detail::ir::math {
 AnyTensor unary(OperatorCall& call, UnaryOp op, const AnyTensor& x);
 AnyTensor binary(OperatorCall& call, BinaryOp op, const TensorOrNumber<Any>& a,
                  const TensorOrNumber<Any>& b);
-Tensor<Bool> compare(OperatorCall& call, CompareOp op, const TensorOrNumber<Any>& a,
-                     const TensorOrNumber<Any>& b);
+Tensor<Boolean> compare(OperatorCall& call, CompareOp op, const TensorOrNumber<Any>& a,
+                        const TensorOrNumber<Any>& b);
 /// At least one of `a` and `b` must be a tensor.
-AnyTensor where(OperatorCall& call, const Tensor<Bool>& condition, const TensorOrNumber<Any>& a,
+AnyTensor where(OperatorCall& call, const Tensor<Boolean>& condition, const TensorOrNumber<Any>& a,
                 const TensorOrNumber<Any>& b);
 
 /// The value of an input that is known and has one element, if broadcasting it against a tensor

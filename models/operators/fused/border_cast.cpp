@@ -21,7 +21,7 @@ AnyTensor without_repeats(AnyTensor x) {
 AnyTensor with_finite_clipped(OperatorCall& call, const AnyTensor& x, double limit) {
   const AnyTensor clipped = call.compute(ActivationForward<Any>{
       .x = x, .activation = Activation::clip, .activation_options = {.min = -limit, .max = limit}});
-  const Tensor<Bool> is_infinite = call.compute(Predicate<Any>{PredicateOp::is_infinite, x});
+  const Tensor<Boolean> is_infinite = call.compute(Predicate<Any>{PredicateOp::is_infinite, x});
   return call.compute(Where<Any>{.condition = is_infinite, .a = x, .b = clipped});
 }
 

@@ -39,7 +39,7 @@ AnyTensor one_per_entry(OperatorCall& call, std::size_t index, std::size_t batch
   return list_along(call.input(index), batch_axis, shape.size());
 }
 
-Tensor<Bool> is_below_zero(OperatorCall& call, const AnyTensor& x) {
+Tensor<Boolean> is_below_zero(OperatorCall& call, const AnyTensor& x) {
   return call.compute(Compare<Any>{.op = CompareOp::less, .a = x, .b = 0});
 }
 
@@ -72,7 +72,7 @@ void lower_one_hot(OperatorCall& call) {
         Where<Any>{.condition = is_below_zero(call, indices), .a = from_end, .b = indices});
   }
   shape[axis] = depths[0];
-  const Tensor<Bool> is_hot = call.compute(
+  const Tensor<Boolean> is_hot = call.compute(
       Compare<Any>{.op = CompareOp::equal, .a = indices, .b = positions_along(call, shape, axis)});
   const AnyTensor values = call.input(2);
   call.set_output(0, call.compute(Where<Any>{

@@ -46,7 +46,7 @@ AnyTensor zeroed_after_zero(OperatorCall& call, const AnyTensor& x, std::int64_t
   const AnyTensor is_zero = as_dtype(call, compare(call, CompareOp::equal, x, 0), DType::i32);
   const AnyTensor zeros =
       call.compute(CumulativeSum<Any>{.x = is_zero, .axis = axis, .reverse = reverse});
-  const Tensor<Bool> is_after = compare(call, CompareOp::not_equal, zeros, 0);
+  const Tensor<Boolean> is_after = compare(call, CompareOp::not_equal, zeros, 0);
   return where(call, is_after, binary(call, BinaryOp::multiply, x, 0), x);
 }
 

@@ -101,7 +101,7 @@ void lower_trilu(OperatorCall& call) {
         0, call.compute(Triangle<Any>{.x = x, .upper = upper, .diagonal = diagonal}));
   }
   // Only the device has k, so it compares.
-  const Tensor<Bool> is_kept = call.compute(
+  const Tensor<Boolean> is_kept = call.compute(
       Compare<Any>{.op = upper ? CompareOp::greater_equal : CompareOp::less_equal,
                    .a = diagonal_numbers(call, shape[shape.size() - 2], shape[shape.size() - 1]),
                    .b = call.input(1).reshape({})});

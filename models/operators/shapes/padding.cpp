@@ -46,7 +46,7 @@ AnyTensor padded_unless_same(OperatorCall& call, const Pad<Any>& request) {
 AnyTensor padded_with_tensor(OperatorCall& call, Pad<Any> request, const AnyTensor& value) {
   const AnyTensor padded = padded_unless_same(call, request);
   request.x = filled_with(call, DType::boolean, request.x.shape(), true);
-  const Tensor<Bool> is_inside = padded_unless_same(call, request).as<Bool>();
+  const Tensor<Boolean> is_inside = padded_unless_same(call, request).as<Boolean>();
   return call.compute(Where<Any>{.condition = is_inside, .a = padded, .b = value.reshape({})});
 }
 

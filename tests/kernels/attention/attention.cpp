@@ -250,7 +250,7 @@ TEST_CASE("Bad attention is refused with its reason", "[device][attention]") {
   refused(forward, &Forward::bias, zeros({2, 3, 5}),
           "does not broadcast to the scores' [2, 4, 3, 5]");
   refused(forward, &Forward::bias, zeros({1, 1, 1, 1, 1}), "does not broadcast");
-  refused(forward, &Forward::boolean_mask, device.gpu.zeros<Bool>({3, 4}),
+  refused(forward, &Forward::boolean_mask, device.gpu.zeros<Boolean>({3, 4}),
           "boolean_mask has shape [3, 4], which does not broadcast to the scores' [2, 4, 3, 5]");
   for (const double cap : {-1.0, 1e-50, HUGE_VAL, std::nan("")}) {
     refused(forward, &Forward::soft_cap, cap, "soft_cap is");

@@ -45,7 +45,7 @@ Future<void> send(const Sender& sender, const Call& call) {
     };
     return call.is("AttentionForward")
                ? send_with_shared_fields(
-                     AttentionForward<T>{.boolean_mask = call.tensor<Bool>("boolean_mask"),
+                     AttentionForward<T>{.boolean_mask = call.tensor<Boolean>("boolean_mask"),
                                          .soft_cap = call.number("soft_cap")})
                : send_with_shared_fields(AttentionBackward<T>{.dy = call.tensor<T>("dy"),
                                                               .dq = call.tensor<T>("dq"),

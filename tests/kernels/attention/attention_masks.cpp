@@ -54,7 +54,7 @@ TEST_CASE("cuDNN gets a boolean mask as a bias, and no soft cap", "[attention]")
   Draws draws(1);
   const Array mask = random_integers(draws, {2, 1, 3, 11}, 0, 1);
   const Array bias = exact_array(draws, {4, 1, 11});
-  std::vector<Bool> flags = converted<Bool>(mask.values);
+  std::vector<Boolean> flags = converted<Boolean>(mask.values);
   std::vector<BFloat16> added = converted<BFloat16>(bias.values);
   detail::Arguments arguments{.tensors = {Slot::dy, {.present = false}},
                               .parameter_bytes = detail::bytes_of(detail::AttentionParameters{})};

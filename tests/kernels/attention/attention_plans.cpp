@@ -52,7 +52,7 @@ TEST_CASE("Common attention goes straight to cuDNN", "[device][attention]") {
       "cuDNN, checked (");
   vit.bias = gpu.zeros<Half>({197});
   check_route(gpu.prepare(vit), "cuDNN, repacked, checked (");
-  vit.boolean_mask = gpu.zeros<Bool>({197});
+  vit.boolean_mask = gpu.zeros<Boolean>({197});
   check_route(gpu.prepare(vit), "cuDNN, checked (");
   vit.soft_cap = 50;
   check_route(gpu.prepare(vit), "own kernel");

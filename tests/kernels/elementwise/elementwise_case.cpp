@@ -50,13 +50,13 @@ Future<void> send_elementwise(const Sender& sender, const Call& call) {
     case Signature::unary:
       return sender.send(Unary<Any>{UnaryOp{code}, call.tensor("x"), y});
     case Signature::predicate:
-      return sender.send(Predicate<Any>{PredicateOp{code}, call.tensor("x"), y.as<Bool>()});
+      return sender.send(Predicate<Any>{PredicateOp{code}, call.tensor("x"), y.as<Boolean>()});
     case Signature::binary:
       return send_checked(Binary<Any>{BinaryOp{code}, input("a"), input("b"), y});
     case Signature::compare:
-      return send_checked(Compare<Any>{CompareOp{code}, input("a"), input("b"), y.as<Bool>()});
+      return send_checked(Compare<Any>{CompareOp{code}, input("a"), input("b"), y.as<Boolean>()});
     case Signature::where:
-      return send_checked(Where<Any>{call.tensor<Bool>("condition"), input("a"), input("b"), y});
+      return send_checked(Where<Any>{call.tensor<Boolean>("condition"), input("a"), input("b"), y});
     default:
       return send_checked(Gated<Any>{call.tensor("gate"), call.tensor("x"), y,
                                      Activation{call.integer("activation")},

@@ -54,8 +54,8 @@ void check_integer_edges(const Device& gpu) {
   CHECK(read(gpu, gpu.compute(Add<T>{large, row<T>(gpu, {1})})) == Values{least, most});
   CHECK(read(gpu, gpu.compute(Multiply<T>{large, large})) == Values{1, 4});
   CHECK(read(gpu, gpu.compute(Compare<T>{CompareOp::less, large, most})) ==
-        std::vector<Bool>{false, true});
-  CHECK(read(gpu, gpu.compute(Where<T>{row<Bool>(gpu, {true, false}), most - 2, large})) ==
+        std::vector<Boolean>{false, true});
+  CHECK(read(gpu, gpu.compute(Where<T>{row<Boolean>(gpu, {true, false}), most - 2, large})) ==
         Values{most - 2, most - 1});
   CHECK(binary(BinaryOp::subtract, {least}, {1}) == Values{most});
   CHECK(binary(BinaryOp::divide, {7, most}, {0, 2}) == Values{0, most / 2});
@@ -93,7 +93,7 @@ TEST_CASE("A number keeps f32 in arithmetic, and is rounded to be compared",
   const Device& gpu = device.gpu;
   for (const std::int64_t count : {3, 16}) {
     const Tensor<Half> x = filled<Half>(gpu, {count}, 0.1);
-    CHECK(holds_only(gpu, gpu.compute(Compare<Half>{CompareOp::equal, x, 0.1}), Bool(true)));
+    CHECK(holds_only(gpu, gpu.compute(Compare<Half>{CompareOp::equal, x, 0.1}), Boolean(true)));
     CHECK(holds_only(gpu, gpu.compute(Binary<Half>{BinaryOp::multiply, x, 100000}),
                      Half(Half(0.1F) * 100000)));
   }
@@ -122,10 +122,11 @@ TEST_CASE("A number that the dtype cannot hold is refused", "[device][elementwis
   refused(adding(DType::f32, 1e-50), "which f32 cannot hold");
 
   const Tensor<Half> x = gpu.zeros<Half>({2});
-  const Tensor<Bool> mask = gpu.zeros<Bool>({2});
+  const Tensor<Boolean> mask = gpu.zeros<Boolean>({2});
   refused(gpu.send(Where<Half>{mask, x, -1e9, x}).get(), "Where: b is -1000000000, which f16");
   refused(gpu.send(Compare<Half>{CompareOp::less, 1e-10, x, mask}).get(), "Less: a is 1e-10");
-  refused(gpu.send(Binary<Bool>{BinaryOp::logical_or, mask, 2, mask}).get(), "which bool cannot");
+  refused(gpu.send(Binary<Boolean>{BinaryOp::logical_or, mask, 2, mask}).get(),
+          "which bool cannot");
 }
 
 TEST_CASE("A bad elementwise request is refused under its operation's name",
@@ -136,7 +137,7 @@ TEST_CASE("A bad elementwise request is refused under its operation's name",
     check_error(device.gpu.send(request).get(), ErrorCode::invalid_argument, text);
   };
   const Tensor<float> x = zeros({2, 3});
-  const Tensor<Bool> mask = device.gpu.zeros<Bool>({2, 3});
+  const Tensor<Boolean> mask = device.gpu.zeros<Boolean>({2, 3});
   const Tensor<std::int32_t> whole = device.gpu.zeros<std::int32_t>({2, 3});
   refuses(Unary<float>{.x = x, .y = x}, "Unary: op is not set");
   refuses(Unary<float>{UnaryOp{63}, x, x}, "Unary: op is 63, which is no UnaryOp");
@@ -176,7 +177,7 @@ TEST_CASE("compute gives elementwise outputs their shape, dtype and format",
       Binary<Any>{.op = BinaryOp::subtract, .a = filled<Half>(gpu, {3, 1, 1}, 5), .b = roots});
   CHECK(y.is_contiguous(Format::channels_last));
   CHECK(holds_only(gpu, y.as<Half>(), Half(3)));
-  const Tensor<Bool> is_nan = gpu.compute(Predicate<Any>{.op = PredicateOp::is_nan, .x = y});
+  const Tensor<Boolean> is_nan = gpu.compute(Predicate<Any>{.op = PredicateOp::is_nan, .x = y});
   CHECK(holds_only(gpu, gpu.compute(Where<Any>{is_nan, 0, y}).as<Half>(), Half(3)));
   CHECK(holds_only(gpu, gpu.compute(Where<Any>{is_nan, 0, 2}).as<float>(), 2.0F));
   CHECK(gpu.compute(Where<Any>{is_nan, 0, 2}, {.dtype = DType::i64}).dtype() == DType::i64);

@@ -32,14 +32,14 @@ TEST_CASE("NonZero matches the mock on random cases", "[device][indexing]") {
 TEST_CASE_METHOD(Indexing, "NonZero keeps its order through a long tensor", "[device][indexing]") {
   // On a GPU, each warp then takes several steps, and the last ones have nothing to do.
   const std::int64_t size = backend() == Backend::cuda ? 700001 : 7001;
-  std::vector<Bool> x(static_cast<std::size_t>(size), false);
+  std::vector<Boolean> x(static_cast<std::size_t>(size), false);
   std::vector<std::int64_t> expected;
   Draws draws(1);
   for (std::int64_t at = 0; at < size; at += draws.one_of(std::array{1, 1, 2, 5, 200})) {
     x[static_cast<std::size_t>(at)] = true;
     expected.push_back(at);
   }
-  const auto [coordinates, count] = gpu.compute(NonZero<Bool>{gpu.upload<Bool>({size}, x)});
+  const auto [coordinates, count] = gpu.compute(NonZero<Boolean>{gpu.upload<Boolean>({size}, x)});
   CHECK(holds_only(gpu, count, std::ssize(expected)));
   expected.resize(x.size(), -1);
   CHECK((read(gpu, coordinates) == expected));

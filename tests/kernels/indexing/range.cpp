@@ -69,7 +69,7 @@ TEST_CASE_METHOD(Indexing, "A bad range is refused with its reason", "[device][i
   refused(Bytes{y, 2, -1}, "do not all fit");
   refused(Bytes{y, -1}, "do not all fit");
   refused(Bytes{y, 0, 1, 5}, "y has 4 elements, but there are 5 from 0 to 5");
-  refused(Range<Any>{gpu.zeros<Bool>({1})}, "y holds bool");
+  refused(Range<Any>{gpu.zeros<Boolean>({1})}, "y holds bool");
   check_error(gpu.compute(Bytes{}).ready().get(), ErrorCode::invalid_argument,
               "Range: neither y nor limit is set");
   check_success(gpu.send(Bytes{y, 252}).get());

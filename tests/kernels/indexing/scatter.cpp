@@ -153,17 +153,17 @@ TEST_CASE_METHOD(Indexing, "Scatters and gathers reach past 2^32 elements",
 }
 
 TEST_CASE_METHOD(Indexing, "A bad scatter is refused with its reason", "[device][indexing]") {
-  const Tensor<Bool> rows = gpu.zeros<Bool>({2, 3});
-  const Tensor<Bool> all = gpu.zeros<Bool>({4, 3});
+  const Tensor<Boolean> rows = gpu.zeros<Boolean>({2, 3});
+  const Tensor<Boolean> all = gpu.zeros<Boolean>({4, 3});
   const AnyTensor two = zero_indices({2});
-  refused(Scatter<Bool>{rows, two, all}, "Scatter: status is not set");
-  refused(Scatter<Bool>{rows, two, all, status, 1},
+  refused(Scatter<Boolean>{rows, two, all}, "Scatter: status is not set");
+  refused(Scatter<Boolean>{rows, two, all, status, 1},
           "updates has shape [2, 3], but must have [4, 2]");
-  refused(Scatter<Bool>{rows, two, all, status, 0, mean}, "destination holds bool");
-  refused(Scatter<Bool>{rows, two, all, status, 0, ScatterReduction{6}}, "reduction is 6");
-  refused(Scatter<Bool>{all.slice(0, 0, 2), two, all, status}, "overlaps updates");
-  refused(ScatterElements<Bool>{rows, two, all, status}, "as many axes as destination");
-  refused(ScatterND<Bool>{rows, zero_indices({3}), all, status},
+  refused(Scatter<Boolean>{rows, two, all, status, 0, mean}, "destination holds bool");
+  refused(Scatter<Boolean>{rows, two, all, status, 0, ScatterReduction{6}}, "reduction is 6");
+  refused(Scatter<Boolean>{all.slice(0, 0, 2), two, all, status}, "overlaps updates");
+  refused(ScatterElements<Boolean>{rows, two, all, status}, "as many axes as destination");
+  refused(ScatterND<Boolean>{rows, zero_indices({3}), all, status},
           "ScatterND: indices has shape [3]");
   check_error(gpu.compute(ScatterND<Any>{.updates = rows, .indices = two}).ready().get(),
               ErrorCode::invalid_argument, "destination is not set");

@@ -41,9 +41,9 @@ TEST_CASE_METHOD(Indexing, "A triangle makes a mask from one element", "[device]
   const Tensor<float> zeros = gpu.zeros<float>({}).expand({2, 2});
   CHECK(read(gpu, gpu.compute(Triangle<float>{.x = zeros, .upper = false, .fill = lowest})) ==
         std::vector<float>{0, lowest, 0, 0});
-  const Tensor<Bool> truths = filled<Bool>(gpu, {}, 1).expand({2, 2});
-  CHECK(read(gpu, gpu.compute(Triangle<Bool>{truths})) ==
-        std::vector<Bool>{true, true, false, true});
+  const Tensor<Boolean> truths = filled<Boolean>(gpu, {}, 1).expand({2, 2});
+  CHECK(read(gpu, gpu.compute(Triangle<Boolean>{truths})) ==
+        std::vector<Boolean>{true, true, false, true});
 
   constexpr std::int64_t most = std::numeric_limits<std::int64_t>::max();
   const Tensor<std::int64_t> x = gpu.zeros<std::int64_t>({2, 2});

@@ -80,7 +80,7 @@ TEST_CASE("A bad CumulativeSum is refused with its reason", "[device][scan]") {
   refuses({x, x, -3}, "CumulativeSum: axis is -3, but x has shape [2, 3]");
   refuses({x, gpu.zeros<float>({3})}, "y has shape [3], but x has [2, 3]");
   refuses({x.slice(1, 0, 2), x.slice(1, 1, 3)}, "overlaps");
-  refuses({gpu.zeros<Bool>({2}), gpu.zeros<Bool>({2})}, "x holds bool");
+  refuses({gpu.zeros<Boolean>({2}), gpu.zeros<Boolean>({2})}, "x holds bool");
 }
 
 }  // namespace

@@ -193,8 +193,8 @@ TEST_CASE("Reductions of no integers give their identities", "[device][reduction
   CHECK(reduced<std::uint8_t>(gpu, ReduceOp::min, {}) == 255);
   CHECK(reduced<std::int64_t>(gpu, ReduceOp::product, {}) == 1);
   CHECK(reduced<std::int64_t>(gpu, ReduceOp::mean, {}) == 0);
-  CHECK(!static_cast<bool>(reduced<Bool>(gpu, ReduceOp::max, {})));
-  CHECK(static_cast<bool>(reduced<Bool>(gpu, ReduceOp::min, {})));
+  CHECK(!static_cast<bool>(reduced<Boolean>(gpu, ReduceOp::max, {})));
+  CHECK(static_cast<bool>(reduced<Boolean>(gpu, ReduceOp::min, {})));
 }
 
 TEST_CASE("The L2 norm survives squares that overflow or vanish", "[device][reduction]") {
@@ -227,7 +227,7 @@ TEST_CASE("A bad reduction is refused with its reason", "[device][reduction]") {
   refuses(ReduceSum<float>{x, y, {1}, true},
           "y has shape [2], but the sum of [2, 3] has [2, 1] (axes = [1], keep_axes = true)");
   refuses(Reduce<Any>{ReduceOp{-1}, x, y, {1}}, "op is -1, which is no ReduceOp");
-  refuses(Reduce<Any>{ReduceOp::mean, gpu.zeros<Bool>({2}), gpu.zeros<Bool>({})},
+  refuses(Reduce<Any>{ReduceOp::mean, gpu.zeros<Boolean>({2}), gpu.zeros<Boolean>({})},
           "x holds bool, but op is mean, which takes");
 
   const Tensor<std::int32_t> indices = gpu.zeros<std::int32_t>({2});

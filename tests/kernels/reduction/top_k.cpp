@@ -90,7 +90,7 @@ TEST_CASE("A bad TopK is refused with its reason", "[device][top_k]") {
   refuses({.x = x, .axis = 2}, "axis is 2");
   refuses({.x = x, .values = gpu.zeros<float>({2})}, "values has shape [2], but must have [2, 1]");
   refuses({.x = x, .values = x, .k = 3}, "overlaps");
-  refuses({.x = gpu.zeros<Bool>({2})}, "x holds bool");
+  refuses({.x = gpu.zeros<Boolean>({2})}, "x holds bool");
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ TEST_CASE("The usual attention is one request on views", "[attention]") {
 TEST_CASE("A mask of one column broadcasts only in opset 23", "[device][attention]") {
   const TestDevice device;
   LayerCase attention = averaging(23, 2, {1, 2, 6});
-  attention.inputs.emplace_back(HostArray({2, 1}, std::vector<Bool>{true, false}));
+  attention.inputs.emplace_back(HostArray({2, 1}, std::vector<Boolean>{true, false}));
   check_layer_output(attention.output(device.gpu), f32_array({1, 1, 2, 1}, {3, 0}));
   attention.opset = 24;
   check_layer_output(attention.output(device.gpu), f32_array({1, 1, 2, 1}, {1, 0}));

@@ -19,7 +19,7 @@ TEST_CASE("A constant of one element broadcasts as any tensor does", "[device][o
   const HostArray large({}, Integers{(std::int64_t{1} << 60) + 1});
   const OneNode where{"Where",
                       16,
-                      {array_of<Bool>({2}, {1, 0})},
+                      {array_of<Boolean>({2}, {1, 0})},
                       {large, array_of<std::int64_t>({1}, {-1})},
                       {},
                       {DType::i64}};
@@ -115,7 +115,7 @@ TEST_CASE("Dropout keeps everything, and is refused in training", "[device][oper
     CHECK(outputs[1].dtype() == mask);
     CHECK(outputs[1].to_reals() == Reals{1, 1});
   }
-  const OneNode training{"Dropout", 13, {x}, {array_of({}, {0.25}), array_of<Bool>({}, {1})}};
+  const OneNode training{"Dropout", 13, {x}, {array_of({}, {0.25}), array_of<Boolean>({}, {1})}};
   check_error(training.run(device.gpu), ErrorCode::unsupported, "training mode");
 }
 

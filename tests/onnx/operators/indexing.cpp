@@ -11,7 +11,7 @@ namespace {
 using namespace moved_elements;
 
 HostArray flags(const Dims& shape, const std::vector<bool>& values) {
-  return {shape, std::vector<Bool>(values.begin(), values.end())};
+  return {shape, std::vector<Boolean>(values.begin(), values.end())};
 }
 
 TEST_CASE("Gather is a view where known indices are evenly spaced", "[device][indexing]") {

@@ -28,7 +28,7 @@ struct Layer : Formula {
   /// Left padding, holes, and a sequence that is wholly masked.
   Term mask(double seen, double hidden) { return input(mask_values(seen, hidden)); }
   Term is_seen() {
-    return input(HostArray({3, 1, 1, 4}, converted<Bool>(mask_values(1, 0).to_reals())));
+    return input(HostArray({3, 1, 1, 4}, converted<Boolean>(mask_values(1, 0).to_reals())));
   }
   [[nodiscard]] HostArray mask_values(double o, double x) const {
     return array({3, 1, 1, 4}, {x, x, o, o, o, x, o, x, x, x, x, x});

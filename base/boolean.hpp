@@ -6,10 +6,11 @@ namespace cuactor {
 
 /// A truth value in one byte, which converts to and from `bool`. Tensors hold this type because
 /// `std::vector<bool>` packs its elements into bits. Any byte but zero is true.
-class Bool {
+// It is not called Bool, since Xlib defines that as a macro.
+class Boolean {
  public:
-  Bool() = default;
-  constexpr Bool(bool value) : byte_(value ? 1 : 0) {}
+  Boolean() = default;
+  constexpr Boolean(bool value) : byte_(value ? 1 : 0) {}
 
   constexpr operator bool() const { return byte_ != 0; }
 
