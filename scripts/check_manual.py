@@ -18,7 +18,7 @@ BLOCK = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 INCLUDE = re.compile(r"^#include .*", re.MULTILINE)
-PRELUDE = "#include <cuactor/cuactor.hpp>\n#include <cuactor/models.hpp>\n#include <algorithm>\n#include <iostream>\n"
+PRELUDE = "#include <cuactor/cuactor.hpp>\n#include <algorithm>\n#include <iostream>\n"
 
 
 def code_of(page: Path) -> str:

@@ -4,7 +4,7 @@
 #include <thread>
 #include <utility>
 
-#include <cuactor/cuactor.hpp>
+#include <cuactor/models.hpp>
 
 namespace run {
 
