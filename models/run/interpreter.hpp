@@ -55,6 +55,9 @@ class Interpreter {
     SegmentRef before{};
     /// Set while that node iterates.
     std::optional<Iterations> loop{};
+
+    /// Drops the other values. The list is sorted.
+    void keep_only(const std::vector<ValueId>& live);
   };
 
   Wait step();
@@ -65,15 +68,18 @@ class Interpreter {
   /// The same unless the host has these.
   Wait fetch(const std::vector<ValueRef>& values);
   [[nodiscard]] ValueRef value_in(const Frame& frame, ValueId id) const;
-  [[nodiscard]] RunValues captures_of(const Graph& subgraph, const Frame& frame) const;
 
   [[nodiscard]] SegmentJob job_for(const Frame& frame, SegmentRef cached);
   Wait send_next_segment(Frame& frame);
   Wait await_values(Frame& frame);
+  Wait deliver(std::vector<ValueRef> outputs);
+
+  // These are in subgraphs.cpp.
+  [[nodiscard]] RunValues captures_of(const Graph& subgraph, const Frame& frame) const;
+  Wait enter_subgraph(Frame& frame);
   Wait iterate(Frame& frame, const Node& node);
   void finish_node(Frame& frame, const std::vector<ValueRef>& results);
   Wait leave_graph();
-  Wait deliver(std::vector<ValueRef> outputs);
 
   Session* session_;
   CancelState* cancel_;
