@@ -59,7 +59,10 @@ struct OneNode {
     }
     return model.run(named).get();
   }
-  [[nodiscard]] Result<ModelOutputs> run(const Device& gpu) const { return run(load(gpu).value()); }
+  [[nodiscard]] Result<ModelOutputs> run(const Device& gpu) const {
+    const Result<Model> model = load(gpu);  // Its shapes are fixed, so a refusal shows here.
+    return model ? run(*model) : model.error();
+  }
 
   /// The first output.
   [[nodiscard]] HostArray result(const Device& gpu) const {
