@@ -4,10 +4,12 @@ Usage: published.py PROGRAM BACKEND [MiniLM | QuantizedMiniLM | Piper | Kokoro].
 """
 
 import sys
+import tempfile
 import unittest
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 from huggingface_hub import hf_hub_download
 from program import call, padded_mask, relative_error, run
@@ -19,9 +21,13 @@ class Case(unittest.TestCase):
     source = ("the repository", "the file")
 
     @classmethod
+    def fetch(cls):
+        return hf_hub_download(*cls.source)
+
+    @classmethod
     def setUpClass(cls):
-        cls.model = hf_hub_download(*cls.source)
-        # Its rewrites of quantized models change their results.
+        cls.model = cls.fetch()
+        # The reference computes each node as the file has it.
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.intra_op_num_threads = 1
@@ -97,27 +103,31 @@ class Piper(Case):
             self.check(inputs, 1e-3)
 
 
-def spectrogram(waveform):
-    frames = np.lib.stride_tricks.sliding_window_view(waveform.ravel(), 512)[::128]
-    return np.abs(np.fft.rfft(frames * np.hanning(512)))
-
-
 class Kokoro(Case):
     source = ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")
 
-    def test_it_sounds_the_same_at_several_lengths(self):
-        # Its vocoder takes the phases of a signal as features, and the last bit can turn one from
-        # pi to minus pi. So the samples differ more than the sound does.
-        for phonemes in [50, 83], [50, 83, 54, 156, 57, 135, 4]:
+    @classmethod
+    def fetch(cls):
+        # Its vocoder takes the phases of a spectrum as features. In an empty bin those are rounding
+        # noise, so even onnxruntime disagrees with itself at two levels of optimization. This copy
+        # takes the bins' real parts in their place.
+        model = onnx.load(super().fetch())
+        place = "/decoder/decoder/generator/"
+        (features,) = (node for node in model.graph.node if node.name == place + "Concat_3")
+        features.input[1] = place + "Gather_4_output_0"
+        folder = tempfile.TemporaryDirectory()
+        cls.addClassCleanup(folder.cleanup)
+        onnx.save(model, f"{folder.name}/model.onnx")
+        return f"{folder.name}/model.onnx"
+
+    def test_it_matches_at_several_lengths(self):
+        for phonemes in [50], [50, 83, 54, 156, 57, 135, 4]:
             inputs = {
                 "input_ids": np.array([[0, *phonemes, 0]]),
                 "style": np.random.default_rng(1).normal(0, 0.1, (1, 256)).astype(np.float32),
                 "speed": np.ones(1, np.float32),
             }
-            actual, expected = self.both(inputs)
-            error = relative_error(spectrogram(actual), spectrogram(expected))
-            print(f"samples {relative_error(actual, expected):.1e}, spectrogram {error:.1e}")
-            self.assertLess(error, 0.1)
+            self.check(inputs, 2e-2)
 
 
 if __name__ == "__main__":
