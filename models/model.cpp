@@ -34,12 +34,13 @@ Future<T> start_run(const std::shared_ptr<Session>& session, Goal goal, const Se
 }  // namespace
 }  // namespace detail::ir
 
+// NOLINTBEGIN(performance-unnecessary-value-param): callers can hand their arguments over
 Future<Model> Model::load(const Device& device, std::filesystem::path file, ModelOptions options) {
   return load(device.dedicated_stream(), std::move(file), std::move(options));
 }
 
 Future<Model> Model::load(const Device& device, SharedBytes bytes, ModelOptions options) {
-  return load(device.dedicated_stream(), std::move(bytes), std::move(options));
+  return load(device.dedicated_stream(), bytes, std::move(options));
 }
 
 Future<Model> Model::load(const Stream& stream, std::filesystem::path file, ModelOptions options) {
@@ -52,9 +53,7 @@ Future<Model> Model::load(const Stream& stream, std::filesystem::path file, Mode
 
 Future<Model> Model::load(const Stream& stream, SharedBytes bytes, ModelOptions options) {
   const std::string name = bytes.file().empty() ? "the model" : bytes.file();
-  auto read = [name, bytes = std::move(bytes)] {
-    return detail::ir::read_onnx(bytes, name, std::nullopt);
-  };
+  auto read = [name, bytes] { return detail::ir::read_onnx(bytes, name, std::nullopt); };
   return detail::ir::Session::load(stream, name, std::move(read), std::move(options));
 }
 
@@ -66,7 +65,6 @@ const std::vector<TensorInfo>& Model::outputs() const {
   return session_->file().outputs;
 }
 
-// NOLINTBEGIN(performance-unnecessary-value-param): callers can hand their lists over
 Future<ModelOutputs> Model::run(std::vector<ModelInput> inputs, const SendOptions& options) const {
   return detail::ir::start_run<ModelOutputs>(
       session_, detail::ir::Goal::host_outputs, options,
