@@ -16,6 +16,10 @@ Future<T> start_run(const std::shared_ptr<Session>& session, Goal goal, const Se
                     const std::function<RunValues()>& check, Result<T> (*pick)(RunResult&)) {
   Result<RunValues> inputs = guarded([&]() -> Result<RunValues> {
     CUACTOR_TRY(session->status());
+    // A hook's requests overtake those of other runs, which hold its place and its constants.
+    if (session->is_called_by_hook()) {
+      return invalid("a restart hook cannot run a model; warm it up from Device::watch_health");
+    }
     return check();
   });
   if (!inputs) {

@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cuactor/base/async/thread_pool.hpp>
+#include <cuactor/base/async/thread_role.hpp>
 #include <cuactor/models/files/mapped_file.hpp>
 
 namespace cuactor::detail {

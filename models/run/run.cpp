@@ -1,5 +1,8 @@
+#include <algorithm>
 #include <utility>
 
+#include <cuactor/base/async/current_streams.hpp>
+#include <cuactor/base/async/when_all.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/queue/over_bound.hpp>
 #include <cuactor/messages/tensor/storage.hpp>
@@ -41,12 +44,24 @@ void Run::submit(const std::shared_ptr<Session>& session, Goal goal, RunValues i
 
 void Run::take_snapshots() {
   const OverBound over_bound;
+  std::vector<Future<void>> copies;
   for (const auto& [id, input] : inputs_) {
     if (input->tensor.is_set()) {
       snapshots_[id] = session_->stream().uninitialized(input->dtype, input->shape);
-      copy_into(session_->stream(), *input, snapshots_[id]);
+      copies.push_back(copy_into(session_->stream(), *input, snapshots_[id]));
     }
   }
+  if (!copies.empty()) {
+    snapshots_taken_ = when_all(std::move(copies));
+    queue_->count_until(snapshots_taken_);
+  }
+}
+
+bool Run::has_lost_snapshots() const {
+  return std::ranges::any_of(snapshots_, [](const auto& snapshot) {
+    const auto& storage = Tensors::ref(snapshot.second).storage;
+    return storage && storage->is_stale();
+  });
 }
 
 // An attempt that failed may have left marks on what it uploaded, so each has values of its own.
@@ -56,16 +71,17 @@ RunValues Run::inputs_of_attempt() const {
     values[id] = std::make_shared<RunValue>(*input);
   }
   for (const auto& [id, snapshot] : snapshots_) {
-    // A restart while the run waited has lost the snapshot, but the input may be a kept tensor.
-    if (const auto& storage = Tensors::ref(snapshot).storage; !storage || !storage->is_stale()) {
-      values[id]->tensor = snapshot;
-    }
+    values[id]->tensor = snapshot;
   }
   return values;
 }
 
 void Run::start_in_background() {
+  // This thread is ending another caller's run, whose current streams must not be handed on.
+  CurrentStreams streams = current_streams();
+  set_current_streams(nullptr);
   resume_after(Futures::settled<void>({}));
+  set_current_streams(std::move(streams));
 }
 
 void Run::resume_after(Future<void> awaited) {
@@ -83,6 +99,12 @@ void Run::advance(bool is_callers_thread) {
     return;
   }
   if (!attempt_) {
+    // The tensors themselves are no substitute, since the caller may have written them meanwhile.
+    if (has_lost_snapshots()) {
+      finish(failure(ErrorCode::device_lost,
+                     "{}: the device has restarted since the run's inputs were copied", name_));
+      return;
+    }
     attempt_.emplace(*session_, *this, goal_, inputs_of_attempt(), !is_retry_);
   }
   Result<Wait> wait = guarded([&] { return Result<Wait>(attempt_->proceed(is_callers_thread)); });
@@ -103,8 +125,18 @@ void Run::advance(bool is_callers_thread) {
 void Run::retry_or_fail(Error error) {
   attempt_.reset();
   if (error.code == ErrorCode::out_of_memory && !std::exchange(is_retry_, true)) {
-    resume_after(session_->dispatcher().drop_caches());
-    return;
+    const auto has_failed = [](const Future<void>& future) {
+      return future.valid() && Futures::is_ready(future) && !future.get();
+    };
+    if (!has_failed(snapshots_taken_)) {
+      resume_after(session_->dispatcher().drop_caches());
+      return;
+    }
+    // A snapshot cannot be taken again. If it was ours that found no room, the next run should.
+    if (std::ranges::any_of(snapshots_,
+                            [&](const auto& each) { return has_failed(each.second.ready()); })) {
+      static_cast<void>(session_->dispatcher().drop_caches());
+    }
   }
   if (error.code == ErrorCode::invalid_argument) {
     error.message += unequal_named_axes(session_->file(), inputs_);

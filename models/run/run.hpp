@@ -39,6 +39,7 @@ class Run final : public QueuedRun {
   void wake_actor() override { queue_->drop_withdrawn(); }
 
   void take_snapshots();
+  [[nodiscard]] bool has_lost_snapshots() const;
   [[nodiscard]] RunValues inputs_of_attempt() const;
   [[nodiscard]] RunResult result() const;
   void advance(bool is_callers_thread);
@@ -56,6 +57,8 @@ class Run final : public QueuedRun {
   RunValues inputs_;
   /// Copies of the inputs that are tensors, since the caller may go on to write those.
   std::map<ValueId, AnyTensor> snapshots_;
+  /// Not valid if there are none.
+  Future<void> snapshots_taken_;
   std::optional<Interpreter> attempt_;
   /// What the attempt threw, while its requests end.
   std::optional<Error> thrown_;

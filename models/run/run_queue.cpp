@@ -7,6 +7,10 @@
 namespace cuactor::detail::ir {
 
 bool RunQueue::has_room() {
+  if (const std::size_t copying = *copying_;
+      copying >= most_running_ && copying - most_running_ >= most_waiting_) {
+    return false;
+  }
   std::unique_lock lock(mutex_);
   if (running_ < most_running_ || waiting_.size() < most_waiting_) {
     return true;
@@ -16,6 +20,11 @@ bool RunQueue::has_room() {
   drop_withdrawn();
   lock.lock();
   return waiting_.size() < most_waiting_;
+}
+
+void RunQueue::count_until(Future<void> copied) {
+  ++*copying_;
+  Futures::observe(std::move(copied), [copying = copying_](const Result<void>&) { --*copying; });
 }
 
 Error RunQueue::overloaded() const {

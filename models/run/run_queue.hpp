@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <deque>
 #include <memory>
@@ -28,7 +29,10 @@ class RunQueue {
 
   /// Whether a run could enter now.
   bool has_room();
-  /// The error for one that cannot.
+  /// A run copies its tensors before it waits, and those requests stay in the stream's queue even
+  /// if it is withdrawn. So they take up room until they have ended.
+  void count_until(Future<void> copied);
+  /// The error for one that cannot enter.
   [[nodiscard]] Error overloaded() const;
   /// Whether the run has a place at once, and so is the caller's to start. Fails with `overloaded`
   /// if it can neither have one nor wait. One that was withdrawn does neither.
@@ -41,6 +45,7 @@ class RunQueue {
  private:
   const std::size_t most_running_;
   const std::size_t most_waiting_;
+  std::shared_ptr<std::atomic<std::size_t>> copying_ = std::make_shared<std::atomic<std::size_t>>();
   std::mutex mutex_;
   std::size_t running_ = 0;
   std::deque<std::shared_ptr<QueuedRun>> waiting_;

@@ -79,6 +79,10 @@ Result<void> Session::status() const {
   return Handles::record(stream()).device().status();
 }
 
+bool Session::is_called_by_hook() const {
+  return Handles::record(stream()).device().recovery().lets_pass(Senders::queue(stream()));
+}
+
 std::uint64_t Session::generation() const {
   return Senders::queue(stream()).services().generation();
 }

@@ -32,6 +32,8 @@ class Session {
 
   /// As `Device::status`.
   [[nodiscard]] Result<void> status() const;
+  /// Whether this thread is a restart hook, or a continuation of one.
+  [[nodiscard]] bool is_called_by_hook() const;
   [[nodiscard]] std::uint64_t generation() const;
   /// One that nothing else uses, and that shutdown waits for.
   [[nodiscard]] std::shared_ptr<Strand> make_strand() const;

@@ -2,6 +2,7 @@
 #include <fstream>
 #include <iterator>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,59 @@ TEST_CASE("A worker's death fails the runs in flight, but not those that wait",
   check_error(in_flight.get(), ErrorCode::device_lost, "the model: ");
   CHECK(waiting.get().value()[0].to_integers() == Integers{6});
   check_table_run(model, 1);
+}
+
+TEST_CASE("A run that waits through a restart never reads its tensor again",
+          "[device][lifetimes]") {
+  const TestDevice device(isolated());
+  const Device& gpu = device.gpu;
+  const Model model = loaded(gpu, table_model(), {.most_running = 1});
+  const Tensor<std::int64_t> ids = gpu.upload<std::int64_t>({1}, {3});
+  ids.ready().get().value();
+  gpu.keep(ids).value();
+  gpu.on_restart([&](const Stream& to) { return to.send(Fill<std::int64_t>{ids, 4}).get(); });
+  model.prepare({{"ids", {1}}}).get().value();
+  signal_worker(gpu, SIGSTOP);
+  const Future<ModelOutputs> in_flight = model.run({{"ids", integer_list({3})}});
+  const Future<ModelOutputs> waiting = model.run({{"ids", ids}});
+  signal_worker(gpu, SIGKILL);
+  check_error(waiting.get(), ErrorCode::device_lost);
+  CHECK(model.run({{"ids", ids}}).get().value()[0].to_integers() == Integers{8});
+}
+
+TEST_CASE("A restart hook cannot run a model", "[device][lifetimes]") {
+  const TestDevice device;
+  const Model model = loaded(device.gpu, table_model());
+  Result<void> prepared;
+  device.gpu.on_restart([&](const Stream& /*stream*/) {
+    prepared = model.prepare({{"ids", {1}}}).get();
+    return Result<void>{};
+  });
+  restart(device.gpu);
+  check_error(prepared, ErrorCode::invalid_argument, "a restart hook cannot run a model");
+  check_table_run(model, 1);
+}
+
+TEST_CASE("Withdrawn runs cannot fill a stalled stream with copies", "[device][lifetimes]") {
+  const TestDevice device;
+  const Stream stream = device.gpu.dedicated_stream();
+  const Model model =
+      Model::load(stream, table_model().bytes(), {.most_running = 1, .most_waiting = 2})
+          .get()
+          .value();
+  const Tensor<std::int64_t> ids = device.gpu.upload<std::int64_t>({1}, {3});
+  model.prepare({{"ids", {1}}}).get().value();
+  model.run({{"ids", ids}}).get().value();
+  Gate gate(device.gpu, stream);
+  const Future<ModelOutputs> first = model.run({{"ids", ids}});
+  for (int count = 0; count < 5; ++count) {
+    std::stop_source stop;
+    const Future<ModelOutputs> run = model.run({{"ids", ids}}, {.stop = stop.get_token()});
+    stop.request_stop();
+    check_error(run.get(), count < 2 ? ErrorCode::cancelled : ErrorCode::overloaded);
+  }
+  gate.open();
+  CHECK(first.get().value()[0].to_integers() == Integers{6});
 }
 
 TEST_CASE("A load outlasts the death of a worker", "[device][lifetimes]") {
