@@ -4,6 +4,7 @@
 //   test-operator_page PAGE [--write]
 
 #include <algorithm>
+#include <cctype>
 #include <cstdint>
 #include <fstream>
 #include <iostream>
@@ -41,7 +42,11 @@ std::string limits_of(const std::vector<Operator>& rows) {
     }
     row = next;
   }
-  return fmt::to_string(fmt::join(limits, "; "));
+  std::string cell = fmt::to_string(fmt::join(limits, "; "));
+  if (cell.size() > 1 && std::isdigit(cell[1]) == 0) {  // Not a dtype, such as i8.
+    cell[0] = static_cast<char>(std::toupper(cell[0]));
+  }
+  return cell;
 }
 
 std::string generated_text() {
