@@ -2,6 +2,7 @@
 
 #include <iostream>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <fmt/format.h>
@@ -18,12 +19,17 @@ constexpr std::size_t least_passes = 1400;
 
 /// What is wrong with the outputs, or nothing. An error is that of loading or running.
 Result<std::string> run_case(const Device& gpu, const std::filesystem::path& folder,
-                             bool compares_values) {
+                             const std::string& exception) {
   const Result<Model> model = Model::load(gpu, folder / "model.onnx").get();
   if (!model) {
     return model.error();
   }
-  const NodeCase node_case = read_node_case(folder);
+  NodeCase node_case = read_node_case(folder);
+  constexpr std::string_view wider = "rtol=";
+  const bool compares_values = exception.empty() || exception.starts_with(wider);
+  if (exception.starts_with(wider)) {
+    node_case.tolerance.relative = std::stod(exception.substr(wider.size()));
+  }
   if (node_case.inputs.size() != model->inputs().size() ||
       node_case.outputs.size() != model->outputs().size()) {
     return "it was loaded, though an input or output has a type that cuactor lacks";
@@ -65,8 +71,9 @@ TEST_CASE("each of ONNX's node tests matches, or is refused as unsupported", "[d
   for (const std::filesystem::path& folder : selection.folders) {
     const std::string name = folder.filename().string();
     INFO(name);  // for a crash or an exception
-    const bool is_exception = exceptions.erase(name) > 0;
-    const Result<std::string> wrong = run_case(device.gpu, folder, !is_exception);
+    const auto listed = exceptions.extract(name);
+    const bool is_exception = !listed.empty();
+    const Result<std::string> wrong = run_case(device.gpu, folder, is_exception ? listed.mapped() : "");
     if (wrong && wrong->empty()) {
       ++(is_exception ? excepted : passed);
     } else if (!wrong && wrong.error().code == ErrorCode::unsupported && !is_exception) {
