@@ -21,7 +21,7 @@ class InputError : public std::runtime_error {
 
 /// The value that one of cuactor's readers gave. Throws its error as an `InputError`.
 template <class T>
-T input_from(cuactor::Result<T> result) {
+T input_from(cuactor::Result<T>&& result) {
   if (!result) {
     throw InputError(result.error());
   }

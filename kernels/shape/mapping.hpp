@@ -52,7 +52,7 @@ struct Mapping {
 using WidestUnit = AlignedVector<std::uint32_t, full_width<std::uint32_t>>;
 
 /// Calls `function.template operator()<Unit>()` for the type that has this many bytes.
-#ifdef __CUDACC__
+#if defined(__NVCC__)
 #pragma nv_exec_check_disable
 #endif
 template <class Function>

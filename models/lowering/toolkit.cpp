@@ -7,7 +7,7 @@
 namespace cuactor::detail::ir {
 namespace {
 
-const AnyTensor& sound_tensor(const AnyTensor& x) {
+AnyTensor sound_tensor(AnyTensor x) {
   if (const std::shared_ptr<const Error>& defect = Tensors::ref(x).defect) {
     throw Exception(*defect);
   }
@@ -67,7 +67,7 @@ std::vector<std::int64_t> attribute_or_input(const OperatorCall& call, std::stri
 }
 
 AnyTensor reshaped(OperatorCall& call, const AnyTensor& x, const Dims& shape) {
-  const AnyTensor view = sound_tensor(x).reshape(shape);
+  AnyTensor view = sound_tensor(x).reshape(shape);
   if (!Tensors::ref(view).defect) {
     return view;
   }

@@ -52,6 +52,7 @@ class Binder {
 
   [[nodiscard]] std::vector<std::string> reasons() const {
     std::vector<std::string> all;
+    all.reserve(reasons_.size() + file_->unsupported.size());
     for (const auto& [reason, node] : reasons_) {
       all.push_back(fmt::format("{} (at {})", reason, node));
     }

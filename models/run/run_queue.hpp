@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 
+#include <cuactor/base/async/future.hpp>
 #include <cuactor/messages/request/cancel_state.hpp>
 
 namespace cuactor::detail::ir {

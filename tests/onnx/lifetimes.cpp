@@ -122,6 +122,7 @@ TEST_CASE("A dropped model finishes its runs, and gives all its memory back",
   model->prepare({{"ids", {1}}}).get().value();
   Gate gate(device.gpu, stream);
   std::vector<Future<ModelOutputs>> runs;
+  runs.reserve(12);
   for (std::size_t count = 0; count < 12; ++count) {
     runs.push_back(model->run({{"ids", integer_list(Integers(count % 3, 1))}}));
   }

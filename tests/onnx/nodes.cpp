@@ -35,6 +35,7 @@ Result<std::string> run_case(const Device& gpu, const std::filesystem::path& fol
     return "it was loaded, though an input or output has a type that cuactor lacks";
   }
   std::vector<ModelInput> inputs;
+  inputs.reserve(node_case.inputs.size());
   for (const auto& [name, array] : node_case.inputs) {
     inputs.push_back({name, array});
   }
@@ -73,7 +74,8 @@ TEST_CASE("each of ONNX's node tests matches, or is refused as unsupported", "[d
     INFO(name);  // for a crash or an exception
     const auto listed = exceptions.extract(name);
     const bool is_exception = !listed.empty();
-    const Result<std::string> wrong = run_case(device.gpu, folder, is_exception ? listed.mapped() : "");
+    const Result<std::string> wrong =
+        run_case(device.gpu, folder, is_exception ? listed.mapped() : "");
     if (wrong && wrong->empty()) {
       ++(is_exception ? excepted : passed);
     } else if (!wrong && wrong.error().code == ErrorCode::unsupported && !is_exception) {

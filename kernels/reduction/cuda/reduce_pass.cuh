@@ -180,7 +180,8 @@ class ReduceJob {
                                        : at_[1] + (lane * pass_.axes.starts.row_strides()[1]);
     if (pass_.formula.finish == ReduceFormula::Finish::index) {
       // A term has matched, unless x changed between the sweeps.
-      const bool found = total >= 0 && total < static_cast<Real>(items_ * terms_per_item());
+      const int terms = items_ * terms_per_item();
+      const bool found = total >= 0 && total < static_cast<Real>(terms);
       std::int64_t index = first_term() + (found ? static_cast<int>(total) : 0);
       if (pass_.reads_partials) {
         index = pass_.partial_indices[(index * outputs) + output_];

@@ -52,6 +52,7 @@ void check_fourier_transform(const FourierTransform& transform, std::int64_t par
 /// middle one stand for their mirror images too.
 HostArray onesided_weights(const FourierTransform& transform, std::int64_t count) {
   std::vector<double> weights;
+  weights.reserve(static_cast<std::size_t>(count));
   for (std::int64_t index = 0; index < count; ++index) {
     weights.push_back(index == 0 || 2 * index == transform.length ? 1 : 2);
   }

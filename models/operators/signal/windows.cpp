@@ -94,6 +94,7 @@ std::vector<double> mel_filter_edges(const OperatorCall& call, std::int64_t filt
   const double first = std::log1p(lower / corner);
   const double step = (std::log1p(upper / corner) - first) / static_cast<double>(filters + 2);
   std::vector<double> edges;
+  edges.reserve(static_cast<std::size_t>(filters + 2));
   for (std::int64_t index = 0; index < filters + 2; ++index) {
     edges.push_back(bin_of(corner * std::expm1(first + (step * static_cast<double>(index)))));
   }
