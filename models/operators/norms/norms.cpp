@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <string>
 #include <vector>
@@ -73,28 +74,58 @@ void lower_instance_norm(OperatorCall& call) {
 }
 
 void check_batch_norm(const Node& node) {
-  // Before opset 14, only the further outputs tell that it trains.
-  bool trains = node.attributes.flag("training_mode");
+  // Before opset 14, only the further outputs tell that it trains, and they are not all defined.
   for (std::size_t index = 1; index < node.outputs.size(); ++index) {
-    trains = trains || node.outputs[index] != no_value;
-  }
-  if (trains) {
-    decline("it is in training mode");
+    if (node.outputs[index] != no_value && !node.attributes.flag("training_mode")) {
+      decline("it is in training mode, before opset 14 or without training_mode");
+    }
   }
 }
 
+/// The mean and the biased variance of each channel.
+std::array<AnyTensor, 2> batch_statistics(OperatorCall& call, const AnyTensor& x) {
+  Dims axes{0};
+  for (std::int64_t axis = 2; axis < std::ssize(x.shape()); ++axis) {
+    axes.push_back(axis);
+  }
+  const AnyTensor wide = widened(call, x);
+  const AnyTensor mean = reduced(call, ReduceOp::mean, wide, axes);
+  const AnyTensor centred = binary(call, BinaryOp::subtract, wide, mean);
+  const AnyTensor squares = binary(call, BinaryOp::multiply, centred, centred);
+  const Dims channels{x.shape()[1]};
+  return {mean.reshape(channels), reduced(call, ReduceOp::mean, squares, axes).reshape(channels)};
+}
+
+/// Models for inference use the training mode too, to standardize their filters.
 void lower_batch_norm(OperatorCall& call) {
   const Dims& shape = shape_with_rank(call, 0, 1, max_rank);
   require_floating(call, {0, 1, 2, 3, 4});
   const DType dtype = call.dtype(0);
-  const AnyTensor y = call.compute(BatchNormInference<Any>{
-      .x = shape.size() == 1 ? call.input(0).reshape({shape[0], 1}) : call.input(0),
-      .running_mean = parameter(call, 3, working_dtype(dtype)),
-      .running_variance = parameter(call, 4, working_dtype(dtype)),
-      .scale = parameter(call, 1, dtype),
-      .bias = parameter(call, 2, dtype),
-      .epsilon = norm_epsilon(call)});
+  const AnyTensor x = shape.size() == 1 ? call.input(0).reshape({shape[0], 1}) : call.input(0);
+  const auto stored = [&](std::size_t index) {
+    return parameter(call, 3 + index, working_dtype(dtype));
+  };
+  const bool trains = call.attributes().flag("training_mode");
+  const std::array statistics =
+      trains ? batch_statistics(call, x) : std::array{stored(0), stored(1)};
+  const AnyTensor y = call.compute(BatchNormInference<Any>{.x = x,
+                                                           .running_mean = statistics[0],
+                                                           .running_variance = statistics[1],
+                                                           .scale = parameter(call, 1, dtype),
+                                                           .bias = parameter(call, 2, dtype),
+                                                           .epsilon = norm_epsilon(call)});
   call.set_output(0, shape.size() == 1 ? y.select(1, 0) : y);
+
+  const double momentum = call.attributes().real("momentum", 0.9F);
+  for (std::size_t index = 0; index < statistics.size(); ++index) {
+    if (call.wants_output(1 + index)) {
+      require_shape(call, 3 + index, statistics[index].shape());
+      const AnyTensor kept = binary(call, BinaryOp::multiply, stored(index), momentum);
+      const AnyTensor added = binary(call, BinaryOp::multiply, statistics[index], 1 - momentum);
+      const AnyTensor running = binary(call, BinaryOp::add, kept, added);
+      call.set_output(1 + index, as_dtype(call, running, call.dtype(3 + index)));
+    }
+  }
 }
 
 /// A window of even size reaches one channel further up in ONNX, and one further down in the
@@ -167,7 +198,7 @@ std::vector<Operator> norms_operators() {
        .inputs = 5,
        .attributes = "epsilon momentum training_mode",
        .check = layers::check_batch_norm,
-       .limits = "no training mode"},
+       .limits = "no training mode before opset 14"},
       {.type = "GroupNormalization",
        .since = 18,
        .lower = layers::lower_group_norm,

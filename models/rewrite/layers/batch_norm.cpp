@@ -64,7 +64,7 @@ void fold_scale_and_shift(Editor& editor, const Node& mul) {
 }  // namespace
 
 void fold_batch_norm(Editor& editor, const Node& node) {
-  if (is_builtin(node, "BatchNormalization")) {
+  if (is_builtin(node, "BatchNormalization") && !node.attributes.flag("training_mode")) {
     fold_batch_norm_node(editor, node);
   } else if (is_builtin(node, "Mul")) {
     fold_scale_and_shift(editor, node);

@@ -79,7 +79,7 @@ TEST_CASE("An Lp norm takes zeros, and numbers whose squares do not fit", "[devi
   check_layer_output(norm.output(device.gpu), f32_array({3, 2}, {0, 0, 0.6F, 0.8F, 0.6F, -0.8F}));
 }
 
-TEST_CASE("A batch norm that trains is refused at load", "[norms]") {
+TEST_CASE("A batch norm that trains before opset 14 is refused at load", "[norms]") {
   const TestDevice device;
   const HostArray w = random_floats({2});
   const LayerCase norm{

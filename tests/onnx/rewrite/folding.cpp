@@ -72,6 +72,11 @@ TEST_CASE("What is not a constant scale of each channel is not folded", "[rewrit
     f.output(y);
     CHECK(f.steps(batch_norm(y, 4)) == StepTypes{"Conv", "BatchNormalization"});
   }
+  SECTION("a batch norm that takes its statistics from the batch") {
+    const Term w = f.weight({4});
+    const Term y = f.apply("BatchNormalization", {conv(x), w, w, w, w}, {{"training_mode", 1}});
+    CHECK(f.steps(y) == StepTypes{"Conv", "BatchNormalization"});
+  }
   SECTION("a Gemm whose C has several rows") {
     const Term y = f.apply("Gemm", {f.input({3, 3}), f.weight({3, 3}), f.weight({3, 1})});
     CHECK(f.steps(batch_norm(y, 3)) == StepTypes{"Gemm", "BatchNormalization"});
