@@ -1,55 +1,64 @@
+#include <array>
 #include <cmath>
 #include <limits>
 #include <string>
+#include <utility>
 
 #include <cuactor/messages/ops/activation.hpp>
 #include <cuactor/models/files/recognize.hpp>
+#include <cuactor/models/operators/elementwise/activations.hpp>
 #include <cuactor/models/operators/elementwise/operands.hpp>
 #include <cuactor/models/operators/elementwise/rows.hpp>
 
 namespace cuactor::detail::ir::math {
+
+std::optional<ChosenActivation> activation_of_node(std::string_view type, const Attributes& given) {
+  const std::string form = given.text("approximate", "none");
+  if (form != "none" && form != "tanh") {
+    reject("approximate is {}, but must be none or tanh", printable_name(form));
+  }
+  constexpr double most = std::numeric_limits<float>::max();
+  const auto alpha = [&](double if_absent) { return given.real("alpha", if_absent); };
+  const auto all = std::to_array<std::pair<std::string_view, ChosenActivation>>({
+      {"Celu", {Activation::celu, {.elu_alpha = alpha(1)}}},
+      {"Clip",
+       {Activation::clip, {.min = given.real("min", -most), .max = given.real("max", most)}}},
+      {"Elu", {Activation::elu, {.elu_alpha = alpha(1)}}},
+      {"Gelu", {form == "none" ? Activation::gelu : Activation::approximate_gelu}},
+      {"HardSigmoid",
+       {Activation::hard_sigmoid,
+        {.hard_sigmoid_slope = alpha(0.2F), .hard_sigmoid_offset = given.real("beta", 0.5)}}},
+      {"HardSwish", {Activation::hard_swish}},
+      {"LeakyRelu", {Activation::leaky_relu, {.negative_slope = alpha(0.01F)}}},
+      {"Mish", {Activation::mish}},
+      {"Relu", {Activation::relu}},
+      {"Selu",
+       {Activation::selu,
+        {.selu_alpha = alpha(1.6732632F), .selu_scale = given.real("gamma", 1.050701F)}}},
+      {"Sigmoid", {Activation::sigmoid}},
+      {"Softplus", {Activation::softplus}},
+      {"Softsign", {Activation::softsign}},
+      {"Swish", {Activation::swish, {.swish_scale = alpha(1)}}},
+      {"Tanh", {Activation::tanh}},
+      {"ThresholdedRelu", {Activation::thresholded_relu, {.threshold = alpha(1)}}},
+  });
+  for (const auto& [name, activation] : all) {
+    if (name == type) {
+      return activation;
+    }
+  }
+  return std::nullopt;
+}
+
 namespace {
 
-struct ChosenActivation {
-  Activation kind = Activation::identity;
-  ActivationOptions options{};
-};
-
-/// What a node of this type computes. The defaults are ONNX's, which it gives as f32.
-ChosenActivation activation_of_node(std::string_view type, const Attributes& given) {
-  if (type == "Gelu" || type == "GeGLU") {
-    const std::string form = given.text("approximate", "none");
-    if (form != "none" && form != "tanh") {
-      reject("approximate is {}, but must be none or tanh", printable_name(form));
-    }
-    return {form == "none" ? Activation::gelu : Activation::approximate_gelu};
-  }
-  if (type == "Swish" || type == "SwiGLU") {
-    return {Activation::swish, {.swish_scale = given.real("alpha", 1)}};
-  }
-  if (type == "Elu" || type == "Celu") {
-    return {type == "Elu" ? Activation::elu : Activation::celu,
-            {.elu_alpha = given.real("alpha", 1)}};
-  }
-  if (type == "Selu") {
-    return {Activation::selu,
-            {.selu_alpha = given.real("alpha", 1.6732632F),
-             .selu_scale = given.real("gamma", 1.050701F)}};
-  }
-  if (type == "HardSigmoid") {
-    return {Activation::hard_sigmoid,
-            {.hard_sigmoid_slope = given.real("alpha", 0.2F),
-             .hard_sigmoid_offset = given.real("beta", 0.5)}};
-  }
-  if (type == "LeakyRelu") {
-    return {Activation::leaky_relu, {.negative_slope = given.real("alpha", 0.01F)}};
-  }
-  if (type == "ThresholdedRelu") {
-    return {Activation::thresholded_relu, {.threshold = given.real("alpha", 1)}};
-  }
-  // What is left is `Clip` before opset 11.
-  constexpr double most = std::numeric_limits<float>::max();
-  return {Activation::clip, {.min = given.real("min", -most), .max = given.real("max", most)}};
+/// The same for a row of this file, where a gated operator stands for the activation of its gate.
+ChosenActivation activation_of_row(std::string_view type, const Attributes& given) {
+  return activation_of_node(type == "GeGLU"    ? "Gelu"
+                            : type == "SwiGLU" ? "Swish"
+                                               : type,
+                            given)
+      .value();
 }
 
 void activate_input(OperatorCall& call, const ChosenActivation& activation) {
@@ -60,27 +69,23 @@ void activate_input(OperatorCall& call, const ChosenActivation& activation) {
                                                       .activation_options = activation.options}));
 }
 
-Operator plain_row(std::string_view type, std::int64_t since, Activation kind) {
-  const auto lower = [kind](OperatorCall& call) { activate_input(call, {kind}); };
-  return {.type = type, .since = since, .lower = lower};
-}
-
-Operator configured_row(std::string_view type, std::int64_t since, std::string_view attributes) {
+Operator activation_row(std::string_view type, std::int64_t since,
+                        std::string_view attributes = {}) {
   const auto lower = [](OperatorCall& call) {
-    activate_input(call, activation_of_node(call.type(), call.attributes()));
+    activate_input(call, activation_of_row(call.type(), call.attributes()));
   };
   return {.type = type,
           .since = since,
           .lower = lower,
           .attributes = attributes,
-          .check = [](const Node& node) { activation_of_node(node.type, node.attributes); }};
+          .check = [](const Node& node) { activation_of_row(node.type, node.attributes); }};
 }
 
 void lower_gated(OperatorCall& call) {
   if (call.shape(0) != call.shape(1)) {
     reject("the gate has shape {}, but the value has {}", call.shape(0), call.shape(1));
   }
-  const ChosenActivation activation = activation_of_node(call.type(), call.attributes());
+  const ChosenActivation activation = activation_of_row(call.type(), call.attributes());
   call.set_output(0, call.compute(Gated<Any>{.gate = call.input(0),
                                              .x = call.input(1),
                                              .activation = activation.kind,
@@ -88,7 +93,7 @@ void lower_gated(OperatorCall& call) {
 }
 
 Operator gated_row(std::string_view type, std::int64_t since, std::string_view attributes) {
-  Operator row = configured_row(type, since, attributes);
+  Operator row = activation_row(type, since, attributes);
   row.lower = lower_gated;
   row.inputs = 2;
   return row;
@@ -149,22 +154,22 @@ void lower_shrink(OperatorCall& call) {
 
 std::vector<Operator> activation_rows() {
   return {
-      plain_row("HardSwish", 14, Activation::hard_swish),
-      plain_row("Mish", 18, Activation::mish),
-      plain_row("Sigmoid", 6, Activation::sigmoid),
-      plain_row("Softplus", 1, Activation::softplus),
-      plain_row("Softsign", 1, Activation::softsign),
-      configured_row("Celu", 12, "alpha"),
-      configured_row("Elu", 6, "alpha"),
-      configured_row("Gelu", 20, "approximate"),
-      configured_row("HardSigmoid", 6, "alpha beta"),
-      configured_row("LeakyRelu", 6, "alpha"),
-      configured_row("Selu", 6, "alpha gamma"),
-      configured_row("Swish", 24, "alpha"),
-      configured_row("ThresholdedRelu", 10, "alpha"),
+      activation_row("HardSwish", 14),
+      activation_row("Mish", 18),
+      activation_row("Sigmoid", 6),
+      activation_row("Softplus", 1),
+      activation_row("Softsign", 1),
+      activation_row("Celu", 12, "alpha"),
+      activation_row("Elu", 6, "alpha"),
+      activation_row("Gelu", 20, "approximate"),
+      activation_row("HardSigmoid", 6, "alpha beta"),
+      activation_row("LeakyRelu", 6, "alpha"),
+      activation_row("Selu", 6, "alpha gamma"),
+      activation_row("Swish", 24, "alpha"),
+      activation_row("ThresholdedRelu", 10, "alpha"),
       gated_row("GeGLU", 29, "approximate"),
       gated_row("SwiGLU", 28, "alpha"),
-      configured_row("Clip", 6, "min max"),
+      activation_row("Clip", 6, "min max"),
       {.type = "Clip", .since = 11, .lower = lower_clip, .inputs = 3},
       {.type = "Relu", .since = 6, .lower = lower_relu},
       {.type = "Shrink", .since = 9, .lower = lower_shrink, .attributes = "bias lambd"},
