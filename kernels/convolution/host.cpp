@@ -210,7 +210,7 @@ void filter_gradient_on_host(const Arguments& arguments) {
     visit_floating(conv.y.dtype, [&]<class T>() { filter_gradient<T>(conv); });
   }
   if (conv.bias.present) {
-    reduce_sum_on_host(conv.bias_sum());
+    reduce_on_host(conv.bias_sum());
   }
 }
 

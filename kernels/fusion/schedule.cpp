@@ -129,7 +129,7 @@ class Scheduler {
                                                                           : std::vector{a, b, y},
                     bytes_of(node.formula));
       case FusionOperation::sum:
-        return step(reduce_sum_kernel, {a, y}, bytes_of(node.sum));
+        return step(reduce_kernel, {a, y}, bytes_of(node.sum));
     }
   }
 

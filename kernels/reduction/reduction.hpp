@@ -16,13 +16,6 @@ extern const Kernel reduce_kernel;
 void reduce_on_host(const Arguments& arguments);
 Result<std::unique_ptr<Plan>> build_reduce_on_cuda(Context& context, const Arguments& arguments);
 
-/// The same three, for operations that have a sum as one of their steps.
-inline constexpr const Kernel& reduce_sum_kernel = reduce_kernel;
-inline constexpr auto& reduce_sum_on_host = reduce_on_host;
-#if CUACTOR_WITH_CUDA
-inline constexpr auto& build_reduce_sum_on_cuda = build_reduce_on_cuda;
-#endif
-
 /// Whether `axes`, of a tensor with `rank` axes, has `axis` reduced.
 inline bool is_summed(const Dims& axes, std::size_t axis, std::size_t rank) {
   const auto from_start = static_cast<std::int64_t>(axis);

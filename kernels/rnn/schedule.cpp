@@ -83,7 +83,7 @@ void Schedule::multiply(const TensorView& a, const TensorView& b, const TensorVi
 
 void Schedule::sum(const TensorView& x, const TensorView& y) {
   if (status_ && has_elements(y)) {
-    status_ = call(reduce_sum_kernel, {{x, y}, bytes_of(ReduceParameters{.axes = {0}})});
+    status_ = call(reduce_kernel, {{x, y}, bytes_of(ReduceParameters{.axes = {0}})});
   }
 }
 

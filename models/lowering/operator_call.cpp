@@ -1,6 +1,7 @@
 #include <cuactor/base/status.hpp>
 #include <cuactor/models/lowering/operator.hpp>
 #include <cuactor/models/lowering/operator_call.hpp>
+#include <cuactor/models/lowering/toolkit.hpp>
 #include <cuactor/models/lowering/value.hpp>
 
 namespace cuactor {
@@ -80,9 +81,7 @@ bool OperatorCall::wants_output(std::size_t index) const {
 
 void OperatorCall::set_output(std::size_t index, AnyTensor tensor) {
   check_requests();
-  if (const std::shared_ptr<const Error>& defect = detail::Tensors::ref(tensor).defect) {
-    throw Exception(*defect);
-  }
+  tensor = detail::ir::sound_tensor(std::move(tensor));
   if (wants_output(index)) {
     outputs_[index] = std::move(tensor);
   }

@@ -5,7 +5,6 @@
 #include <cuactor/models/lowering/toolkit.hpp>
 
 namespace cuactor::detail::ir {
-namespace {
 
 AnyTensor sound_tensor(AnyTensor x) {
   if (const std::shared_ptr<const Error>& defect = Tensors::ref(x).defect) {
@@ -13,8 +12,6 @@ AnyTensor sound_tensor(AnyTensor x) {
   }
   return x;
 }
-
-}  // namespace
 
 std::size_t axis_in(std::int64_t axis, std::size_t rank) {
   const auto count = static_cast<std::int64_t>(rank);

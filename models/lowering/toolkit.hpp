@@ -43,6 +43,8 @@ Scalar scalar_input(const OperatorCall& call, std::size_t index);
 std::vector<std::int64_t> attribute_or_input(const OperatorCall& call, std::string_view name,
                                              std::size_t index);
 
+/// Gives x, or throws its error if it is a view or an allocation that could not be made.
+AnyTensor sound_tensor(AnyTensor x);
 /// A view if the strides allow it, and otherwise a copy.
 AnyTensor reshaped(OperatorCall& call, const AnyTensor& x, const Dims& shape);
 /// x itself if it has that dtype. Otherwise it converts as `Cast` does.

@@ -25,9 +25,7 @@ void ScanOutput::append(const Sender& stream, const RunValue& element, Outstandi
         rows_, stream.uninitialized(element.dtype, with_axis(element_, 0, 2 * size_)));
     outstanding.add(stream.send(Copy<Any>{full, rows_.slice(0, 0, size_)}));
   }
-  if (const std::shared_ptr<const Error>& defect = Tensors::ref(rows_).defect) {
-    throw Exception(*defect);
-  }
+  rows_ = sound_tensor(std::move(rows_));
   const std::int64_t row = is_reversed_ ? *count_ - 1 - size_ : size_;
   outstanding.add(copy_into(stream, element, rows_.select(0, row)));
   ++size_;

@@ -192,7 +192,7 @@ Result<std::unique_ptr<Plan>> build_filter_gradient_on_cuda(Context& context,
   if (!filter || !conv.bias.present) {
     return filter;
   }
-  Result<std::unique_ptr<Plan>> bias = build_reduce_sum_on_cuda(context, conv.bias_sum());
+  Result<std::unique_ptr<Plan>> bias = build_reduce_on_cuda(context, conv.bias_sum());
   CUACTOR_TRY(bias);
   return std::make_unique<FilterAndBiasPlan>(std::move(*filter), std::move(*bias));
 }

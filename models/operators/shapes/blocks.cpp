@@ -42,11 +42,7 @@ AnyTensor deep_as_blocks(const OperatorCall& call, const AnyTensor& deep, std::i
 AnyTensor new_image_like(const OperatorCall& call, const AnyTensor& x, const Dims& shape) {
   const bool is_channels_last = x.is_contiguous(Format::channels_last) && !x.is_contiguous();
   const Format format = is_channels_last ? Format::channels_last : Format::row_major;
-  AnyTensor image = call.sender().uninitialized(x.dtype(), shape, format);
-  if (const std::shared_ptr<const Error>& defect = Tensors::ref(image).defect) {
-    throw Exception(*defect);
-  }
-  return image;
+  return sound_tensor(call.sender().uninitialized(x.dtype(), shape, format));
 }
 
 void lower_depth_to_space(OperatorCall& call) {
