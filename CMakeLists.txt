@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(cuactor VERSION 0.1.0 DESCRIPTION "An actor-based GPU runtime" LANGUAGES CXX)
 
 option(CUACTOR_WITH_CUDA "Build the CUDA backend beside the mock" ON)
+set(CUACTOR_WITH_SERVING AUTO CACHE STRING "Build cuactor::serving: ON, OFF, or AUTO where gRPC is")
 option(CUACTOR_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CUACTOR_BUILD_PROGRAMS "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(CUACTOR_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
@@ -60,7 +61,7 @@ if(CUACTOR_DEMO_ONLY)
   list(FILTER sources EXCLUDE REGEX "^(service|testing)/|${further_kernels}|${further_requests}")
   # Of models/, it uses only the weights.
   list(FILTER sources EXCLUDE REGEX
-    "^models/((ir|onnx|lowering|operators|specialize|rewrite|precision|run)/|[^/]*$)")
+    "^models/((ir|onnx|lowering|operators|specialize|rewrite|precision|rows|run|batching)/|[^/]*$)")
 endif()
 
 add_library(cuactor ${sources})
@@ -112,6 +113,8 @@ if(CUACTOR_DEMO_ONLY)
   include(cmake/demo.cmake)
   return()
 endif()
+
+include(cmake/serving.cmake)
 
 if(CUACTOR_INSTALL)
   include(cmake/install.cmake)

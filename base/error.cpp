@@ -46,6 +46,12 @@ std::string_view to_string(ErrorCode code) {
       return "deadline_exceeded";
     case ErrorCode::resource_exhausted:
       return "resource_exhausted";
+    case ErrorCode::not_found:
+      return "not_found";
+    case ErrorCode::unavailable:
+      return "unavailable";
+    case ErrorCode::permission_denied:
+      return "permission_denied";
   }
   return "unknown";
 }

@@ -31,6 +31,9 @@ enum class ErrorCode : std::uint8_t {
   cancelled,          ///< The request's stop token was triggered before it started.
   deadline_exceeded,  ///< The request's deadline passed before it started.
   resource_exhausted,  ///< The system refused a thread, descriptor, mapping or process.
+  not_found,           ///< There is no model, or no version, of that name.
+  unavailable,         ///< The model or server cannot answer now. Another may, or this one later.
+  permission_denied,   ///< The server does not allow the call.
 };
 
 /// The enumerator's own spelling, such as "out_of_memory".

@@ -69,6 +69,18 @@ const std::vector<TensorInfo>& Model::outputs() const {
   return session_->file().outputs;
 }
 
+std::optional<std::string> Model::why_not_batched() const {
+  return "it has no batcher";
+}
+
+ModelStatistics Model::statistics() const {
+  return {};
+}
+
+Future<void> Model::warm_up(std::vector<InputShape> shapes) const {
+  return shapes.empty() ? detail::Futures::settled<void>({}) : prepare(std::move(shapes));
+}
+
 Future<ModelOutputs> Model::run(std::vector<ModelInput> inputs, const SendOptions& options) const {
   return detail::ir::start_run<ModelOutputs>(
       session_, detail::ir::Goal::host_outputs, options,

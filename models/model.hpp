@@ -10,9 +10,11 @@
 #include <vector>
 
 #include <cuactor/actors/handles/device.hpp>
+#include <cuactor/models/batching.hpp>
 #include <cuactor/models/files/shared_bytes.hpp>
 #include <cuactor/models/ir/tensor_info.hpp>
 #include <cuactor/models/lowering/operator_call.hpp>
+#include <cuactor/models/model_function.hpp>
 #include <cuactor/models/model_io.hpp>
 
 namespace cuactor {
@@ -40,6 +42,8 @@ struct ModelOptions {
   /// The most segments that it keeps as graphs. Each holds its inputs and outputs on the device.
   /// With zero, every run sends plain requests.
   std::size_t graph_cache_size = 32;
+
+  BatchingOptions batching{};
 };
 
 /// What a run does for one node of the file, or for several that were fused.
@@ -71,6 +75,11 @@ class Model {
   /// The same two from memory. Such a model cannot have weights in other files.
   static Future<Model> load(const Device& device, SharedBytes bytes, ModelOptions options = {});
   static Future<Model> load(const Stream& stream, SharedBytes bytes, ModelOptions options = {});
+  /// The same two for a model that is written in C++.
+  static Future<Model> load(const Device& device, ModelFunction function,
+                            ModelOptions options = {});
+  static Future<Model> load(const Stream& stream, ModelFunction function,
+                            ModelOptions options = {});
 
   // Declared so that a move copies, and no handle is ever empty.
   Model(const Model&) = default;
@@ -78,6 +87,10 @@ class Model {
 
   [[nodiscard]] const std::vector<TensorInfo>& inputs() const;
   [[nodiscard]] const std::vector<TensorInfo>& outputs() const;
+
+  /// Why its callers run singly. Nothing if they can share a batch.
+  [[nodiscard]] std::optional<std::string> why_not_batched() const;
+  [[nodiscard]] ModelStatistics statistics() const;
 
   /// Runs the model on one value for each input, in any order. A tensor is read as it is after
   /// the requests sent so far. A deadline or stop token fails a run that has not started at once,
@@ -91,6 +104,12 @@ class Model {
   /// Does ahead what the first runs with these shapes would do. An input whose shape the file fixes
   /// can be left out. It ends where a shape or a branch depends on data, or a loop begins.
   [[nodiscard]] Future<void> prepare(std::vector<InputShape> shapes) const;
+
+  /// Runs the model on made-up inputs, in the shapes and batch sizes that its runs are likely to
+  /// have, so that those find their graphs. Fails if it cannot answer. Axes that vary and are not
+  /// padded take their sizes from `shapes`; with none given, it guesses, and a wrong guess is no
+  /// failure.
+  [[nodiscard]] Future<void> warm_up(std::vector<InputShape> shapes = {}) const;
 
   /// What a run with these shapes does, without running it. The list ends early where a shape or a
   /// branch depends on data.

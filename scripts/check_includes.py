@@ -49,11 +49,19 @@ FOLDERS = (
     "models/specialize",
     "models/rewrite",
     "models/precision",
-    "models/run models",
+    "models/rows",
+    "models/run models/batching models",
+    "serving/net",
+    "serving/http",
+    "serving/repository",
+    "serving/config",
+    "serving/protocol",
+    "serving/rest serving/grpc",
+    "serving/client serving",
     "testing",
 )
 LEVELS = {Path(name): level for level, names in enumerate(FOLDERS) for name in names.split()}
-ENTRY_HEADERS = ("cuactor.hpp", "caf.hpp", "models.hpp", "testing.hpp", "worker.hpp")
+ENTRY_HEADERS = ("cuactor.hpp", "caf.hpp", "models.hpp", "serving.hpp", "testing.hpp", "worker.hpp")
 
 
 def brings_cuda(include: Include) -> bool:
@@ -78,8 +86,8 @@ def broken_library_rules(include: Include, folder: Path) -> Iterator[str]:
         target = folder_of(include.target)
         if target is None or LEVELS[target] > LEVELS[folder]:
             yield f"{folder}/ includes only itself and the folders before it in check_includes.py"
-        if layer == "models" and include.target.parts[0] == "service":
-            yield "models/ does without service/, which the demo's build leaves out"
+        if folder.name in ("files", "weights") and include.target.parts[0] == "service":
+            yield f"{folder}/ does without service/, which the demo's build leaves out"
     if layer in ("base", "device", "kernels", "messages") and include.name.startswith("caf/"):
         yield f"{layer}/ knows nothing of CAF"
     if brings_cuda(include) and not include.nvcc_only:

@@ -25,6 +25,8 @@ class Include:
 
 
 def _resolve(source: Path, name: str, quoted: bool) -> Path | None:
+    if name.endswith(".pb.h"):  # The build generates it.
+        return None
     if not quoted:
         return Path(name.removeprefix("cuactor/")) if name.startswith("cuactor/") else None
     for folder in (*source.parents, Path("tests"), Path("examples"), Path("examples/classify")):

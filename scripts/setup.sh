@@ -13,6 +13,7 @@ demo_packages=(
 )
 build_packages=(
   "${demo_packages[@]}" libprotozero-dev git:git catch2 libcpp-httplib-dev pkg-config:pkg-config
+  libgrpc++-dev libprotobuf-dev protobuf-compiler-grpc libboost-dev libssl-dev libtomlplusplus-dev
 )
 
 say() {

@@ -30,6 +30,10 @@ class HostArray {
       : dtype_(dtype), shape_(shape) {
     hold(std::move(bytes));
   }
+  /// Without a copy. `owner` keeps the bytes alive and unchanged. They must be aligned for `dtype`.
+  HostArray(DType dtype, const Dims& shape, std::span<const std::byte> bytes,
+            std::shared_ptr<const void> owner)
+      : dtype_(dtype), shape_(shape), owner_(std::move(owner)), bytes_(bytes) {}
   // Declared so that a move copies, and no view is left without its owner.
   HostArray(const HostArray&) = default;
   HostArray& operator=(const HostArray&) = default;

@@ -116,6 +116,10 @@ struct CustomOperator {
   std::function<void(OperatorCall&)> lower{};
   /// The inputs whose values decide an output's shape, and so are needed on the host.
   std::vector<std::size_t> host_inputs{};
+  /// Says that each row of an output follows from the same row of the inputs alone, and from whole
+  /// inputs that have no rows, such as weights. Rows lie along the first axis. Without it, a model
+  /// that uses the operator on its callers' data does not batch them.
+  bool has_independent_rows = false;
 };
 
 }  // namespace cuactor

@@ -1,0 +1,1 @@
+#include <cuactor/serving.hpp>
