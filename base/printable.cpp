@@ -9,6 +9,7 @@ namespace cuactor::detail {
 namespace {
 
 constexpr std::size_t longest_name = 128;
+constexpr std::size_t longest_message = 2048;
 
 /// The bytes of the first character, or zero if its first byte has to be spelt out.
 std::size_t character_size(std::string_view text) {
@@ -31,14 +32,12 @@ std::size_t character_size(std::string_view text) {
   return is_valid ? size : 0;
 }
 
-}  // namespace
-
-std::string printable(std::string_view name) {
+std::string printable_up_to(std::size_t longest, std::string_view name) {
   constexpr std::string_view ellipsis = "...";
   std::string text;
   std::size_t cut = 0;
-  while (!name.empty() && text.size() <= longest_name) {
-    cut = text.size() + ellipsis.size() <= longest_name ? text.size() : cut;
+  while (!name.empty() && text.size() <= longest) {
+    cut = text.size() + ellipsis.size() <= longest ? text.size() : cut;
     const std::size_t size = character_size(name);
     if (size == 0) {
       text += fmt::format("\\x{:02x}", static_cast<unsigned char>(name.front()));
@@ -47,11 +46,21 @@ std::string printable(std::string_view name) {
     }
     name.remove_prefix(std::max<std::size_t>(size, 1));
   }
-  if (text.size() > longest_name) {
+  if (text.size() > longest) {
     text.resize(cut);
     text += ellipsis;
   }
   return text;
+}
+
+}  // namespace
+
+std::string printable(std::string_view name) {
+  return printable_up_to(longest_name, name);
+}
+
+std::string printable_message(std::string_view message) {
+  return printable_up_to(longest_message, message);
 }
 
 }  // namespace cuactor::detail

@@ -9,5 +9,7 @@ namespace cuactor::detail {
 /// characters other than tab and line feed, are spelt as in `\xff`. Past 128 bytes it ends in
 /// "...". It leaves its own results as they are.
 std::string printable(std::string_view name);
+/// The same for an error's message, which may have 2,048 bytes.
+std::string printable_message(std::string_view message);
 
 }  // namespace cuactor::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <string>
 
 #include <cuactor/serving/protocol/infer.hpp>
@@ -13,15 +14,15 @@ namespace cuactor::detail::serving {
 /// waits. Those that give a future may look at the disk, which they do in the background.
 class Endpoints {
  public:
-  Endpoints(const Repository& repository, ServerOptions options)
-      : repository_(repository), options_(std::move(options)) {}
+  Endpoints(const Repository& repository, ServerOptions options);
 
   [[nodiscard]] const Repository& repository() const { return repository_; }
   [[nodiscard]] const ServerOptions& options() const { return options_; }
 
   /// From now on, nothing counts as ready. Requests are still answered.
   void begin_draining() { is_draining_ = true; }
-  /// Whether each model that it was asked to serve has a version that is ready.
+  /// Whether each model that it was asked to serve has a version that is ready. Without any, it is
+  /// ready only if callers may load one.
   [[nodiscard]] bool is_ready() const;
   [[nodiscard]] bool is_ready(const std::string& model, const std::string& version) const;
 
@@ -44,8 +45,11 @@ class Endpoints {
   [[nodiscard]] Future<InferResponse> infer(InferRequest request, SendOptions options) const;
 
  private:
+  class Newcomers;
+
   Repository repository_;
   ServerOptions options_;
+  std::shared_ptr<Newcomers> newcomers_;
   std::atomic<bool> is_draining_{false};
 };
 
