@@ -40,6 +40,8 @@ struct Operator {
   std::optional<std::int64_t> counted_axis{};
   /// Whether it gives the same outputs for the same inputs, and so can be computed ahead.
   bool is_pure = true;
+  /// As in `CustomOperator`. The built-in operators have rules instead, in models/rows/.
+  bool has_independent_rows = false;
   /// What it lacks of the standard, for the table in the docs.
   std::string_view limits{};
   std::string_view domain{};

@@ -87,6 +87,10 @@ void OperatorCall::set_output(std::size_t index, AnyTensor tensor) {
   }
 }
 
+AnyTensor OperatorCall::output(std::size_t index) const {
+  return index < output_count() ? outputs_[index] : AnyTensor();
+}
+
 std::vector<AnyTensor> OperatorCall::lower() {
   node_->op->lower(*this);
   check_requests();

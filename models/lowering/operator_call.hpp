@@ -85,6 +85,8 @@ class OperatorCall {
   [[nodiscard]] bool wants_output(std::size_t index) const;
   /// Does nothing for one that is not wanted.
   void set_output(std::size_t index, AnyTensor tensor);
+  /// What `set_output` was given. Not set before that.
+  [[nodiscard]] AnyTensor output(std::size_t index) const;
 
  protected:
   OperatorCall(const detail::ir::Node& node, const Sender& sender);

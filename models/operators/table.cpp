@@ -51,6 +51,7 @@ CustomOperators::CustomOperators(std::vector<CustomOperator> given) : given_(std
                      .inputs = any_number,
                      .host_inputs = custom.host_inputs,
                      .is_pure = false,
+                     .has_independent_rows = custom.has_independent_rows,
                      .domain = custom.domain});
   }
 }

@@ -38,12 +38,6 @@ std::size_t index_of_input(const ModelFile& file, const std::string& name,
   return index;
 }
 
-bool fits_axes(const Dims& shape, const std::vector<Axis>& axes) {
-  return std::ranges::equal(shape, axes, [](std::int64_t size, const Axis& axis) {
-    return axis.size.value_or(size) == size;
-  });
-}
-
 void check_declared(const TensorInfo& input, const RunValue& value) {
   if (value.dtype != input.dtype || (input.axes && !fits_axes(value.shape, *input.axes))) {
     reject("the input {} is {} {}, but the model takes {}", printable_name(input.name),
@@ -116,6 +110,12 @@ RunValues checked_shapes(const ModelFile& file, const std::vector<InputShape>& s
   }
   check_none_missing(file, values);
   return values;
+}
+
+bool fits_axes(const Dims& shape, const std::vector<Axis>& axes) {
+  return std::ranges::equal(shape, axes, [](std::int64_t size, const Axis& axis) {
+    return axis.size.value_or(size) == size;
+  });
 }
 
 bool has_fixed_shape(const TensorInfo& input) {

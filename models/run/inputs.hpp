@@ -17,6 +17,7 @@ RunValues checked_inputs(const ModelFile& file, const Sender& stream,
 /// The same without elements. An input whose shape the file fixes can be left out.
 RunValues checked_shapes(const ModelFile& file, const std::vector<InputShape>& shapes);
 
+bool fits_axes(const Dims& shape, const std::vector<Axis>& axes);
 bool has_fixed_shape(const TensorInfo& input);
 
 /// Exporters give one name to axes that may well differ, so that alone is no error. But if a node
