@@ -126,6 +126,9 @@ endif()
 if(CUACTOR_BUILD_PROGRAMS OR CUACTOR_BUILD_TESTS OR CUACTOR_INSTALL)
   add_subdirectory(tools/info)
   add_subdirectory(tools/run)
+  if(with_serving)
+    add_subdirectory(tools/serve)
+  endif()
 endif()
 
 # The tests run the examples.
