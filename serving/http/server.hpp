@@ -28,13 +28,15 @@ struct Request {
   Headers headers{};
   /// After any gzip or deflate is undone.
   std::string body{};
-  /// Triggered if the client goes away before it has its answer.
+  /// Triggered if the client goes away before it has its answer. A client that only closes its
+  /// sending side looks the same, and still gets the answer. Callbacks must be brief.
   std::stop_token disconnected{};
 
   /// The value of the header of that name, in any case.
   [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const;
 };
 
+/// The server sets Content-Length and Connection itself, and adds Retry-After to a 503.
 struct Response {
   int status = 200;
   Headers headers{};
@@ -65,8 +67,11 @@ struct ServerOptions {
   std::size_t most_body_bytes = std::size_t{64} << 20U;
   /// What all bodies and unsent answers may take together. A request beyond that gets 503.
   std::size_t most_buffered_bytes = std::size_t{1} << 30U;
+  /// At this many, or three quarters of the process's limit on open files, a new client takes the
+  /// place of the one that has been idle longest. If all are busy, it gets 503.
   std::size_t most_connections = 4096;
   /// How long a client may be idle, take over its headers, or stall in a body or an answer.
+  /// Under 1 KiB a second is a stall, and so is moving under a sixteenth of what it has buffered.
   std::chrono::milliseconds idle_limit = std::chrono::seconds(60);
   /// How many requests with a body are handled at once. Zero for the number of cores, up to 16.
   std::size_t threads = 0;
@@ -80,7 +85,8 @@ class Server {
 
   [[nodiscard]] int port() const;
   /// Stops accepting, closes idle connections, and waits until the requests that have begun have
-  /// their answers. After `timeout` it closes the rest.
+  /// their answers. After `timeout` it closes the rest. Handlers that are running are always waited
+  /// for, and none is called afterwards. Called by a handler, it only begins the shutdown.
   void shutdown(std::chrono::milliseconds timeout = std::chrono::seconds(30)) const;
 
  private:

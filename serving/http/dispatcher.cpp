@@ -1,0 +1,119 @@
+#include <atomic>
+
+#include <cuactor/base/async/thread_role.hpp>
+#include <cuactor/base/process.hpp>
+#include <cuactor/base/shortage.hpp>
+#include <cuactor/base/status.hpp>
+#include <cuactor/serving/http/dispatcher.hpp>
+
+namespace cuactor::detail::serving::http1 {
+namespace {
+
+http::Response handler_threw() {
+  return http::error_response(500, "the handler failed: " + current_exception_as_error().message);
+}
+
+}  // namespace
+
+/// What the copies of one `Reply` share. It holds nothing of the server, which may go first.
+class Dispatcher::Exchange {
+ public:
+  Exchange(std::weak_ptr<asio::io_context> loop, std::function<void(http::Response)> deliver,
+           Share body_share)
+      : share(std::move(body_share)), loop_(std::move(loop)), deliver_(std::move(deliver)) {}
+  Exchange(const Exchange&) = delete;
+  Exchange& operator=(const Exchange&) = delete;
+  ~Exchange() {
+    if (!is_answered_) {
+      answer(http::error_response(500, "the handler gave no answer"));
+    }
+  }
+
+  void answer(http::Response response) {
+    if (is_answered_.exchange(true)) {
+      return;
+    }
+    share = {};
+    if (const auto loop = loop_.lock()) {
+      asio::post(*loop, [deliver = std::move(deliver_), response = std::move(response)]() mutable {
+        deliver(std::move(response));
+      });
+    }
+  }
+
+  /// The body counts until the answer, since the handler holds it or what it has made of it.
+  Share share;
+
+ private:
+  std::weak_ptr<asio::io_context> loop_;
+  std::function<void(http::Response)> deliver_;
+  std::atomic<bool> is_answered_{false};
+};
+
+Dispatcher::Dispatcher(http::Handlers handlers, const std::shared_ptr<asio::io_context>& loop,
+                       const http::ServerOptions& options)
+    : handlers_(std::move(handlers)),
+      loop_(loop),
+      budget_(std::make_shared<Budget>(options.most_buffered_bytes)),
+      most_body_bytes_(options.most_body_bytes) {}
+
+Dispatcher::~Dispatcher() {
+  queue_.stop();
+}
+
+Result<void> Dispatcher::start_threads(std::size_t count) {
+  return catch_refused_thread([&] {
+    while (threads_.size() < count) {
+      threads_.emplace_back([this, loop = loop_.lock().get()] {
+        name_this_thread("cuactor-handler");
+        thread_role = ThreadRole::borrowed;
+        own_event_loop = loop;
+        const asio::executor_work_guard<asio::io_context::executor_type> stays(
+            queue_.get_executor());
+        queue_.run();
+      });
+    }
+  });
+}
+
+Refusal Dispatcher::admit(const http::Request& request) const {
+  try {
+    return handlers_.admit ? handlers_.admit(request) : Refusal();
+  } catch (...) {
+    return handler_threw();
+  }
+}
+
+void Dispatcher::dispatch(Head head, Body body, std::function<void(http::Response)> deliver) {
+  auto exchange = std::make_shared<Exchange>(loop_, std::move(deliver), std::move(body.share));
+  head.request.body = std::move(body.bytes);
+  if (head.request.body.empty()) {
+    handle(std::move(head), exchange);
+    return;
+  }
+  asio::post(queue_, [this, head = std::move(head), exchange = std::move(exchange)]() mutable {
+    handle(std::move(head), exchange);
+  });
+}
+
+void Dispatcher::handle(Head head, const std::shared_ptr<Exchange>& exchange) const {
+  try {
+    if (head.is_compressed && !head.request.body.empty()) {
+      Body inflated(budget_, most_body_bytes_);
+      if (Refusal refusal = inflate_into(inflated, head.request.body)) {
+        inflated.share = {};
+        exchange->answer(std::move(*refusal));
+        return;
+      }
+      head.request.body.swap(inflated.bytes);
+      exchange->share = std::move(inflated.share);
+    }
+    handlers_.handle(std::move(head.request), [exchange](http::Response response) {
+      exchange->answer(std::move(response));
+    });
+  } catch (...) {
+    exchange->answer(handler_threw());
+  }
+}
+
+}  // namespace cuactor::detail::serving::http1
