@@ -1,13 +1,12 @@
-#include <arpa/inet.h>
-#include <netdb.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <set>
 #include <string_view>
 
+#include <arpa/inet.h>
 #include <fmt/ranges.h>
+#include <netdb.h>
 
 #include <cuactor/base/printable.hpp>
 #include <cuactor/base/status.hpp>

@@ -1,7 +1,6 @@
-#include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <climits>
+#include <utility>
 
 #include <grpcpp/create_channel.h>
 #include <nlohmann/json.hpp>
@@ -15,10 +14,9 @@ namespace cuactor::detail::serving {
 namespace {
 
 Result<void> check_remote_options(const RemoteOptions& options) {
-  constexpr std::chrono::milliseconds day = std::chrono::hours(24);
-  constexpr std::size_t largest_message = std::size_t{2047} << 20U;  // gRPC counts in `int`.
-  const auto in_range = []<class T>(const char* name, T value, T least, T most) -> Result<void> {
-    if (value < least || value > most) {
+  constexpr int day = 24 * 60 * 60 * 1000;
+  const auto in_range = [](const char* name, auto value, int least, int most) -> Result<void> {
+    if (std::cmp_less(value, least) || std::cmp_greater(value, most)) {
       return invalid("{} is {}, but must be from {} to {}", name, value, least, most);
     }
     return {};
@@ -26,10 +24,10 @@ Result<void> check_remote_options(const RemoteOptions& options) {
   if (options.most_running == 0 || options.most_bytes == 0) {
     return invalid("most_running and most_bytes must be at least 1");
   }
-  CUACTOR_TRY(in_range("most_message_bytes", options.most_message_bytes, {1024}, largest_message));
+  CUACTOR_TRY(in_range("most_message_bytes", options.most_message_bytes, 1024, INT_MAX));
   CUACTOR_TRY(in_range("most_attempts", options.most_attempts, 1, 5));
-  CUACTOR_TRY(in_range("patience, in ms,", options.patience.count(), {1}, day.count()));
-  return in_range("silence_limit, in ms,", options.silence_limit.count(), {3000}, day.count());
+  CUACTOR_TRY(in_range("patience, in ms,", options.patience.count(), 1, day));
+  return in_range("silence_limit, in ms,", options.silence_limit.count(), 3000, day);
 }
 
 Result<std::shared_ptr<grpc::ChannelCredentials>> client_credentials(const RemoteOptions& options) {

@@ -22,15 +22,14 @@ Future<RemoteModel> RemoteModel::connect(std::vector<std::string> addresses, Mod
     }
   };
   // Reading certificates and looking up names can both wait.
-  const bool is_posted = ThreadPool::for_files().try_post(
-      [settle, addresses = std::move(addresses), model = std::move(model),
-       options = std::move(options)] {
-        const Result<void> begun =
-            guarded([&] { return discover(addresses, model, options, settle); });
-        if (!begun) {
-          settle(begun.error());
-        }
-      });
+  const bool is_posted = ThreadPool::for_files().try_post([settle, addresses = std::move(addresses),
+                                                           model = std::move(model),
+                                                           options = std::move(options)] {
+    const Result<void> begun = guarded([&] { return discover(addresses, model, options, settle); });
+    if (!begun) {
+      settle(begun.error());
+    }
+  });
   if (!is_posted) {
     settle(failure(ErrorCode::resource_exhausted, "the system refused a thread"));
   }

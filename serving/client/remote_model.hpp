@@ -51,7 +51,8 @@ struct RemoteOptions {
 class RemoteModel {
  public:
   /// Each address is "host:port", where the host is a name, an IPv4 address, or an IPv6 address in
-  /// brackets. Every address of a name is a node. It succeeds once any node has described the model.
+  /// brackets. Every address of a name is a node. It succeeds once any node has described the
+  /// model.
   static Future<RemoteModel> connect(std::vector<std::string> addresses, ModelId model,
                                      RemoteOptions options = {});
 

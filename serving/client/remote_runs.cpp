@@ -24,7 +24,8 @@ constexpr std::size_t small_answer_bytes = std::size_t{64} << 10U;
 /// It can be withdrawn until its answer is read, and every failure withdraws it.
 class RemoteRuns::Run final : public CancelState {
  public:
-  Run(std::shared_ptr<RemoteRuns> owner, const grpc::ByteBuffer& request, const SendOptions& options)
+  Run(std::shared_ptr<RemoteRuns> owner, const grpc::ByteBuffer& request,
+      const SendOptions& options)
       : CancelState(options, {.cancelled = "the run was cancelled",
                               .expired = "the run's deadline passed before its answer came"}),
         outgoing{.channel = owner->remote_.retrying,
@@ -209,8 +210,9 @@ void RemoteRuns::fail_stranded_runs() {
   if (!since || *since > long_ago) {
     return;
   }
-  const Error error = within(
-      fmt::format("no node was ready for {} ms", remote_.options.patience.count()), outage_.cause());
+  const Error error =
+      within(fmt::format("no node was ready for {} ms", remote_.options.patience.count()),
+             outage_.cause());
   for (Runs* list : {&running_, &waiting_}) {
     while (!list->empty() && list->front()->began <= long_ago) {
       const std::shared_ptr<Run> run = list->front();
