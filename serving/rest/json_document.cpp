@@ -78,8 +78,8 @@ class JsonTreeBuilder final : public json::json_sax_t {
   }
 
   bool add(json value) {
-    if (++values_ > most_json_values) {
-      return stop(fmt::format("it has more than {} values beside its data", most_json_values));
+    if (++values_ > most_request_json_values) {
+      return stop(fmt::format("it has more than {} values beside its data", most_request_json_values));
     }
     if (open_.empty()) {
       newest_ = &document_.root;
@@ -92,8 +92,8 @@ class JsonTreeBuilder final : public json::json_sax_t {
   }
 
   bool open(json container) {
-    if (open_.size() == most_json_depth) {
-      return stop(fmt::format("it is nested deeper than {} levels", most_json_depth));
+    if (open_.size() == most_request_json_depth) {
+      return stop(fmt::format("it is nested deeper than {} levels", most_request_json_depth));
     }
     if (!add(std::move(container))) {
       return false;
@@ -132,11 +132,11 @@ Result<JsonDocument> parse_json_document(std::string_view text) {
     return invalid("the request's JSON is in UTF-16, but must be in UTF-8");
   }
   JsonDocument document{json()};
-  JsonCursor cursor(text, most_json_bytes);
+  JsonCursor cursor(text, most_request_json_bytes);
   JsonTreeBuilder builder(cursor, document);
   const bool is_parsed = json::sax_parse(cursor.begin(), JsonCursor::end(), &builder);
   if (cursor.is_over_limit()) {
-    return invalid("the request's JSON has more than {} bytes beside its data", most_json_bytes);
+    return invalid("the request's JSON has more than {} bytes beside its data", most_request_json_bytes);
   }
   // The parser takes a zero byte for the end of the text.
   if (!is_parsed || cursor.consumed().ends_with('\0')) {

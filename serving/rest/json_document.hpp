@@ -5,6 +5,7 @@
 // A tree of JSON values takes many times the memory of its text, and an input's `data` may come
 // before the datatype that says how to read it. So the tree holds only the small remainder of the
 // request, and each `data` stays text until `read_json_tensor` turns it straight into elements.
+// That is why `parse_json_object`, which reads a model's files whole, does not serve here.
 
 #include <cstddef>
 #include <cstdint>
@@ -20,9 +21,9 @@
 namespace cuactor::detail::serving {
 
 /// These three hold for all of a request's JSON but its inputs' `data`.
-inline constexpr std::size_t most_json_bytes = std::size_t{1} << 20U;
-inline constexpr std::size_t most_json_values = 32768;
-inline constexpr std::size_t most_json_depth = 16;
+inline constexpr std::size_t most_request_json_bytes = std::size_t{1} << 20U;
+inline constexpr std::size_t most_request_json_values = 32768;
+inline constexpr std::size_t most_request_json_depth = 16;
 
 struct JsonDocument {
   /// An object.
