@@ -1,4 +1,4 @@
-# `cmake --install`: the library, its worker, its public headers, and the package for
+# `cmake --install`: the libraries, the worker, the public headers, and the package for
 # find_package(cuactor).
 
 include(CMakePackageConfigHelpers)
@@ -11,6 +11,18 @@ set_target_properties(cuactor PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS cuactor EXPORT cuactor-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS cuactor_caf EXPORT cuactor-targets)
 install(EXPORT cuactor-targets NAMESPACE cuactor:: DESTINATION ${package_dir})
+
+# In a file of its own, which the package reads only where gRPC is.
+if(with_serving)
+  set_target_properties(cuactor_serving PROPERTIES
+    INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS cuactor_serving EXPORT cuactor-serving-targets)
+  install(EXPORT cuactor-serving-targets NAMESPACE cuactor:: DESTINATION ${package_dir})
+endif()
+
+# Builds all that is installed, and no more. cuactor_install_program adds to it.
+add_custom_target(cuactor-installed)
+add_dependencies(cuactor-installed cuactor-worker)
 
 file(RELATIVE_PATH library_from_worker ${full_worker_dir} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(cuactor-worker PROPERTIES

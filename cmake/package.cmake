@@ -3,7 +3,7 @@
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The cuactor project")
 set(CPACK_PACKAGE_DESCRIPTION
-  "The library, its headers and CMake package, its worker process, cuactor-info and cuactor-run.")
+  "The library, its headers and CMake package, its worker process, and its programs.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
@@ -14,6 +14,10 @@ set(CPACK_DEBIAN_PACKAGE_SUGGESTS libcaf-dev)
 set(depends)
 if(NOT BUILD_SHARED_LIBS)
   list(APPEND depends libcaf-dev libspdlog-dev libfmt-dev prometheus-cpp-dev)
+  if(with_serving)
+    string(APPEND CPACK_DEBIAN_PACKAGE_SUGGESTS
+      ", pkg-config, libgrpc++-dev, libprotobuf-dev, libssl-dev, zlib1g-dev")
+  endif()
 endif()
 # By the names in NVIDIA's repository, since the toolkit of this build need not be from a package.
 if(CUACTOR_WITH_CUDA)

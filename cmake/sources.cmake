@@ -69,6 +69,7 @@ function(cuactor_install_program target)
     set_target_properties(${target} PROPERTIES
       INSTALL_RPATH $ORIGIN/${library} INSTALL_RPATH_USE_LINK_PATH ON)
     install(TARGETS ${target})
+    add_dependencies(cuactor-installed ${target})
   endif()
 endfunction()
 

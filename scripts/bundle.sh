@@ -62,6 +62,11 @@ command_bundle() {
   cp "$root/tests/onnx/make_node_tests.py" "$bundle"
   cp "$root"/tests/onnx/real/*.py "$bundle/real"
   cp "$root/tests/tools/run/drive.py" "$bundle/data/drive_run.py"
+  if wants_serving; then
+    cp "$root/tests/tools/serve/drive.py" "$bundle/data/drive_cuactor_serve.py"
+    mkdir "$bundle/serving"
+    cp "$root"/tests/serving/{end_to_end,fleet}/*.py "$bundle/serving"
+  fi
   cp "$root/bench/pytorch.py" "$bundle/bench"
   cp "$root/examples/pytorch/round_trip.py" "$bundle"
   cp "$root/scripts/run-tests" "$tree/suites.txt" "$bundle"
@@ -72,6 +77,6 @@ command_bundle() {
 command_package() {
   set_up_build
   install_packages dpkg-shlibdeps:dpkg-dev file:file
-  link_shared cuactor-worker cuactor-info cuactor-run
+  link_shared cuactor-installed
   cpack --config "$tree/CPackConfig.cmake" -B "$root/build/package"
 }

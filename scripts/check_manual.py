@@ -18,7 +18,11 @@ BLOCK = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 INCLUDE = re.compile(r"^#include .*", re.MULTILINE)
-PRELUDE = "#include <cuactor/cuactor.hpp>\n#include <algorithm>\n#include <iostream>\n"
+PRELUDE = """#include <cuactor/cuactor.hpp>
+#include <cuactor/serving.hpp>
+#include <algorithm>
+#include <iostream>
+"""
 
 
 def code_of(page: Path) -> str:

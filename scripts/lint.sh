@@ -66,6 +66,7 @@ command_lint() {
   if ((${#cpp_files[@]} > 0)); then
     check clang-format clang-format --dry-run --Werror "${cpp_files[@]}"
     check "the include rules" python -B scripts/check_includes.py "${cpp_files[@]}"
+    ! wants_serving || compile cuactor-protocol >&2
     check clang-tidy python -B scripts/tidy.py --build "$tree" \
       --jobs "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "${cpp_files[@]}"
   fi

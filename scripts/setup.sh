@@ -11,10 +11,12 @@ demo_packages=(
   libcaf-dev libspdlog-dev libfmt-dev libeigen3-dev prometheus-cpp-dev libdlpack-dev
   nlohmann-json3-dev libcli11-dev libjpeg-dev libpng-dev libexif-dev
 )
-build_packages=(
-  "${demo_packages[@]}" libprotozero-dev git:git catch2 libcpp-httplib-dev pkg-config:pkg-config
-  libgrpc++-dev libprotobuf-dev protobuf-compiler-grpc libboost-dev libssl-dev libtomlplusplus-dev
+build_packages=("${demo_packages[@]}" libprotozero-dev git:git catch2)
+serving_packages=(
+  pkg-config:pkg-config libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
+  libboost-dev libssl-dev zlib1g-dev libtomlplusplus-dev
 )
+serving_test_packages=(openssl:openssl haproxy:haproxy ip:iproute2)
 
 say() {
   printf 'dev: %s\n' "$*" >&2
@@ -88,8 +90,8 @@ set_up_chat() {
   set_up_venv "$root/build/chat-venv" "$root/examples/generate/requirements.txt"
 }
 
-# The tests of ONNX models use onnx and onnxruntime. CMake finds this Python by its path, so PATH
-# stays.
+# The tests of ONNX models use onnx and onnxruntime, and those of the server tritonclient. CMake
+# finds this Python by its path, so PATH stays.
 set_up_onnx() {
   local path=$PATH
   set_up_venv "$root/build/onnx-venv" "$root/tests/onnx/requirements.txt"
@@ -190,9 +192,16 @@ set_up_preset() {
   fi
 }
 
+# The presets turn serving on, unless this command turns it off.
+wants_serving() {
+  [[ ! " ${definitions[*]^^} " =~ \ -DCUACTOR_WITH_SERVING(:[A-Z]+)?=(OFF|NO|FALSE|0)\  ]]
+}
+
 # Installs what a build needs, and sets `preset` and `tree`.
 set_up_build() {
-  install_packages "${build_packages[@]}"
+  local packages=("${build_packages[@]}")
+  ! wants_serving || packages+=("${serving_packages[@]}")
+  install_packages "${packages[@]}"
   [[ -n $preset ]] || choose_preset
   set_up_preset
 }

@@ -12,11 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
 
-from includes import ROOT, includes_of, needs_cuda, reached_from
+from includes import ROOT, includes_of, needs_cuda, reached_from, walk
 
 CLEAN = ROOT / "build/lint/clean"
 # These include headers that exist only while their test runs.
 UNCHECKED = Path("tests/package/kernels")
+PROTOCOL = Path("serving/protocol/inference.proto")
 COMMON_FLAGS = ["-std=c++20", "-Wall", "-Wextra", "-Wno-missing-field-initializers"]
 
 
@@ -52,6 +53,8 @@ class Build:
                 self.unit_of[source] = Path(entry["file"])
         # Headers, and sources that tests compile by themselves, have no command.
         self.default_flags = self.flags.get(ROOT / "tests/support/main.cpp", [])
+        self.default_flags = [*self.default_flags, f"-isystem{tree}/generated"]
+        self.has_serving = ROOT / "serving/server.cpp" in self.flags
         cache = (tree / "CMakeCache.txt").read_text()
         toolkit = re.search(r"^CUDAToolkit_BIN_DIR:\w+=(.*)", cache, re.MULTILINE)
         self.toolkit = Path(toolkit[1]).parent if toolkit else None
@@ -88,7 +91,10 @@ class Checker:
     def mark_of(self, file: Path) -> Path:
         """Exists if the file was clean with this content, these headers and these settings."""
         digest = hashlib.sha256(self.version + repr((file, self.build.flags_for(file))).encode())
-        for path in sorted(reached_from(file) | {up / ".clang-tidy" for up in file.parents}):
+        paths = reached_from(file) | {up / ".clang-tidy" for up in file.parents}
+        if any(include.name.endswith(".pb.h") for include in walk(file)):
+            paths.add(PROTOCOL)
+        for path in sorted(paths):
             if (ROOT / path).is_file():
                 digest.update(bytes(path) + (ROOT / path).read_bytes())
         return CLEAN / digest.hexdigest()
@@ -142,6 +148,9 @@ def main() -> int:
     files = [file for file in arguments.files if build.toolkit or not needs_cuda(file)]
     if left_out := len(arguments.files) - len(files):
         print(f"clang-tidy: left out {left_out} files that need the CUDA toolkit")
+    if not build.has_serving:
+        print("clang-tidy: left out serving, which this build does not have")
+        files = [file for file in files if not {"serve", "serving"} & set(file.parts)]
     units = units_of([file for file in files if not file.is_relative_to(UNCHECKED)])
     checker = Checker(build)
     groups: dict[Path, list[Path]] = {}

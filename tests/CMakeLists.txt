@@ -109,8 +109,9 @@ add_subdirectory(tools/info)
 add_subdirectory(tools/run)
 if(with_serving)
   add_subdirectory(serving)
+  add_subdirectory(serve)
+  add_subdirectory(tools/serve)
 endif()
-add_subdirectory(serve)
 add_subdirectory(train)
 
 # A sanitized library does not link into a plain program.

@@ -23,6 +23,7 @@ function(add_outside_project name)
   add_test(NAME package.${name} COMMAND ${CMAKE_COMMAND}
     -DCUACTOR_BINARY_DIR=${PROJECT_BINARY_DIR}
     -DWITH_CUDA=${CUACTOR_WITH_CUDA}
+    -DWITH_SERVING=${with_serving}
     -DCONFIG=$<CONFIG>
     -DPYTHON=${onnx_python}
     -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/${name}

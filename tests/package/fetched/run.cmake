@@ -9,3 +9,8 @@ run(${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR} -B ${SCRATCH}/build -DURL=file
 run(${CMAKE_COMMAND} --build ${SCRATCH}/build)
 run(${CMAKE_COMMAND} -DPROGRAM=${SCRATCH}/build/isolated -DEXPECTED=3
   -P ${root}/cmake/check_output.cmake)
+
+file(GLOB_RECURSE unwanted ${SCRATCH}/build/*libcuactor-serving* ${SCRATCH}/build/*.pb.h)
+if(unwanted)
+  message(FATAL_ERROR "A project that does not link cuactor::serving has built it: ${unwanted}")
+endif()

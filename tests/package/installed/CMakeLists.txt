@@ -26,6 +26,11 @@ target_link_libraries(isolated PRIVATE cuactor::cuactor)
 add_executable(actor actor.cpp)
 target_link_libraries(actor PRIVATE cuactor::caf)
 
+if(TARGET cuactor::serving)
+  add_executable(serving serving.cpp)
+  target_link_libraries(serving PRIVATE cuactor::serving)
+endif()
+
 # A service may keep cuactor inside a shared library of its own.
 add_library(plugin SHARED plugin.cpp)
 target_link_libraries(plugin PRIVATE cuactor::cuactor)

@@ -14,7 +14,8 @@ if(shlibdeps AND EXISTS ${CUACTOR_BINARY_DIR}/CPackConfig.cmake)
     -D CPACK_DEBIAN_COMPRESSION_TYPE=none)
   file(GLOB package ${SCRATCH}/*.deb)
   execute_process(COMMAND dpkg-deb --field ${package} Depends OUTPUT_VARIABLE depends)
-  if(NOT depends MATCHES "libspdlog[0-9]" OR (WITH_CUDA AND NOT depends MATCHES "libcudnn9"))
+  if(NOT depends MATCHES "libspdlog[0-9]" OR (WITH_CUDA AND NOT depends MATCHES "libcudnn9")
+      OR (WITH_SERVING AND NOT depends MATCHES "libgrpc\\+\\+[0-9]"))
     message(FATAL_ERROR "The package does not declare its dependencies: ${depends}")
   endif()
   run(-E chdir ${SCRATCH} dpkg-deb --extract ${package} .)
@@ -56,6 +57,22 @@ file(MAKE_DIRECTORY ${SCRATCH}/onnx)
 file(CREATE_LINK ${model} ${SCRATCH}/onnx/model.onnx SYMBOLIC)
 expect(readme "1152 0.162 -0.323")
 run(-E chdir ${SCRATCH} ${prefix}/bin/cuactor-run onnx/model.onnx --backend mock)
+
+if(WITH_SERVING)
+  expect(serving 127.0.0.1)
+  run(-E chdir ${SCRATCH} ${PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/../../tools/serve/drive.py
+    ${prefix}/bin/cuactor-serve mock Serving.test_it_needs_no_configuration)
+
+  # Where gRPC cannot be found, the rest of the package is as before.
+  run(-S ${CMAKE_CURRENT_LIST_DIR} -B ${SCRATCH}/without_grpc -DCMAKE_PREFIX_PATH=${prefix}
+    -DKERNELS=${kernels} -DCMAKE_DISABLE_FIND_PACKAGE_ServingLibraries=ON ${OPTIONS})
+  run(--build ${SCRATCH}/without_grpc --target first)
+  execute_process(COMMAND ldd ${SCRATCH}/build/first ${prefix}/bin/cuactor-run
+    OUTPUT_VARIABLE loaded COMMAND_ERROR_IS_FATAL ANY)
+  if(loaded MATCHES "libgrpc|libprotobuf")
+    message(FATAL_ERROR "A program that does not serve loads gRPC:\n${loaded}")
+  endif()
+endif()
 
 # The wrapper shows that the worker came from the moved prefix, and not from the build tree.
 file(GLOB_RECURSE worker ${prefix}/*cuactor-worker)

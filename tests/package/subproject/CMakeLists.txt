@@ -30,3 +30,9 @@ add_executable(first ${CUACTOR_SOURCE_DIR}/examples/first.cpp)
 target_link_libraries(first PRIVATE cuactor::cuactor)
 
 cuactor_embed_kernels(first NAME kernels SOURCES ${CUACTOR_SOURCE_DIR}/examples/embedded/axpy.cu)
+
+# It is there for a project that asks for it.
+if(TARGET cuactor::serving)
+  add_executable(serving ../installed/serving.cpp)
+  target_link_libraries(serving PRIVATE cuactor::serving)
+endif()
