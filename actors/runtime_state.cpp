@@ -26,11 +26,6 @@ using Devices = std::vector<std::shared_ptr<DeviceRecord>>;
 /// What actors and plan builds get to end in, once their requests have been abandoned.
 constexpr std::chrono::seconds grace{3};
 
-struct OwnSystem {
-  OwnConfig config;
-  caf::actor_system system{config};
-};
-
 Result<void> check(const DeviceOptions& options) {
   if (options.backend != Backend::cuda && options.backend != Backend::mock) {
     return invalid("backend is {}, which is no Backend", static_cast<int>(options.backend));

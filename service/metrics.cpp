@@ -1,72 +1,16 @@
-#include <algorithm>
-#include <chrono>
-#include <cstdint>
 #include <set>
-#include <string_view>
-#include <utility>
-#include <vector>
-
-#include <prometheus/metric_family.h>
-#include <prometheus/text_serializer.h>
+#include <string>
 
 #include <cuactor/service/labels.hpp>
 #include <cuactor/service/metrics.hpp>
+#include <cuactor/service/scrape.hpp>
 
 namespace cuactor {
 namespace {
 
-using Labels = std::vector<prometheus::ClientMetric::Label>;
-using prometheus::MetricType;
-
-Labels with(Labels labels, const char* name, std::string_view value) {
-  labels.push_back({name, std::string(value)});
-  return labels;
-}
-
-double seconds(std::chrono::nanoseconds time) {
-  return std::chrono::duration<double>(time).count();
-}
-
-/// Gathers samples by their family, since the format wants each family in one piece.
-class Scrape {
- public:
-  void gauge(const std::string& name, const char* help, const Labels& labels, std::uint64_t value) {
-    add(name, help, MetricType::Gauge, labels).gauge.value = static_cast<double>(value);
-  }
-  void counter(const std::string& name, const char* help, const Labels& labels,
-               std::uint64_t value) {
-    add(name + "_total", help, MetricType::Counter, labels).counter.value =
-        static_cast<double>(value);
-  }
-  void histogram(const std::string& name, const char* help, const Labels& labels,
-                 const TimeHistogram& times) {
-    auto& histogram = add(name + "_seconds", help, MetricType::Histogram, labels).histogram;
-    histogram.sample_count = times.count;
-    histogram.sample_sum = seconds(times.sum);
-    for (const TimeHistogram::Bucket& bucket : times.buckets) {
-      histogram.bucket.push_back({bucket.count, seconds(bucket.limit)});
-    }
-  }
-
-  [[nodiscard]] std::string text() const {
-    return prometheus::TextSerializer().Serialize(families_);
-  }
-
- private:
-  prometheus::ClientMetric& add(const std::string& name, const char* help, MetricType type,
-                                const Labels& labels) {
-    const std::string full = "cuactor_" + name;
-    auto family = std::ranges::find(families_, full, &prometheus::MetricFamily::name);
-    if (family == families_.end()) {
-      family = families_.insert(family, {.name = full, .help = help, .type = type});
-    }
-    prometheus::ClientMetric& sample = family->metric.emplace_back();
-    sample.label = labels;
-    return sample;
-  }
-
-  std::vector<prometheus::MetricFamily> families_;
-};
+using detail::Labels;
+using detail::Scrape;
+using detail::with;
 
 /// What a device and a client both have.
 void add_share(Scrape& scrape, const std::string& prefix, const Labels& labels,
@@ -166,15 +110,19 @@ void add_device(Scrape& scrape, const detail::LabelledDevice& device) {
 
 }  // namespace
 
+void detail::add_devices(Scrape& scrape, std::span<const Device> devices) {
+  for (const LabelledDevice& device : label_devices(devices)) {
+    add_device(scrape, device);
+  }
+}
+
 std::string prometheus_text(const Device& device) {
   return prometheus_text(std::span(&device, 1));
 }
 
 std::string prometheus_text(std::span<const Device> devices) {
   Scrape scrape;
-  for (const detail::LabelledDevice& device : detail::label_devices(devices)) {
-    add_device(scrape, device);
-  }
+  detail::add_devices(scrape, devices);
   return scrape.text();
 }
 

@@ -2,44 +2,9 @@
 
 #if CAF_MAJOR_VERSION >= 1
 #include <caf/init_global_meta_objects.hpp>
-#else
-#include <caf/detail/private_thread.hpp>
 #endif
 
 namespace cuactor::detail {
-
-DetachedActor::DetachedActor(caf::actor_config& config, ActorRef* ref)
-    : caf::event_based_actor(config), ref_(ref) {
-  if (ref_ != nullptr) {
-    ref_->set(this);
-  }
-}
-
-void DetachedActor::launch(Scheduler* scheduler, bool lazy, bool hide) {
-  try {
-    caf::event_based_actor::launch(scheduler, lazy, hide);
-  } catch (...) {
-#if CAF_MAJOR_VERSION < 1
-    // This version has counted the thread already, and `~actor_system` would wait for it for good.
-    delete std::exchange(private_thread_, nullptr);
-    unsetf(is_detached_flag);
-    home_system().dec_detached_threads();
-    intrusive_ptr_release(ctrl());
-#endif
-    needs_end_ = false;
-    on_exit();
-    throw;
-  }
-}
-
-void DetachedActor::on_exit() {
-  if (ref_ != nullptr) {
-    std::exchange(ref_, nullptr)->revoke();
-  }
-  if (std::exchange(needs_end_, false)) {
-    end();
-  }
-}
 
 // "testing" is the one scheduler that starts no threads. The others end the process if the system
 // refuses one of theirs. It runs no pooled actor and no delayed message, and ours need neither.

@@ -2,7 +2,6 @@
 
 // All that the actors need of CAF, for 0.17 and 1.x alike.
 
-#include <concepts>
 #include <thread>
 #include <utility>
 
@@ -13,6 +12,9 @@
 #include <caf/event_based_actor.hpp>
 #include <caf/logger.hpp>
 #include <caf/send.hpp>
+#if CAF_MAJOR_VERSION < 1
+#include <caf/detail/private_thread.hpp>
+#endif
 
 #include <cuactor/actors/mail/mail.hpp>
 #include <cuactor/base/async/poller.hpp>
@@ -20,7 +22,7 @@
 #include <cuactor/base/status.hpp>
 
 #if CAF_MAJOR_VERSION >= 1
-// The IDs before these are for the public types.
+// The IDs before these are for the public types, and the last ten for the model repository's mail.
 CAF_BEGIN_TYPE_ID_BLOCK(cuactor_mail, CUACTOR_CAF_FIRST_TYPE_ID + 80)
 #define CUACTOR_MAIL_TYPE(name)                        \
   CAF_ALLOW_UNSAFE_MESSAGE_TYPE(cuactor::detail::name) \
@@ -51,6 +53,11 @@ struct OwnConfig : caf::actor_system_config {
   OwnConfig();
 };
 
+struct OwnSystem {
+  OwnConfig config;
+  caf::actor_system system{config};
+};
+
 /// A thread that makes a system or spawns an actor keeps a thread-local reference to CAF's logger,
 /// and `~actor_system` waits for all of those. So no thread of the application's may do either.
 /// `function` gives a `Result<void>`, and one that is a shortage is tried again.
@@ -64,9 +71,10 @@ Result<void> on_passing_thread(const Function& function) {
   });
 }
 
-/// The base of the runtime's actors. Each has a thread of its own, since CUDA calls block and its
-/// state is per thread.
-class DetachedActor : public caf::event_based_actor {
+/// The base of cuactor's actors, typed or not. Each has a thread of its own, since CUDA calls block
+/// and its state is per thread, and since a system with `OwnConfig` has no other threads.
+template <class Base>
+class Detached : public Base {
  public:
 #if CAF_MAJOR_VERSION >= 1
   using Scheduler = caf::scheduler;
@@ -75,11 +83,38 @@ class DetachedActor : public caf::event_based_actor {
 #endif
 
   /// `ref`, if there is one, names the actor from now until it ends.
-  explicit DetachedActor(caf::actor_config& config, ActorRef* ref = nullptr);
+  explicit Detached(caf::actor_config& config, ActorRef* ref = nullptr) : Base(config), ref_(ref) {
+    if (ref_ != nullptr) {
+      ref_->set(this);
+    }
+  }
 
   /// If the system refuses the thread, it throws, and leaves no trace of the actor.
-  void launch(Scheduler* scheduler, bool lazy, bool hide) final;
-  void on_exit() final;
+  void launch(Scheduler* scheduler, bool lazy, bool hide) final {
+    try {
+      Base::launch(scheduler, lazy, hide);
+    } catch (...) {
+#if CAF_MAJOR_VERSION < 1
+      // This version has counted the thread already, and `~actor_system` would wait for good.
+      delete std::exchange(this->private_thread_, nullptr);
+      this->unsetf(Base::is_detached_flag);
+      this->home_system().dec_detached_threads();
+      intrusive_ptr_release(this->ctrl());
+#endif
+      needs_end_ = false;
+      on_exit();
+      throw;
+    }
+  }
+
+  void on_exit() final {
+    if (ref_ != nullptr) {
+      std::exchange(ref_, nullptr)->revoke();
+    }
+    if (std::exchange(needs_end_, false)) {
+      end();
+    }
+  }
 
  protected:
   /// For an actor that has run, however it ends.
@@ -90,10 +125,13 @@ class DetachedActor : public caf::event_based_actor {
   bool needs_end_ = true;
 };
 
+using DetachedActor = Detached<caf::event_based_actor>;
+
 /// Hidden, so that the application's `await_all_actors_done` does not wait for the runtime.
-template <std::derived_from<DetachedActor> Actor, class... Arguments>
-Result<caf::actor> spawn_on_own_thread(caf::actor_system& system, Arguments&&... arguments) {
-  caf::actor actor;
+template <class Actor, class... Arguments>
+Result<caf::infer_handle_from_class_t<Actor>> spawn_on_own_thread(caf::actor_system& system,
+                                                                  Arguments&&... arguments) {
+  caf::infer_handle_from_class_t<Actor> actor;
   CUACTOR_TRY(catch_refused_thread([&] {
     actor = system.spawn<Actor, caf::detached + caf::hidden>(std::forward<Arguments>(arguments)...);
   }));

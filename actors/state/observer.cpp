@@ -17,23 +17,6 @@ using namespace std::chrono_literals;
 constexpr std::size_t most_request_names = 256;
 constexpr std::size_t most_traced_tensors = 8;
 
-TimeHistogram empty_histogram() {
-  TimeHistogram histogram;
-  for (std::chrono::nanoseconds decade = 10us; decade < 10s; decade *= 10) {
-    histogram.buckets.insert(histogram.buckets.end(), {{decade}, {decade * 5 / 2}, {decade * 5}});
-  }
-  histogram.buckets.push_back({10s});
-  return histogram;
-}
-
-void add(TimeHistogram& histogram, std::chrono::nanoseconds time) {
-  for (TimeHistogram::Bucket& bucket : histogram.buckets) {
-    bucket.count += time <= bucket.limit ? 1 : 0;
-  }
-  ++histogram.count;
-  histogram.sum += time;
-}
-
 /// The name itself while there is room for it among `names`.
 const std::string& admitted(std::set<std::string>& names, const std::string& name,
                             std::size_t most) {
@@ -60,6 +43,23 @@ std::string tensors_of(const Box& box) {
 }
 
 }  // namespace
+
+TimeHistogram empty_histogram() {
+  TimeHistogram histogram;
+  for (std::chrono::nanoseconds decade = 10us; decade < 10s; decade *= 10) {
+    histogram.buckets.insert(histogram.buckets.end(), {{decade}, {decade * 5 / 2}, {decade * 5}});
+  }
+  histogram.buckets.push_back({10s});
+  return histogram;
+}
+
+void add_time(TimeHistogram& histogram, std::chrono::nanoseconds time) {
+  for (TimeHistogram::Bucket& bucket : histogram.buckets) {
+    bucket.count += time <= bucket.limit ? 1 : 0;
+  }
+  ++histogram.count;
+  histogram.sum += time;
+}
 
 /// Follows one request. `withdrawn` may run beside `note_launch`, so the two share no member.
 class Observer::Watch final : public CompletionListener {
@@ -187,8 +187,23 @@ void Observer::note_segment(const std::deque<Queued>& backlog, std::size_t count
   }
 }
 
+void Observer::add_passing_client(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  passing_clients_.insert(printable(name));
+}
+
+void Observer::remove_passing_client(const std::string& name) {
+  const std::string label = printable(name);
+  const std::scoped_lock lock(mutex_);
+  passing_clients_.erase(passing_clients_.find(label));
+  if (!passing_clients_.contains(label)) {
+    tallies_.erase(label);
+    client_names_.erase(label);
+  }
+}
+
 RequestStatistics& Observer::tally_of(const TraceSpan& request) {
-  const std::string& client = request.client.empty()
+  const std::string& client = request.client.empty() || passing_clients_.contains(request.client)
                                   ? request.client
                                   : admitted(client_names_, request.client, options_.most_clients);
   const std::string& name = admitted(request_names_, request.request, most_request_names);
@@ -212,8 +227,8 @@ void Observer::count(const TraceSpan& request) {
     return;
   }
   ++tally.succeeded;
-  add(tally.queue_time, request.started - request.sent);
-  add(tally.run_time, request.ended - request.started);
+  add_time(tally.queue_time, request.started - request.sent);
+  add_time(tally.run_time, request.ended - request.started);
 }
 
 void Observer::keep(TraceSpan request) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -21,6 +22,10 @@ namespace cuactor::detail {
 
 class StreamRecord;
 struct Queued;
+
+/// With buckets from 10 µs to 10 s.
+TimeHistogram empty_histogram();
+void add_time(TimeHistogram& histogram, std::chrono::nanoseconds time);
 
 /// What was seen of one request. Its texts are `printable`.
 struct TraceSpan {
@@ -66,6 +71,11 @@ class Observer {
   static void note_segment(const std::deque<Queued>& backlog, std::size_t count,
                            Clock::time_point start);
 
+  /// A client's counts stay after it has gone, so clients that come and go would use up
+  /// `most_clients`. Between these two calls a name needs no place, and after them it is forgotten.
+  void add_passing_client(const std::string& name);
+  void remove_passing_client(const std::string& name);
+
   [[nodiscard]] std::size_t pending_bytes(std::size_t stream) const;
   [[nodiscard]] std::vector<RequestStatistics> requests() const;
   /// In the order in which they ended.
@@ -97,6 +107,7 @@ class Observer {
   /// By client, and then by request.
   std::map<std::string, std::map<std::string, RequestStatistics>> tallies_;
   std::set<std::string> client_names_;
+  std::multiset<std::string> passing_clients_;
   std::set<std::string> request_names_;
   std::deque<TraceSpan> trace_;
   /// How many have left the trace's front.

@@ -17,7 +17,8 @@ namespace cuactor {
 
 namespace detail::serving {
 class RepositoryState;
-}
+struct Repositories;
+}  // namespace detail::serving
 
 /// A model's name, and one of its versions.
 struct ModelId {
@@ -75,7 +76,11 @@ struct ServedRun {
 struct RepositoryOptions {
   /// The device that its models share. A model with its own worker gets an isolated one like it.
   DeviceOptions device{};
+  /// For each device's runtime. Its logger also gets the changes of the models' states.
   RuntimeOptions runtime{};
+  /// Closes the shared device while every model has a worker of its own. On a GPU that saves a
+  /// CUDA context's memory, if the device is isolated. The next model that needs it opens it again.
+  bool close_unused_device = false;
 };
 
 /// Serves many models by name and version, and changes them while they run. It opens its devices
@@ -128,6 +133,7 @@ class Repository {
   void shutdown(const ShutdownOptions& options = {}) const;
 
  private:
+  friend detail::serving::Repositories;
   explicit Repository(std::shared_ptr<detail::serving::RepositoryState> state)
       : state_(std::move(state)) {}
 
