@@ -19,7 +19,8 @@ std::optional<std::string> why_file_has_no_rows(const ModelFile& file);
 /// alone would. Otherwise the reason, which names the node. There is one shape for each of the
 /// file's inputs, and all have the same first size. The file is bound. This is as slow as
 /// specializing, sends nothing to `device`, and is thread-safe. Throws `Exception` if a node
-/// refuses even one row.
+/// refuses both the batch and one row. The proof holds for this number of rows only. With fewer
+/// than two, it is made for two.
 std::optional<std::string> why_rows_may_mix(const Sender& device, const ModelFile& file,
                                             const ValueMap& initializers,
                                             const std::vector<Dims>& shapes);

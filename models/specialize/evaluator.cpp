@@ -11,7 +11,6 @@
 #include <cuactor/messages/request/request_kind.hpp>
 #include <cuactor/messages/tensor/shapes.hpp>
 #include <cuactor/messages/tensor/storage.hpp>
-#include <cuactor/models/lowering/value.hpp>
 #include <cuactor/models/specialize/evaluator.hpp>
 
 namespace cuactor::detail::ir {
@@ -42,8 +41,8 @@ class FirstError final : public CompletionListener {
 
 class Evaluator::Queue final : public SubmitQueue, public std::enable_shared_from_this<Queue> {
  public:
-  explicit Queue(SubmitQueue& device)
-      : SubmitQueue(device.services()), device_(device.home().share()) {}
+  Queue(SubmitQueue& device, std::int64_t most)
+      : SubmitQueue(device.services()), most_elements(most), device_(device.home().share()) {}
 
   void enqueue(std::unique_ptr<Box> box) override {
     observe(*box);
@@ -61,6 +60,7 @@ class Evaluator::Queue final : public SubmitQueue, public std::enable_shared_fro
   SubmitQueue& home() override { return *device_; }
   std::shared_ptr<SubmitQueue> share() override { return shared_from_this(); }
 
+  std::int64_t most_elements;
   std::optional<Error> error;
   std::vector<std::string> requests;
   /// The buffers that have host memory, and hold their true values there.
@@ -69,8 +69,7 @@ class Evaluator::Queue final : public SubmitQueue, public std::enable_shared_fro
  private:
   Result<void> evaluate(Box& box) {
     if (box.purpose() == Purpose::allocation) {
-      if (const TensorView& tensor = box.arguments().tensors[0];
-          tensor.count() <= most_known_elements) {
+      if (const TensorView& tensor = box.arguments().tensors[0]; tensor.count() <= most_elements) {
         box.operands()[0].storage->set_memory(host_memory(tensor.bytes()));
         known.insert(box.operands()[0].storage);
       }
@@ -96,8 +95,8 @@ class Evaluator::Queue final : public SubmitQueue, public std::enable_shared_fro
     for (std::size_t index = 0; index < box.operands().size(); ++index) {
       const std::shared_ptr<Storage>& storage = box.operands()[index].storage;
       // A view of a few elements can repeat them any number of times.
-      if (storage && (!known.contains(storage) ||
-                      box.arguments().tensors[index].count() > most_known_elements)) {
+      if (storage &&
+          (!known.contains(storage) || box.arguments().tensors[index].count() > most_elements)) {
         return false;
       }
     }
@@ -132,8 +131,8 @@ class Evaluator::Queue final : public SubmitQueue, public std::enable_shared_fro
   std::shared_ptr<MockFault> fault_ = std::make_shared<MockFault>();
 };
 
-Evaluator::Evaluator(const Sender& device)
-    : Sender(std::make_shared<Queue>(Senders::queue(device))) {}
+Evaluator::Evaluator(const Sender& device, std::int64_t most_elements)
+    : Sender(std::make_shared<Queue>(Senders::queue(device), most_elements)) {}
 
 Evaluator::Queue& Evaluator::state() const {
   return static_cast<Queue&>(queue());
@@ -148,7 +147,7 @@ AnyTensor Evaluator::unknown(DType dtype, const Dims& shape) const {
 
 AnyTensor Evaluator::known(const HostArray& values) const {
   AnyTensor tensor = unknown(values.dtype(), values.shape());
-  if (tensor.size() <= most_known_elements) {
+  if (tensor.size() <= state().most_elements) {
     const std::shared_ptr<Storage>& storage = Tensors::ref(tensor).storage;
     storage->set_memory(host_memory(values.bytes().size()));
     std::ranges::copy(values.bytes(), storage->address());
@@ -162,7 +161,7 @@ std::optional<HostArray> Evaluator::values_of(const AnyTensor& tensor) const {
   if (tensor.size() == 0) {
     return HostArray(tensor.dtype(), tensor.shape(), {});
   }
-  if (tensor.size() > most_known_elements || !state().known.contains(ref.storage)) {
+  if (tensor.size() > state().most_elements || !state().known.contains(ref.storage)) {
     return std::nullopt;
   }
   const std::size_t width = size_of(ref.dtype);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -7,6 +8,7 @@
 
 #include <cuactor/messages/sender.hpp>
 #include <cuactor/models/ir/host_array.hpp>
+#include <cuactor/models/lowering/value.hpp>
 
 namespace cuactor::detail::ir {
 
@@ -18,8 +20,9 @@ namespace cuactor::detail::ir {
 /// unknown from then on, and only their shapes count. One thread uses it at a time.
 class Evaluator : public Sender {
  public:
-  /// It accepts the tensors and kernels of that sender's device.
-  explicit Evaluator(const Sender& device);
+  /// It accepts the tensors and kernels of that sender's device. A tensor is small if it has at
+  /// most `most_elements`.
+  explicit Evaluator(const Sender& device, std::int64_t most_elements = most_known_elements);
 
   [[nodiscard]] AnyTensor unknown(DType dtype, const Dims& shape) const;
   [[nodiscard]] AnyTensor known(const HostArray& values) const;

@@ -21,6 +21,8 @@ struct Step {
   bool is_constant = false;
   /// Whether it takes an index status.
   bool checks_indices = false;
+  /// Whether it draws random numbers.
+  bool draws = false;
   /// Steps run in this order, as far as their inputs allow. It is the node's place in the file.
   std::size_t position = 0;
   /// The values that no later step reads, whose memory can go after this one.

@@ -33,7 +33,10 @@ class InferenceCall final : public OperatorCall {
     }
     return status_;
   }
-  std::uint64_t random_offset() override { return 0; }
+  std::uint64_t random_offset() override {
+    step_->draws = true;
+    return 0;
+  }
 
   /// Whether indices were known and one was bad. A run then finds it again, and reports it.
   [[nodiscard]] bool may_have_bad_index() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include <cuactor/models/specialize/evaluator.hpp>
@@ -11,8 +12,10 @@ namespace cuactor::detail::ir {
 /// Adds values and steps to a segment, and works out what each step gives.
 class SegmentBuilder {
  public:
-  /// `device` is where the segment will run. Nothing is sent to it.
-  explicit SegmentBuilder(const Sender& device) : evaluator_(device) {}
+  /// `device` is where the segment will run. Nothing is sent to it. Constants of up to
+  /// `most_elements` are computed on the host.
+  explicit SegmentBuilder(const Sender& device, std::int64_t most_elements = most_known_elements)
+      : evaluator_(device, most_elements) {}
 
   Segment& segment() { return segment_; }
   [[nodiscard]] const Segment& segment() const { return segment_; }
