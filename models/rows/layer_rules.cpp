@@ -90,6 +90,7 @@ void gemm(RuleCall& call) {
 
 void einsum(RuleCall& call) {
   std::vector<std::size_t> ranks;
+  ranks.reserve(call.node().inputs.size());
   for (std::size_t index = 0; index < call.node().inputs.size(); ++index) {
     ranks.push_back(call.rank(index));
   }

@@ -48,7 +48,7 @@ class Generator {
 
   /// Something that broadcasts to the cube.
   std::string operand() {
-    const std::string other = one_of(values_);
+    std::string other = one_of(values_);
     Integers along{1, 1, 1};
     along[static_cast<std::size_t>(below(3))] = -1;
     switch (below(7)) {

@@ -18,7 +18,7 @@ class Proved {
     INFO(name);
     RowModel model;
     model.output(build(model), DType::f32);
-    CHECK(verdict(device_.gpu, model, {shape}).value_or("") == "");
+    CHECK(verdict(device_.gpu, model, {shape}).value_or("proved") == "proved");
     std::vector<float> x = random_floats(shape).values<float>().value();
     x[0] = std::numeric_limits<float>::quiet_NaN();
     CHECK(rows_agree(device_.gpu, model, HostArray(shape, x)));
@@ -242,7 +242,7 @@ TEST_CASE("One row, no row and empty rows are proved like any others", "[rows]")
   RowModel model;
   model.output(model.apply("Relu", {model.reshape("x", {0, 0})}), DType::f32);
   for (const Dims& shape : {Dims{1, 4}, Dims{0, 4}, Dims{3, 0}}) {
-    CHECK(verdict(device.gpu, model, {shape}).value_or("") == "");
+    CHECK(verdict(device.gpu, model, {shape}).value_or("proved") == "proved");
   }
 }
 
