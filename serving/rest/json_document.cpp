@@ -12,6 +12,10 @@ namespace {
 
 using nlohmann::json;
 
+constexpr const char* trailing_bytes_fault =
+    "bytes follow its end (before binary tensors, Inference-Header-Content-Length must be the "
+    "length of the JSON)";
+
 /// Builds the tree from the parser's events, and stops the parser at the first fault.
 class JsonTreeBuilder final : public json::json_sax_t {
  public:
@@ -58,6 +62,9 @@ class JsonTreeBuilder final : public json::json_sax_t {
 
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
                    const json::exception& error) override {
+    if (values_ > 0 && open_.empty()) {
+      return stop(trailing_bytes_fault);
+    }
     // Its message starts with a code, and with a position that leaves out what was skipped.
     std::string_view reason = error.what();
     const std::size_t syntax = reason.find("syntax error");
@@ -79,7 +86,8 @@ class JsonTreeBuilder final : public json::json_sax_t {
 
   bool add(json value) {
     if (++values_ > most_request_json_values) {
-      return stop(fmt::format("it has more than {} values beside its data", most_request_json_values));
+      return stop(
+          fmt::format("it has more than {} values beside its data", most_request_json_values));
     }
     if (open_.empty()) {
       newest_ = &document_.root;
@@ -136,14 +144,15 @@ Result<JsonDocument> parse_json_document(std::string_view text) {
   JsonTreeBuilder builder(cursor, document);
   const bool is_parsed = json::sax_parse(cursor.begin(), JsonCursor::end(), &builder);
   if (cursor.is_over_limit()) {
-    return invalid("the request's JSON has more than {} bytes beside its data", most_request_json_bytes);
+    return invalid("the request's JSON has more than {} bytes beside its data",
+                   most_request_json_bytes);
   }
   // The parser takes a zero byte for the end of the text.
   if (!is_parsed || cursor.consumed().ends_with('\0')) {
     const std::string_view read = cursor.consumed();
     return invalid("the request's JSON, at line {}, column {}: {}",
                    std::ranges::count(read, '\n') + 1, read.size() - (read.rfind('\n') + 1),
-                   is_parsed ? "bytes follow its end" : builder.fault());
+                   is_parsed ? trailing_bytes_fault : builder.fault());
   }
   if (!document.root.is_object()) {
     return wrong_json("the request", document.root, "an object");
