@@ -7,7 +7,7 @@
 
 namespace cuactor::detail::serving::http1 {
 
-/// The bytes that all of a server's bodies and unsent answers may take. Thread-safe.
+/// An amount that many requests share, such as the bytes of all bodies and answers. Thread-safe.
 class Budget {
  public:
   explicit Budget(std::size_t most) : most_(most) {}

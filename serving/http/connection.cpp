@@ -70,9 +70,6 @@ bool Connection::receive() {
   switch (outcome) {
     case Transfer::Outcome::moved:
       input_.append(room.data(), bytes);
-      if (is_in_body) {
-        pace_.note(bytes, reader_->body ? reader_->body->bytes.size() : 0);
-      }
       return true;
     case Transfer::Outcome::needs_readable:
     case Transfer::Outcome::needs_writable:

@@ -1,6 +1,7 @@
 // The course of one request on a connection. connection.cpp moves its bytes.
 
-#include <fmt/format.h>
+#include <cstdint>
+#include <utility>
 
 #include <cuactor/serving/http/connection.hpp>
 
@@ -29,12 +30,16 @@ bool Connection::begin_request() {
 
 bool Connection::parse() {
   const bool had_head = reader_->has_head();
+  const std::uint64_t before = reader_->body_bytes();
   std::string_view unused = input_;
   Refusal refusal = reader_->read(unused);
+  if (const std::uint64_t after = reader_->body_bytes(); after > before) {
+    pace_.note(after - before, reader_->body ? after : 0);
+  }
   input_.erase(0, input_.size() - unused.size());
   framing_ = {.is_head = reader_->head.is_head, .keeps_alive = reader_->head.keeps_alive};
   if (refusal) {
-    answer(std::move(*refusal), false);
+    answer(commons_->dispatcher.noted(std::move(*refusal)), false);
   } else if (!had_head && reader_->has_head()) {
     consider_head();
   } else if (!reader_->is_done()) {
@@ -49,32 +54,30 @@ bool Connection::parse() {
 }
 
 void Connection::consider_head() {
-  const http::ServerOptions& options = commons_->options;
+  const Dispatcher& dispatcher = commons_->dispatcher;
   if (is_surplus_) {
-    answer(http::error_response(503, fmt::format("the server is overloaded: it has {} connections",
-                                                 options.most_connections)),
+    answer(dispatcher.noted(
+               http::error_response(503, "the server is overloaded: all its connections are busy")),
            false);
     return;
   }
   disconnected_ = {};
   reader_->head.request.disconnected = disconnected_.get_token();
   const std::optional<std::uint64_t> declared = reader_->bytes_to_come();
-  if (Refusal refusal = commons_->dispatcher.admit(reader_->head.request)) {
+  Refusal refusal = dispatcher.admit(reader_->head.request);
+  if (!refusal && !reader_->is_done()) {
+    refusal = dispatcher.check_room(declared.value_or(1));
+  }
+  if (refusal) {
     refuse(std::move(*refusal));
-  } else if (declared.value_or(0) > options.most_body_bytes) {
-    refuse(body_too_large(options.most_body_bytes));
-  } else if (!reader_->is_done() &&
-             !commons_->dispatcher.budget()->has_room_for(declared.value_or(1))) {
-    refuse(budget_is_spent());
+    return;
+  }
+  reader_->body.emplace(dispatcher.budget(), declared.value_or(commons_->options.most_body_bytes));
+  if (reader_->head.expects_continue && !reader_->is_done()) {
+    output_.front = "HTTP/1.1 100 Continue\r\n\r\n";
+    enter(Phase::writing);
   } else {
-    reader_->body.emplace(commons_->dispatcher.budget(),
-                          declared.value_or(options.most_body_bytes));
-    if (reader_->head.expects_continue && !reader_->is_done()) {
-      output_.front = "HTTP/1.1 100 Continue\r\n\r\n";
-      enter(Phase::writing);
-    } else {
-      enter(Phase::reading);
-    }
+    enter(Phase::reading);
   }
 }
 
@@ -121,7 +124,7 @@ void Connection::answer(http::Response response, bool may_keep_alive) {
   if (size <= small_answer_bytes || commons_->dispatcher.budget()->is_unused()) {
     output_share_.grow(size);
   } else if (!output_share_.try_grow(size)) {
-    response = budget_is_spent();
+    response = commons_->dispatcher.noted(budget_is_spent());
   }
   const bool has_next = !reader_ && (!input_.empty() || transport_.has_partial_input());
   const bool is_last = (commons_->is_draining || has_input_ended_) && !has_next;

@@ -13,6 +13,10 @@ http::Response handler_threw() {
   return http::error_response(500, "the handler failed: " + current_exception_as_error().message);
 }
 
+http::Response too_many_requests() {
+  return http::error_response(503, "the server is overloaded: too many requests are waiting");
+}
+
 }  // namespace
 
 /// What the copies of one `Reply` share. It holds nothing of the server, which may go first.
@@ -34,6 +38,7 @@ class Dispatcher::Exchange {
       return;
     }
     share = {};
+    place = {};
     if (const auto loop = loop_.lock()) {
       asio::post(*loop, [deliver = std::move(deliver_), response = std::move(response)]() mutable {
         deliver(std::move(response));
@@ -43,6 +48,7 @@ class Dispatcher::Exchange {
 
   /// The body counts until the answer, since the handler holds it or what it has made of it.
   Share share;
+  Share place;
 
  private:
   std::weak_ptr<asio::io_context> loop_;
@@ -55,6 +61,7 @@ Dispatcher::Dispatcher(http::Handlers handlers, const std::shared_ptr<asio::io_c
     : handlers_(std::move(handlers)),
       loop_(loop),
       budget_(std::make_shared<Budget>(options.most_buffered_bytes)),
+      places_(std::make_shared<Budget>(options.most_requests)),
       most_body_bytes_(options.most_body_bytes) {}
 
 Dispatcher::~Dispatcher() {
@@ -84,11 +91,35 @@ Refusal Dispatcher::admit(const http::Request& request) const {
   }
 }
 
+Refusal Dispatcher::check_room(std::uint64_t body_bytes) const {
+  if (body_bytes > most_body_bytes_) {
+    return body_too_large(most_body_bytes_);
+  }
+  if (!budget_->has_room_for(body_bytes)) {
+    return noted(budget_is_spent());
+  }
+  return places_->has_room_for(1) ? Refusal() : noted(too_many_requests());
+}
+
+http::Response Dispatcher::noted(http::Response refusal) const try {
+  if (refusal.status == 503 && handlers_.on_overload) {
+    handlers_.on_overload();
+  }
+  return refusal;
+} catch (...) {
+  return handler_threw();
+}
+
 void Dispatcher::dispatch(Head head, Body body, std::function<void(http::Response)> deliver) {
   auto exchange = std::make_shared<Exchange>(loop_, std::move(deliver), std::move(body.share));
   head.request.body = std::move(body.bytes);
   if (head.request.body.empty()) {
     handle(std::move(head), exchange);
+    return;
+  }
+  exchange->place = Share(places_);
+  if (!exchange->place.try_grow(1)) {
+    exchange->answer(noted(too_many_requests()));
     return;
   }
   asio::post(queue_, [this, head = std::move(head), exchange = std::move(exchange)]() mutable {
@@ -102,7 +133,7 @@ void Dispatcher::handle(Head head, const std::shared_ptr<Exchange>& exchange) co
       Body inflated(budget_, most_body_bytes_);
       if (Refusal refusal = inflate_into(inflated, head.request.body)) {
         inflated.share = {};
-        exchange->answer(std::move(*refusal));
+        exchange->answer(noted(std::move(*refusal)));
         return;
       }
       head.request.body.swap(inflated.bytes);

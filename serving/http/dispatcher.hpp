@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <thread>
@@ -28,6 +29,10 @@ class Dispatcher {
   [[nodiscard]] const std::shared_ptr<Budget>& budget() const { return budget_; }
 
   [[nodiscard]] Refusal admit(const http::Request& request) const;
+  /// Whether a request may begin to send a body of this size.
+  [[nodiscard]] Refusal check_room(std::uint64_t body_bytes) const;
+  /// Passes on one of the server's own refusals, and tells the application of a 503.
+  [[nodiscard]] http::Response noted(http::Response refusal) const;
   /// Handles a request with a body on one of the threads, and any other at once. `deliver` is
   /// called later, on the event loop, unless that has ended.
   void dispatch(Head head, Body body, std::function<void(http::Response)> deliver);
@@ -39,6 +44,8 @@ class Dispatcher {
   http::Handlers handlers_;
   std::weak_ptr<asio::io_context> loop_;
   std::shared_ptr<Budget> budget_;
+  /// Counts requests, not bytes.
+  std::shared_ptr<Budget> places_;
   std::size_t most_body_bytes_;
   asio::io_context queue_;
   std::vector<std::jthread> threads_;

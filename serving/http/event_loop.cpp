@@ -20,7 +20,7 @@ constexpr std::size_t most_surplus = 64;
 
 bool has_waiting_client(int listener) {
   pollfd asked{.fd = listener, .events = POLLIN};
-  return poll(&asked, 1, 0) > 0;
+  return poll(&asked, 1, 0) != 0;
 }
 
 /// Takes the descriptor, and closes it if the event loop cannot watch it.

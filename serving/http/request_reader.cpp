@@ -160,6 +160,7 @@ Refusal RequestReader::read_body(std::string_view& input) {
       return malformed(error.message());
     }
     const std::string_view piece = std::exchange(parser_->get().body(), {});
+    body_bytes_ += piece.size();
     if (Refusal refusal = body && !piece.empty() ? body->append(piece) : Refusal()) {
       return refusal;
     }

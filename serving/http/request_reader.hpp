@@ -37,6 +37,8 @@ class RequestReader {
 
   [[nodiscard]] bool has_head() const;
   [[nodiscard]] bool is_done() const;
+  /// How much of the body has come, without the lines around its chunks.
+  [[nodiscard]] std::uint64_t body_bytes() const { return body_bytes_; }
   /// How much of the body is yet to come, once there is a head. Nothing if chunks are.
   [[nodiscard]] std::optional<std::uint64_t> bytes_to_come() const;
 
@@ -51,6 +53,7 @@ class RequestReader {
   struct Parser;
   std::unique_ptr<Parser> parser_;
   std::size_t head_bytes_ = 0;
+  std::uint64_t body_bytes_ = 0;
 };
 
 }  // namespace cuactor::detail::serving::http1

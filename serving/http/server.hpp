@@ -53,6 +53,8 @@ struct Handlers {
   /// A request with a body is handled on a thread that may take a while to parse it, and one
   /// without must be handled briefly. Neither may wait for other work: keep the `Reply` instead.
   std::function<void(Request, Reply)> handle{};
+  /// Told each time the server itself answers 503 for one of its limits. It must be brief.
+  std::function<void()> on_overload{};
 };
 
 /// The body {"error":"..."}, which the server's own refusals have too.
@@ -75,6 +77,8 @@ struct ServerOptions {
   std::chrono::milliseconds idle_limit = std::chrono::seconds(60);
   /// How many requests with a body are handled at once. Zero for the number of cores, up to 16.
   std::size_t threads = 0;
+  /// How many requests with a whole body may be waiting for a thread or an answer. More get 503.
+  std::size_t most_requests = 4096;
 };
 
 /// Thread-safe, and cheap to copy. It shuts down when the last copy is dropped.
