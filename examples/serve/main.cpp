@@ -4,9 +4,11 @@
 #include <atomic>
 #include <chrono>
 #include <cmath>
+#include <csignal>
 #include <cstdlib>
 #include <iostream>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,12 +17,13 @@
 #include <nlohmann/json.hpp>
 
 #include <cuactor/cuactor.hpp>
+#include <cuactor/serving.hpp>
 
+#include "bounded_decoder.hpp"
 #include "common/open_device.hpp"
 #include "files/folder.hpp"
 #include "files/labels.hpp"
 #include "lasting_network.hpp"
-#include "listener.hpp"
 
 namespace serve {
 namespace {
@@ -41,69 +44,100 @@ struct Options {
   int timeout_ms = 30'000;
 };
 
-void reply(httplib::Response& response, int status, const Json& body) {
-  response.status = status;
-  response.set_content(body.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n',
-                       "application/json");
+using Model = std::shared_ptr<const classify::Model>;
+
+http::Response json_response(int status, const Json& body) {
+  return {status,
+          {{"Content-Type", "application/json"}},
+          body.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n'};
 }
 
-void refuse(httplib::Response& response, int status, const std::string& reason) {
-  if (status == 503) {
-    response.set_header("Retry-After", "1");
+http::Response refusal(int status, const std::string& reason) {
+  return json_response(status, {{"error", reason}});
+}
+
+/// Refuses what it can before the body is read.
+std::optional<http::Response> admit(const http::Request& request) {
+  if (request.method == "GET" && (request.path == "/healthz" || request.path == "/metrics")) {
+    return std::nullopt;
   }
-  reply(response, status, {{"error", reason}});
+  if (request.method != "POST" || request.path != "/classify") {
+    return refusal(404, "there are POST /classify, GET /healthz and GET /metrics");
+  }
+  if (request.header("Content-Type").value_or("").starts_with("multipart/form-data")) {
+    return refusal(400, "send the image itself as the body, not a form");
+  }
+  return std::nullopt;
+}
+
+http::Response best_labels(const Model& model, const Result<std::vector<float>>& shares) {
+  if (!shares) {  // The deadline passed, the client left, or the worker died under the batch.
+    return refusal(503, shares.error().message);
+  }
+  if (std::ranges::any_of(*shares, [](float share) { return std::isnan(share); })) {
+    return refusal(500, "the model's values overflow f16");
+  }
+  Json best = Json::array();
+  for (const std::size_t index : classify::best_of(*shares, 5)) {
+    best.push_back({{"label", model->labels[index]}, {"probability", (*shares)[index]}});
+  }
+  return json_response(200, {{"labels", best}});
 }
 
 class Service {
  public:
-  Service(const Options& options, const classify::Model& model, const Device& gpu)
-      : options_(options), model_(&model), gpu_(gpu), network_(gpu, model), batcher_(start()) {}
+  Service(const Options& options, const Model& model, const Device& gpu)
+      : options_(options),
+        model_(model),
+        gpu_(gpu),
+        decoder_(options.max_pixels),
+        network_(gpu, *model),
+        batcher_(start()) {}
 
-  void classify(const httplib::Request& request, httplib::Response& response,
-                const httplib::ContentReader& reader) {
-    // Counted before the body is read, since decoding takes more time and memory than the GPU does.
-    const bool is_admitted = ++requests_ <= options_.max_requests;
-    const std::shared_ptr<void> leaving(nullptr, [this](void* /*none*/) { --requests_; });
-    if (request.is_multipart_form_data()) {
-      return refuse(response, 400, "send the image itself as the body, not a form");
-    }
-    std::string bytes;
-    const Body body = read_body(reader, is_admitted ? options_.max_bytes : 0, bytes);
-    if (!is_admitted) {
-      ++overloaded_;
-      return refuse(response, 503, "the server is overloaded");
-    }
-    if (body == Body::too_large) {
-      return refuse(response, 413, fmt::format("the body is over {} bytes", options_.max_bytes));
-    }
-    if (body == Body::broken) {
-      return refuse(response, 400, "the body could not be read");
-    }
-    try {
-      answer(response, model_->preprocessor.square(
-                           classify::decode_image(bytes, "the image", options_.max_pixels)));
-    } catch (const classify::TooManyPixels& error) {
-      refuse(response, 413, error.what());
-    } catch (const classify::InputError& error) {
-      refuse(response, 400, error.what());
-    }
+  http::Handlers handlers() {
+    return {.admit = admit,
+            .handle =
+                [this](const http::Request& request, const http::Reply& reply) {
+                  if (request.path == "/classify") {
+                    classify(request, reply);
+                  } else {
+                    reply(request.path == "/healthz" ? health() : metrics());
+                  }
+                },
+            .on_overload = [this] { ++overloaded_; }};
   }
 
-  void health(httplib::Response& response) const {
+ private:
+  /// Returns once the image is decoded. No thread waits for the device.
+  void classify(const http::Request& request, const http::Reply& reply) try {
+    const classify::Image square = decoder_.square(request.body, model_->preprocessor);
+    const auto deadline =
+        std::chrono::steady_clock::now() + std::chrono::milliseconds(options_.timeout_ms);
+    batcher_
+        .send(model_->preprocessor.normalize(square),
+              {.deadline = deadline, .stop = request.disconnected})
+        .then([model = model_, reply](const auto& shares) { reply(best_labels(model, shares)); });
+  } catch (const classify::TooManyPixels& error) {
+    reply(refusal(413, error.what()));
+  } catch (const classify::InputError& error) {
+    reply(refusal(400, error.what()));
+  }
+
+  [[nodiscard]] http::Response health() const {
     const Health now = gpu_.health();
     Json batchers = Json::array();
     for (const UnreadyBatcher& batcher : now.unready_batchers) {
       batchers.push_back({{"name", batcher.name},
                           {"error", batcher.error ? Json(batcher.error->message) : Json()}});
     }
-    reply(response, now.state == DeviceState::ready && !now.hook_error ? 200 : 503,
-          {{"state", to_string(now.state)},
-           {"generation", now.generation},
-           {"worker_process", now.worker_process},
-           {"unready_batchers", batchers}});
+    return json_response(now.state == DeviceState::ready && !now.hook_error ? 200 : 503,
+                         {{"state", to_string(now.state)},
+                          {"generation", now.generation},
+                          {"worker_process", now.worker_process},
+                          {"unready_batchers", batchers}});
   }
 
-  void metrics(httplib::Response& response) const {
+  [[nodiscard]] http::Response metrics() const {
     std::string text = prometheus_text(gpu_);
     const auto add = [&](const char* name, const char* type, const char* help,
                          std::uint64_t value) {
@@ -114,10 +148,9 @@ class Service {
     add("serve_images_total", "counter", "Images in those batches.", counted.inputs);
     add("serve_images_pending", "gauge", "Images in the batcher.", counted.load.requests);
     add("serve_overloaded_total", "counter", "Requests over --max-requests.", overloaded_);
-    response.set_content(text, "text/plain; version=0.0.4");
+    return {200, {{"Content-Type", "text/plain; version=0.0.4"}}, text};
   }
 
- private:
   /// The batcher calls the function for each batch size, and again after each restart.
   [[nodiscard]] Batcher<float> start() const {
     const auto side = static_cast<std::int64_t>(model_->preprocessor.size);
@@ -125,7 +158,6 @@ class Service {
                                  {.input_shape = {3, side, side},
                                   .max_batch = options_.max_batch,
                                   .max_delay = std::chrono::milliseconds(options_.max_delay_ms),
-                                  .queue = {.requests = options_.max_requests},
                                   .name = "classify"},
                                  [this](const Recorder& to, const Tensor<float>& images) {
                                    return network_->probabilities(to, images);
@@ -133,62 +165,47 @@ class Service {
         .value();
   }
 
-  void answer(httplib::Response& response, const classify::Image& square) const {
-    const auto deadline =
-        std::chrono::steady_clock::now() + std::chrono::milliseconds(options_.timeout_ms);
-    const Result<std::vector<float>> shares =
-        batcher_.send(model_->preprocessor.normalize(square), {.deadline = deadline}).get();
-    if (!shares) {  // The deadline passed, or the worker died under the batch.
-      return refuse(response, 503, shares.error().message);
-    }
-    if (std::ranges::any_of(*shares, [](float share) { return std::isnan(share); })) {
-      return refuse(response, 500, "the model's values overflow f16");
-    }
-    Json best = Json::array();
-    for (const std::size_t index : classify::best_of(*shares, 5)) {
-      best.push_back({{"label", model_->labels[index]}, {"probability", (*shares)[index]}});
-    }
-    reply(response, 200, {{"labels", best}});
-  }
-
   Options options_;
-  const classify::Model* model_;
+  Model model_;
   Device gpu_;
+  BoundedDecoder decoder_;
   classify::LastingNetwork<Half> network_;
   Batcher<float> batcher_;
-  std::atomic<std::size_t> requests_{0};
   std::atomic<std::uint64_t> overloaded_{0};
 };
 
 void run(const Options& options) {
-  const auto model = classify::Model::read(classify::find_classifier(options.model));
-  // The spare threads answer /healthz and /metrics, and turn requests away.
-  Listener listener(options.host, options.port, options.max_requests + 16);
+  const Model model = std::make_shared<classify::Model>(
+      classify::Model::read(classify::find_classifier(options.model)));
+  // Before any thread starts, since threads inherit which signals are blocked.
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+
   Runtime runtime;
   const Device gpu = examples::open_device(
       runtime, options.backend,
       {.isolated = true, .isolation = {.standby = true}, .observing = {.metrics = true}});
   Service service(options, model, gpu);
+  // Room for one body more, since a compressed one is held while it is inflated.
+  const std::size_t body_bytes = (options.max_requests + 1) * options.max_bytes;
+  const http::ServerOptions limits{
+      .host = options.host,
+      .port = options.port,
+      .most_body_bytes = options.max_bytes,
+      .most_buffered_bytes = std::max(body_bytes, std::size_t{64} << 20U),
+      .most_requests = options.max_requests};
+  const http::Server server = http::Server::start(limits, service.handlers()).value();
+  const bool is_ipv6 = options.host.find(':') != std::string::npos && options.host[0] != '[';
+  std::cout << "listening on http://" << (is_ipv6 ? '[' + options.host + ']' : options.host) << ':'
+            << server.port() << '\n'
+            << std::flush;
 
-  // httplib would read any other request's body into memory, whatever its size.
-  listener.http.set_pre_routing_handler([&](const auto& request, auto& response) {
-    const bool is_get = request.method == "GET" || request.method == "HEAD";
-    if (request.method == "POST" && request.path == "/classify") {
-      return httplib::Server::HandlerResponse::Unhandled;
-    }
-    if (is_get && request.path == "/healthz") {
-      service.health(response);
-    } else if (is_get && request.path == "/metrics") {
-      service.metrics(response);
-    } else {
-      refuse(response, 404, "there are POST /classify, GET /healthz and GET /metrics");
-    }
-    return httplib::Server::HandlerResponse::Handled;
-  });
-  listener.http.Post("/classify", [&](const auto& request, auto& response, const auto& reader) {
-    service.classify(request, response, reader);
-  });
-  listener.run();
+  int received = 0;
+  sigwait(&signals, &received);
+  server.shutdown(std::chrono::milliseconds(options.timeout_ms) + std::chrono::seconds(30));
 }
 
 }  // namespace

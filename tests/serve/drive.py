@@ -9,6 +9,7 @@ import json
 import os
 import re
 import signal
+import socket
 import struct
 import subprocess
 import sys
@@ -51,10 +52,10 @@ def wait_until(condition):
 
 
 class Server:
-    def __init__(self, *options):
-        limits = f"--max-requests={MAX_REQUESTS} --max-bytes={MAX_BYTES} --max-pixels={MAX_PIXELS}"
+    def __init__(self, max_bytes=MAX_BYTES, max_pixels=MAX_PIXELS):
+        limits = f"--max-requests={MAX_REQUESTS} --max-bytes={max_bytes} --max-pixels={max_pixels}"
         self.process = subprocess.Popen(
-            [*COMMAND, "--port=0", "--max-batch=4", *limits.split(), *options],
+            [*COMMAND, "--port=0", "--max-batch=4", *limits.split()],
             stdout=subprocess.PIPE,
             text=True,
         )
@@ -89,6 +90,13 @@ class Server:
 
     def metric(self, name):
         return float(re.search(rf"^{name} (\S+)$", self.request("GET", "/metrics")[1], re.M)[1])
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", self.port), PATIENCE)
+
+    def peak_bytes(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
 
     def is_listening(self):
         try:
@@ -171,6 +179,51 @@ class Serving(unittest.TestCase):
     def test_other_requests_get_404(self):
         for method, path in (("GET", "/"), ("GET", "/classify"), ("POST", "/healthz")):
             self.assert_refused(self.server.request(method, path), 404, "POST /classify")
+
+    def test_a_refusal_reaches_a_client_that_is_still_sending(self):
+        form = {"Content-Type": "multipart/form-data; boundary=x"}
+        for body in (bytes(1 << 20), bytes(20 << 20)):
+            self.assert_refused(self.server.classify(body, form), 400, "not a form")
+            self.assert_refused(self.server.request("POST", "/clasify", body), 404, "/classify")
+
+    def test_silent_and_slow_connections_delay_nobody(self):
+        for number in range(400):
+            connection = self.server.connect()
+            self.addCleanup(connection.close)
+            if number % 4 == 0:
+                connection.sendall(b"POST /classify HTTP/1.1\r\nContent-Length: 9999\r\n\r\nx")
+        began = time.monotonic()
+        self.assertEqual(self.server.health()["state"], "ready")
+        self.assert_right(self.server.classify(IMAGES[1]), 1)
+        self.assertLess(time.monotonic() - began, 15)
+
+    def test_a_client_that_leaves_takes_its_image_out_of_the_queue(self):
+        images = self.server.metric("serve_images_total")
+        worker, first = self.server.hold(IMAGES[:1])
+        self.addCleanup(os.kill, worker, signal.SIGCONT)
+        wait_until(lambda: self.server.metric("serve_images_total") == images + 1)
+        with self.server.connect() as leaving:
+            head = f"POST /classify HTTP/1.1\r\nContent-Length: {len(IMAGES[1])}\r\n\r\n"
+            leaving.sendall(head.encode() + IMAGES[1])
+            wait_until(lambda: self.server.metric("serve_images_pending") == 2)
+        wait_until(lambda: self.server.metric("serve_images_pending") == 1)
+        os.kill(worker, signal.SIGCONT)
+        self.assert_right(first[0].result(), 0)
+        self.assertEqual(self.server.metric("serve_images_total"), images + 1)
+
+    def test_large_images_take_turns_to_be_decoded(self):
+        if re.search(rb"__[at]san_init", Path(PROGRAM).read_bytes()):
+            self.skipTest("a sanitizer keeps memory that is freed")
+        side = 3000
+        server = Server(max_bytes=1 << 20, max_pixels=side * side)
+        self.addCleanup(server.close)
+        image = png(side, side, [9, 9, 9])
+        before = server.peak_bytes()
+        self.assertEqual(server.classify(image)[0], 200)
+        one = server.peak_bytes() - before
+        answers = server.pool.map(server.classify, [image] * MAX_REQUESTS)
+        self.assertEqual([status for status, _ in answers], [200] * MAX_REQUESTS)
+        self.assertLess(server.peak_bytes() - before, 3 * one)
 
     def test_health_and_metrics_answer(self):
         status, health = self.server.request("GET", "/healthz")
