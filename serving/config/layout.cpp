@@ -168,8 +168,8 @@ std::optional<ModelLayout> layout_of_folder(const fs::path& folder, std::string 
       }
     }
   }
-  const bool has_sign = !model.versions.empty() || !model.warnings.empty() || model.settings_file ||
-                        model.triton_config;
+  const bool has_sign = !model.versions.empty() || model.settings_file || model.triton_config ||
+                        path_if_present(folder / "0" / usual_model_file);
   return has_sign ? std::optional(model) : std::nullopt;
 }
 

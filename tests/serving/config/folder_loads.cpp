@@ -1,0 +1,48 @@
+#include <string>
+#include <vector>
+
+#include "serving/config/stored_models.hpp"
+#include "serving/test_models.hpp"
+
+namespace cuactor::test::folder_loads_tests {
+namespace {
+
+std::string ready_versions(const Repository& repository) {
+  std::string text;
+  for (const ModelStatus& model : repository.list()) {
+    text += model.state == ModelState::ready ? std::to_string(model.version) : "";
+  }
+  return text;
+}
+
+TEST_CASE("A load from the folders serves the chosen versions alone, or else keeps the old ones") {
+  const Repository repository = Repository::start({.device = {.backend = Backend::mock}}).value();
+  const ModelTree tree;
+  for (const char* version : {"1", "2", "3"}) {
+    tree.add(std::string("m/") + version + "/model.onnx", scaling_model(2).encoded());
+  }
+  const auto load_with = [&](const std::string& settings) {
+    tree.add("m/cuactor.toml", settings);
+    return tree.folders().load(repository, "m").get().has_value();
+  };
+
+  CHECK_FALSE(load_with("mistake"));
+  CHECK(repository.status({"m"})->state == ModelState::failed);
+  CHECK(load_with("versions = [1, 2]"));
+  CHECK(ready_versions(repository) == "12");
+  CHECK(repository.list().size() == 2);
+  CHECK(load_with("versions = [2, 3]"));
+  CHECK(ready_versions(repository) == "23");
+
+  tree.add("m/4/model.onnx", "damaged");
+  for (const char* settings : {"mistake", "", "versions = [3, 4]"}) {
+    CHECK_FALSE(load_with(settings));
+    CHECK(ready_versions(repository) == "23");
+  }
+  CHECK(load_with("versions = [1]"));
+  CHECK(repository.list().size() == 1);
+  CHECK(tree.folders().load(repository, "other").get().error().code == ErrorCode::not_found);
+}
+
+}  // namespace
+}  // namespace cuactor::test::folder_loads_tests
