@@ -110,7 +110,10 @@ add_subdirectory(tools/run)
 if(with_serving)
   add_subdirectory(serving)
   add_subdirectory(serve)
-  add_subdirectory(tools/serve)
+  # ThreadSanitizer cannot see the locks of Debian's gRPC.
+  if(NOT CUACTOR_SANITIZE STREQUAL "thread")
+    add_subdirectory(tools/serve)
+  endif()
 endif()
 add_subdirectory(train)
 

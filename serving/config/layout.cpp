@@ -241,7 +241,7 @@ Result<std::vector<ModelLayout>> find_layouts(const std::vector<std::filesystem:
   for (ModelLayout& model : models) {
     if (std::string shown = printable_name(model.name); shown != model.name) {
       model.name = std::move(shown);
-      model.error = invalid("a name must be UTF-8, of up to 128 bytes and no control characters");
+      model.error = invalid("a name must be UTF-8, and short, with no control characters");
     }
   }
   std::ranges::sort(models, {}, &ModelLayout::name);

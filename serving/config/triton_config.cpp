@@ -101,7 +101,7 @@ class TritonConfigReader {
     }
     const auto check = [&](std::string_view path, const std::string& value,
                            std::string_view onnx) -> Result<void> {
-      if (value.empty() || value == onnx || value == "cuactor") {
+      if (value.empty() || value == onnx || value.starts_with("cuactor")) {
         return {};
       }
       return mistake(path,

@@ -115,7 +115,7 @@ void reload(const cuactor::ModelFolders& folders, Loader& loader, Signals& signa
     complain("cannot reload: " + models.error().message);
     return;
   }
-  loader.begin(*models, signals);
+  loader.begin(*models);
   const std::size_t failures = loader.finish(signals);
   if (!signals.asks_to_stop()) {
     say(failures == 0 ? "reloaded" : fmt::format("reloaded, but {} failed", failures));
@@ -134,7 +134,7 @@ void execute(Options options) {
 
   const Repository repository = start_repository(options);
   Loader loader(repository, serving.folders);
-  loader.begin(models, signals);
+  loader.begin(models);
   const cuactor::Server server = cuactor::Server::start(repository, serving).value();
   say_addresses(server, serving.tls.has_value());
 

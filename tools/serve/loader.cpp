@@ -1,23 +1,19 @@
 #include <chrono>
 
-#include <fmt/format.h>
-
 #include "loader.hpp"
 #include "report.hpp"
 
 namespace serve {
 
-void Loader::begin(const std::vector<cuactor::StoredModel>& models, Signals& signals) {
+void Loader::begin(const std::vector<cuactor::StoredModel>& models) {
   for (const cuactor::StoredModel& model : models) {
     if (revisions_[model.name] != model.revision) {
-      loads_.push_back({model.name, model.revision, folders_.load(repository_, model)});
+      const bool is_newcomer = has_begun_ && !repository_.status({model.name});
+      loads_.push_back(
+          {model.name, model.revision, is_newcomer, folders_.load(repository_, model)});
     }
   }
-  for (const Load& load : loads_) {
-    while (!load.done.ready() && !repository_.status({load.name}) && !signals.asks_to_stop()) {
-      signals.wait_for(std::chrono::milliseconds(1));
-    }
-  }
+  has_begun_ = true;
 }
 
 std::size_t Loader::finish(Signals& signals) {
@@ -32,7 +28,11 @@ std::size_t Loader::finish(Signals& signals) {
     } else {
       ++failures;
       revisions_.erase(load.name);
-      complain(fmt::format("cannot load {}: {}", load.name, loaded.error().message));
+      complain("cannot load " + loaded.error().message);  // It begins with the model's name.
+      if (load.is_newcomer) {
+        // Listed as failed, it would keep a server that was ready from being so again.
+        static_cast<void>(repository_.unload({load.name}).get());
+      }
     }
     return true;
   };

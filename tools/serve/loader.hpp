@@ -19,8 +19,8 @@ class Loader {
   Loader(const cuactor::Repository& repository, cuactor::ModelFolders folders)
       : repository_(repository), folders_(std::move(folders)) {}
 
-  /// Returns once the repository lists them, so that a server counts as not ready from its start.
-  void begin(const std::vector<cuactor::StoredModel>& models, Signals& signals);
+  /// The repository lists them on return, so a server that starts next is not ready too early.
+  void begin(const std::vector<cuactor::StoredModel>& models);
   /// Waits for those that have begun, unless a signal asks to stop. Gives the number that failed.
   std::size_t finish(Signals& signals);
 
@@ -28,11 +28,14 @@ class Loader {
   struct Load {
     std::string name{};
     std::string revision{};
+    /// It came into the folders after the start.
+    bool is_newcomer = false;
     cuactor::Future<void> done{};
   };
 
   cuactor::Repository repository_;
   cuactor::ModelFolders folders_;
+  bool has_begun_ = false;
   std::vector<Load> loads_;
   /// By name.
   std::map<std::string, std::string> revisions_;

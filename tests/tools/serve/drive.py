@@ -366,7 +366,8 @@ class Signals(Case):
         self.assertEqual([server.factor(name) for name in ("a", "a/versions/1", "b")], [2, 404, 3])
         write("models/a/3/model.onnx", "no model")
         write("models/b/1/model.onnx", 4)
-        self.assertEqual(reload(), ["model b, version 1", "reloaded, but 1 failed"])
+        write("models/c/1/model.onnx", "no model")
+        self.assertEqual(reload(), ["model b, version 1", "reloaded, but 2 failed"])
         self.assertEqual([server.factor(name) for name in "ab"], [2, 4])
         self.assertTrue(server.is_ready())
 
