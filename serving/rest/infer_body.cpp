@@ -201,9 +201,8 @@ Result<void> read_request_options(const json& root, RestInferRequest& parsed) {
 
 Result<std::size_t> parse_json_length(std::string_view header, std::size_t body_bytes) {
   std::size_t length = 0;
-  const char* end = header.data() + header.size();
-  const auto [rest, error] = std::from_chars(header.data(), end, length);
-  if (error != std::errc() || rest != end || length > body_bytes) {
+  const auto [rest, error] = std::from_chars(header.data(), header.data() + header.size(), length);
+  if (error != std::errc() || rest != header.data() + header.size() || length > body_bytes) {
     return invalid("{} is \"{}\", but must be a number from 0 to the body's {} bytes",
                    json_length_header, printable(header), body_bytes);
   }

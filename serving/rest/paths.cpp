@@ -90,8 +90,8 @@ Result<void> percent_decode(std::string_view text, std::string& decoded) {
     auto byte = static_cast<unsigned char>(text[at]);
     if (byte == '%') {
       const std::string_view digits = text.substr(at + 1, 2);
-      const char* end = digits.data() + digits.size();
-      if (digits.size() != 2 || std::from_chars(digits.data(), end, byte, 16).ptr != end) {
+      const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), byte, 16).ptr;
+      if (end - digits.data() != 2) {
         return invalid("in the path's \"{}\", a % is not followed by two hexadecimal digits",
                        printable(text));
       }
