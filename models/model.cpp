@@ -1,10 +1,11 @@
 #include <functional>
 
 #include <cuactor/messages/queue/background.hpp>
+#include <cuactor/models/batching/model_batcher.hpp>
+#include <cuactor/models/batching/warm_up.hpp>
 #include <cuactor/models/model.hpp>
 #include <cuactor/models/onnx/reader.hpp>
 #include <cuactor/models/run/inputs.hpp>
-#include <cuactor/models/run/run.hpp>
 
 namespace cuactor {
 namespace detail::ir {
@@ -12,14 +13,11 @@ namespace {
 
 /// Starts a run on the inputs that `check` gives, and answers with what `pick` takes of its result.
 template <class T>
-Future<T> start_run(const std::shared_ptr<Session>& session, Goal goal, const SendOptions& options,
+Future<T> start_run(ModelBatcher& batcher, Goal goal, const SendOptions& options,
                     const std::function<RunValues()>& check, Result<T> (*pick)(RunResult&)) {
+  const std::shared_ptr<Session>& session = batcher.session();
   Result<RunValues> inputs = guarded([&]() -> Result<RunValues> {
-    CUACTOR_TRY(session->status());
-    // A hook's requests overtake those of other runs, which hold its place and its constants.
-    if (session->is_called_by_hook()) {
-      return invalid("a restart hook cannot run a model; warm it up from Device::watch_health");
-    }
+    CUACTOR_TRY(batcher.check_caller());
     return check();
   });
   if (!inputs) {
@@ -28,11 +26,16 @@ Future<T> start_run(const std::shared_ptr<Session>& session, Goal goal, const Se
   // Not the stream's strand, so that one caller's slow continuation delays no other caller.
   auto promise = std::make_shared<Promise<T>>(session->make_strand());
   Future<T> future = Futures::of(*promise);
-  Run::submit(session, goal, std::move(*inputs), options,
-              [promise = std::move(promise), pick](Result<RunResult> result) {
-                promise->settle(result ? pick(*result) : result.error());
-              });
+  batcher.submit(
+      goal, std::move(*inputs), options,
+      [promise = std::move(promise), pick, name = session->file().name](Result<RunResult> result) {
+        promise->settle(result ? pick(*result) : within(name, result.error()));
+      });
   return future;
+}
+
+RunValues checked_for(const ModelBatcher& batcher, const std::vector<ModelInput>& inputs) {
+  return checked_inputs(batcher.session()->file(), batcher.session()->stream(), inputs);
 }
 
 }  // namespace
@@ -62,29 +65,31 @@ Future<Model> Model::load(const Stream& stream, SharedBytes bytes, ModelOptions 
 }
 
 const std::vector<TensorInfo>& Model::inputs() const {
-  return session_->file().inputs;
+  return batcher_->session()->file().inputs;
 }
 
 const std::vector<TensorInfo>& Model::outputs() const {
-  return session_->file().outputs;
+  return batcher_->session()->file().outputs;
 }
 
 std::optional<std::string> Model::why_not_batched() const {
-  return "it has no batcher";
+  return batcher_->why_not_batched();
 }
 
 ModelStatistics Model::statistics() const {
-  return {};
+  return batcher_->statistics();
 }
 
 Future<void> Model::warm_up(std::vector<InputShape> shapes) const {
-  return shapes.empty() ? detail::Futures::settled<void>({}) : prepare(std::move(shapes));
+  // On the mock a real model takes seconds for each batch, and a graph saves little.
+  const bool is_thorough = batcher_->session()->device().options().backend != Backend::mock;
+  return detail::ir::warm_up(batcher_, std::move(shapes), is_thorough);
 }
 
 Future<ModelOutputs> Model::run(std::vector<ModelInput> inputs, const SendOptions& options) const {
   return detail::ir::start_run<ModelOutputs>(
-      session_, detail::ir::Goal::host_outputs, options,
-      [&] { return checked_inputs(session_->file(), session_->stream(), inputs); },
+      *batcher_, detail::ir::Goal::host_outputs, options,
+      [&] { return detail::ir::checked_for(*batcher_, inputs); },
       [](detail::ir::RunResult& result) {
         return Result<ModelOutputs>(std::move(result.on_host));
       });
@@ -93,8 +98,8 @@ Future<ModelOutputs> Model::run(std::vector<ModelInput> inputs, const SendOption
 Future<DeviceOutputs> Model::run_on_device(std::vector<ModelInput> inputs,
                                            const SendOptions& options) const {
   return detail::ir::start_run<DeviceOutputs>(
-      session_, detail::ir::Goal::device_outputs, options,
-      [&] { return checked_inputs(session_->file(), session_->stream(), inputs); },
+      *batcher_, detail::ir::Goal::device_outputs, options,
+      [&] { return detail::ir::checked_for(*batcher_, inputs); },
       [](detail::ir::RunResult& result) {
         return Result<DeviceOutputs>(std::move(result.on_device));
       });
@@ -102,15 +107,15 @@ Future<DeviceOutputs> Model::run_on_device(std::vector<ModelInput> inputs,
 
 Future<void> Model::prepare(std::vector<InputShape> shapes) const {
   return detail::ir::start_run<void>(
-      session_, detail::ir::Goal::preparation, {},
-      [&] { return checked_shapes(session_->file(), shapes); },
+      *batcher_, detail::ir::Goal::preparation, {},
+      [&] { return checked_shapes(batcher_->session()->file(), shapes); },
       [](detail::ir::RunResult& /*result*/) { return Result<void>{}; });
 }
 
 Future<std::vector<ModelStep>> Model::profile(std::vector<ModelInput> inputs) const {
   return detail::ir::start_run<std::vector<ModelStep>>(
-      session_, detail::ir::Goal::warm_up, {},
-      [&] { return checked_inputs(session_->file(), session_->stream(), inputs); },
+      *batcher_, detail::ir::Goal::warm_up, {},
+      [&] { return detail::ir::checked_for(*batcher_, inputs); },
       [](detail::ir::RunResult& result) {
         return Result<std::vector<ModelStep>>(std::move(result.steps));
       });
@@ -120,12 +125,14 @@ Future<std::vector<ModelStep>> Model::profile(std::vector<ModelInput> inputs) co
 
 Future<std::vector<ModelStep>> Model::explain(std::vector<InputShape> shapes) const {
   using Steps = Result<std::vector<ModelStep>>;
-  if (const Result<void> open = session_->status(); !open) {
-    return detail::Futures::settled(Steps(detail::within(session_->file().name, open.error())));
+  if (const Result<void> open = batcher_->session()->status(); !open) {
+    return detail::Futures::settled(
+        Steps(detail::within(batcher_->session()->file().name, open.error())));
   }
   return detail::in_background<std::vector<ModelStep>>(
-      detail::Senders::queue(session_->stream()),
-      [session = session_, shapes = std::move(shapes)](const detail::BoundContext& /*bound*/) {
+      detail::Senders::queue(batcher_->session()->stream()),
+      [session = batcher_->session(),
+       shapes = std::move(shapes)](const detail::BoundContext& /*bound*/) {
         const detail::ir::ModelFile& file = session->file();
         const Steps steps = detail::guarded([&]() -> Steps {
           const detail::ir::SegmentRef first =

@@ -20,8 +20,9 @@
 namespace cuactor {
 
 namespace detail::ir {
+class ModelBatcher;
 class Session;
-}
+}  // namespace detail::ir
 
 struct ModelOptions {
   /// f16 or bf16 computes the file's f32 in that, but for what would overflow or lose its meaning.
@@ -32,16 +33,18 @@ struct ModelOptions {
   /// Rewrites to leave out, by name, as a way to find a fault. "all" stands for every one.
   std::vector<std::string> disabled_rewrites{};
 
-  /// The most runs that are under way at once. Further ones wait, in order.
+  /// The most batches that are under way at once, where a run that goes alone is one. At most two
+  /// of them are of runs that could share one. Further runs wait.
   std::size_t most_running = 4;
-  /// The most runs that wait. Further ones fail with `overloaded`.
+  /// The bound of its queue. A run fails with `overloaded` if `most_running` + `most_waiting`
+  /// others have no answer yet.
   std::size_t most_waiting = 1024;
   /// The most segments that it keeps, in host memory. A segment is the model, specialized to one
   /// set of shapes. A model has several for each set if a shape or a branch depends on data.
   std::size_t segment_cache_size = 256;
   /// The most segments that it keeps as graphs. Each holds its inputs and outputs on the device.
   /// With zero, every run sends plain requests.
-  std::size_t graph_cache_size = 32;
+  std::size_t graph_cache_size = 64;
 
   BatchingOptions batching{};
 };
@@ -94,7 +97,7 @@ class Model {
 
   /// Runs the model on one value for each input, in any order. A tensor is read as it is after
   /// the requests sent so far. A deadline or stop token fails a run that has not started at once,
-  /// and any other before its next segment or iteration.
+  /// and one that goes alone before its next segment or iteration. A shared batch runs to its end.
   [[nodiscard]] Future<ModelOutputs> run(std::vector<ModelInput> inputs,
                                          const SendOptions& options = {}) const;
   /// The same, but the outputs stay on the device.
@@ -108,7 +111,7 @@ class Model {
   /// Runs the model on made-up inputs, in the shapes and batch sizes that its runs are likely to
   /// have, so that those find their graphs. Fails if it cannot answer. Axes that vary and are not
   /// padded take their sizes from `shapes`; with none given, it guesses, and a wrong guess is no
-  /// failure.
+  /// failure. Nor is it one if the model refuses the made-up values. On the mock it runs only once.
   [[nodiscard]] Future<void> warm_up(std::vector<InputShape> shapes = {}) const;
 
   /// What a run with these shapes does, without running it. The list ends early where a shape or a
@@ -120,9 +123,10 @@ class Model {
 
  private:
   friend detail::ir::Session;
-  explicit Model(std::shared_ptr<detail::ir::Session> session) : session_(std::move(session)) {}
+  explicit Model(std::shared_ptr<detail::ir::ModelBatcher> batcher)
+      : batcher_(std::move(batcher)) {}
 
-  std::shared_ptr<detail::ir::Session> session_;
+  std::shared_ptr<detail::ir::ModelBatcher> batcher_;
 };
 
 }  // namespace cuactor

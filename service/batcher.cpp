@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <atomic>
-#include <bit>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -8,44 +7,21 @@
 
 #include <cuactor/messages/tensor/shapes.hpp>
 #include <cuactor/service/batcher.hpp>
+#include <cuactor/service/batching/buckets.hpp>
 #include <cuactor/service/batching/driver.hpp>
+#include <cuactor/service/batching/graph_runner.hpp>
 
 namespace cuactor::detail {
 namespace {
 
-constexpr std::size_t largest_batch = 65536;
-
 Result<void> check(const BatcherOptions& options) {
-  if (options.max_batch < 1 || options.max_batch > largest_batch) {
-    return invalid("max_batch is {}, but must be from 1 to {}", options.max_batch, largest_batch);
-  }
-  if (options.max_delay.count() < 0) {
-    return invalid("max_delay is {} us, but must not be negative", options.max_delay.count());
-  }
-  for (const std::size_t size : options.buckets) {
-    if (size < 1 || size > options.max_batch) {
-      return invalid("buckets holds {}, but each must be from 1 to max_batch, which is {}", size,
-                     options.max_batch);
-    }
-  }
+  CUACTOR_TRY(check_batch_options(options.max_batch, options.max_delay, options.buckets));
   if (options.input_shape.size() >= max_rank ||
       std::ranges::any_of(options.input_shape, [](std::int64_t size) { return size < 1; })) {
     return invalid("input_shape is {}, but must have at most {} sizes, each at least 1",
                    options.input_shape, max_rank - 1);
   }
   return check_limits(options.queue);
-}
-
-std::vector<std::size_t> buckets_of(const BatcherOptions& options) {
-  std::vector<std::size_t> buckets;
-  for (std::size_t size = 1; size <= options.max_batch; ++size) {
-    if (size == options.max_batch ||
-        (options.buckets.empty() ? std::has_single_bit(size)
-                                 : std::ranges::count(options.buckets, size) > 0)) {
-      buckets.push_back(size);
-    }
-  }
-  return buckets;
 }
 
 Result<BatchRecipe> make_recipe(const Device& device, const BatcherOptions& options, DType dtype) {
@@ -65,7 +41,8 @@ Result<BatchRecipe> make_recipe(const Device& device, const BatcherOptions& opti
   CUACTOR_TRY(compute);
   const Result<Client> uploads = device.client({.name = name + "-uploads", .queue = unbounded});
   CUACTOR_TRY(uploads);
-  return BatchRecipe{shape, dtype, buckets_of(options), *compute, *uploads};
+  return BatchRecipe{shape, dtype, buckets_up_to(options.max_batch, options.buckets), *compute,
+                     *uploads};
 }
 
 }  // namespace
@@ -75,30 +52,49 @@ Result<BatcherHandle> BatcherHandle::start(const Device& device, const BatcherOp
   const auto make = [&]() -> Result<BatcherHandle> {
     Result<BatchRecipe> recipe = make_recipe(device, options, input);
     CUACTOR_TRY(recipe);
-    const auto driver =
-        std::make_shared<BatchDriver>(device, options, std::move(*recipe), std::move(model));
-    CUACTOR_TRY(driver->prepare());
-    if (const Result<void> spawned = spawn_batcher(Handles::record(device), driver); !spawned) {
-      driver->end();
-      return spawned.error();
-    }
-    return BatcherHandle({driver.get(), [driver](BatchDriver* /*last*/) { driver->dismiss(); }});
+    DeviceRecord& record = Handles::record(device);
+    const auto counters =
+        std::make_shared<BatchCounters>(record, recipe->compute.name(), options.max_batch);
+    const auto runner =
+        std::make_shared<GraphRunner>(device, std::move(*recipe), std::move(model), counters);
+    const auto driver = std::make_shared<BatchDriver>(
+        record, BatchPolicy{.queue = options.queue, .max_delay = options.max_delay}, runner,
+        counters);
+    CUACTOR_TRY(runner->prepare(driver->alarm()));
+    CUACTOR_TRY(driver->start_actor());
+    const auto dismiss = [driver, runner](BatchDriver* /*last*/) {
+      runner->dismiss();
+      driver->dismiss();
+    };
+    return BatcherHandle({driver.get(), dismiss}, *runner);
   };
   Result<BatcherHandle> made = guarded(make);
   return made ? std::move(made) : within("Batcher::start", made.error());
 }
 
 const std::shared_ptr<Strand>& BatcherHandle::strand() const {
-  return driver_->strand();
+  return runner_->strand();
 }
 
 BatcherStatistics BatcherHandle::statistics() const {
-  return driver_->statistics();
+  const BatchTotals totals = driver_->totals();
+  return {.batches = totals.counts.batches,
+          .inputs = totals.counts.inputs,
+          .unused_rows = totals.counts.unused_rows,
+          .overlapped_batches = totals.overlapped_batches,
+          .overloaded = totals.counts.overloaded,
+          .load = driver_->load()};
 }
 
 bool BatcherHandle::submit(std::span<const std::byte> input, std::unique_ptr<BatchReply> reply,
                            const SendOptions& options, WhenFull when_full) const {
-  return driver_->submit(input, std::move(reply), options, when_full);
+  const auto row = std::make_shared<RowInput>(runner_->traits(), std::move(reply), options);
+  if (const Result<void> checked = runner_->check(input); !checked) {
+    row->withdraw(checked.error());
+    return false;
+  }
+  const auto fill = [&] { return runner_->fill(*row, input); };
+  return driver_->submit(row, when_full, std::cref(fill));
 }
 
 }  // namespace cuactor::detail

@@ -50,6 +50,7 @@ struct BatcherStatistics {
 namespace detail {
 
 class BatchDriver;
+class GraphRunner;
 
 /// The promise of one input's answer, without its element type.
 class BatchReply {
@@ -94,9 +95,12 @@ class BatcherHandle {
                             const SendOptions& options, WhenFull when_full) const;
 
  private:
-  explicit BatcherHandle(std::shared_ptr<BatchDriver> driver) : driver_(std::move(driver)) {}
+  BatcherHandle(std::shared_ptr<BatchDriver> driver, GraphRunner& runner)
+      : driver_(std::move(driver)), runner_(&runner) {}
 
   std::shared_ptr<BatchDriver> driver_;
+  /// The driver owns it.
+  GraphRunner* runner_;
 };
 
 }  // namespace detail

@@ -1,6 +1,7 @@
 #include <set>
 #include <string>
 
+#include <cuactor/actors/state/observer.hpp>
 #include <cuactor/service/labels.hpp>
 #include <cuactor/service/metrics.hpp>
 #include <cuactor/service/scrape.hpp>
@@ -48,6 +49,23 @@ void add_requests(Scrape& scrape, const Labels& device, const RequestStatistics&
                    requests.queue_time);
   scrape.histogram("request_run", "From a successful request's begin until the host saw its end.",
                    labels, requests.run_time);
+}
+
+void add_batches(Scrape& scrape, const Labels& labels, const detail::BatchTally& tally) {
+  const detail::BatchCounts& counts = tally.counts;
+  scrape.counter("batches", "Batches that were sent to the device.", labels, counts.batches);
+  scrape.counter("batch_inputs", "The callers' inputs in them.", labels, counts.inputs);
+  scrape.counter("batch_rows", "The rows of those inputs.", labels, counts.rows);
+  scrape.counter("batch_unused_rows", "Rows that filled batches up to their buckets.", labels,
+                 counts.unused_rows);
+  scrape.counter("batch_retries", "Inputs that were sent again after their batch had failed.",
+                 labels, counts.retries);
+  scrape.counter("batch_overloaded", "Inputs that a full queue refused.", labels,
+                 counts.overloaded);
+  scrape.histogram("batch_queue", "From an input's coming until its batch started.", labels,
+                   tally.queue_time);
+  scrape.histogram("batch_run", "From a batch's start until its outputs were on the host.", labels,
+                   tally.run_time);
 }
 
 void add_health(Scrape& scrape, const Labels& device, const Health& health) {
@@ -105,6 +123,11 @@ void add_device(Scrape& scrape, const detail::LabelledDevice& device) {
   }
   for (const RequestStatistics& requests : all.requests) {
     add_requests(scrape, labels, requests);
+  }
+  if (has_metrics && !device.record->is_inherited()) {
+    for (const auto& [name, tally] : device.record->observer()->batches()) {
+      add_batches(scrape, with(labels, "batcher", name), tally);
+    }
   }
 }
 

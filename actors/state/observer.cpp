@@ -199,6 +199,8 @@ void Observer::remove_passing_client(const std::string& name) {
   if (!passing_clients_.contains(label)) {
     tallies_.erase(label);
     client_names_.erase(label);
+    batches_.erase(label);
+    batcher_names_.erase(label);
   }
 }
 
@@ -240,6 +242,46 @@ void Observer::keep(TraceSpan request) {
     ++forgotten_;
   }
   trace_.push_back(std::move(request));
+}
+
+BatchCounts& BatchCounts::operator+=(const BatchCounts& more) {
+  batches += more.batches;
+  inputs += more.inputs;
+  rows += more.rows;
+  unused_rows += more.unused_rows;
+  retries += more.retries;
+  overloaded += more.overloaded;
+  return *this;
+}
+
+BatchTally& Observer::batches_of(const std::string& name) {
+  const auto [entry, is_new] = batches_.try_emplace(
+      passing_clients_.contains(name) ? name
+                                      : admitted(batcher_names_, name, options_.most_clients));
+  if (is_new) {
+    entry->second = {.queue_time = empty_histogram(), .run_time = empty_histogram()};
+  }
+  return entry->second;
+}
+
+void Observer::count_batches(const std::string& name, const BatchCounts& counts,
+                             const std::vector<std::chrono::nanoseconds>& queue_times) {
+  const std::scoped_lock lock(mutex_);
+  BatchTally& tally = batches_of(name);
+  tally.counts += counts;
+  for (const std::chrono::nanoseconds time : queue_times) {
+    add_time(tally.queue_time, time);
+  }
+}
+
+void Observer::time_batch(const std::string& name, std::chrono::nanoseconds run_time) {
+  const std::scoped_lock lock(mutex_);
+  add_time(batches_of(name).run_time, run_time);
+}
+
+std::map<std::string, BatchTally> Observer::batches() const {
+  const std::scoped_lock lock(mutex_);
+  return batches_;
 }
 
 std::size_t Observer::pending_bytes(std::size_t stream) const {

@@ -53,6 +53,28 @@ struct TraceSpan {
   Clock::time_point ended{};
 };
 
+struct BatchCounts {
+  /// What was sent to the device.
+  std::uint64_t batches = 0;
+  std::uint64_t inputs = 0;
+  std::uint64_t rows = 0;
+  std::uint64_t unused_rows = 0;
+  /// Those of the inputs that had been sent before.
+  std::uint64_t retries = 0;
+  /// The inputs that a full queue refused.
+  std::uint64_t overloaded = 0;
+
+  BatchCounts& operator+=(const BatchCounts& more);
+};
+
+/// What was seen of the batchers and models of one name.
+struct BatchTally {
+  BatchCounts counts{};
+  /// Of each input, and of each batch.
+  TimeHistogram queue_time{};
+  TimeHistogram run_time{};
+};
+
 /// Counts, times and traces a device's requests. A device has one only if its options ask for that.
 /// Thread-safe. No other lock is taken under its own.
 class Observer {
@@ -76,6 +98,13 @@ class Observer {
   void add_passing_client(const std::string& name);
   void remove_passing_client(const std::string& name);
 
+  // For a batcher or model, whose `name` is `printable`.
+
+  void count_batches(const std::string& name, const BatchCounts& counts,
+                     const std::vector<std::chrono::nanoseconds>& queue_times);
+  void time_batch(const std::string& name, std::chrono::nanoseconds run_time);
+
+  [[nodiscard]] std::map<std::string, BatchTally> batches() const;
   [[nodiscard]] std::size_t pending_bytes(std::size_t stream) const;
   [[nodiscard]] std::vector<RequestStatistics> requests() const;
   /// In the order in which they ended.
@@ -98,6 +127,7 @@ class Observer {
   // These need the lock.
   StreamState& state_of(std::size_t stream) { return streams_[stream]; }
   RequestStatistics& tally_of(const TraceSpan& request);
+  BatchTally& batches_of(const std::string& name);
   void count(const TraceSpan& request);
   void keep(TraceSpan request);
 
@@ -109,6 +139,8 @@ class Observer {
   std::set<std::string> client_names_;
   std::multiset<std::string> passing_clients_;
   std::set<std::string> request_names_;
+  std::map<std::string, BatchTally> batches_;
+  std::set<std::string> batcher_names_;
   std::deque<TraceSpan> trace_;
   /// How many have left the trace's front.
   std::uint64_t forgotten_ = 0;

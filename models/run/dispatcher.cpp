@@ -4,6 +4,7 @@
 #include <cuactor/base/async/when_all.hpp>
 #include <cuactor/messages/queue/submit_queue.hpp>
 #include <cuactor/models/run/dispatcher.hpp>
+#include <cuactor/service/batching/rows.hpp>
 
 namespace cuactor::detail::ir {
 
@@ -53,14 +54,14 @@ std::optional<RunValues> Dispatcher::try_to_replay(const SegmentJob& job) {
   if (recorded == nullptr) {
     return std::nullopt;
   }
-  return take_outputs(job, recorded->replay(*stream_, job.inputs), true);
+  return take_outputs(job, recorded->replay(*stream_, job.inputs, job.label), true);
 }
 
 RunValues Dispatcher::send(const SegmentJob& job) {
   const std::scoped_lock lock(mutex_);
   drop_failures();
   if (RecordedSegment* recorded = built_graph(job)) {
-    return take_outputs(job, recorded->replay(*stream_, job.inputs), true);
+    return take_outputs(job, recorded->replay(*stream_, job.inputs, job.label), true);
   }
   RunValues outputs = take_outputs(job, send_plainly(job), false);
   // One recording at a time, since each builds plans and may need a larger arena.
@@ -109,8 +110,28 @@ SentSegment Dispatcher::send_plainly(const SegmentJob& job) {
                       *held_.peek(job.cached->id), job.watch ? job.watch() : AfterStep{});
 }
 
-RunValues Dispatcher::take_outputs(const SegmentJob& job, const SentSegment& sent,
-                                   bool is_reused) const {
+// A large download would keep the next batch off the model's stream. So the value is copied on the
+// device, which is quick, and a second stream takes the copy to pinned memory.
+bool Dispatcher::download_aside(const ValueRef& value, Outstanding& outstanding) {
+  DeviceRecord& device = DeviceRecord::of(Senders::queue(*stream_));
+  const std::size_t bytes = byte_count(value->dtype, value->shape);
+  const std::optional<Pinned> block = pinned_if_large(device, bytes);
+  if (!block) {
+    return false;
+  }
+  if (!downloads_) {
+    downloads_ = device.stream_table().lease(Priority::normal, device.options().queue);
+  }
+  make_own(*stream_, *value, outstanding);
+  outstanding.add(transfer_rows(
+      *downloads_, {{"source", Access::read}, &Tensors::ref(value->tensor)}, {*block}));
+  // Nothing reads it before `outstanding` is collected, since it is the end of the run.
+  value->host =
+      HostArray(value->dtype, value->shape, {PinnedRow{*block}.data(), bytes}, block->memory);
+  return true;
+}
+
+RunValues Dispatcher::take_outputs(const SegmentJob& job, const SentSegment& sent, bool is_reused) {
   if (sent.statuses.is_set() && job.checks_indices) {
     job.outstanding->add(stream_->download(sent.statuses),
                          [cached = job.cached](const std::vector<std::int64_t>& statuses) {
@@ -127,7 +148,9 @@ RunValues Dispatcher::take_outputs(const SegmentJob& job, const SentSegment& sen
     }
     const ValueRef& output = outputs[port.in_file] = value_on_device(sent.outputs[index]);
     if (std::ranges::find(job.for_host, port.in_file) != job.for_host.end()) {
-      download(*stream_, output, *job.outstanding);
+      if (!job.is_batch || !download_aside(output, *job.outstanding)) {
+        download(*stream_, output, *job.outstanding);
+      }
       output->tensor = {};
     } else if (is_reused && !value.is_constant) {
       make_own(*stream_, *output, *job.outstanding);

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include <cuactor/base/lru_cache.hpp>
@@ -29,6 +30,10 @@ struct SegmentJob {
   bool checks_indices = true;
   bool may_replay = true;
   bool may_record = true;
+  /// Whether the outputs for the host are a batch's, which may be in pinned memory.
+  bool is_batch = false;
+  /// What a replay's label starts with.
+  std::string_view label{};
   /// If set, it is called before the first step. What it gives is called after each.
   std::function<AfterStep()> watch{};
 };
@@ -63,7 +68,9 @@ class Dispatcher {
   SentSegment send_plainly(const SegmentJob& job);
   /// With `is_reused`, the next replay overwrites those tensors.
   [[nodiscard]] RunValues take_outputs(const SegmentJob& job, const SentSegment& sent,
-                                       bool is_reused) const;
+                                       bool is_reused);
+  /// Says whether it has downloaded the value. It does so only if that is large.
+  bool download_aside(const ValueRef& value, Outstanding& outstanding);
 
   const Stream* stream_;
   const bool has_graphs_;
@@ -72,6 +79,8 @@ class Dispatcher {
   std::uint64_t generation_;
   Constants constants_;
   GraphPool pool_;
+  /// A second stream, from the first `download_aside` on.
+  std::shared_ptr<SubmitQueue> downloads_;
   /// Both by the segment's id.
   LruCache<std::uint64_t, HeldConstants> held_;
   LruCache<std::uint64_t, std::unique_ptr<RecordedSegment>> graphs_;

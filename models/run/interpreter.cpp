@@ -19,17 +19,18 @@ void Interpreter::Frame::keep_only(const std::vector<ValueId>& live) {
                 [&](const auto& entry) { return !std::ranges::binary_search(live, entry.first); });
 }
 
-Interpreter::Interpreter(Session& session, CancelState& cancel, Goal goal, RunValues inputs,
+Interpreter::Interpreter(Session& session, CancelState* cancel, Goal goal, RunValues inputs,
                          bool may_record)
     : session_(&session),
-      cancel_(&cancel),
+      cancel_(cancel),
       goal_(goal),
       may_record_(may_record),
       generation_(session.generation()) {
   frames_.push_back({&session.file().graph, std::move(inputs)});
 }
 
-Wait Interpreter::proceed(bool is_callers_thread) {
+Wait Interpreter::proceed(bool is_callers_thread, std::string_view label) {
+  label_ = label;
   is_callers_thread_ = is_callers_thread;
   if (std::exchange(is_waiting_for_device_, false)) {
     outstanding_.collect();
@@ -61,7 +62,9 @@ Wait Interpreter::step() {
 }
 
 void Interpreter::check_may_go_on() const {
-  cancel_->status().value();
+  if (cancel_ != nullptr) {
+    cancel_->status().value();
+  }
   session_->status().value();
   if (session_->generation() != generation_) {
     throw Exception({ErrorCode::device_lost, "the device has restarted during the run"});
@@ -69,7 +72,9 @@ void Interpreter::check_may_go_on() const {
 }
 
 void Interpreter::begin_sending() {
-  cancel_->claim().value();
+  if (cancel_ != nullptr) {
+    cancel_->claim().value();
+  }
   has_sent_ = true;
 }
 
@@ -111,7 +116,8 @@ SegmentJob Interpreter::job_for(const Frame& frame, SegmentRef cached) {
                  .outstanding = &outstanding_,
                  .checks_indices = goal_ != Goal::preparation,
                  .may_replay = !is_plain,
-                 .may_record = !is_plain && may_record_};
+                 .may_record = !is_plain && may_record_,
+                 .label = label_};
   for (const Port& port : segment.inputs) {
     job.inputs.push_back(frame.values.at(port.in_file));
   }
@@ -120,6 +126,7 @@ SegmentJob Interpreter::job_for(const Frame& frame, SegmentRef cached) {
   } else if (goal_ != Goal::device_outputs && frames_.size() == 1 &&
              segment.end == frame.graph->nodes.size()) {
     job.for_host = frame.graph->outputs;
+    job.is_batch = goal_ == Goal::batch_outputs;
   }
   if (goal_ == Goal::profile) {
     job.watch = [this, cached = job.cached] {
@@ -193,7 +200,7 @@ Wait Interpreter::await_values(Frame& frame) {
 Wait Interpreter::deliver(std::vector<ValueRef> outputs) {
   begin_sending();
   for (ValueRef& output : outputs) {
-    if (goal_ == Goal::host_outputs) {
+    if (goal_ == Goal::host_outputs || goal_ == Goal::batch_outputs) {
       download(session_->stream(), output, outstanding_);
     } else if (goal_ == Goal::device_outputs && !std::exchange(output->is_own, false)) {
       output = std::make_shared<RunValue>(*output);  // The graph may give it twice.

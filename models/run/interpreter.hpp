@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <vector>
 
+#include <cuactor/messages/request/cancel_state.hpp>
 #include <cuactor/models/run/iterations.hpp>
 #include <cuactor/models/run/session.hpp>
 #include <cuactor/models/run/steps.hpp>
@@ -13,6 +15,7 @@ namespace cuactor::detail::ir {
 
 enum class Goal : std::uint8_t {
   host_outputs,
+  batch_outputs,  ///< The same, but large ones go to pinned memory, to be split from there.
   device_outputs,
   preparation,  ///< Records the first segment, and runs it on zeros.
   warm_up,      ///< Runs by plain requests, which builds their plans.
@@ -27,14 +30,16 @@ using Wait = std::optional<Future<void>>;
 /// One thread uses it at a time.
 class Interpreter {
  public:
-  /// The session and `cancel` must outlive it.
-  Interpreter(Session& session, CancelState& cancel, Goal goal, RunValues inputs, bool may_record);
+  /// The session must outlive it, and so must `cancel` unless that is null.
+  Interpreter(Session& session, CancelState* cancel, Goal goal, RunValues inputs, bool may_record);
   Interpreter(const Interpreter&) = delete;
   Interpreter& operator=(const Interpreter&) = delete;
 
   /// Goes on as far as it can, and gives nothing once it is done. On the thread of the model's
-  /// caller it does only what is quick. It throws `Exception` if the run fails.
-  Wait proceed(bool is_callers_thread);
+  /// caller it does only what is quick. It throws `Exception` if the run fails. Replays have
+  /// `label` before their own.
+  Wait proceed(bool is_callers_thread, std::string_view label);
+  [[nodiscard]] bool has_sent() const { return has_sent_; }
   /// Once it is done: the graph's outputs, and a profile's steps.
   [[nodiscard]] const std::vector<ValueRef>& outputs() const { return outputs_; }
   [[nodiscard]] const std::vector<ModelStep>& steps() const { return timer_.steps(); }
@@ -91,7 +96,9 @@ class Interpreter {
   Outstanding outstanding_;
   std::vector<Frame> frames_;
   std::vector<ValueRef> outputs_;
+  /// These two are the arguments of `proceed`.
   bool is_callers_thread_ = false;
+  std::string_view label_;
   bool has_sent_ = false;
   /// Those that were begun since the last wait for the device.
   std::size_t iterations_ahead_ = 0;

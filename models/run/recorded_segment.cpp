@@ -25,14 +25,15 @@ Future<void> RecordedSegment::settled() const {
 }
 
 const SentSegment& RecordedSegment::replay(const Sender& stream,
-                                           const std::vector<ValueRef>& inputs) {
+                                           const std::vector<ValueRef>& inputs,
+                                           std::string_view label) {
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     if (copied_[index].lock() != inputs[index]) {
       copied_[index] = inputs[index];
       copy_into(stream, *inputs[index], inputs_[index]);
     }
   }
-  const RequestLabel label(label_);
+  const RequestLabel labelled(label.empty() ? label_ : fmt::format("{}: {}", label, label_));
   stream.send(*graph_.get());
   return sent_;
 }

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <cuactor/messages/graph/graph.hpp>
@@ -24,8 +25,10 @@ class RecordedSegment {
   [[nodiscard]] bool is_built() const { return Futures::is_ready(graph_) && graph_.get(); }
   [[nodiscard]] bool has_failed() const { return Futures::is_ready(graph_) && !graph_.get(); }
 
-  /// Only once it is built. The next replay overwrites the tensors that it gives.
-  const SentSegment& replay(const Sender& stream, const std::vector<ValueRef>& inputs);
+  /// Only once it is built. The next replay overwrites the tensors that it gives. `label`, if there
+  /// is one, goes before its own.
+  const SentSegment& replay(const Sender& stream, const std::vector<ValueRef>& inputs,
+                            std::string_view label);
 
  private:
   std::string label_;

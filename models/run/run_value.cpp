@@ -10,11 +10,11 @@ namespace {
 /// Uploads an array from where it is. The public calls would need a copy of it that they can own.
 class ArraySide final : public HostSide {
  public:
-  ArraySide(const HostArray& array, Promise<void> promise)
-      : array_(array), promise_(std::move(promise)) {}
+  ArraySide(const HostArray& array, const PinnedAllocator* pool, Promise<void> promise)
+      : array_(array), pool_(pool), promise_(std::move(promise)) {}
 
   [[nodiscard]] std::size_t size() const override { return array_.size(); }
-  [[nodiscard]] const PinnedAllocator* pinned_pool() const override { return nullptr; }
+  [[nodiscard]] const PinnedAllocator* pinned_pool() const override { return pool_; }
   void* data(std::size_t /*count*/) override {
     return const_cast<std::byte*>(array_.bytes().data());
   }
@@ -24,10 +24,15 @@ class ArraySide final : public HostSide {
 
  private:
   HostArray array_;
+  const PinnedAllocator* pool_;
   Promise<void> promise_;
 };
 
 }  // namespace
+
+std::size_t byte_count(DType dtype, const Dims& shape) {
+  return static_cast<std::size_t>(Layout{.shape = shape}.count()) * size_of(dtype);
+}
 
 ValueRef value_on_host(const HostArray& array) {
   return std::make_shared<RunValue>(RunValue{array.dtype(), array.shape(), array});
@@ -70,7 +75,7 @@ Future<void> copy_into(const Sender& stream, const RunValue& value, AnyTensor de
   Promise<void> promise(queue.strand());
   Future<void> uploaded = Futures::of(promise);
   submit_transfer(queue, {{"destination", Access::write}, &Tensors::ref(destination)},
-                  std::make_unique<ArraySide>(*value.host, std::move(promise)));
+                  std::make_unique<ArraySide>(*value.host, value.pinned_by, std::move(promise)));
   return uploaded;
 }
 

@@ -23,11 +23,15 @@ struct RunValue {
   /// Whether `tensor` is a row-major buffer that nothing outside the run has.
   bool is_own = false;
   bool is_downloading = false;
+  /// The pool that `host` is in, if that is pinned memory.
+  const PinnedAllocator* pinned_by = nullptr;
 };
 
 using ValueRef = std::shared_ptr<RunValue>;
 /// By their numbers in the file.
 using RunValues = std::map<ValueId, ValueRef>;
+
+std::size_t byte_count(DType dtype, const Dims& shape);
 
 ValueRef value_on_host(const HostArray& array);
 ValueRef value_on_device(AnyTensor tensor);

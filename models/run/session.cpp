@@ -3,6 +3,7 @@
 #include <cuactor/actors/handles/handles.hpp>
 #include <cuactor/base/async/strand.hpp>
 #include <cuactor/messages/queue/background.hpp>
+#include <cuactor/models/batching/model_batcher.hpp>
 #include <cuactor/models/run/inputs.hpp>
 #include <cuactor/models/run/session.hpp>
 
@@ -50,9 +51,7 @@ Future<std::shared_ptr<Session>> load_weights_of(std::shared_ptr<Program> progra
 Session::Session(std::shared_ptr<Program> program, std::map<ValueId, AnyTensor> weights)
     : program_(std::move(program)),
       weights_(std::move(weights)),
-      dispatcher_(program_->stream(), program_->options(), weights_),
-      queue_(std::make_shared<RunQueue>(program_->options().most_running,
-                                        program_->options().most_waiting)) {}
+      dispatcher_(program_->stream(), program_->options(), weights_) {}
 
 Future<Model> Session::load(const Stream& stream, const std::string& name,
                             std::function<Result<ModelFile>()> read, ModelOptions options) {
@@ -63,6 +62,7 @@ Future<Model> Session::load(const Stream& stream, const std::string& name,
       [stream, read = std::move(read), options = std::move(options)](
           const BoundContext& /*bound*/) mutable -> Result<std::shared_ptr<Program>> {
     auto program = std::make_shared<Program>(stream, read().value(), std::move(options));
+    check_batching(*program);
     specialize_if_fixed(*program);
     return program;
   };
@@ -71,16 +71,23 @@ Future<Model> Session::load(const Stream& stream, const std::string& name,
         return load_weights_of(std::move(program).value());
       })
       .then([](Result<std::shared_ptr<Session>> session) {
-        return Model(std::move(session).value());
+        return ModelBatcher::start(std::move(session).value());
+      })
+      .then([](Result<std::shared_ptr<ModelBatcher>> batcher) {
+        return Model(std::move(batcher).value());
       });
 }
 
+DeviceRecord& Session::device() const {
+  return Handles::record(stream()).device();
+}
+
 Result<void> Session::status() const {
-  return Handles::record(stream()).device().status();
+  return device().status();
 }
 
 bool Session::is_called_by_hook() const {
-  return Handles::record(stream()).device().recovery().lets_pass(Senders::queue(stream()));
+  return device().recovery().lets_pass(Senders::queue(stream()));
 }
 
 std::uint64_t Session::generation() const {
@@ -88,7 +95,14 @@ std::uint64_t Session::generation() const {
 }
 
 std::shared_ptr<Strand> Session::make_strand() const {
-  return std::make_shared<Strand>(Handles::record(stream()).device().continuations());
+  return std::make_shared<Strand>(device().continuations());
+}
+
+Future<void> Session::new_strand_turn() const {
+  Promise<void> promise(make_strand());
+  Future<void> turn = Futures::of(promise);
+  promise.settle({});
+  return turn;
 }
 
 }  // namespace cuactor::detail::ir

@@ -8,13 +8,16 @@
 
 #include <cuactor/models/run/dispatcher.hpp>
 #include <cuactor/models/run/program.hpp>
-#include <cuactor/models/run/run_queue.hpp>
+
+namespace cuactor::detail {
+class DeviceRecord;
+}
 
 namespace cuactor::detail::ir {
 
 /// What the copies of a `Model` and its unfinished runs share. Thread-safe.
 ///
-/// The program, the dispatcher and the queue have a lock each, and no thread holds two of them.
+/// The program and the dispatcher have a lock each, and no thread holds both.
 class Session {
  public:
   Session(std::shared_ptr<Program> program, std::map<ValueId, AnyTensor> weights);
@@ -28,7 +31,7 @@ class Session {
   [[nodiscard]] const Stream& stream() const { return program_->stream(); }
   [[nodiscard]] const std::map<ValueId, AnyTensor>& weights() const { return weights_; }
   Dispatcher& dispatcher() { return dispatcher_; }
-  [[nodiscard]] const std::shared_ptr<RunQueue>& queue() const { return queue_; }
+  [[nodiscard]] DeviceRecord& device() const;
 
   /// As `Device::status`.
   [[nodiscard]] Result<void> status() const;
@@ -37,12 +40,13 @@ class Session {
   [[nodiscard]] std::uint64_t generation() const;
   /// One that nothing else uses, and that shutdown waits for.
   [[nodiscard]] std::shared_ptr<Strand> make_strand() const;
+  /// A settled future on such a strand, whose continuation may be slow without delaying any other.
+  [[nodiscard]] Future<void> new_strand_turn() const;
 
  private:
   std::shared_ptr<Program> program_;
   std::map<ValueId, AnyTensor> weights_;
   Dispatcher dispatcher_;
-  std::shared_ptr<RunQueue> queue_;
 };
 
 }  // namespace cuactor::detail::ir

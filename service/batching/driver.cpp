@@ -9,54 +9,100 @@
 
 namespace cuactor::detail {
 
-BatchDriver::BatchDriver(const Device& device, const BatcherOptions& options, BatchRecipe recipe,
-                         BatcherHandle::Model model)
-    : device_(device),
-      record_(&Handles::record(device)),
-      input_shape_(options.input_shape),
-      dtype_(recipe.dtype),
-      row_bytes_(static_cast<std::size_t>(Layout::packed(input_shape_).count()) * size_of(dtype_)),
-      max_delay_(options.max_delay),
-      strand_(Handles::record(recipe.compute).strand()),
-      queue_(*record_, options, row_bytes_),
-      model_(std::make_shared<BatcherHandle::Model>(std::move(model))),
-      recipe_(std::move(recipe)),
-      scheduler_(*record_, queue_, options.max_batch, wakeup_) {
+BatchDriver::BatchDriver(DeviceRecord& device, BatchPolicy policy,
+                         std::shared_ptr<BatchRunner> runner,
+                         std::shared_ptr<BatchCounters> counters)
+    : device_(device.shared_from_this()),
+      policy_(std::move(policy)),
+      runner_(std::move(runner)),
+      counters_(std::move(counters)) {
   unended_.enter();
 }
 
-Result<void> BatchDriver::prepare() {
-  const std::uint64_t generation = record_->generation();
-  CUACTOR_TRY(build(generation));
-  rebuilds_.start(recipe_->compute.name(), generation);
-  restarts_ = device_.on_restart([wakeup = wakeup_](const Stream& /*stream*/) {
-    wakeup->notify();
-    return Result<void>{};
-  });
-  wakeup_->notify();  // For a restart that came before the hook did.
-  return {};
+Result<void> BatchDriver::start_actor() {
+  if (has_actor_) {
+    return {};
+  }
+  std::unique_lock lock(starting_);
+  const Result<void> started =
+      has_actor_ ? Result<void>{} : spawn_batcher(*device_, shared_from_this());
+  has_actor_ = started.has_value();
+  // Nobody else would answer these. The next input tries again.
+  const BatchInputs stranded = started ? BatchInputs{} : queue_.take().arrivals;
+  lock.unlock();
+  for (const auto& input : stranded) {
+    input->leave();
+    input->withdraw(started.error());
+  }
+  return started;
 }
 
-bool BatchDriver::submit(std::span<const std::byte> values, std::unique_ptr<BatchReply> reply,
-                         const SendOptions& options, WhenFull when_full) {
-  const auto input =
-      std::make_shared<BatchInput>(std::move(reply), options, deadline_after(max_delay_), wakeup_);
-  if (const Result<void> checked = check(values); !checked) {
-    input->withdraw(checked.error());
+bool BatchDriver::submit(const std::shared_ptr<BatchInput>& input, WhenFull when_full,
+                         const std::function<Result<void>()>& fill) {
+  const Result<bool> is_lone =
+      guarded([&] { return queue_.enter(input, when_full, may_be_lone(*input)); });
+  if (!is_lone) {
+    input->withdraw(is_lone.error());
     return false;
   }
-  const Result<void> admitted = guarded([&] { return queue_.admit(input, values, when_full); });
-  if (!admitted) {
-    input->withdraw(admitted.error());
+  const Result<void> filled = guarded([&] {
+    input->watch();
+    return fill();
+  });
+  if (filled) {
+    input->set_filled();
+  } else {
+    input->withdraw(filled.error());
   }
-  wakeup_->notify();
-  return admitted.has_value();
+  if (*is_lone) {
+    launch_lone(input);
+  } else if (start_actor()) {
+    wakeup_->notify();
+  }
+  return filled.has_value();
+}
+
+bool BatchDriver::may_be_lone(const BatchInput& input) const {
+  const BatchInput::Traits& traits = input.traits();
+  return policy_.runner_takes_singles &&
+         (policy_.max_delay.count() == 0 || traits.kind.empty() ||
+          traits.rows >= traits.most_rows) &&
+         runner_->is_ready(device_->generation());
+}
+
+void BatchDriver::launch_lone(const std::shared_ptr<BatchInput>& input) {
+  BatchAttempts::Launched launched = attempts_.launch({input}, false);
+  if (!launched.batch) {
+    queue_.end_lone(nullptr);
+    return;
+  }
+  auto finish = [self = shared_from_this(),
+                 batch = std::move(launched.batch)](const Result<void>& outcome) mutable {
+    // The driver goes first, so that whoever sees the answer and drops it finds its memory free.
+    const BatchAttempts::Verdict verdict =
+        std::exchange(self, nullptr)->finish_lone(*batch, outcome);
+    for (const auto& answered : verdict.answered) {
+      answered->answer(verdict.outcome);
+    }
+  };
+  Futures::observe(std::move(launched.done), std::move(finish));
+}
+
+BatchAttempts::Verdict BatchDriver::finish_lone(const Batch& batch, const Result<void>& outcome) {
+  const std::shared_ptr<BatchInput>& input = batch.inputs.front();
+  BatchAttempts::Verdict verdict = attempts_.finish(batch, outcome);
+  if (!verdict.repeats.empty() && start_actor()) {
+    queue_.end_lone(input);
+    return {};
+  }
+  input->leave();
+  queue_.end_lone(nullptr);
+  verdict.answered = batch.inputs;
+  return verdict;
 }
 
 void BatchDriver::dismiss() {
-  if (!record_->is_inherited()) {
-    rebuilds_.withdraw();
-    forget_model();
+  if (!device_->is_inherited()) {
     close(true);
   }
 }
@@ -80,28 +126,14 @@ void BatchDriver::end() {
   scheduler_.fail_waiting(died);
   scheduler_.fail_running(died);
   scheduler_.answer(all);
-  scheduler_.use(nullptr, 0);
-  restarts_.cancel();
-  rebuilds_.withdraw();
-  recipe_.reset();
-  queue_.rows().release();
-  forget_model();
+  runner_->end();
   unended_.leave();
 }
 
-Result<void> BatchDriver::check(std::span<const std::byte> values) const {
-  CUACTOR_TRY(record_->status());
-  if (values.size() != row_bytes_) {
-    return invalid("the input has {} elements, but input_shape {} has {}",
-                   values.size() / size_of(dtype_), input_shape_, row_bytes_ / size_of(dtype_));
-  }
-  return {};
-}
-
 bool BatchDriver::stays_awake(Clock::duration waited) const {
-  const Waiting waiting = record_->options().waiting;
+  const Waiting waiting = device_->options().waiting;
   return !IdleBackoff(waiting).may_sleep(waited) ||
-         (waiting == Waiting::adaptive && scheduler_.running() == BatchGraphs::depth &&
+         (waiting == Waiting::adaptive && scheduler_.running() >= batch_depth &&
           waited < std::chrono::milliseconds(1));
 }
 
@@ -123,15 +155,15 @@ Clock::duration BatchDriver::choose_pause(Clock::duration waited) {
 Phase BatchDriver::advance() {
   using namespace std::chrono_literals;
   const Phase phase = scheduler_.catch_up();
-  const std::uint64_t generation = record_->generation();
+  const std::uint64_t generation = device_->generation();
   due_ = Clock::time_point::max();
-  if (const Result<void> open = phase < Phase::cancelling ? record_->status() : queue_.reason();
+  if (const Result<void> open = phase < Phase::cancelling ? device_->status() : queue_.reason();
       !open) {
     scheduler_.fail_waiting(open.error());
-  } else if (scheduler_.has_graphs_of(generation)) {
+  } else if (runner_->is_ready(generation)) {
     due_ = scheduler_.launch(phase != Phase::open);
   } else if (scheduler_.running() == 0) {
-    due_ = phase == Phase::open ? rebuilds_.due(generation) : Clock::time_point::max();
+    due_ = phase == Phase::open ? runner_->rebuild_due(generation) : Clock::time_point::max();
     if (scheduler_.has_waiting() || Clock::now() >= due_) {
       recover(generation);
     }
@@ -145,44 +177,14 @@ Phase BatchDriver::advance() {
 
 void BatchDriver::recover(std::uint64_t generation) {
   scheduler_.answer(all);
-  if (record_->supervision().restarting_since()) {
+  if (device_->supervision().restarting_since()) {
     due_ = Clock::now() + std::chrono::milliseconds(1);
     return;
   }
-  if (const Result<void> built = build(generation)) {
-    rebuilds_.report(generation, built);
-  } else if (generation == record_->generation()) {  // Otherwise another restart is to blame.
-    rebuilds_.report(generation, built);  // First, so that whoever sees an input fail finds why.
-    record_->log().error(within("Batcher", built.error()).message);
+  if (const Result<void> built = runner_->rebuild(generation); !built) {
     scheduler_.fail_waiting(built.error());
   }
   due_ = Clock::now();
-}
-
-Result<void> BatchDriver::build(std::uint64_t generation) {
-  scheduler_.use(nullptr, 0);
-  auto graphs = std::make_unique<BatchGraphs>(*recipe_);
-  CUACTOR_TRY(graphs->build([this](const Recorder& to, TensorRef batch) {
-    const std::scoped_lock lock(model_mutex_);
-    const auto model = model_;  // It may drop the last handle.
-    if (!model) {
-      throw Exception({ErrorCode::stale_handle,
-                       "the device restarted, and the model went with the last handle"});
-    }
-    return (*model)(to, std::move(batch));
-  }));
-  scheduler_.use(std::move(graphs), generation);
-  return {};
-}
-
-void BatchDriver::forget_model() {
-  std::shared_ptr<BatcherHandle::Model> forgotten;  // Outlives the lock.
-  std::unique_lock lock(model_mutex_, std::try_to_lock);
-  if (!lock.owns_lock()) {
-    Strand::step_aside();  // The model may be waiting for a continuation behind this one.
-    lock.lock();
-  }
-  forgotten.swap(model_);
 }
 
 }  // namespace cuactor::detail

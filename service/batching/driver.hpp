@@ -1,43 +1,44 @@
 #pragma once
 
-#include <chrono>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <mutex>
-#include <optional>
-#include <span>
 
-#include <cuactor/base/async/strand.hpp>
 #include <cuactor/base/gate.hpp>
 #include <cuactor/service/batching/batcher_actor.hpp>
-#include <cuactor/service/batching/rebuilds.hpp>
 #include <cuactor/service/batching/scheduler.hpp>
 
 namespace cuactor::detail {
 
-/// The part of a batcher that outlives its actor, and that actor's life: when it works and rests,
-/// follows the device through restarts, and ends. Handles point here.
-class BatchDriver final : public BatcherWork {
+/// The part of a batcher that outlives its actor, and that actor's life: when it starts, works and
+/// rests, follows the device through restarts, and ends. Handles point here.
+class BatchDriver final : public BatcherWork, public std::enable_shared_from_this<BatchDriver> {
  public:
-  BatchDriver(const Device& device, const BatcherOptions& options, BatchRecipe recipe,
-              BatcherHandle::Model model);
-
-  /// Before there is an actor.
-  Result<void> prepare();
+  BatchDriver(DeviceRecord& device, BatchPolicy policy, std::shared_ptr<BatchRunner> runner,
+              std::shared_ptr<BatchCounters> counters);
 
   // For handles, on any thread.
 
-  [[nodiscard]] const std::shared_ptr<Strand>& strand() const { return strand_; }
-  [[nodiscard]] BatcherStatistics statistics() const {
-    return record_->is_inherited() ? BatcherStatistics{} : scheduler_.statistics();
+  /// What makes the actor look at its runner again.
+  [[nodiscard]] const std::shared_ptr<Wakeup>& alarm() const { return wakeup_; }
+  /// Unless it has one. Otherwise the first input that has to wait starts it.
+  Result<void> start_actor();
+
+  [[nodiscard]] BatchTotals totals() const {
+    return device_->is_inherited() ? BatchTotals{} : counters_->totals();
   }
+  [[nodiscard]] QueueLoad load() { return device_->is_inherited() ? QueueLoad{} : queue_.load(); }
 
-  bool submit(std::span<const std::byte> values, std::unique_ptr<BatchReply> reply,
-              const SendOptions& options, WhenFull when_full);
+  /// Says whether the input was accepted. If not, it has failed. `fill` gives it its values once it
+  /// has room. That is on this thread and under no lock, so that callers copy side by side.
+  bool submit(const std::shared_ptr<BatchInput>& input, WhenFull when_full,
+              const std::function<Result<void>()>& fill);
 
-  /// When the last handle is gone, and with it perhaps what the model refers to.
+  /// When the last handle is gone.
   void dismiss();
   void close(bool drain) override;
   void wait_until_ended(Clock::time_point deadline) override;
@@ -50,7 +51,11 @@ class BatchDriver final : public BatcherWork {
 
  private:
   static constexpr std::size_t all = std::numeric_limits<std::size_t>::max();
-  [[nodiscard]] Result<void> check(std::span<const std::byte> values) const;
+
+  [[nodiscard]] bool may_be_lone(const BatchInput& input) const;
+  void launch_lone(const std::shared_ptr<BatchInput>& input);
+  /// Gives what is left to answer.
+  BatchAttempts::Verdict finish_lone(const Batch& batch, const Result<void>& outcome);
 
   /// Under full load, the time that it takes to wake is missing from the callers' turn.
   [[nodiscard]] bool stays_awake(Clock::duration waited) const;
@@ -62,33 +67,25 @@ class BatchDriver final : public BatcherWork {
 
   /// Inputs stay in the queue meanwhile, where their deadlines and stop tokens reach them.
   void recover(std::uint64_t generation);
-  Result<void> build(std::uint64_t generation);
-  void forget_model();
 
-  Device device_;
-  DeviceRecord* record_;
-  Dims input_shape_;
-  DType dtype_;
-  std::size_t row_bytes_;
-  std::chrono::microseconds max_delay_;
-  std::shared_ptr<Strand> strand_;
+  std::shared_ptr<DeviceRecord> device_;
+  BatchPolicy policy_;
+  std::shared_ptr<BatchRunner> runner_;
+  std::shared_ptr<BatchCounters> counters_;
+  BatchAttempts attempts_{*device_, policy_, *runner_, *counters_};
   /// Shared with timers and futures, which may outlive the batcher.
   std::shared_ptr<ActorRef> actor_ = std::make_shared<ActorRef>();
   std::shared_ptr<Wakeup> wakeup_ =
       std::make_shared<Wakeup>([actor = actor_] { actor->send(Turn{}); });
-  InputQueue queue_;
+  InputQueue queue_{*device_, policy_, *counters_, wakeup_};
 
-  std::recursive_mutex model_mutex_;
-  std::shared_ptr<BatcherHandle::Model> model_;
-
+  std::mutex starting_;
+  std::atomic<bool> has_actor_{false};
   /// Empty once the actor has ended.
   Gate unended_;
 
   // The actor's own.
-  std::optional<BatchRecipe> recipe_;
-  BatchScheduler scheduler_;
-  Subscription restarts_;
-  BatchRebuilds rebuilds_{*record_};
+  BatchScheduler scheduler_{policy_, queue_, *runner_, attempts_, wakeup_};
   Clock::time_point due_ = Clock::time_point::max();
 };
 

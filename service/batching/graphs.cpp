@@ -48,10 +48,10 @@ Result<void> BatchGraphs::build(const BatcherHandle::Model& model) {
   for (const std::size_t size : recipe_.buckets) {
     CUACTOR_TRY(add_bucket(size, model));
   }
-  for (PinnedRow& outputs : outputs_) {
+  while (free_outputs_.size() < batch_depth) {
     Result<Pinned> block = compute().device().take_pinned(buckets_.back().size * output_bytes());
     CUACTOR_TRY(block);
-    outputs.block = std::move(*block);
+    free_outputs_.push_back({std::move(*block)});
   }
   return {};
 }
@@ -78,12 +78,13 @@ BatchGraphs::Run BatchGraphs::launch(std::size_t count) {
     submit_call(compute(), fill_kind, {Field{{"destination", Access::write}, &unused}},
                 FillParameters{});
   }
-  const PinnedRow& outputs = outputs_[launched_++ % depth];
+  const PinnedRow& outputs = free_outputs_.back();
   TensorRef answers = rows_of(bucket.outputs, 0, count);
-  return {.replayed = recipe_.compute.send(bucket.graph),
+  Run run{.replayed = recipe_.compute.send(bucket.graph),
           .downloaded = transfer_rows(compute(), {{"source", Access::read}, &answers}, outputs),
-          .outputs = outputs,
-          .bucket = bucket.size};
+          .outputs = outputs};
+  free_outputs_.pop_back();
+  return run;
 }
 
 Result<void> BatchGraphs::add_bucket(std::size_t size, const BatcherHandle::Model& model) {

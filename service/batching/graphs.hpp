@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -9,6 +8,7 @@
 
 #include <cuactor/actors/handles/handles.hpp>
 #include <cuactor/service/batcher.hpp>
+#include <cuactor/service/batching/batch.hpp>
 #include <cuactor/service/batching/rows.hpp>
 
 namespace cuactor::detail {
@@ -29,15 +29,11 @@ struct BatchRecipe {
 /// read. So the runtime's ordering lets the next uploads run beside the graph. For one thread.
 class BatchGraphs {
  public:
-  /// How many batches may be unfinished: one that runs, and one that starts the moment it ends.
-  static constexpr std::size_t depth = 2;
-
   struct Run {
     Future<Replay> replayed;
     Future<void> downloaded;
-    /// Valid until `depth` more batches have been launched.
+    /// It is this batch's until `give_back`.
     PinnedRow outputs;
-    std::size_t bucket;
   };
   explicit BatchGraphs(BatchRecipe recipe) : recipe_(std::move(recipe)) {}
 
@@ -53,8 +49,10 @@ class BatchGraphs {
   /// Fills the next batch's rows [begin, end) from `first` and the pinned rows after it.
   void upload(const PinnedRow& first, std::size_t begin, std::size_t end);
 
-  /// Runs the first `count` rows. A failure of any step reaches the graph through its marks.
+  /// Runs the first `count` rows. A failure of any step reaches the graph through its marks. At
+  /// most `batch_depth` runs may have their outputs.
   Run launch(std::size_t count);
+  void give_back(PinnedRow outputs) { free_outputs_.push_back(std::move(outputs)); }
 
  private:
   struct Bucket {
@@ -73,8 +71,7 @@ class BatchGraphs {
   TensorRef staging_;
   TensorRef batch_;
   std::vector<Bucket> buckets_;
-  std::array<PinnedRow, depth> outputs_;
-  std::size_t launched_ = 0;
+  std::vector<PinnedRow> free_outputs_;
 };
 
 }  // namespace cuactor::detail

@@ -1,53 +1,101 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <string>
 #include <utility>
+#include <vector>
 
+#include <cuactor/actors/state/queue_capacity.hpp>
 #include <cuactor/base/async/wakeup.hpp>
 #include <cuactor/messages/request/cancel_state.hpp>
-#include <cuactor/service/batcher.hpp>
-#include <cuactor/service/batching/rows.hpp>
 
 namespace cuactor::detail {
 
-/// One caller's input. Whoever claims it for a batch has to `answer` it.
-class BatchInput final : public CancelState {
+/// One caller's input, as the queue and the scheduler see it. A subclass holds its values and its
+/// promise. Whoever takes it for a batch has to `answer` it, or put it back.
+class BatchInput : public CancelState {
  public:
-  BatchInput(std::unique_ptr<BatchReply> reply, SendOptions options, Clock::time_point due,
-             std::shared_ptr<Wakeup> batcher)
-      : CancelState(std::move(options),
-                    {.cancelled = "the input was cancelled before its batch started",
-                     .expired = "the input's deadline passed before its batch started"}),
-        reply_(std::move(reply)),
-        due_(due),
-        batcher_(std::move(batcher)) {}
+  struct Traits {
+    /// Only inputs of one kind share a batch. One that has no kind goes alone.
+    std::string kind{};
+    std::size_t rows = 1;
+    /// Those of a full batch that starts with it.
+    std::size_t most_rows = 1;
+    std::size_t bytes = 0;
+    /// Not if its values are on the device.
+    bool survives_restarts = true;
+    /// Whether a full queue refuses it. If not, its sender must bound such inputs by itself.
+    bool is_bounded = true;
+  };
 
-  /// Once, for its sender, when the row holds its values.
-  void fill(PinnedRow row) {
-    row_ = std::move(row);
-    filled_.store(true, std::memory_order_release);
+  /// What the queue gives it.
+  struct Ticket {
+    /// Inputs are numbered in the order of their coming.
+    std::uint64_t number = 0;
+    /// When it has waited long enough for others.
+    Clock::time_point due{};
+    std::shared_ptr<QueueCapacity> room{};
+    std::shared_ptr<Wakeup> actor{};
+  };
+
+  /// It belongs to the thread that has the input.
+  struct History {
+    Clock::time_point waiting_since = Clock::now();
+    bool was_put_back = false;
+    bool was_sent = false;
+    /// How often the device has failed under it.
+    std::size_t losses = 0;
+  };
+
+  [[nodiscard]] const Traits& traits() const { return traits_; }
+  [[nodiscard]] const Ticket& ticket() const { return ticket_; }
+  History& history() { return history_; }
+  /// Whether it may be what made the device fail.
+  [[nodiscard]] bool is_suspect() const { return history_.losses > 0; }
+
+  /// Once, before its watch begins.
+  void enter(Ticket ticket) {
+    ticket_ = std::move(ticket);
+    has_room_ = true;
   }
+  /// Gives its room in the queue back, unless it has done so.
+  void leave() {
+    if (has_room_.exchange(false)) {
+      ticket_.room->leave(traits_.bytes);
+    }
+  }
+
+  /// Once, for its sender, when it holds its values.
+  void set_filled() { filled_.store(true, std::memory_order_release); }
   [[nodiscard]] bool is_filled() const { return filled_.load(std::memory_order_acquire); }
-  /// Only once it is filled.
-  PinnedRow& row() { return row_; }
-  /// When it has waited long enough for others.
-  [[nodiscard]] Clock::time_point due() const { return due_; }
 
-  void store(const void* values, std::size_t count) { reply_->store(values, count); }
+  /// Only once it is filled. It does nothing more to one that was withdrawn.
   void answer(const Result<void>& outcome) {
-    reply_->settle(outcome ? outcome : within("Batcher", outcome.error()));
+    close();
+    leave();  // First, so that whoever sees the future settle finds the room free.
+    settle(outcome);
   }
+
+ protected:
+  BatchInput(Traits traits, SendOptions options, Wording wording)
+      : CancelState(std::move(options), wording), traits_(std::move(traits)) {}
 
  private:
-  void settle_withdrawn(const Error& error) override { answer(error); }
-  void wake_actor() override { batcher_->notify(); }
+  /// Settles its future, unless that has settled.
+  virtual void settle(const Result<void>& outcome) = 0;
+  void settle_withdrawn(const Error& error) final { settle(error); }
+  void wake_actor() final { ticket_.actor->notify(); }
 
-  std::unique_ptr<BatchReply> reply_;
-  Clock::time_point due_;
-  std::shared_ptr<Wakeup> batcher_;
-  PinnedRow row_;
+  Traits traits_;
+  Ticket ticket_;
+  History history_;
+  std::atomic<bool> has_room_{false};
   std::atomic<bool> filled_{false};
 };
+
+using BatchInputs = std::vector<std::shared_ptr<BatchInput>>;
 
 }  // namespace cuactor::detail

@@ -1,54 +1,62 @@
 #pragma once
 
-#include <atomic>
-#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <mutex>
-#include <span>
-#include <vector>
+#include <optional>
+#include <string>
 
-#include <cuactor/actors/state/queue_capacity.hpp>
-#include <cuactor/service/batching/input.hpp>
+#include <cuactor/actors/state/device_record.hpp>
+#include <cuactor/service/batching/batch.hpp>
+#include <cuactor/service/batching/counters.hpp>
 
 namespace cuactor::detail {
 
-using BatchInputs = std::vector<std::shared_ptr<BatchInput>>;
-
-/// Where a batcher's callers and its actor meet. An input has its room from `admit` until `leave`.
-/// Thread-safe.
+/// Where a batcher's callers and its actor meet. An input has its room from `enter` until it
+/// leaves. Thread-safe.
+///
+/// Waking the actor would slow a caller who has the batcher to itself. So an input that finds no
+/// other can become the *lone* one, which its caller launches. The actor counts that as a batch.
 class InputQueue {
  public:
-  InputQueue(DeviceRecord& device, const BatcherOptions& options, std::size_t row_bytes);
+  struct News {
+    /// No input comes after one that is not open, but for a lone one that is put back.
+    Phase phase;
+    BatchInputs arrivals;
+    std::optional<std::string> lone_kind;
+  };
 
-  /// The values are copied on this thread and under no lock, so that callers copy side by side.
-  /// After an error, the caller has to withdraw the input.
-  Result<void> admit(const std::shared_ptr<BatchInput>& input, std::span<const std::byte> values,
-                     WhenFull when_full);
+  /// All of these must outlive it.
+  InputQueue(DeviceRecord& device, const BatchPolicy& policy, BatchCounters& counters,
+             std::shared_ptr<Wakeup> actor);
+
+  /// Says whether the input has become the lone one.
+  Result<bool> enter(const std::shared_ptr<BatchInput>& input, WhenFull when_full,
+                     bool may_be_lone);
+  /// After the lone input has left, or else with it as `put_back`.
+  void end_lone(const std::shared_ptr<BatchInput>& put_back);
+  News take();
+
   void close(Phase phase, Error reason);
   [[nodiscard]] Error reason() const;
-
-  /// Appends the inputs that have come. None comes after it has said that the queue is not open.
-  Phase take(BatchInputs& inputs);
-  void leave() { capacity_.leave(row_bytes_); }
-
-  RowSource& rows() { return rows_; }
   QueueLoad load();
-  [[nodiscard]] std::uint64_t overloaded() const { return overloaded_; }
 
  private:
-  Result<void> enter(const std::shared_ptr<BatchInput>& input, WhenFull when_full);
+  Result<void> make_room(std::unique_lock<std::mutex>& lock, const BatchInput& input,
+                         WhenFull when_full);
 
   DeviceRecord* device_;
-  std::size_t row_bytes_;
-  RowSource rows_;
-  std::atomic<std::uint64_t> overloaded_{0};
+  const BatchPolicy* policy_;
+  BatchCounters* counters_;
+  std::shared_ptr<Wakeup> actor_;
 
   mutable std::mutex mutex_;
   Phase phase_ = Phase::open;
   Error reason_;
   BatchInputs arrivals_;
-  QueueCapacity capacity_;
+  std::optional<std::string> lone_kind_;
+  std::uint64_t entered_ = 0;
+  std::shared_ptr<QueueCapacity> capacity_;
 };
 
 }  // namespace cuactor::detail

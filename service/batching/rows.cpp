@@ -25,6 +25,14 @@ void RowSource::release() {
   next_ = {};
 }
 
+std::optional<Pinned> pinned_if_large(const DeviceRecord& device, std::size_t bytes) {
+  if (bytes < large_transfer) {
+    return std::nullopt;
+  }
+  Result<Pinned> block = device.take_pinned(bytes);
+  return block ? std::optional(std::move(*block)) : std::nullopt;
+}
+
 Future<void> transfer_rows(SubmitQueue& stream, const Field& field, PinnedRow first) {
   struct Side final : HostSide {
     Side(PinnedRow start, std::size_t elements, const SubmitQueue& queue)

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/messages/transfer/transfer.hpp>
@@ -47,6 +48,12 @@ class RowSource {
   std::mutex mutex_;
   PinnedRow next_;
 };
+
+/// A copy through pageable memory is staged by the stream's actor, which is cheap only for little.
+inline constexpr std::size_t large_transfer = std::size_t{256} << 10U;
+
+/// Nothing unless `bytes` make a `large_transfer`, and the device has that much pinned memory left.
+std::optional<Pinned> pinned_if_large(const DeviceRecord& device, std::size_t bytes);
 
 /// Copies between a tensor and the pinned memory from `first` on, in the direction of its role.
 Future<void> transfer_rows(SubmitQueue& stream, const Field& field, PinnedRow first);

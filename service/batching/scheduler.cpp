@@ -1,171 +1,184 @@
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include <cuactor/service/batching/scheduler.hpp>
 
 namespace cuactor::detail {
 
-void BatchScheduler::use(std::unique_ptr<BatchGraphs> graphs, std::uint64_t generation) {
-  graphs_ = std::move(graphs);
-  generation_ = generation;
-  uploaded_ = 0;
+Phase BatchScheduler::catch_up() {
+  InputQueue::News news = queue_->take();
+  lone_kind_ = std::move(news.lone_kind);
+  for (std::shared_ptr<BatchInput>& input : news.arrivals) {
+    BatchInputs& list =
+        input->history().was_put_back ? repeats_.emplace_back() : waiting_[input->traits().kind];
+    list.push_back(std::move(input));
+  }
+  finish_ready_batches();
+  drop_withdrawn();
+  return news.phase;
 }
 
-Phase BatchScheduler::catch_up() {
-  const Phase phase = queue_->take(waiting_);
-  drop_withdrawn();
-  while (!running_.empty() && Futures::is_ready(running_.front().run.downloaded)) {
-    finish_oldest(outcome_of(running_.front().run));
+void BatchScheduler::finish_ready_batches() {
+  std::erase_if(running_, [this](const BatchAttempts::Launched& launched) {
+    if (!Futures::is_ready(launched.done)) {
+      return false;
+    }
+    BatchAttempts::Verdict verdict = attempts_->finish(*launched.batch, launched.done.get());
+    for (std::shared_ptr<BatchInput>& input : verdict.answered) {
+      answers_.push_back({std::move(input), verdict.outcome});
+    }
+    std::ranges::move(verdict.repeats, std::back_inserter(repeats_));
+    return true;
+  });
+}
+
+void BatchScheduler::drop_withdrawn() {
+  const auto is_withdrawn = [](const std::shared_ptr<BatchInput>& input) {
+    const bool is_closed = input->is_closed();
+    if (is_closed) {
+      input->leave();
+    }
+    return is_closed;
+  };
+  for (auto& [kind, inputs] : waiting_) {
+    std::erase_if(inputs, is_withdrawn);
   }
-  return phase;
+  for (BatchInputs& inputs : repeats_) {
+    std::erase_if(inputs, is_withdrawn);
+  }
+  std::erase_if(waiting_, [](const auto& entry) { return entry.second.empty(); });
+  std::erase_if(repeats_, [](const BatchInputs& inputs) { return inputs.empty(); });
 }
 
 Clock::time_point BatchScheduler::launch(bool is_closing) {
-  while (running_.size() < BatchGraphs::depth) {
-    std::size_t filled = 0;
+  for (;;) {
     Clock::time_point due = Clock::time_point::max();
-    for (auto next = waiting_.begin(); next != waiting_.end() && filled < max_batch_; ++next) {
-      if ((*next)->is_filled()) {
-        ++filled;
-        due = std::min(due, (*next)->due());
-      }
+    if (!(repeats_.empty() ? launch_oldest(is_closing, due) : launch_repeat())) {
+      return due;
     }
-    // A part of a batch could only wait on a busy device, and callers that it had split up would
-    // come back split up.
-    const bool may_cut = filled > 0 && running_.empty();
-    if (filled < max_batch_ && !(may_cut && (is_closing || Clock::now() >= due))) {
-      upload_full_blocks();
-      return may_cut ? due : Clock::time_point::max();
-    }
-    launch_one();
   }
-  return Clock::time_point::max();
+}
+
+BatchScheduler::Candidate BatchScheduler::candidate_among(BatchInputs& inputs, BatchInputs* taken) {
+  Candidate found;
+  std::size_t rows = 0;
+  for (auto next = inputs.begin(); next != inputs.end() && !found.is_full; ++next) {
+    if (!(*next)->is_filled()) {
+      continue;
+    }
+    const bool is_first = found.oldest == nullptr;
+    found.oldest = is_first ? next->get() : found.oldest;
+    const BatchInput::Traits& first = found.oldest->traits();
+    rows += (*next)->traits().rows;
+    found.is_full = first.kind.empty() || rows >= first.most_rows;
+    if (taken != nullptr && (is_first || rows <= first.most_rows)) {
+      taken->push_back(std::move(*next));
+    }
+  }
+  return found;
+}
+
+template <class Matches>
+std::size_t BatchScheduler::count_running(const Matches& matches) const {
+  std::size_t count = lone_kind_ && matches(*lone_kind_) ? 1 : 0;
+  for (const BatchAttempts::Launched& launched : running_) {
+    count += matches(launched.batch->inputs.front()->traits().kind) ? 1 : 0;
+  }
+  return count;
+}
+
+bool BatchScheduler::has_room_for(const BatchInput& input) const {
+  // A suspect has the batcher to itself, so that it takes no other input down with it.
+  if (!running_.empty() && running_.front().batch->inputs.front()->is_suspect()) {
+    return false;
+  }
+  if (running() >= (input.is_suspect() ? 1 : policy_->most_running)) {
+    return false;
+  }
+  return input.traits().kind.empty() ||
+         count_running([](const std::string& kind) { return !kind.empty(); }) < batch_depth;
+}
+
+bool BatchScheduler::launch_repeat() {
+  if (!has_room_for(*repeats_.front().front())) {
+    return false;
+  }
+  BatchInputs inputs = std::move(repeats_.front());
+  repeats_.pop_front();
+  send(std::move(inputs));
+  return true;
+}
+
+// Of the batches that could go, that with the oldest input does. So no kind starves.
+bool BatchScheduler::launch_oldest(bool is_closing, Clock::time_point& due) {
+  const Clock::time_point now = Clock::now();
+  Candidate best;
+  for (auto& [kind, inputs] : waiting_) {
+    const Candidate next = has_room_for(*inputs.front()) ? candidate_among(inputs) : Candidate{};
+    if (next.oldest == nullptr) {
+      continue;
+    }
+    // Behind one of its kind, a part of a batch could only wait on the device, and callers that it
+    // had split up would come back split up.
+    const BatchInput& oldest = *next.oldest;
+    const bool may_cut =
+        count_running([&](const std::string& other) { return other == oldest.traits().kind; }) == 0;
+    if (!next.is_full && !(may_cut && (is_closing || now >= oldest.ticket().due))) {
+      due = may_cut ? std::min(due, oldest.ticket().due) : due;
+      runner_->stage(inputs);
+    } else if (best.oldest == nullptr || oldest.ticket().number < best.oldest->ticket().number) {
+      best = next;
+    }
+  }
+  if (best.oldest == nullptr) {
+    return false;
+  }
+  const auto entry = waiting_.find(best.oldest->traits().kind);
+  BatchInputs taken;
+  candidate_among(entry->second, &taken);
+  std::erase(entry->second, nullptr);
+  if (entry->second.empty()) {
+    waiting_.erase(entry);
+  }
+  send(std::move(taken));
+  return true;
+}
+
+void BatchScheduler::send(BatchInputs inputs) {
+  BatchAttempts::Launched launched = attempts_->launch(std::move(inputs), running() > 0);
+  if (launched.batch) {
+    Futures::observe(launched.done,
+                     [wakeup = wakeup_](const Result<void>& /*done*/) { wakeup->notify(); });
+    running_.push_back(std::move(launched));
+  }
 }
 
 void BatchScheduler::answer(std::size_t most) {
   for (; most > 0 && !answers_.empty(); --most) {
-    queue_->leave();  // First, so that whoever sees the future settle finds the room free.
     answers_.front().input->answer(answers_.front().outcome);
     answers_.pop_front();
   }
 }
 
 void BatchScheduler::fail_waiting(const Error& error) {
-  for (const auto& input : std::exchange(waiting_, {})) {
-    queue_->leave();
-    input->withdraw(error);
+  for (auto& [kind, inputs] : std::exchange(waiting_, {})) {
+    repeats_.push_back(std::move(inputs));
   }
-  uploaded_ = 0;
+  for (const BatchInputs& inputs : std::exchange(repeats_, {})) {
+    for (const auto& input : inputs) {
+      input->leave();
+      input->withdraw(error);
+    }
+  }
 }
 
 void BatchScheduler::fail_running(const Error& error) {
-  while (!running_.empty()) {
-    finish_oldest(error);
-  }
-}
-
-BatcherStatistics BatchScheduler::statistics() const {
-  return {.batches = batches_,
-          .inputs = inputs_,
-          .unused_rows = unused_rows_,
-          .overlapped_batches = overlapped_,
-          .overloaded = queue_->overloaded(),
-          .load = queue_->load()};
-}
-
-void BatchScheduler::drop_withdrawn() {
-  std::size_t kept = 0;
-  for (std::shared_ptr<BatchInput>& input : waiting_) {
-    if (input->is_closed()) {
-      uploaded_ = std::min(uploaded_, kept);
-      queue_->leave();
-    } else {
-      waiting_[kept++].swap(input);
+  for (const BatchAttempts::Launched& launched : std::exchange(running_, {})) {
+    for (const auto& input : launched.batch->inputs) {
+      answers_.push_back({input, error});
     }
   }
-  waiting_.resize(kept);
-}
-
-void BatchScheduler::upload(const BatchInputs& inputs, std::size_t end) {
-  while (uploaded_ < end) {
-    const std::size_t begin = uploaded_++;
-    while (uploaded_ < end &&
-           queue_->rows().are_neighbours(inputs[uploaded_ - 1]->row(), inputs[uploaded_]->row())) {
-      ++uploaded_;
-    }
-    graphs_->upload(inputs[begin]->row(), begin, uploaded_);
-  }
-}
-
-void BatchScheduler::upload_full_blocks() {
-  const std::size_t most = std::min(waiting_.size(), max_batch_);
-  std::size_t end = uploaded_;
-  for (std::size_t next = uploaded_; next < most && waiting_[next]->is_filled(); ++next) {
-    end = queue_->rows().ends_block(waiting_[next]->row()) ? next + 1 : end;
-  }
-  upload(waiting_, end);
-}
-
-void BatchScheduler::launch_one() {
-  BatchInputs inputs;
-  for (auto next = waiting_.begin(); next != waiting_.end() && inputs.size() < max_batch_; ++next) {
-    if (!(*next)->is_filled()) {
-      continue;
-    }
-    std::shared_ptr<BatchInput> input = std::move(*next);
-    if (const Result<void> claimed = input->claim()) {
-      inputs.push_back(std::move(input));
-    } else {
-      input->withdraw(claimed.error());
-      uploaded_ = std::min(uploaded_, inputs.size());
-      queue_->leave();
-    }
-  }
-  std::erase(waiting_, nullptr);
-  if (inputs.empty()) {
-    return;
-  }
-  upload(inputs, inputs.size());
-  uploaded_ = 0;
-  BatchGraphs::Run run = graphs_->launch(inputs.size());
-  Futures::observe(run.downloaded,
-                   [wakeup = wakeup_](const Result<void>& /*done*/) { wakeup->notify(); });
-  for (const auto& input : inputs) {
-    input->row() = {};
-  }
-  ++batches_;
-  inputs_ += inputs.size();
-  unused_rows_ += run.bucket - inputs.size();
-  overlapped_ += running_.empty() ? 0 : 1;
-  running_.push_back({std::move(inputs), std::move(run)});
-}
-
-Result<void> BatchScheduler::outcome_of(const BatchGraphs::Run& run) const {
-  // The graph's error is the nearer to the cause. Only a refused download settles before it.
-  Result<void> outcome = Futures::is_ready(run.replayed) && !run.replayed.get()
-                             ? run.replayed.get().error()
-                             : run.downloaded.get();
-  if (!outcome && outcome.error().code != ErrorCode::device_lost &&
-      device_->generation() != generation_) {
-    return caused_by(ErrorCode::device_lost, "the device failed under the input's batch",
-                     std::make_shared<const Error>(outcome.error()));
-  }
-  return outcome;
-}
-
-void BatchScheduler::finish_oldest(const Result<void>& outcome) {
-  const std::byte* values = running_.front().run.outputs.data();
-  for (std::shared_ptr<BatchInput>& input : running_.front().inputs) {
-    const Result<void> stored = guarded([&] {
-      if (outcome) {
-        input->store(values, graphs_->output_count());
-      }
-      return outcome;
-    });
-    values += graphs_->output_bytes();
-    answers_.push_back({std::move(input), stored});
-  }
-  running_.pop_front();
 }
 
 }  // namespace cuactor::detail
