@@ -43,6 +43,20 @@ class Scrape {
     }
   }
 
+  /// The values that the samples so far have for that label, to read or to change.
+  std::vector<std::string*> values_of(std::string_view label) {
+    std::vector<std::string*> values;
+    for (prometheus::MetricFamily& family : families_) {
+      for (prometheus::ClientMetric& sample : family.metric) {
+        const auto found = std::ranges::find(sample.label, label, &Labels::value_type::name);
+        if (found != sample.label.end()) {
+          values.push_back(&found->value);
+        }
+      }
+    }
+    return values;
+  }
+
   [[nodiscard]] std::string text() const {
     return prometheus::TextSerializer().Serialize(families_);
   }

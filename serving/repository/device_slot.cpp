@@ -65,7 +65,11 @@ void DeviceSlot::close(const ShutdownOptions& options) {
 std::shared_ptr<DeviceSlot> DeviceSlots::shared() {
   const std::scoped_lock lock(mutex_);
   if (!shared_) {
-    shared_ = add(options_.device);
+    DeviceOptions options = options_.device;
+    if (!options.isolated) {
+      options.isolation = {};  // It is meant for the models with workers of their own.
+    }
+    shared_ = add(std::move(options));
   }
   return shared_;
 }

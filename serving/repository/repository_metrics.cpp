@@ -1,9 +1,28 @@
+#include <set>
+#include <string>
+#include <vector>
+
 #include <cuactor/service/scrape.hpp>
 #include <cuactor/serving/repository/repository_state.hpp>
 
 namespace cuactor {
 namespace detail::serving {
 namespace {
+
+/// A reloaded version's client is "a/1#2", since the old one still had "a/1". Once that is gone,
+/// its series go on under the plain name.
+void give_clients_plain_names(Scrape& scrape) {
+  const std::vector<std::string*> clients = scrape.values_of("client");
+  std::set<std::string> present;
+  for (const std::string* client : clients) {
+    present.insert(*client);
+  }
+  for (std::string* client : clients) {
+    if (client->ends_with("#2") && !present.contains(client->substr(0, client->size() - 2))) {
+      client->resize(client->size() - 2);
+    }
+  }
+}
 
 void add_served_version(Scrape& scrape, const VersionReport& report) {
   const ModelStatus& status = report.status;
@@ -41,6 +60,7 @@ std::string prometheus_text(const Repository& repository) {
   detail::Scrape scrape;
   if (state.usable()) {
     add_devices(scrape, repository.devices());
+    detail::serving::give_clients_plain_names(scrape);
     for (const detail::serving::VersionReport& report : state.record().table.reports()) {
       detail::serving::add_served_version(scrape, report);
     }

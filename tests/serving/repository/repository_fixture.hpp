@@ -26,6 +26,16 @@ inline float first_of(const ModelOutputs& outputs) {
   return outputs["y"].view<float>().value()[0];
 }
 
+/// As `scaling_model`, with a weight of a megabyte that stays in the file until it is uploaded.
+inline ModelWriter heavy_model(float factor) {
+  ModelWriter model(17);
+  model.input("x", DType::f32, {"batch", 2});
+  model.initializer("wide", HostArray({2, 1 << 17}, std::vector<float>(1 << 18, factor / 2)));
+  model.node("MatMul", {"x", "wide"}, {"y"});
+  model.output("y", DType::f32, {"batch", 1 << 17});
+  return model;
+}
+
 /// The future's result, which must come soon.
 template <class T>
 Result<T> outcome_of(const Future<T>& future) {
@@ -41,9 +51,8 @@ struct TestRepository {
   static RepositoryOptions for_this_run(RepositoryOptions options) {
     options.device.backend = backend();
     options.device.waiting = Waiting::never_awake;
-    if (options.device.isolated || is_isolated()) {
-      options.device = isolated(options.device);
-    }
+    options.device.isolated = options.device.isolated || is_isolated();
+    options.device.isolation = isolated(options.device).isolation;
     return options;
   }
 
