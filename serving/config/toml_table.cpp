@@ -45,7 +45,8 @@ std::optional<std::size_t> parse_byte_size(std::string_view text) {
   double number = 0;
   const auto [stop, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
   text.remove_prefix(static_cast<std::size_t>(stop - text.data()));
-  text.remove_prefix(text.starts_with(' ') ? 1 : 0);
+  // A size that was copied from a web page can have a no-break space.
+  text.remove_prefix(text.starts_with(' ') ? 1 : text.starts_with("\xc2\xa0") ? 2 : 0);
   for (const auto& [name, size] : units) {
     if (problem == std::errc() && text == name && number >= 0 && number * size < 0x1p62) {
       return static_cast<std::size_t>(std::ceil(number * size));

@@ -85,7 +85,7 @@ TEST_CASE("Each key of cuactor.toml sets its option") {
   CHECK(padding.values.at("ids") == 1);
   CHECK(padding.values.at("a.b") == -0.5);
   CHECK(served_versions(stored_with("cuactor.toml", "versions = 'all'")) == "1 2 3");
-  CHECK(served_versions(stored_with("cuactor.toml", "")) == "3");
+  CHECK(served_versions(stored_with("cuactor.toml", "memory_limit = '2\xc2\xa0GiB'")) == "3");
 }
 
 TEST_CASE("A mistake in cuactor.toml names the file, the line and what would do") {
