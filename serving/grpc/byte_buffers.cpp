@@ -29,6 +29,11 @@ grpc::Slice slice_that_owns(Owner owner) {
           [](void* pointer) { delete static_cast<Owner*>(pointer); }, held};
 }
 
+Error too_large(Error error) {
+  error.returned = std::make_shared<TooLarge>();
+  return error;
+}
+
 bool is_compressed(const grpc::ByteBuffer& message) {
   // Only the C buffer says so, and the C++ class is nothing but a pointer to that.
   static_assert(std::is_standard_layout_v<grpc::ByteBuffer> &&
@@ -56,9 +61,8 @@ Result<grpc::Slice> inflated(const grpc::Slice& compressed, std::size_t most_byt
     status = inflate(&stream, Z_NO_FLUSH);
   }
   if (stream.total_out > most_bytes) {
-    return failure(ErrorCode::resource_exhausted,
-                   "the message has more than the limit of {} bytes once it is decompressed",
-                   most_bytes);
+    return too_large(invalid(
+        "the message has more than the limit of {} bytes once it is decompressed", most_bytes));
   }
   if (status != Z_STREAM_END || stream.avail_in != 0) {
     return invalid("the message is marked as compressed, but is no complete gzip or deflate data");
@@ -74,8 +78,8 @@ Result<grpc::Slice> unpack(grpc::ByteBuffer& message, std::size_t most_bytes) {
   taken.Swap(&message);
   most_bytes = std::min(most_bytes, largest_protobuf_message);
   if (taken.Length() > most_bytes) {
-    return failure(ErrorCode::resource_exhausted, "the message has {} bytes, but the limit is {}",
-                   taken.Length(), most_bytes);
+    return too_large(
+        invalid("the message has {} bytes, but the limit is {}", taken.Length(), most_bytes));
   }
   grpc::Slice whole;
   if (taken.Length() == 0) {

@@ -17,8 +17,12 @@ inline constexpr std::size_t largest_protobuf_message = INT32_MAX;
 /// The limit for every request but an inference. They hold a name or two.
 inline constexpr std::size_t largest_small_request = std::size_t{64} << 10U;
 
+/// Marks the `invalid_argument` for a message that is too large, which gRPC's clients know as
+/// RESOURCE_EXHAUSTED.
+struct TooLarge : Returned {};
+
 /// Empties `message`, and gives its bytes in one piece, decompressed. Fails with
-/// `resource_exhausted` if they are more than `most_bytes`.
+/// `TooLarge` if they are more than `most_bytes`.
 ///
 /// gRPC 1.51 checks only the compressed size, and then inflates without bound, up to a
 /// thousandfold. So the server turns that off, and it happens here.

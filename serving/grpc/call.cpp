@@ -3,6 +3,7 @@
 #include <utility>
 
 #include <cuactor/base/printable.hpp>
+#include <cuactor/serving/grpc/byte_buffers.hpp>
 #include <cuactor/serving/grpc/call.hpp>
 #include <cuactor/serving/grpc/service.hpp>
 #include <cuactor/serving/protocol/status.hpp>
@@ -69,8 +70,9 @@ void Call::finish(const Result<void>& outcome) {
   }
   const Error& error = outcome.error();
   context_.AddTrailingMetadata(error_code_key, std::string(to_string(error.code)));
-  Finish(
-      {static_cast<grpc::StatusCode>(grpc_status(error.code)), printable_message(error.message)});
+  const bool is_too_large = dynamic_cast<const TooLarge*>(error.returned.get()) != nullptr;
+  const int status = grpc_status(is_too_large ? ErrorCode::resource_exhausted : error.code);
+  Finish({static_cast<grpc::StatusCode>(status), printable_message(error.message)});
 }
 
 const grpc::ByteBuffer* Call::hold(Answer& answer) {

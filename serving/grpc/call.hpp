@@ -45,9 +45,6 @@ class Call : public grpc::ServerGenericBidiReactor, public std::enable_shared_fr
   virtual void start();
   /// The server is shutting down, so a call that could last for ever must come to an end.
   virtual void drain() {}
-  /// The health of some model may have changed.
-  virtual void refresh() {}
-  [[nodiscard]] virtual bool watches_health() const { return false; }
 
   void fail(const Error& error);
   /// Cancels it if it has been waiting for its client to send or to read for that long.

@@ -13,9 +13,9 @@
 #include <cuactor/base/shortage.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/serving/grpc/byte_buffers.hpp>
-#include <cuactor/serving/grpc/call.hpp>
 #include <cuactor/serving/grpc/grpc_server.hpp>
 #include <cuactor/serving/grpc/grpc_settings.hpp>
+#include <cuactor/serving/grpc/health_watch.hpp>
 #include <cuactor/serving/grpc/listener.hpp>
 #include <cuactor/serving/grpc/service.hpp>
 
@@ -39,7 +39,6 @@ class RunningServer final : public GrpcServer {
   void shutdown(std::chrono::milliseconds timeout) override;
 
  private:
-  void refresh_health();
   void keep_house(const std::stop_token& stop);
 
   Service service_;
@@ -70,7 +69,8 @@ Result<void> RunningServer::open() {
   if (!server_) {
     return invalid("gRPC does not start{}", options.tls ? " with this certificate and key" : "");
   }
-  subscription_ = service_.endpoints().repository().watch([this] { refresh_health(); });
+  subscription_ =
+      service_.endpoints().repository().watch([this] { HealthWatch::refresh_all(service_); });
   CUACTOR_TRY(catch_refused_thread([&] {
     housekeeper_ = std::jthread([this](const std::stop_token& stop) { keep_house(stop); });
   }));
@@ -79,13 +79,6 @@ Result<void> RunningServer::open() {
     connection.fd = socket;
     acceptor_->HandleNewConnection(&connection);
   });
-}
-
-void RunningServer::refresh_health() {
-  service_.health().remember_models();
-  for (const std::shared_ptr<Call>& call : service_.open_calls()) {
-    call->refresh();
-  }
 }
 
 /// In gRPC 1.51, a callback thread that has had no work for a second sleeps for 100 ms, and a
@@ -108,14 +101,10 @@ void RunningServer::keep_house(const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any pause;
-  bool was_ready = false;
   while (!pause.wait_for(lock, stop, tick, [&] { return stop.stop_requested(); })) {
     keep_awake(stub);
-    // The server's readiness can change while no model does, as when it begins to drain.
-    if (const bool is_ready = endpoints.is_ready(); is_ready != was_ready) {
-      was_ready = is_ready;
-      refresh_health();
-    }
+    // Readiness can change while no model does, as when it begins to drain.
+    HealthWatch::refresh_all(service_);
     for (const std::shared_ptr<Call>& call : service_.open_calls()) {
       call->cancel_if_stalled_for(endpoints.options().limits.idle);
     }
@@ -132,14 +121,13 @@ void RunningServer::shutdown(std::chrono::milliseconds timeout) {
     return;
   }
   service_.health().stop_serving();
-  refresh_health();
+  const bool is_watched = HealthWatch::refresh_all(service_);
   listener_.stop();
   housekeeper_ = {};
   subscription_.cancel();
   // gRPC answers CANCELLED to a call that crosses its GOAWAY, and clients do not try that again. So
   // those that watch the health first get time to turn elsewhere.
-  if (std::ranges::any_of(service_.open_calls(),
-                          [](const auto& call) { return call->watches_health(); })) {
+  if (is_watched) {
     std::this_thread::sleep_for(time_left_for_clients());
   }
 

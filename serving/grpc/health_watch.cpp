@@ -1,3 +1,5 @@
+#include <map>
+#include <memory>
 #include <utility>
 
 #include <cuactor/base/status.hpp>
@@ -12,9 +14,28 @@ void HealthWatch::drain() {
   advance();
 }
 
-void HealthWatch::refresh() {
-  const std::scoped_lock lock(mutex_);
-  advance();
+bool HealthWatch::refresh_all(Service& service) {
+  service.health().remember_models();
+  // Many clients watch the same few names, so each is looked up once to see who needs news.
+  std::map<std::string, ServingStatus> statuses;
+  for (const std::shared_ptr<Call>& call : service.open_calls()) {
+    auto* watch = dynamic_cast<HealthWatch*>(call.get());
+    if (watch == nullptr) {
+      continue;
+    }
+    const std::scoped_lock lock(watch->mutex_);
+    if (!watch->watched_) {
+      continue;
+    }
+    const auto [known, is_new] = statuses.try_emplace(*watch->watched_);
+    if (is_new) {
+      known->second = service.health().status_of(known->first);
+    }
+    if (known->second != watch->sent_) {
+      watch->advance();
+    }
+  }
+  return !statuses.empty();
 }
 
 void HealthWatch::OnReadDone(bool ok) {

@@ -15,8 +15,8 @@ class HealthWatch final : public Call {
   using Call::Call;
 
   void drain() override;
-  void refresh() override;
-  [[nodiscard]] bool watches_health() const override { return true; }
+  /// Sends each watch its status, if that has changed. Says whether there is any watch.
+  static bool refresh_all(Service& service);
 
  private:
   void OnReadDone(bool ok) override;
