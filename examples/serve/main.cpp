@@ -44,7 +44,7 @@ struct Options {
   int timeout_ms = 30'000;
 };
 
-using Model = std::shared_ptr<const classify::Model>;
+using SharedModel = std::shared_ptr<const classify::Model>;
 
 http::Response json_response(int status, const Json& body) {
   return {status,
@@ -70,7 +70,7 @@ std::optional<http::Response> admit(const http::Request& request) {
   return std::nullopt;
 }
 
-http::Response best_labels(const Model& model, const Result<std::vector<float>>& shares) {
+http::Response best_labels(const SharedModel& model, const Result<std::vector<float>>& shares) {
   if (!shares) {  // The deadline passed, the client left, or the worker died under the batch.
     return refusal(503, shares.error().message);
   }
@@ -86,7 +86,7 @@ http::Response best_labels(const Model& model, const Result<std::vector<float>>&
 
 class Service {
  public:
-  Service(const Options& options, const Model& model, const Device& gpu)
+  Service(const Options& options, const SharedModel& model, const Device& gpu)
       : options_(options),
         model_(model),
         gpu_(gpu),
@@ -166,7 +166,7 @@ class Service {
   }
 
   Options options_;
-  Model model_;
+  SharedModel model_;
   Device gpu_;
   BoundedDecoder decoder_;
   classify::LastingNetwork<Half> network_;
@@ -175,7 +175,7 @@ class Service {
 };
 
 void run(const Options& options) {
-  const Model model = std::make_shared<classify::Model>(
+  const SharedModel model = std::make_shared<classify::Model>(
       classify::Model::read(classify::find_classifier(options.model)));
   // Before any thread starts, since threads inherit which signals are blocked.
   sigset_t signals;

@@ -177,7 +177,7 @@ void Connection::close() {
     transport_.end_writing();
   }
   boost::system::error_code ignored;
-  static_cast<void>(socket_.close(ignored));
+  socket_.close(ignored);  // NOLINT(bugprone-unused-return-value): it is `ignored` again.
   reader_.reset();
   output_share_ = {};
   disconnected_.request_stop();

@@ -36,7 +36,7 @@ Watched watched(asio::io_context& context, int descriptor) {
 }  // namespace
 
 EventLoop::EventLoop(const http::ServerOptions& options, http::Handlers handlers, TlsContext tls,
-                     ListeningSockets listening)
+                     const ListeningSockets& listening)
     : context_(std::make_shared<asio::io_context>(1)),
       commons_{.options = options,
                .tls = std::move(tls),

@@ -17,7 +17,7 @@ namespace cuactor::detail::serving::http1 {
 class EventLoop {
  public:
   EventLoop(const http::ServerOptions& options, http::Handlers handlers, TlsContext tls,
-            ListeningSockets listening);
+            const ListeningSockets& listening);
 
   /// Others may post to it.
   [[nodiscard]] const std::shared_ptr<asio::io_context>& context() const { return context_; }

@@ -97,8 +97,8 @@ Result<Server> Server::start(const ServerOptions& options, Handlers handlers) {
   CUACTOR_TRY(listening);
   const int port = listening->port;
   try {
-    auto loop = std::make_unique<EventLoop>(*checked, std::move(handlers), std::move(*tls),
-                                            std::move(*listening));
+    auto loop =
+        std::make_unique<EventLoop>(*checked, std::move(handlers), std::move(*tls), *listening);
     CUACTOR_TRY(loop->start_handler_threads());
     return Server(std::make_shared<State>(std::move(loop), port));
   } catch (const std::exception& refusal) {
