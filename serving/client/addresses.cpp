@@ -40,10 +40,10 @@ bool is_host_name(std::string_view host) {
   });
 }
 
-Result<NodeAddress> parse_node_address(std::string_view given) {
+Result<NodeAddress> parse_node_address(std::string_view given, bool has_tls) {
   std::string_view text = given;
   // As cuactor-serve prints it.
-  if (constexpr std::string_view scheme = "grpc://"; text.starts_with(scheme)) {
+  if (const std::string_view scheme = has_tls ? "grpcs://" : "grpc://"; text.starts_with(scheme)) {
     text.remove_prefix(scheme.size());
   }
   const std::size_t colon = std::min(text.rfind(':'), text.size());
@@ -131,7 +131,7 @@ Result<Target> find_target(const std::vector<std::string>& addresses,
   }
   std::set<NodeAddress> nodes;
   for (const std::string& address : addresses) {
-    const Result<NodeAddress> node = parse_node_address(address);
+    const Result<NodeAddress> node = parse_node_address(address, options.tls.has_value());
     CUACTOR_TRY(node);
     nodes.insert(*node);
   }

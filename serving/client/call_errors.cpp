@@ -81,7 +81,7 @@ Error error_of_call(const CallOutcome& outcome, const RemoteOptions& options) {
   if (outcome.code) {
     return {*outcome.code, text};
   }
-  if (status == grpc::StatusCode::UNAVAILABLE) {
+  if (status == grpc::StatusCode::UNAVAILABLE || is_cut_off_answer(outcome)) {
     return failure(ErrorCode::unavailable, "{}: {}",
                    connection_trouble(text, options.tls.has_value()), text);
   }
@@ -94,6 +94,17 @@ Error error_of_call(const CallOutcome& outcome, const RemoteOptions& options) {
                    text);
   }
   return failure(nearest_error_code(status), "gRPC status {}: {}", static_cast<int>(status), text);
+}
+
+bool is_cut_off_answer(const CallOutcome& outcome) {
+  const grpc::StatusCode status = outcome.status.error_code();
+  // A proxy resets such a stream, or ends it without a status, for which gRPC has these words.
+  const bool is_reset =
+      status == grpc::StatusCode::CANCELLED || status == grpc::StatusCode::INTERNAL;
+  const bool lacks_status =
+      status == grpc::StatusCode::UNKNOWN && outcome.status.error_message() == "Stream removed";
+  return !outcome.code && (lacks_status || (outcome.has_answer_header &&
+                                            (is_reset || status == grpc::StatusCode::UNAVAILABLE)));
 }
 
 bool is_passing_refusal(const CallOutcome& outcome) {

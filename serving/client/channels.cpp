@@ -50,9 +50,10 @@ std::string service_config(const ChannelPolicy& policy, int most_attempts) {
     config["healthCheckConfig"]["serviceName"] = *policy.health_service;
   }
   if (policy.retries && most_attempts > 1) {
+    // A gRPC server that is shutting down answers CANCELLED to calls that it has not yet taken.
     json& method = config["methodConfig"][0] = json::parse(R"({
       "name": [{"service": "inference.GRPCInferenceService", "method": "ModelInfer"}],
-      "retryPolicy": {"retryableStatusCodes": ["UNAVAILABLE"],
+      "retryPolicy": {"retryableStatusCodes": ["UNAVAILABLE", "CANCELLED"],
                       "initialBackoff": "0.05s", "maxBackoff": "0.5s", "backoffMultiplier": 2}})");
     method["retryPolicy"]["maxAttempts"] = most_attempts;
     // An overloaded node answers UNAVAILABLE too, and retries must not add to its load for long.

@@ -18,7 +18,7 @@ namespace cuactor::detail::serving {
 struct ChannelPolicy {
   /// It uses only nodes on which this health service is serving, or which have no health checks.
   std::optional<std::string> health_service{};
-  /// gRPC sends a run that ends in UNAVAILABLE to the next node, up to `most_attempts` in all.
+  /// gRPC sends a run that is lost or refused to the next node, up to `most_attempts` in all.
   bool retries = false;
   /// Whether the nodes are cuactor's. Other servers hang up on a client that goes on pinging.
   bool pings_freely = false;

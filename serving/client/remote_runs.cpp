@@ -158,9 +158,8 @@ void RemoteRuns::send(const std::shared_ptr<Run>& run) {
 // gRPC's retries, and only a refusal of it leads to another.
 void RemoteRuns::take_outcome(const std::shared_ptr<Run>& run, CallOutcome outcome) {
   run->call.reset();
-  const bool was_cut_off = outcome.has_answer_header && !run->first_resend &&
-                           remote_.options.most_attempts > 1 &&
-                           outcome.status.error_code() == grpc::StatusCode::UNAVAILABLE;
+  const bool was_cut_off =
+      is_cut_off_answer(outcome) && !run->first_resend && remote_.options.most_attempts > 1;
   if (was_cut_off || is_passing_refusal(outcome)) {
     run->first_resend = run->first_resend.value_or(Clock::now());
     if (const auto waited = Clock::now() - *run->first_resend; waited < remote_.options.patience) {
@@ -174,7 +173,8 @@ void RemoteRuns::take_outcome(const std::shared_ptr<Run>& run, CallOutcome outco
 
   remove(*run);
   if (!outcome.status.ok()) {
-    run->withdraw(error_of_call(outcome, remote_.options));
+    const Result<void> wanted = run->status();
+    run->withdraw(wanted ? error_of_call(outcome, remote_.options) : wanted.error());
   } else if (outcome.response.Length() <= small_answer_bytes ||
              !ThreadPool::for_copies().try_post(
                  [run, response = outcome.response] { run->answer(response); })) {

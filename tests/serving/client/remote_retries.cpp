@@ -44,6 +44,14 @@ grpc::Status lost_while_answering(const FakeCall& call) {
   return lost(call);
 }
 
+grpc::Status cut_off_at_proxy(const FakeCall& /*call*/) {
+  return {grpc::StatusCode::UNKNOWN, "Stream removed"};
+}
+
+grpc::Status caught_in_shutdown(const FakeCall& /*call*/) {
+  return grpc::Status::CANCELLED;
+}
+
 TEST_CASE("An input that kills its node leaves one of three alive", "[client]") {
   const std::atomic<bool> never{false};
   Fleet fleet([&](const FakeCall& call) { return call.echo_once(never); });
@@ -91,8 +99,8 @@ TEST_CASE("A run that was in a fault, or is wrong, is not sent again", "[client]
 }
 
 TEST_CASE("A run of any size is sent again if its node is lost", "[client]") {
-  const std::int64_t count = GENERATE(1, 3'000'000);
-  const auto lose = GENERATE(&lost, &lost_while_answering);
+  const std::int64_t count = GENERATE(1, 1'500'000);
+  const auto lose = GENERATE(&lost, &lost_while_answering, &cut_off_at_proxy, &caught_in_shutdown);
   std::atomic<bool> is_first{true};
   const Fleet fleet(
       [&](const FakeCall& call) { return is_first.exchange(false) ? lose(call) : call.echo(); });

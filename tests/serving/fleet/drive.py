@@ -16,6 +16,7 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from http.client import IncompleteRead
 from pathlib import Path
 
 import onnx
@@ -77,7 +78,10 @@ def call_over_http(address: str, is_done: threading.Event) -> int:
     while not is_done.wait(0.02):
         count += 1
         body = {"inputs": [{"name": "x", "datatype": "FP32", "shape": [1, 1], "data": [count]}]}
-        status, answer = ask(address, "/v2/models/double/infer", body)
+        try:
+            status, answer = ask(address, "/v2/models/double/infer", body)
+        except (ConnectionError, IncompleteRead):
+            status = 502
         if status == 502:
             status, answer = ask(address, "/v2/models/double/infer", body)
         assert status == 200, (status, answer)
