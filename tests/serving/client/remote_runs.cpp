@@ -36,8 +36,8 @@ std::string name_of_thread() {
 }
 
 Future<std::string> thread_after(Future<ModelOutputs> run) {
-  (co_await std::move(run)).value();
-  co_return name_of_thread();
+  const Result<ModelOutputs> outputs = co_await run;
+  co_return outputs ? name_of_thread() : outputs.error().message;
 }
 
 TEST_CASE("A remote run's continuations and coroutines run on the pool", "[client]") {

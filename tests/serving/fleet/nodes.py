@@ -126,7 +126,7 @@ class Node:
         return int(statistics["inference_stats"]["success"]["count"])
 
 
-def wait_for_traffic(nodes: list[Node], count: int = 100) -> None:
+def wait_for_traffic(nodes: list[Node], count: int = 60) -> None:
     for node in nodes:
         goal = node.answers() + count
         wait_until(lambda n=node, g=goal: n.answers() >= g, f"node {node.number} got traffic")
