@@ -97,12 +97,17 @@ std::vector<Shapes> batches_to_warm(BatchRules& rules, const Shapes& shapes) {
   return batches;
 }
 
-Result<void> record_batches(ModelBatcher& model, const Shapes& shapes) {
+Result<void> record_batches(const std::shared_ptr<ModelBatcher>& held, const Shapes& shapes) {
+  ModelBatcher& model = *held;
   const ModelFile& file = model.session()->file();
   std::vector<Shapes> batches = batches_to_warm(model.rules(), shapes);
   // The largest first, so that the graphs' pool need not grow for each.
   std::ranges::reverse(batches);
   for (const Shapes& batch : batches) {
+    // Once the last `Model` is dropped, further graphs would only keep its memory.
+    if (held.use_count() == 1) {
+      break;
+    }
     const Result<RunResult> prepared =
         model.run_aside(Goal::preparation, shapes_as_values(file, batch));
     // One that the model refuses, or that finds no memory, is split or runs unpadded if it comes.
@@ -114,8 +119,9 @@ Result<void> record_batches(ModelBatcher& model, const Shapes& shapes) {
   return {};
 }
 
-Result<void> warm_up_here(ModelBatcher& model, const std::vector<InputShape>& given,
-                          bool is_thorough) {
+Result<void> warm_up_here(const std::shared_ptr<ModelBatcher>& held,
+                          const std::vector<InputShape>& given, bool is_thorough) {
+  ModelBatcher& model = *held;
   BatchRules& rules = model.rules();
   if (!given.empty()) {
     CUACTOR_TRY(probe_batching(model, given));
@@ -127,7 +133,7 @@ Result<void> warm_up_here(ModelBatcher& model, const std::vector<InputShape>& gi
     CUACTOR_TRY(run_made_up(model, made->shapes));
     // A graph for a guess would never be used.
     if (is_thorough && !(rules.is_padding() ? made->has_unpadded_guess : made->has_guess)) {
-      CUACTOR_TRY(record_batches(model, made->shapes));
+      CUACTOR_TRY(record_batches(held, made->shapes));
     }
   }
   return model.session()->status();
@@ -144,7 +150,7 @@ Future<void> warm_up(std::shared_ptr<ModelBatcher> model, std::vector<InputShape
   return std::move(turn).then([held = std::move(model), given = std::move(given),
                                is_thorough](const Result<void>& /*turn*/) mutable {
     const std::shared_ptr<ModelBatcher> batcher = std::move(held);
-    const Result<void> warmed = guarded([&] { return warm_up_here(*batcher, given, is_thorough); });
+    const Result<void> warmed = guarded([&] { return warm_up_here(batcher, given, is_thorough); });
     return warmed ? warmed : within(batcher->session()->file().name, warmed.error());
   });
 }

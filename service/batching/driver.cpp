@@ -24,8 +24,7 @@ Result<void> BatchDriver::start_actor() {
     return {};
   }
   std::unique_lock lock(starting_);
-  const Result<void> started =
-      has_actor_ ? Result<void>{} : spawn_batcher(*device_, shared_from_this());
+  Result<void> started = has_actor_ ? Result<void>{} : spawn_batcher(*device_, shared_from_this());
   has_actor_ = started.has_value();
   // Nobody else would answer these. The next input tries again.
   const BatchInputs stranded = started ? BatchInputs{} : queue_.take().arrivals;

@@ -71,7 +71,7 @@ void GraphRunner::end() {
 }
 
 Result<void> GraphRunner::rebuild(std::uint64_t generation) {
-  const Result<void> built = build(generation);
+  Result<void> built = build(generation);
   if (!built && generation != record_->generation()) {
     return {};  // Another restart is to blame.
   }

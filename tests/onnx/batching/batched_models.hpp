@@ -23,6 +23,7 @@ inline const Result<ModelOutputs>& answered(const ModelAnswer& answer) {
 /// Sends a `table_model` one run for each id.
 inline std::vector<ModelAnswer> look_up_each(const Model& model, const Integers& ids) {
   std::vector<ModelAnswer> answers;
+  answers.reserve(ids.size());
   for (const std::int64_t id : ids) {
     answers.push_back(model.run({{"ids", integer_list({id})}}));
   }
