@@ -48,7 +48,7 @@ Result<NodeAddress> parse_node_address(std::string_view given, bool has_tls) {
   }
   const std::size_t colon = std::min(text.rfind(':'), text.size());
   const std::string_view host = text.substr(0, colon);
-  const std::string_view port = text.substr(std::min(colon + 1, text.size()));
+  const std::string port(text.substr(std::min(colon + 1, text.size())));
   const bool has_brackets = host.starts_with('[') && host.ends_with(']');
 
   NodeAddress address{.host = std::string(has_brackets ? host.substr(1, host.size() - 2) : host)};

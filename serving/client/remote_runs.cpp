@@ -148,7 +148,7 @@ void RemoteRuns::send_waiting() {
 void RemoteRuns::send(const std::shared_ptr<Run>& run) {
   if (!run->is_closed()) {
     run->call = CallLoop::of_process().call(
-        run->outgoing, [this, run](CallOutcome outcome) { take_outcome(run, std::move(outcome)); });
+        run->outgoing, [this, run](const CallOutcome& outcome) { take_outcome(run, outcome); });
   }
 }
 
@@ -156,7 +156,7 @@ void RemoteRuns::send(const std::shared_ptr<Run>& run) {
 // within milliseconds. And gRPC never retries a call whose answer has begun to arrive. In both, the
 // last attempt has harmed no node, so one more stays within `most_attempts`. That one goes without
 // gRPC's retries, and only a refusal of it leads to another.
-void RemoteRuns::take_outcome(const std::shared_ptr<Run>& run, CallOutcome outcome) {
+void RemoteRuns::take_outcome(const std::shared_ptr<Run>& run, const CallOutcome& outcome) {
   run->call.reset();
   const bool was_cut_off =
       is_cut_off_answer(outcome) && !run->first_resend && remote_.options.most_attempts > 1;

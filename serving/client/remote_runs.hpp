@@ -37,7 +37,7 @@ class RemoteRuns : public std::enable_shared_from_this<RemoteRuns> {
   void enqueue(const std::shared_ptr<Run>& run);
   void send_waiting();
   void send(const std::shared_ptr<Run>& run);
-  void take_outcome(const std::shared_ptr<Run>& run, CallOutcome outcome);
+  void take_outcome(const std::shared_ptr<Run>& run, const CallOutcome& outcome);
   /// Takes it off its list, and cancels any call that it has.
   void remove(Run& run);
   void watch_for_outage();

@@ -55,7 +55,7 @@ TEST_CASE("Connecting names what is wrong", "[client]") {
   };
   for (const std::string& bad : std::vector<std::string>{
            "", "localhost", "localhost:", ":1", "localhost:0", "localhost:65536", "localhost:-1",
-           "::1:1", "[localhost]:1", good + " ", good + "," + good, "http://" + good}) {
+           "::1:1", "[localhost]:1", good + " ", good + ",localhost:1", "http://" + good}) {
     refuses({good, bad}, {}, "\"" + bad + "\" must be one host and a port");
   }
   refuses({}, {}, "at least one address");

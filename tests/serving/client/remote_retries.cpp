@@ -18,7 +18,7 @@ struct Fleet {
           if (call.request.raw_input_contents(0) == std::string(4, '\0')) {
             return call.echo();
           }
-          ++attempts;
+          attempts += 1;
           return answer(call);
         }),
         model(connect_to({nodes[0].address(), nodes[1].address(), nodes[2].address()}, options)) {
@@ -57,14 +57,15 @@ TEST_CASE("An input that kills its node leaves one of three alive", "[client]") 
   Fleet fleet([&](const FakeCall& call) { return call.echo_once(never); });
   const std::array before{fleet.nodes[0].runs(), fleet.nodes[1].runs(), fleet.nodes[2].runs()};
   const Future<ModelOutputs> poison = fleet.model.run(input_of(13));
-  REQUIRE(eventually([&] {
+  const auto kill_those_that_got_it = [&] {
     for (std::size_t index = 0; index < before.size(); ++index) {
       if (fleet.nodes.at(index).runs() > before.at(index)) {
         fleet.nodes.at(index).kill();
       }
     }
     return poison.ready();
-  }));
+  };
+  REQUIRE(eventually(kill_those_that_got_it));
   require_failure(poison, ErrorCode::unavailable, "lost");
   CHECK(fleet.attempts == 2);
   CHECK(first_of(fleet.model.run(input_of(0))) == 0);
@@ -78,7 +79,7 @@ TEST_CASE("No mix of failures lets a run harm more than most_attempts nodes", "[
   std::atomic<unsigned> attempt{0};
   std::atomic<int> harmed{0};
   const FakeNode node([&](const FakeCall& call) {
-    if (((refusals >> attempt++) & 1U) != 0) {
+    if (((refusals >> attempt.fetch_add(1)) & 1U) != 0) {
       return call.fail(ErrorCode::unavailable);
     }
     ++harmed;
