@@ -1,5 +1,6 @@
 """Runs cuactor-serve for a test, and talks HTTP to it with the standard library."""
 
+import contextlib
 import http.client
 import json
 import queue
@@ -59,13 +60,11 @@ class Server:
             raise RuntimeError(f"the server ended with status {status}")
 
     def workers(self):
-        tasks = Path(f"/proc/{self.process.pid}/task")
         found = set()
-        for task in tasks.iterdir():
-            try:
-                found.update(map(int, (task / "children").read_text().split()))
-            except (FileNotFoundError, ProcessLookupError):  # The thread has ended.
-                continue
+        for status in Path("/proc").glob("[0-9]*/status"):
+            with contextlib.suppress(OSError):  # The process has ended.
+                if f"\nPPid:\t{self.process.pid}\n" in status.read_text():
+                    found.add(int(status.parent.name))
         return found
 
     def connect(self):
