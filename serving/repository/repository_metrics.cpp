@@ -1,5 +1,6 @@
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <cuactor/service/scrape.hpp>
@@ -11,8 +12,8 @@ namespace {
 
 /// A reloaded version's client is "a/1#2", since the old one still had "a/1". Once that is gone,
 /// its series go on under the plain name.
-void give_clients_plain_names(Scrape& scrape) {
-  const std::vector<std::string*> clients = scrape.values_of("client");
+void give_clients_plain_names(Scrape& scrape, std::string_view label) {
+  const std::vector<std::string*> clients = scrape.values_of(label);
   std::set<std::string> present;
   for (const std::string* client : clients) {
     present.insert(*client);
@@ -60,7 +61,8 @@ std::string prometheus_text(const Repository& repository) {
   detail::Scrape scrape;
   if (state.usable()) {
     add_devices(scrape, repository.devices());
-    detail::serving::give_clients_plain_names(scrape);
+    detail::serving::give_clients_plain_names(scrape, "client");
+    detail::serving::give_clients_plain_names(scrape, "batcher");
     for (const detail::serving::VersionReport& report : state.record().table.reports()) {
       detail::serving::add_served_version(scrape, report);
     }

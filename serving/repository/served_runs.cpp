@@ -75,50 +75,46 @@ std::optional<Future<ModelOutputs>> ServedVersion::start_run(std::vector<ModelIn
   if (is_closed_) {
     return std::nullopt;
   }
-  run->inputs = std::move(inputs);
-  // A model that can answer knows best whether it has room.
-  const Result<void> room = can_answer() && held_.empty() ? Result<void>{} : check_room();
-  ++unanswered_;
-  if (room) {
-    route(lock, run);
-  } else {
+  if (const Result<void> room = admit(); !room) {
     lock.unlock();
-    finish(*run, room.error());
+    run->promise.settle(room.error());
+    return future;
   }
+  run->inputs = std::move(inputs);
+  ++unanswered_;
+  route(lock, run);
   return future;
 }
 
 Result<void> ServedVersion::admits() {
   const std::scoped_lock lock(mutex_);
-  if (is_refusing_) {
-    return caused_by(ErrorCode::unavailable, label_ + " cannot answer",
-                     std::make_shared<const Error>(*trouble_));
-  }
-  Result<void> room = check_room();
-  if (!room) {
-    counters_.count(room.error().code, {});
-  }
-  return room;
+  return is_refusing_ ? refusal() : admit();
 }
 
-// How many runs a model takes beyond those that wait depends on how they fall into batches. So its
-// last refusal is the guide. Held runs must all find room when the model is back.
-Result<void> ServedVersion::check_room() const {
-  const std::size_t most_waiting = settings_.options.most_waiting;
-  const std::size_t most = can_answer() && held_.empty() ? full_at_ : most_waiting;
-  if (unanswered_ < std::max<std::size_t>(most, 1)) {
+Error ServedVersion::refusal() const {
+  return caused_by(ErrorCode::unavailable, label_ + " cannot answer",
+                   std::make_shared<const Error>(*trouble_));
+}
+
+// The model's own bound, so that all held runs find room there when it is back.
+Result<void> ServedVersion::admit() {
+  const ModelOptions& options = settings_.options;
+  if (unanswered_ < options.most_running ||
+      unanswered_ - options.most_running < options.most_waiting) {
     return {};
   }
+  counters_.count(ErrorCode::overloaded, {});
   return failure(ErrorCode::overloaded,
-                 "{}: its queue is full, with {} runs unanswered, and most_waiting is {}", label_,
-                 unanswered_, most_waiting);
+                 "{}: its queue is full, with {} runs that have no answer (most_running + "
+                 "most_waiting)",
+                 label_, unanswered_);
 }
 
 void ServedVersion::route(Lock& lock, const RunRef& run) {
   if (is_refusing_) {
-    const auto cause = std::make_shared<const Error>(*trouble_);
+    Error error = refusal();
     lock.unlock();
-    finish(*run, caused_by(ErrorCode::unavailable, label_ + " cannot answer", cause));
+    finish(*run, std::move(error));
   } else if (can_answer()) {
     send(lock, run);
   } else {
@@ -193,9 +189,6 @@ void ServedVersion::take_answer(const RunRef& run, const ModelInstance& instance
   Lock lock(mutex_);
   run->is_suspect = is_second_try || code == ErrorCode::device_lost || stalls_ != run->stalls ||
                     instance.generation() != run->generation;
-  if (code == ErrorCode::overloaded) {
-    full_at_ = std::max(unanswered_ - 1, settings_.options.most_waiting);
-  }
   lock.unlock();
 
   // A model tries again after a restart by itself. But on a lost device it cannot.

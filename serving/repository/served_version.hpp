@@ -64,7 +64,9 @@ class ServedVersion : public std::enable_shared_from_this<ServedVersion> {
 
   // These need the lock, and those that take it release it.
   [[nodiscard]] bool can_answer() const;
-  [[nodiscard]] Result<void> check_room() const;
+  [[nodiscard]] Error refusal() const;
+  /// Fails if the queue is full, and counts that.
+  Result<void> admit();
   void route(Lock& lock, const RunRef& run);
   void send(Lock& lock, const RunRef& run);
   void keep(Lock& lock, const RunRef& run);
@@ -95,8 +97,6 @@ class ServedVersion : public std::enable_shared_from_this<ServedVersion> {
   std::uint64_t arrivals_ = 0;
   /// The runs that are counted as answered, but whose futures have yet to settle.
   std::size_t answering_ = 0;
-  /// How many runs the model had when it last refused one.
-  std::size_t full_at_ = SIZE_MAX;
   RunCounters counters_;
   /// The fields of a status that only a loaded model knows.
   std::shared_ptr<const ModelStatus> description_;

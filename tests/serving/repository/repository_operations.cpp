@@ -195,14 +195,14 @@ TEST_CASE("A full queue refuses runs at once, and admits says so", "[repository]
   }
   REQUIRE(runs.back().ready());
   check_error(runs.back().get(), ErrorCode::overloaded);
-  check_error(test.repository.admits({"a"}), ErrorCode::overloaded, "most_waiting is 4");
+  check_error(test.repository.admits({"a"}), ErrorCode::overloaded, "with 5 runs");
   CHECK(test.repository.admits({"b"}));
   held.gate->open();
   std::uint64_t refused = 1;
   for (const Future<ModelOutputs>& run : runs) {
     refused += outcome_of(run) ? 0 : 1;
   }
-  CHECK(refused <= 37);
+  CHECK(refused == 36);
   CHECK(test.status({"a"}).statistics.overloaded == refused);
   CHECK(test.repository.admits({"a"}));
 }

@@ -45,7 +45,7 @@ TEST_CASE("A model outlives ten kills of its worker", "[.][long][repository][dev
 TEST_CASE("A model is restarting until it is warm, and holds its runs meanwhile",
           "[repository][device][isolation]") {
   TestRepository test({.device = {.isolated = true}});
-  test.load(test.source("a", 2, {.options = {.most_waiting = 3}}));
+  test.load(test.source("a", 2, {.options = {.most_running = 1, .most_waiting = 2}}));
   std::atomic<bool> may_go_on = false;
   test.repository.devices().front().on_restart([&](const Stream&) {
     static_cast<void>(eventually([&] { return may_go_on.load(); }));
@@ -64,7 +64,7 @@ TEST_CASE("A model is restarting until it is warm, and holds its runs meanwhile"
   std::stop_source stop;
   const Future<ModelOutputs> stopped = run({.stop = stop.get_token()});
   std::vector<Future<ModelOutputs>> held{run({}), run({})};
-  check_error(run({}).get(), ErrorCode::overloaded, "most_waiting is 3");
+  check_error(run({}).get(), ErrorCode::overloaded, "with 3 runs");
   check_error(test.repository.admits({"a"}), ErrorCode::overloaded);
   stop.request_stop();
   check_error(outcome_of(stopped), ErrorCode::cancelled);

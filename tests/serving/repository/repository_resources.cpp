@@ -155,6 +155,7 @@ TEST_CASE("Labels stay the same across reloads, and versions do not use up the c
     REQUIRE(test.answer({"a"}) == static_cast<float>(version));
     std::set<std::string> clients;
     for (const std::string& series : series_of(prometheus_text(test.repository))) {
+      CHECK(series.find('#') == std::string::npos);
       if (const std::size_t label = series.find("client=\""); label != std::string::npos) {
         clients.insert(series.substr(label + 8, series.find('"', label + 8) - label - 8));
       }
