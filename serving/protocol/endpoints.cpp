@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
-#include <mutex>
 #include <set>
 #include <utility>
 #include <vector>
@@ -13,29 +12,6 @@
 #include <cuactor/serving/protocol/messages.hpp>
 
 namespace cuactor::detail::serving {
-
-/// A caller that asks for a new model learns of a failure from its answer. The server is no less
-/// ready for that, so such a model counts only once it has loaded. Thread-safe.
-class Endpoints::Newcomers {
- public:
-  void add(const std::string& name) {
-    const std::scoped_lock lock(mutex_);
-    names_.insert(name);
-  }
-  void remove(const std::string& name) {
-    const std::scoped_lock lock(mutex_);
-    names_.erase(name);
-  }
-  bool has(const std::string& name) {
-    const std::scoped_lock lock(mutex_);
-    return names_.contains(name);
-  }
-
- private:
-  std::mutex mutex_;
-  std::set<std::string> names_;
-};
-
 namespace {
 
 Result<ModelId> model_id(const std::string& model, const std::string& version) {
@@ -124,14 +100,17 @@ ModelOutputs chosen_outputs(ModelOutputs all, std::vector<std::string> wanted) {
 }  // namespace
 
 Endpoints::Endpoints(const Repository& repository, ServerOptions options)
-    : repository_(repository),
-      options_(std::move(options)),
-      newcomers_(std::make_shared<Newcomers>()) {}
+    : repository_(repository), options_(std::move(options)) {
+  for (const ModelStatus& model : repository.list()) {
+    first_models_.insert(model.name);
+  }
+}
 
 bool Endpoints::is_ready() const {
   std::map<std::string, bool> can_answer;
   for (const ModelStatus& model : repository_.list()) {
-    if (model.state != ModelState::unloading && !newcomers_->has(model.name)) {
+    if (has_loaded(model) ||
+        (model.state != ModelState::unloading && first_models_.contains(model.name))) {
       can_answer[model.name] |= model.state == ModelState::ready;
     }
   }
@@ -232,19 +211,10 @@ Future<void> Endpoints::load(const inference::RepositoryModelLoadRequest& reques
         invalid("a model is loaded from the server's folders alone, without the parameter {}",
                 printable(request.parameters().begin()->first)));
   }
-  return on_continuation_thread([name = request.model_name(), repository = repository_,
-                                 folders = options_.folders, newcomers = newcomers_] {
-    if (!repository.status({name})) {
-      static_cast<void>(folders.find(name).value());  // So that only real names are kept.
-      newcomers->add(name);
-    }
-    return folders.load(repository, name).then([name, newcomers](Result<void> loaded) {
-      if (loaded) {
-        newcomers->remove(name);
-      }
-      return loaded;
-    });
-  });
+  return on_continuation_thread(
+      [name = request.model_name(), repository = repository_, folders = options_.folders] {
+        return folders.load(repository, name);
+      });
 }
 
 Future<void> Endpoints::unload(const inference::RepositoryModelUnloadRequest& request) const {

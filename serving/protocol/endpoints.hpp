@@ -1,7 +1,7 @@
 #pragma once
 
 #include <atomic>
-#include <memory>
+#include <set>
 #include <string>
 
 #include <cuactor/serving/protocol/infer.hpp>
@@ -21,8 +21,9 @@ class Endpoints {
 
   /// From now on, nothing counts as ready. Requests are still answered.
   void begin_draining() { is_draining_ = true; }
-  /// Whether each model that it was asked to serve has a version that is ready. Without any, it is
-  /// ready only if callers may load one.
+  /// Whether each model has a version that is ready. One that was added after the start counts only
+  /// once it has loaded, so that adding it takes no server out of its fleet. Without any model, it
+  /// is ready only if callers may load one.
   [[nodiscard]] bool is_ready() const;
   [[nodiscard]] bool is_ready(const std::string& model, const std::string& version) const;
 
@@ -45,11 +46,9 @@ class Endpoints {
   [[nodiscard]] Future<InferResponse> infer(InferRequest request, SendOptions options) const;
 
  private:
-  class Newcomers;
-
   Repository repository_;
   ServerOptions options_;
-  std::shared_ptr<Newcomers> newcomers_;
+  std::set<std::string> first_models_;
   std::atomic<bool> is_draining_{false};
 };
 

@@ -8,12 +8,9 @@ namespace serve {
 void Loader::begin(const std::vector<cuactor::StoredModel>& models) {
   for (const cuactor::StoredModel& model : models) {
     if (revisions_[model.name] != model.revision) {
-      const bool is_newcomer = has_begun_ && !repository_.status({model.name});
-      loads_.push_back(
-          {model.name, model.revision, is_newcomer, folders_.load(repository_, model)});
+      loads_.push_back({model.name, model.revision, folders_.load(repository_, model)});
     }
   }
-  has_begun_ = true;
 }
 
 std::size_t Loader::finish(Signals& signals) {
@@ -29,10 +26,6 @@ std::size_t Loader::finish(Signals& signals) {
       ++failures;
       revisions_.erase(load.name);
       complain("cannot load " + loaded.error().message);  // It begins with the model's name.
-      if (load.is_newcomer) {
-        // Listed as failed, it would keep a server that was ready from being so again.
-        static_cast<void>(repository_.unload({load.name}).get());
-      }
     }
     return true;
   };

@@ -28,14 +28,11 @@ class Loader {
   struct Load {
     std::string name{};
     std::string revision{};
-    /// It came into the folders after the start.
-    bool is_newcomer = false;
     cuactor::Future<void> done{};
   };
 
   cuactor::Repository repository_;
   cuactor::ModelFolders folders_;
-  bool has_begun_ = false;
   std::vector<Load> loads_;
   /// By name.
   std::map<std::string, std::string> revisions_;
