@@ -148,7 +148,7 @@ TEST_CASE("Swaps under load lose no run, and the version named answers", "[repos
   check_swaps(3, true);
 }
 
-TEST_CASE("A hundred swaps under load lose no run", "[.][long][repository][device]") {
+TEST_CASE("A hundred swaps under load lose no run", "[.][long]") {
   check_swaps(100, GENERATE(false, true));
 }
 

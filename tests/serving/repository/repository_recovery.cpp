@@ -38,7 +38,7 @@ TEST_CASE("A model outlives more kills than its device does, and its neighbour f
   check_kills(5);
 }
 
-TEST_CASE("A model outlives ten kills of its worker", "[.][long][repository][device][isolation]") {
+TEST_CASE("A model outlives ten kills of its worker", "[.][long]") {
   check_kills(10);
 }
 

@@ -81,7 +81,7 @@ TEST_CASE("An unload gives back all that the model held", "[repository][device]"
 }
 
 TEST_CASE("Memory, threads and descriptors are flat over a hundred loads and unloads",
-          "[.][long][repository][device]") {
+          "[.][long]") {
   check_flat(100, false, false);
   check_flat(100, true, false);
   check_flat(100, false, true);
