@@ -32,7 +32,13 @@ BatchAttempts::Verdict BatchAttempts::finish(const Batch& batch,
                                              const Result<void>& outcome) const {
   Verdict verdict{.outcome = guarded([&] { return runner_->finish(batch, outcome); })};
   counters_->count_end(batch);
-  if (verdict.outcome || !device_->status()) {
+  if (verdict.outcome) {
+    verdict.answered = batch.inputs;
+  } else if (const Result<void> open = device_->status(); !open) {
+    // It is too late to find the input to blame, and the batch's error may quote that one's values.
+    if (policy_->splits_failures && batch.inputs.size() > 1) {
+      verdict.outcome = open;
+    }
     verdict.answered = batch.inputs;
   } else if (verdict.outcome.error().code == ErrorCode::device_lost) {
     sort_out_loss(batch, verdict);

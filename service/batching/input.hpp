@@ -3,10 +3,10 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include <cuactor/actors/state/queue_capacity.hpp>
 #include <cuactor/base/async/wakeup.hpp>
@@ -39,6 +39,8 @@ class BatchInput : public CancelState {
     Clock::time_point due{};
     std::shared_ptr<QueueCapacity> room{};
     std::shared_ptr<Wakeup> actor{};
+    /// To be set when it is withdrawn.
+    std::shared_ptr<std::atomic<bool>> has_withdrawals{};
   };
 
   /// It belongs to the thread that has the input.
@@ -86,7 +88,12 @@ class BatchInput : public CancelState {
  private:
   /// Settles its future, unless that has settled.
   virtual void settle(const Result<void>& outcome) = 0;
-  void settle_withdrawn(const Error& error) final { settle(error); }
+  void settle_withdrawn(const Error& error) final {
+    if (ticket_.has_withdrawals) {
+      *ticket_.has_withdrawals = true;
+    }
+    settle(error);
+  }
   void wake_actor() final { ticket_.actor->notify(); }
 
   Traits traits_;
@@ -96,6 +103,7 @@ class BatchInput : public CancelState {
   std::atomic<bool> filled_{false};
 };
 
-using BatchInputs = std::vector<std::shared_ptr<BatchInput>>;
+/// Batches are taken from the front of a list that may be long.
+using BatchInputs = std::deque<std::shared_ptr<BatchInput>>;
 
 }  // namespace cuactor::detail

@@ -32,7 +32,11 @@ Result<bool> InputQueue::enter(const std::shared_ptr<BatchInput>& input, WhenFul
     arrivals_.push_back(input);
   }
   capacity_->enter(input->traits().bytes);
-  input->enter({.number = ++entered_, .due = due, .room = capacity_, .actor = actor_});
+  input->enter({.number = ++entered_,
+                .due = due,
+                .room = capacity_,
+                .actor = actor_,
+                .has_withdrawals = has_withdrawals_});
   return is_lone;
 }
 
@@ -69,7 +73,7 @@ void InputQueue::end_lone(const std::shared_ptr<BatchInput>& put_back) {
 
 InputQueue::News InputQueue::take() {
   const std::scoped_lock lock(mutex_);
-  return {phase_, std::exchange(arrivals_, {}), lone_kind_};
+  return {phase_, std::exchange(arrivals_, {}), lone_kind_, has_withdrawals_->exchange(false)};
 }
 
 void InputQueue::close(Phase phase, Error reason) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -24,6 +25,8 @@ class InputQueue {
     Phase phase;
     BatchInputs arrivals;
     std::optional<std::string> lone_kind;
+    /// Whether one of these inputs, or of the earlier ones, has been withdrawn since the last news.
+    bool has_withdrawals;
   };
 
   /// All of these must outlive it.
@@ -57,6 +60,7 @@ class InputQueue {
   std::optional<std::string> lone_kind_;
   std::uint64_t entered_ = 0;
   std::shared_ptr<QueueCapacity> capacity_;
+  std::shared_ptr<std::atomic<bool>> has_withdrawals_ = std::make_shared<std::atomic<bool>>();
 };
 
 }  // namespace cuactor::detail

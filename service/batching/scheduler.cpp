@@ -15,22 +15,28 @@ Phase BatchScheduler::catch_up() {
     list.push_back(std::move(input));
   }
   finish_ready_batches();
-  drop_withdrawn();
+  if (news.has_withdrawals) {
+    drop_withdrawn();
+  }
   return news.phase;
 }
 
 void BatchScheduler::finish_ready_batches() {
-  std::erase_if(running_, [this](const BatchAttempts::Launched& launched) {
-    if (!Futures::is_ready(launched.done)) {
-      return false;
+  // It looks at the newest first. If two end meanwhile, it then cannot see only the later one.
+  std::vector<BatchAttempts::Launched> ended;
+  for (auto next = running_.end(); next != running_.begin();) {
+    if (Futures::is_ready((--next)->done)) {
+      ended.insert(ended.begin(), std::move(*next));
+      next = running_.erase(next);
     }
+  }
+  for (const BatchAttempts::Launched& launched : ended) {
     BatchAttempts::Verdict verdict = attempts_->finish(*launched.batch, launched.done.get());
     for (std::shared_ptr<BatchInput>& input : verdict.answered) {
       answers_.push_back({std::move(input), verdict.outcome});
     }
     std::ranges::move(verdict.repeats, std::back_inserter(repeats_));
-    return true;
-  });
+  }
 }
 
 void BatchScheduler::drop_withdrawn() {
@@ -63,7 +69,8 @@ Clock::time_point BatchScheduler::launch(bool is_closing) {
 BatchScheduler::Candidate BatchScheduler::candidate_among(BatchInputs& inputs, BatchInputs* taken) {
   Candidate found;
   std::size_t rows = 0;
-  for (auto next = inputs.begin(); next != inputs.end() && !found.is_full; ++next) {
+  auto next = inputs.begin();
+  for (; next != inputs.end() && !found.is_full; ++next) {
     if (!(*next)->is_filled()) {
       continue;
     }
@@ -75,6 +82,9 @@ BatchScheduler::Candidate BatchScheduler::candidate_among(BatchInputs& inputs, B
     if (taken != nullptr && (is_first || rows <= first.most_rows)) {
       taken->push_back(std::move(*next));
     }
+  }
+  if (taken != nullptr) {
+    inputs.erase(std::remove(inputs.begin(), next, nullptr), next);
   }
   return found;
 }
@@ -137,7 +147,6 @@ bool BatchScheduler::launch_oldest(bool is_closing, Clock::time_point& due) {
   const auto entry = waiting_.find(best.oldest->traits().kind);
   BatchInputs taken;
   candidate_among(entry->second, &taken);
-  std::erase(entry->second, nullptr);
   if (entry->second.empty()) {
     waiting_.erase(entry);
   }

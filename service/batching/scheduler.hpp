@@ -56,11 +56,12 @@ class BatchScheduler {
     bool is_full = false;
   };
 
+  /// It looks at every input that waits, so it is called only when there is one to find.
   void drop_withdrawn();
   void finish_ready_batches();
 
   /// An input whose caller is still copying it is passed over. With `taken`, the batch's inputs
-  /// move there, and leave nulls behind.
+  /// move there.
   static Candidate candidate_among(BatchInputs& inputs, BatchInputs* taken = nullptr);
   /// How many unfinished batches have a kind that `matches`.
   template <class Matches>
