@@ -73,7 +73,9 @@ ModelBatcher::ModelBatcher(std::shared_ptr<Session> session)
                                                 rules_->options().max_batch)),
       driver_(std::make_shared<BatchDriver>(
           rules_->session()->device(), batch_policy_of(rules_->session()->program().options()),
-          std::make_shared<ModelRunner>(rules_, counters_), counters_)) {}
+          std::make_shared<ModelRunner>(rules_, counters_), counters_)) {
+  driver_->start_without_actor();
+}
 
 std::optional<std::string> ModelBatcher::why_not_batched() const {
   if (session()->device().is_inherited()) {

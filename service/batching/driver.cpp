@@ -15,8 +15,13 @@ BatchDriver::BatchDriver(DeviceRecord& device, BatchPolicy policy,
     : device_(device.shared_from_this()),
       policy_(std::move(policy)),
       runner_(std::move(runner)),
-      counters_(std::move(counters)) {
-  unended_.enter();
+      counters_(std::move(counters)) {}
+
+void BatchDriver::start_without_actor() {
+  const auto spawn_nothing = [](caf::actor_system& /*system*/) { return Result<void>{}; };
+  if (!device_->hosted_actors().start(shared_from_this(), spawn_nothing)) {
+    close(false);
+  }
 }
 
 Result<void> BatchDriver::start_actor() {
@@ -24,10 +29,18 @@ Result<void> BatchDriver::start_actor() {
     return {};
   }
   std::unique_lock lock(starting_);
-  Result<void> started = has_actor_ ? Result<void>{} : spawn_batcher(*device_, shared_from_this());
-  has_actor_ = started.has_value();
+  if (has_actor_) {
+    return {};
+  }
+  unended_.enter();
+  Result<void> started = guarded([&] { return spawn_batcher(*device_, shared_from_this()); });
+  if (started) {
+    has_actor_ = true;
+    return {};
+  }
+  unended_.leave();
   // Nobody else would answer these. The next input tries again.
-  const BatchInputs stranded = started ? BatchInputs{} : queue_.take().arrivals;
+  const BatchInputs stranded = queue_.take().arrivals;
   lock.unlock();
   for (const auto& input : stranded) {
     input->leave();
@@ -75,6 +88,7 @@ void BatchDriver::launch_lone(const std::shared_ptr<BatchInput>& input) {
     queue_.end_lone(nullptr);
     return;
   }
+  unended_.enter();
   auto finish = [self = shared_from_this(),
                  batch = std::move(launched.batch)](const Result<void>& outcome) mutable {
     // The driver goes first, so that whoever sees the answer and drops it finds its memory free.
@@ -92,11 +106,12 @@ BatchAttempts::Verdict BatchDriver::finish_lone(const Batch& batch, const Result
   BatchAttempts::Verdict verdict = attempts_.finish(batch, outcome);
   if (!verdict.repeats.empty() && start_actor()) {
     queue_.end_lone(input);
-    return {};
+  } else {
+    input->leave();
+    queue_.end_lone(nullptr);
+    verdict.answered = batch.inputs;
   }
-  input->leave();
-  queue_.end_lone(nullptr);
-  verdict.answered = batch.inputs;
+  unended_.leave();
   return verdict;
 }
 

@@ -27,6 +27,8 @@ class BatchDriver final : public BatcherWork, public std::enable_shared_from_thi
   [[nodiscard]] const std::shared_ptr<Wakeup>& alarm() const { return wakeup_; }
   /// Unless it has one. Otherwise the first input that has to wait starts it.
   Result<void> start_actor();
+  /// In place of that. It lets a shutdown close the queue and wait for a lone input.
+  void start_without_actor();
 
   [[nodiscard]] BatchTotals totals() const {
     return device_->is_inherited() ? BatchTotals{} : counters_->totals();
@@ -81,7 +83,7 @@ class BatchDriver final : public BatcherWork, public std::enable_shared_from_thi
 
   std::mutex starting_;
   std::atomic<bool> has_actor_{false};
-  /// Empty once the actor has ended.
+  /// The actor, and the lone input.
   Gate unended_;
 
   // The actor's own.

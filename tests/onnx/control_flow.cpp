@@ -210,7 +210,7 @@ TEST_CASE("A deadline, a stop or shutdown ends an endless loop", "[device][contr
   CHECK(!stopped.wait_for(moment));
   stop.request_stop();
   check_error(stopped.get(), ErrorCode::cancelled);
-  device.runtime.shutdown();
+  device.runtime.shutdown({.drain = false});
   check_error(endless.get(), ErrorCode::shut_down);
 }
 

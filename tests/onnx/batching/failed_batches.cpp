@@ -187,6 +187,14 @@ TEST_CASE("A run that comes during a restart waits, and its deadline holds", "[d
   check_looked_up(waiting, {1, 2});
 }
 
+TEST_CASE("A shutdown drains a run that has the model to itself", "[device][batching]") {
+  TestDevice device;
+  const Model model = loaded(device.gpu, table_model());
+  const std::vector<ModelAnswer> answers = look_up_each(model, {1});
+  device.runtime.shutdown({.drain = true});
+  check_looked_up(answers, {1});
+}
+
 TEST_CASE("Waiting runs are answered when their model or runtime ends", "[device][batching]") {
   TestDevice device;
   std::optional<Model> model =
