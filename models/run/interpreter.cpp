@@ -144,6 +144,9 @@ Wait Interpreter::send_next_segment(Frame& frame) {
   if (!cached || (is_callers_thread_ && goal_ == Goal::preparation)) {
     return on_another_thread();
   }
+  if (!is_callers_thread_) {
+    check_may_go_on();  // Specializing is slow. A run that has sent nothing survives a restart.
+  }
   const bool is_first = !has_sent_;
   begin_sending();
   Dispatcher& dispatcher = session_->dispatcher();

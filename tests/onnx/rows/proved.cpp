@@ -102,6 +102,10 @@ TEST_CASE("Rows stay apart in layers", "[rows]") {
     y = m.apply("BatchNormalization", {y, each, each, each, each});
     return m.apply("GlobalAveragePool", {m.apply("MaxPool", {y}, {{"kernel_shape", Integers{2}}})});
   });
+  proved("a cubic Resize, whose taps of zero must not touch the next row", [](RowModel& m) {
+    return m.apply("Resize", {"x", "", m.constant(HostArray({3}, std::vector{1.0F, 2.0F, 0.5F}))},
+                   {{"mode", std::string("cubic")}, {"antialias", 1}});
+  });
   proved("Resize to sizes with the batch size in them", [](RowModel& m) {
     return m.apply("Resize", {"x", "", "", m.batch_and({4, 9})}, {{"mode", std::string("linear")}});
   });
