@@ -26,7 +26,7 @@ PADDED = """
 format = 1
 [batching]
 max_batch = 8
-max_delay_us = 200000
+max_delay_ms = 200
 [batching.padding.sequence_length]
 lengths = [16, 32]
 """

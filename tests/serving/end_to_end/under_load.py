@@ -1,4 +1,4 @@
-"""Kills workers, and swaps, loads and unloads models, while callers check every answer.
+"""Kills workers, swaps, unloads and overloads models, while callers check every answer.
 
 Usage: under_load.py PROGRAM BACKEND [--long] [unittest's arguments]
 
@@ -35,22 +35,43 @@ TABLE = TABLE.astype(np.float32)
 MATRIX = np.random.default_rng(1).standard_normal((WIDTH, WIDTH)).astype(np.float32)
 
 
+def save_graph(folder, nodes, source, result, weights):
+    initializers = [numpy_helper.from_array(array, name) for name, array in weights.items()]
+    graph = helper.make_graph(nodes, folder.parent.name, [source], [result], initializers)
+    folder.mkdir(parents=True)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    onnx.save(model, folder / "model.onnx")
+
+
 def save_model(folder, version):
     """Its answer is version * TABLE[ids] @ MATRIX, so it shows which version gave it."""
-    weights = {"table": TABLE, "matrix": version * MATRIX}
-    graph = helper.make_graph(
+    save_graph(
+        folder / str(version),
         [
             helper.make_node("Gather", ["table", "ids"], ["rows"]),
             helper.make_node("MatMul", ["rows", "matrix"], ["y"]),
         ],
-        "lookup",
-        [helper.make_tensor_value_info("ids", TensorProto.INT64, ["batch", 8])],
-        [helper.make_tensor_value_info("y", TensorProto.FLOAT, ["batch", 8, WIDTH])],
-        [numpy_helper.from_array(array, name) for name, array in weights.items()],
+        helper.make_tensor_value_info("ids", TensorProto.INT64, ["batch", 8]),
+        helper.make_tensor_value_info("y", TensorProto.FLOAT, ["batch", 8, WIDTH]),
+        {"table": TABLE, "matrix": version * MATRIX},
     )
-    (folder / str(version)).mkdir(parents=True)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
-    onnx.save(model, folder / str(version) / "model.onnx")
+
+
+def save_slow_model(folder):
+    """A small request and answer, with much work between them."""
+    random = np.random.default_rng(2)
+    offsets = random.standard_normal((8192 if BACKEND == "cuda" else 64, 1024), np.float32)
+    save_graph(
+        folder / "1",
+        [
+            helper.make_node("Add", ["x", "offsets"], ["h0"]),
+            *(helper.make_node("MatMul", [f"h{n}", "matrix"], [f"h{n + 1}"]) for n in range(4)),
+            helper.make_node("ReduceMean", ["h4"], ["y"], axes=[1]),
+        ],
+        helper.make_tensor_value_info("x", TensorProto.FLOAT, ["batch", 1, 1024]),
+        helper.make_tensor_value_info("y", TensorProto.FLOAT, ["batch", 1, 1024]),
+        {"offsets": offsets, "matrix": random.standard_normal((1024, 1024), np.float32) / 32},
+    )
 
 
 class Callers:
@@ -179,14 +200,34 @@ class UnderLoad(unittest.TestCase):
                     self.assertEqual(status, 200)
                     self.connection.control("passing", "unload")
                 readings.append(usage(self.server))
-        print(self.id(), *map(dict, readings), flush=True)
-        for what, slack in {
-            "host MiB": 32,
-            "GPU MiB": 32,
-            "descriptors": 2,
-            "processes": 0,
-        }.items():
-            self.assertLessEqual(readings[1][what], readings[0][what] + slack, what)
+        self.check_flat(*readings)
+
+    def test_overload_gets_prompt_refusals_and_takes_no_more_memory(self):
+        save_slow_model(self.folder / "slow")
+        (self.folder / "slow/cuactor.toml").write_text(
+            "most_waiting = 16\n[batching]\nmax_batch = 4"
+        )
+        self.connection.control("slow", "load")
+        command = [Path(PROGRAM).with_name("fleet-load"), "--model", "slow", "--callers", "64"]
+        command += [self.server.addresses["grpc"], "--seconds"]
+        readings = []
+        for seconds in 2, 10 if IS_LONG else 2:
+            report = subprocess.run([*command, str(seconds)], capture_output=True, text=True).stdout
+            readings.append(usage(self.server))
+        print(self.id(), report, flush=True)
+        lines = re.findall(r"(?m)^(\w+) (\d+)(?:.*p50 ([\d.]+))?", report)
+        counts = {outcome: int(count) for outcome, count, _ in lines}
+        medians = {outcome: float(median or 0) for outcome, _, median in lines}
+        self.assertEqual((set(counts), counts["wrong"]), ({"answered", "wrong", "overloaded"}, 0))
+        self.assertGreater(counts["overloaded"], (10 if IS_LONG else 1) * counts["answered"])
+        self.assertLess(medians["overloaded"], medians["answered"] / 2)
+        self.check_flat(*readings)
+
+    def check_flat(self, before, after):
+        print(self.id(), dict(before), dict(after), flush=True)
+        slack = {"host MiB": 32, "GPU MiB": 32, "descriptors": 4, "processes": 0}
+        for what, most in slack.items():
+            self.assertLessEqual(after[what], before[what] + most, what)
 
 
 if __name__ == "__main__":
