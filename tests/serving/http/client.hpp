@@ -26,7 +26,7 @@
 
 namespace cuactor::test::raw_http {
 
-inline constexpr std::chrono::seconds patience{60};
+inline constexpr std::chrono::seconds socket_patience{60};
 
 struct Answer {
   /// Zero if the connection ended first.
@@ -64,7 +64,7 @@ inline const std::string chunked_head = "POST / HTTP/1.1\r\nTransfer-Encoding: c
 
 template <class Condition>
 bool comes_true(const Condition& condition) {
-  const auto end = std::chrono::steady_clock::now() + patience;
+  const auto end = std::chrono::steady_clock::now() + socket_patience;
   while (!condition()) {
     if (std::chrono::steady_clock::now() > end) {
       return false;
@@ -79,7 +79,7 @@ class Client {
  public:
   /// Not connected yet.
   Client() : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
-    const timeval limit{.tv_sec = patience.count()};
+    const timeval limit{.tv_sec = socket_patience.count()};
     const int yes = 1;
     setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
     setsockopt(socket_, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
@@ -211,7 +211,7 @@ class EchoServer {
   /// Waits for the next request to /hold.
   Held take() {
     std::unique_lock lock(mutex_);
-    if (!arrived_.wait_for(lock, patience, [&] { return !held_.empty(); })) {
+    if (!arrived_.wait_for(lock, socket_patience, [&] { return !held_.empty(); })) {
       throw std::runtime_error("no request came");
     }
     Held first = std::move(held_.front());

@@ -69,7 +69,7 @@ TEST_CASE("An HTTP shutdown closes idle connections, and answers requests that h
     waiting.send(get("/hold") + get("/pipelined"));
     const EchoServer::Held held = echo.take();
 
-    drained = std::async(std::launch::async, [&] { echo.server.shutdown(patience); });
+    drained = std::async(std::launch::async, [&] { echo.server.shutdown(socket_patience); });
     CHECK(idle.is_closed());
     CHECK(!Client().connect_to(echo.port));
     CHECK(in_headers.ask("ers HTTP/1.1\r\n\r\n").body == "GET /headers");
@@ -81,7 +81,7 @@ TEST_CASE("An HTTP shutdown closes idle connections, and answers requests that h
     CHECK(waiting.receive().body.size() == 8'000'000);
     CHECK(waiting.receive().body == "GET /pipelined");
   }
-  CHECK(drained.wait_for(patience / 2) == std::future_status::ready);
+  CHECK(drained.wait_for(socket_patience / 2) == std::future_status::ready);
 }
 
 TEST_CASE("After its timeout a shutdown drops the rest, whose replies may outlive the server") {
