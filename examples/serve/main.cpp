@@ -110,6 +110,10 @@ class Service {
  private:
   /// Returns once the image is decoded. No thread waits for the device.
   void classify(const http::Request& request, const http::Reply& reply) try {
+    if (request.body.empty()) {  // This is the server's event thread, and the decoder may wait.
+      reply(refusal(400, "the image is empty"));
+      return;
+    }
     const classify::Image square = decoder_.square(request.body, model_->preprocessor);
     const auto deadline =
         std::chrono::steady_clock::now() + std::chrono::milliseconds(options_.timeout_ms);
