@@ -136,6 +136,15 @@ void add_limit_options(CLI::App& app, Options& options) {
               "How long requests have to finish after SIGTERM");
 }
 
+/// The server would refuse these too, but not by the names of the options.
+void check_sizes(const cuactor::ServerLimits& limits) {
+  if (limits.buffered_bytes < limits.request_bytes) {
+    throw CLI::ValidationError(
+        fmt::format("--max-request-size is {} bytes, so --max-buffered-size cannot be only {}",
+                    limits.request_bytes, limits.buffered_bytes));
+  }
+}
+
 void add_options(CLI::App& app, Options& options) {
   add_model_options(app, options);
   add_network_options(app, options.server);
@@ -159,6 +168,7 @@ int main(int argc, char** argv) {
   serve::add_options(app, options);
   try {
     app.parse(argc, argv);
+    serve::check_sizes(options.server.limits);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : serve::wrong_usage;
   }

@@ -276,6 +276,8 @@ class Refusals(Case):
             "--drain-timeout nan",
             "--max-request-size -1",
             "--max-request-size much",
+            "--max-request-size 1500MiB",
+            "--max-buffered-size 32MiB",
             "--max-connections 0",
         ):
             self.refused("m.onnx", *words.split(), says=words.split()[0], status=2)
