@@ -63,6 +63,13 @@ std::string_view connection_trouble(std::string_view text, bool has_tls) {
   return "no node is reachable";
 }
 
+/// A proxy that loses its node may end the stream without a status, for which gRPC has these words.
+bool has_lost_connection(const grpc::Status& status) {
+  return status.error_code() == grpc::StatusCode::UNAVAILABLE ||
+         (status.error_code() == grpc::StatusCode::UNKNOWN &&
+          status.error_message() == "Stream removed");
+}
+
 }  // namespace
 
 std::optional<ErrorCode> error_code_named(std::string_view name) {
@@ -81,7 +88,7 @@ Error error_of_call(const CallOutcome& outcome, const RemoteOptions& options) {
   if (outcome.code) {
     return {*outcome.code, text};
   }
-  if (status == grpc::StatusCode::UNAVAILABLE || is_cut_off_answer(outcome)) {
+  if (has_lost_connection(outcome.status) || is_cut_off_answer(outcome)) {
     return failure(ErrorCode::unavailable, "{}: {}",
                    connection_trouble(text, options.tls.has_value()), text);
   }
@@ -97,14 +104,11 @@ Error error_of_call(const CallOutcome& outcome, const RemoteOptions& options) {
 }
 
 bool is_cut_off_answer(const CallOutcome& outcome) {
+  // A proxy may also reset such a stream.
   const grpc::StatusCode status = outcome.status.error_code();
-  // A proxy resets such a stream, or ends it without a status, for which gRPC has these words.
-  const bool is_reset =
-      status == grpc::StatusCode::CANCELLED || status == grpc::StatusCode::INTERNAL;
-  const bool lacks_status =
-      status == grpc::StatusCode::UNKNOWN && outcome.status.error_message() == "Stream removed";
-  return !outcome.code && (lacks_status || (outcome.has_answer_header &&
-                                            (is_reset || status == grpc::StatusCode::UNAVAILABLE)));
+  return !outcome.code && outcome.has_answer_header &&
+         (has_lost_connection(outcome.status) || status == grpc::StatusCode::CANCELLED ||
+          status == grpc::StatusCode::INTERNAL);
 }
 
 bool is_passing_refusal(const CallOutcome& outcome) {

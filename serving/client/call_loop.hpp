@@ -17,10 +17,6 @@
 
 namespace cuactor::detail::serving {
 
-/// A server sends this header with an answer, and never with an error. If the connection then
-/// breaks, the client knows that the node had come through the run alive.
-inline constexpr const char* answer_header_key = "cuactor-answer";
-
 /// One unary call of the protocol's service.
 struct OutgoingCall {
   std::shared_ptr<grpc::Channel> channel{};

@@ -55,6 +55,7 @@ void Call::write(Answer answer) {
 
 void Call::write_and_finish(Answer answer) {
   if (!std::exchange(is_finished_, true)) {
+    context_.AddInitialMetadata(answer_header_key, "1");
     StartWriteAndFinish(hold(answer), {}, grpc::Status::OK);
   }
 }

@@ -1,7 +1,7 @@
 #include <array>
 #include <optional>
 
-#include <cuactor/serving/client/call_loop.hpp>
+#include <cuactor/serving/protocol/status.hpp>
 
 #include "serving/client/fake_node.hpp"
 #include "support/probes.hpp"
@@ -44,8 +44,13 @@ grpc::Status lost_while_answering(const FakeCall& call) {
   return lost(call);
 }
 
-grpc::Status cut_off_at_proxy(const FakeCall& /*call*/) {
+grpc::Status lost_at_proxy(const FakeCall& /*call*/) {
   return {grpc::StatusCode::UNKNOWN, "Stream removed"};
+}
+
+grpc::Status cut_off_at_proxy(const FakeCall& call) {
+  call.context.AddInitialMetadata(detail::serving::answer_header_key, "1");
+  return lost_at_proxy(call);
 }
 
 grpc::Status caught_in_shutdown(const FakeCall& /*call*/) {
@@ -89,6 +94,15 @@ TEST_CASE("No mix of failures lets a run harm more than most_attempts nodes", "[
                   ErrorCode::unavailable, "lost");
   CHECK(harmed <= most);
   CHECK((refusals != 0 || lose != &lost || harmed == most));
+}
+
+TEST_CASE("A run whose last node never began to answer goes to no further node", "[client]") {
+  std::atomic<bool> is_first{true};
+  const Fleet fleet([&](const FakeCall& call) {
+    return is_first.exchange(false) ? lost(call) : lost_at_proxy(call);
+  });
+  require_failure(fleet.model.run(input_of(1)), ErrorCode::unavailable, "lost");
+  CHECK(fleet.attempts == 2);
 }
 
 TEST_CASE("A run that was in a fault, or is wrong, is not sent again", "[client]") {

@@ -50,6 +50,16 @@ TEST_CASE("gRPC callers each get their own answer, small or large, compressed or
   }
 }
 
+TEST_CASE("a gRPC answer comes with the header that says so, and an error without") {
+  const Node node;
+  const Infer answered(*node.stub, row_request("twice"));
+  REQUIRE(answered.gives(2));
+  CHECK(answered.context.GetServerInitialMetadata().contains(answer_header_key));
+  const Infer refused(*node.stub, row_request("other"));
+  REQUIRE(refused.code() == StatusCode::NOT_FOUND);
+  CHECK(refused.context.GetServerInitialMetadata().empty());
+}
+
 TEST_CASE("gRPC answers each call about the server and its models") {
   using namespace inference;
   const Node node({.allow_model_control = true});
