@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <future>
 #include <mutex>
 #include <string_view>
@@ -78,13 +79,19 @@ Result<std::string> check_server_options(const ServerOptions& options) {
 }
 
 http::ServerOptions http_options_of(const ServerOptions& options) {
+  const ServerLimits& limits = options.limits;
+  // Half is for requests, as over gRPC. But the largest must fit, also while it is decompressed.
+  const std::size_t for_requests = std::min(
+      limits.buffered_bytes, std::max(limits.buffered_bytes / 2, 2 * limits.request_bytes));
   return {.host = options.host,
           .port = *options.http_port,
           .tls = options.tls,
-          .most_body_bytes = options.limits.request_bytes,
-          .most_buffered_bytes = options.limits.buffered_bytes,
-          .most_connections = options.limits.connections,
-          .idle_limit = options.limits.idle};
+          .most_body_bytes = limits.request_bytes,
+          .most_buffered_bytes = limits.buffered_bytes,
+          .most_connections = limits.connections,
+          .idle_limit = limits.idle,
+          .most_requests = std::max(limits.connections, http::ServerOptions().most_requests),
+          .bytes_kept_for_answers = limits.buffered_bytes - for_requests};
 }
 
 }  // namespace

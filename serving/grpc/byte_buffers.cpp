@@ -5,10 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include <zlib.h>
-
 #include <cuactor/base/status.hpp>
 #include <cuactor/serving/grpc/byte_buffers.hpp>
+#include <cuactor/serving/net/inflate.hpp>
 
 namespace cuactor::detail::serving::grpc_service {
 namespace {
@@ -43,31 +42,24 @@ bool is_compressed(const grpc::ByteBuffer& message) {
 }
 
 Result<grpc::Slice> inflated(const grpc::Slice& compressed, std::size_t most_bytes) {
-  constexpr int either_gzip_or_deflate = MAX_WBITS + 32;
-  constexpr std::size_t step = std::size_t{64} << 10U;
-  z_stream stream{};
-  if (inflateInit2(&stream, either_gzip_or_deflate) != Z_OK) {
-    return failure(ErrorCode::out_of_memory, "there is no memory to decompress the message");
-  }
-  const std::unique_ptr<z_stream, int (*)(z_stream*)> ender(&stream, inflateEnd);
-  stream.next_in = const_cast<Bytef*>(compressed.begin());
-  stream.avail_in = static_cast<uInt>(compressed.size());
   std::string bytes;
-  int status = Z_OK;
-  while (status == Z_OK && stream.total_out <= most_bytes) {
-    bytes.resize(std::min(stream.total_out + step, most_bytes + 1));
-    stream.next_out = reinterpret_cast<Bytef*>(bytes.data()) + stream.total_out;
-    stream.avail_out = static_cast<uInt>(bytes.size() - stream.total_out);
-    status = inflate(&stream, Z_NO_FLUSH);
-  }
-  if (stream.total_out > most_bytes) {
+  bool fits = true;
+  const Result<void> done = inflate_in_pieces(view_of(compressed), [&](std::string_view piece) {
+    fits = piece.size() <= most_bytes - bytes.size();
+    if (fits) {
+      bytes += piece;
+    }
+    return fits;
+  });
+  if (!fits) {
     return too_large(invalid(
         "the message has more than the limit of {} bytes once it is decompressed", most_bytes));
   }
-  if (status != Z_STREAM_END || stream.avail_in != 0) {
-    return invalid("the message is marked as compressed, but is no complete gzip or deflate data");
+  if (!done) {
+    return invalid(
+        "the message is marked as compressed, but is no complete gzip or deflate data: {}",
+        done.error().message);
   }
-  bytes.resize(stream.total_out);
   return slice_that_owns(std::move(bytes));
 }
 

@@ -11,7 +11,7 @@
 #include <cuactor/base/result.hpp>
 #include <cuactor/base/spin.hpp>
 #include <cuactor/messages/request/send_options.hpp>
-#include <cuactor/serving/grpc/byte_budget.hpp>
+#include <cuactor/serving/net/budget.hpp>
 
 namespace cuactor::detail::serving::grpc_service {
 
@@ -20,7 +20,7 @@ class Service;
 /// A message on its way out, and its share of the budget.
 struct Answer {
   grpc::ByteBuffer message{};
-  ByteBudget::Share share{};
+  Share share{};
 };
 
 inline Error missing_request() {
@@ -60,6 +60,7 @@ class Call : public grpc::ServerGenericBidiReactor, public std::enable_shared_fr
   void read();
   /// One at a time.
   void write(Answer answer);
+  /// For the one answer of a call that has succeeded.
   void write_and_finish(Answer answer);
   void finish(const Result<void>& outcome);
 

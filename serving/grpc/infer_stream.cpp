@@ -38,7 +38,7 @@ void InferStream::OnReadDone(bool ok) {
   lock.unlock();
   Inference inference = start_inference(service_, incoming_, send_options());
   lock.lock();
-  slot.bytes = inference.share.bytes();
+  slot.bytes = inference.share.size();
   held_bytes_ += slot.bytes;
   is_reading_ = false;
   advance();

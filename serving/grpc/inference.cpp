@@ -10,16 +10,15 @@ namespace cuactor::detail::serving::grpc_service {
 namespace {
 
 /// Requests may fill only half of the budget, so that those that run have room for their answers.
-Result<void> make_room_for_request(const Service& service, std::size_t bytes,
-                                   ByteBudget::Share& share) {
-  const std::size_t limit = service.endpoints().options().limits.buffered_bytes / 2;
+Result<void> make_room_for_request(const Service& service, std::size_t bytes, Share& share) {
+  const Budget half = service.budget().less(service.budget().most() / 2);
   share = {};
-  std::optional<ByteBudget::Share> taken = service.budget().take(bytes, limit);
+  std::optional<Share> taken = Share::take(half, bytes);
   if (!taken) {
     return failure(ErrorCode::overloaded,
                    "the server has no room for a request of {} bytes: it takes none that brings "
                    "what it holds above {} bytes",
-                   bytes, limit);
+                   bytes, half.most());
   }
   share = std::move(*taken);
   return {};
@@ -73,13 +72,12 @@ Result<Answer> make_answer(const Service& service, EncodedMessage message) {
                    "the answer has {} bytes, but a protobuf message may have at most {}", size,
                    largest_protobuf_message);
   }
-  const std::size_t limit = service.endpoints().options().limits.buffered_bytes;
-  std::optional<ByteBudget::Share> share = service.budget().take(size, limit);
+  std::optional<Share> share = Share::take(service.budget(), size);
   if (!share) {
     return failure(ErrorCode::resource_exhausted,
                    "the server has no room for the answer of {} bytes: it may hold {} bytes of "
                    "requests and of answers that have not been read",
-                   size, limit);
+                   size, service.budget().most());
   }
   return Answer{pack(std::move(message)), std::move(*share)};
 }

@@ -18,7 +18,7 @@ struct Inference {
   /// Empty if the message could not be read that far.
   std::string id{};
   /// For the inputs. Keep it until the response has settled.
-  ByteBudget::Share share{};
+  Share share{};
   Future<InferResponse> response{};
 };
 

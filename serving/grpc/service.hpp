@@ -9,8 +9,8 @@
 #include <grpcpp/generic/async_generic_service.h>
 
 #include <cuactor/base/gate.hpp>
-#include <cuactor/serving/grpc/byte_budget.hpp>
 #include <cuactor/serving/grpc/health.hpp>
+#include <cuactor/serving/net/budget.hpp>
 
 namespace cuactor::detail::serving::grpc_service {
 
@@ -21,14 +21,16 @@ class Call;
 class Service final : public grpc::CallbackGenericService {
  public:
   explicit Service(std::shared_ptr<const Endpoints> endpoints)
-      : endpoints_(std::move(endpoints)), health_(*endpoints_) {}
+      : endpoints_(std::move(endpoints)),
+        health_(*endpoints_),
+        budget_(endpoints_->options().limits.buffered_bytes) {}
 
   grpc::ServerGenericBidiReactor* CreateReactor(
       grpc::GenericCallbackServerContext* context) override;
 
   [[nodiscard]] const Endpoints& endpoints() const { return *endpoints_; }
   [[nodiscard]] Health& health() { return health_; }
-  [[nodiscard]] const ByteBudget& budget() const { return budget_; }
+  [[nodiscard]] const Budget& budget() const { return budget_; }
 
   /// Those that gRPC is not done with.
   [[nodiscard]] std::vector<std::shared_ptr<Call>> open_calls() const;
@@ -42,7 +44,8 @@ class Service final : public grpc::CallbackGenericService {
  private:
   std::shared_ptr<const Endpoints> endpoints_;
   Health health_;
-  ByteBudget budget_;
+  /// The bytes of requests and answers in flight.
+  Budget budget_;
   Gate gate_;
 
   mutable std::mutex mutex_;

@@ -1,13 +1,12 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include <cuactor/serving/http/budget.hpp>
 #include <cuactor/serving/http/server.hpp>
+#include <cuactor/serving/net/budget.hpp>
 
 namespace cuactor::detail::serving::http1 {
 
@@ -21,8 +20,7 @@ http::Response budget_is_spent();
 /// gains nothing by declaring a large body.
 struct Body {
   Body() = default;
-  Body(std::shared_ptr<Budget> budget, std::size_t most)
-      : share(std::move(budget)), most_bytes(most) {}
+  Body(const Budget& budget, std::size_t most) : share(budget), most_bytes(most) {}
 
   /// Refuses them if they would pass `most_bytes` or the budget.
   Refusal append(std::string_view more);

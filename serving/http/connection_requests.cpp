@@ -72,7 +72,8 @@ void Connection::consider_head() {
     refuse(std::move(*refusal));
     return;
   }
-  reader_->body.emplace(dispatcher.budget(), declared.value_or(commons_->options.most_body_bytes));
+  reader_->body.emplace(dispatcher.body_budget(),
+                        declared.value_or(commons_->options.most_body_bytes));
   if (reader_->head.expects_continue && !reader_->is_done()) {
     output_.front = "HTTP/1.1 100 Continue\r\n\r\n";
     enter(Phase::writing);
@@ -118,13 +119,17 @@ void Connection::answer(http::Response response, bool may_keep_alive) {
   if (reader_) {
     reader_->body.reset();
   }
-  // An answer larger than the whole budget can still go, alone.
-  output_share_ = Share(commons_->dispatcher.budget());
+  const Budget& budget = commons_->dispatcher.answer_budget();
   const std::size_t size = framing_.is_head ? 0 : response.body.size();
-  if (size <= small_answer_bytes || commons_->dispatcher.budget()->is_unused()) {
+  if (size <= small_answer_bytes) {
+    output_share_ = Share(budget);
     output_share_.grow(size);
-  } else if (!output_share_.try_grow(size)) {
-    response = commons_->dispatcher.noted(budget_is_spent());
+  } else if (std::optional<Share> share = Share::take(budget, size)) {
+    output_share_ = std::move(*share);
+  } else {
+    // Not 503, which tells a client that its request has not been handled.
+    response = http::error_response(
+        500, "the server has no room for the answer: its memory for answers is used up");
   }
   const bool has_next = !reader_ && (!input_.empty() || transport_.has_partial_input());
   const bool is_last = (commons_->is_draining || has_input_ended_) && !has_next;

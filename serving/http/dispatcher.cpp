@@ -1,4 +1,4 @@
-#include <atomic>
+#include <mutex>
 
 #include <cuactor/base/async/thread_role.hpp>
 #include <cuactor/base/process.hpp>
@@ -34,16 +34,23 @@ class Dispatcher::Exchange {
   }
 
   void answer(http::Response response) {
-    if (is_answered_.exchange(true)) {
+    std::unique_lock lock(mutex_);
+    if (std::exchange(is_answered_, true)) {
       return;
     }
     share = {};
     place = {};
+    lock.unlock();
     if (const auto loop = loop_.lock()) {
       asio::post(*loop, [deliver = std::move(deliver_), response = std::move(response)]() mutable {
         deliver(std::move(response));
       });
     }
+  }
+
+  bool reserve(std::size_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    return bytes <= share.size() || share.try_grow(bytes - share.size());
   }
 
   /// The body counts until the answer, since the handler holds it or what it has made of it.
@@ -53,15 +60,17 @@ class Dispatcher::Exchange {
  private:
   std::weak_ptr<asio::io_context> loop_;
   std::function<void(http::Response)> deliver_;
-  std::atomic<bool> is_answered_{false};
+  std::mutex mutex_;
+  bool is_answered_ = false;
 };
 
 Dispatcher::Dispatcher(http::Handlers handlers, const std::shared_ptr<asio::io_context>& loop,
                        const http::ServerOptions& options)
     : handlers_(std::move(handlers)),
       loop_(loop),
-      budget_(std::make_shared<Budget>(options.most_buffered_bytes)),
-      places_(std::make_shared<Budget>(options.most_requests)),
+      answer_budget_(options.most_buffered_bytes),
+      body_budget_(answer_budget_.less(options.bytes_kept_for_answers)),
+      places_(options.most_requests),
       most_body_bytes_(options.most_body_bytes) {}
 
 Dispatcher::~Dispatcher() {
@@ -95,10 +104,10 @@ Refusal Dispatcher::check_room(std::uint64_t body_bytes) const {
   if (body_bytes > most_body_bytes_) {
     return body_too_large(most_body_bytes_);
   }
-  if (!budget_->has_room_for(body_bytes)) {
+  if (!body_budget_.has_room_for(body_bytes)) {
     return noted(budget_is_spent());
   }
-  return places_->has_room_for(1) ? Refusal() : noted(too_many_requests());
+  return places_.has_room_for(1) ? Refusal() : noted(too_many_requests());
 }
 
 http::Response Dispatcher::noted(http::Response refusal) const try {
@@ -112,6 +121,10 @@ http::Response Dispatcher::noted(http::Response refusal) const try {
 
 void Dispatcher::dispatch(Head head, Body body, std::function<void(http::Response)> deliver) {
   auto exchange = std::make_shared<Exchange>(loop_, std::move(deliver), std::move(body.share));
+  head.request.reserve = [weak = std::weak_ptr(exchange)](std::size_t bytes) {
+    const std::shared_ptr<Exchange> unanswered = weak.lock();
+    return unanswered && unanswered->reserve(bytes);
+  };
   head.request.body = std::move(body.bytes);
   if (head.request.body.empty()) {
     handle(std::move(head), exchange);
@@ -130,7 +143,7 @@ void Dispatcher::dispatch(Head head, Body body, std::function<void(http::Respons
 void Dispatcher::handle(Head head, const std::shared_ptr<Exchange>& exchange) const {
   try {
     if (head.is_compressed && !head.request.body.empty()) {
-      Body inflated(budget_, most_body_bytes_);
+      Body inflated(body_budget_, most_body_bytes_);
       if (Refusal refusal = inflate_into(inflated, head.request.body)) {
         inflated.share = {};
         exchange->answer(noted(std::move(*refusal)));

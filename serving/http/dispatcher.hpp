@@ -26,7 +26,8 @@ class Dispatcher {
 
   Result<void> start_threads(std::size_t count);
 
-  [[nodiscard]] const std::shared_ptr<Budget>& budget() const { return budget_; }
+  [[nodiscard]] const Budget& answer_budget() const { return answer_budget_; }
+  [[nodiscard]] const Budget& body_budget() const { return body_budget_; }
 
   [[nodiscard]] Refusal admit(const http::Request& request) const;
   /// Whether a request may begin to send a body of this size.
@@ -43,9 +44,11 @@ class Dispatcher {
 
   http::Handlers handlers_;
   std::weak_ptr<asio::io_context> loop_;
-  std::shared_ptr<Budget> budget_;
+  /// These two count together.
+  Budget answer_budget_;
+  Budget body_budget_;
   /// Counts requests, not bytes.
-  std::shared_ptr<Budget> places_;
+  Budget places_;
   std::size_t most_body_bytes_;
   asio::io_context queue_;
   std::vector<std::jthread> threads_;

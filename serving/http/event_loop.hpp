@@ -9,7 +9,7 @@
 
 #include <cuactor/serving/http/asio.hpp>
 #include <cuactor/serving/http/connection.hpp>
-#include <cuactor/serving/http/listen.hpp>
+#include <cuactor/serving/net/listen.hpp>
 
 namespace cuactor::detail::serving::http1 {
 

@@ -12,6 +12,8 @@
 namespace cuactor::http {
 namespace {
 
+using detail::serving::listen_on;
+using detail::serving::ListeningSockets;
 using namespace detail::serving::http1;
 
 /// Longer times would overflow the clock.

@@ -31,6 +31,10 @@ struct Request {
   /// Triggered if the client goes away before it has its answer. A client that only closes its
   /// sending side looks the same, and still gets the answer. Callbacks must be brief.
   std::stop_token disconnected{};
+  /// Until its answer, a request counts with its body's size against `most_buffered_bytes`. A
+  /// handler that makes something larger of the body, and keeps that, first asks for its size here.
+  /// False means that there is no room.
+  std::function<bool(std::size_t bytes)> reserve = [](std::size_t /*bytes*/) { return true; };
 
   /// The value of the header of that name, in any case.
   [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const;
@@ -67,7 +71,8 @@ struct ServerOptions {
   std::optional<TlsFiles> tls{};
   /// A larger body gets 413.
   std::size_t most_body_bytes = std::size_t{64} << 20U;
-  /// What all bodies and unsent answers may take together. A request beyond that gets 503.
+  /// What all bodies and unsent answers may take together. A request beyond that gets 503. One
+  /// whose answer does not fit gets 500, since it has been handled.
   std::size_t most_buffered_bytes = std::size_t{1} << 30U;
   /// At this many, or three quarters of the process's limit on open files, a new client takes the
   /// place of the one that has been idle longest. If all are busy, it gets 503.
@@ -79,6 +84,9 @@ struct ServerOptions {
   std::size_t threads = 0;
   /// How many requests with a whole body may be waiting for a thread or an answer. More get 503.
   std::size_t most_requests = 4096;
+  /// The part of `most_buffered_bytes` that requests must leave, so that a flood of them cannot
+  /// crowd out the answers of those that were admitted.
+  std::size_t bytes_kept_for_answers = 0;
 };
 
 /// Thread-safe, and cheap to copy. It shuts down when the last copy is dropped.

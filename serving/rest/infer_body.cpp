@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <charconv>
 #include <chrono>
 #include <set>
@@ -99,8 +100,11 @@ Result<T> naming_tensor(const std::string& name, Result<T> result) {
 class JsonInputReader {
  public:
   JsonInputReader(const JsonDocument& document, std::optional<std::string_view> binary,
-                  std::size_t most_bytes)
-      : document_(document), binary_(binary), bytes_left_(most_bytes) {}
+                  std::size_t most_bytes, ReserveBytes reserve)
+      : document_(document),
+        binary_(binary),
+        most_bytes_(most_bytes),
+        reserve_(std::move(reserve)) {}
 
   Result<HostArray> read(const std::string& name, const json& input) {
     const Result<std::string> datatype = naming_tensor(name, json_name(input, "datatype"));
@@ -109,9 +113,14 @@ class JsonInputReader {
     CUACTOR_TRY(shape);
     const Result<const json*> parameters = naming_tensor(name, checked_json_parameters(input));
     CUACTOR_TRY(parameters);
-    const Result<TensorHeader> header = check_tensor(name, *datatype, *shape, bytes_left_);
+    const Result<TensorHeader> header = check_tensor(name, *datatype, *shape, most_bytes_ - bytes_);
     CUACTOR_TRY(header);
-    bytes_left_ -= header->bytes;
+    bytes_ += header->bytes;
+    if (!reserve_(bytes_)) {
+      return failure(
+          ErrorCode::overloaded,
+          "the server has no room for the request's tensors, which take {} bytes or more", bytes_);
+    }
 
     const json* data = json_member(input, "data");
     const json* size = json_member(**parameters, "binary_data_size");
@@ -165,7 +174,10 @@ class JsonInputReader {
 
   const JsonDocument& document_;
   std::optional<std::string_view> binary_;
-  std::size_t bytes_left_;
+  std::size_t most_bytes_;
+  ReserveBytes reserve_;
+  /// Of the inputs so far.
+  std::size_t bytes_ = 0;
 };
 
 /// All but the inputs.
@@ -211,7 +223,7 @@ Result<std::size_t> parse_json_length(std::string_view header, std::size_t body_
 
 Result<RestInferRequest> parse_infer_body(std::string_view body,
                                           std::optional<std::size_t> json_length,
-                                          std::size_t most_bytes) {
+                                          std::size_t most_bytes, const ReserveBytes& reserve) {
   const std::string_view text = body.substr(0, json_length.value_or(body.size()));
   const Result<JsonDocument> document = parse_json_document(text);
   CUACTOR_TRY(document);
@@ -220,8 +232,14 @@ Result<RestInferRequest> parse_infer_body(std::string_view body,
   }
   RestInferRequest parsed;
   CUACTOR_TRY(read_request_options(document->root, parsed));
-  JsonInputReader reader(
-      *document, json_length ? std::optional(body.substr(text.size())) : std::nullopt, most_bytes);
+  // At worst a digit and a comma become eight bytes. A shape that promises more is going to be
+  // refused, and must not take others' room until then.
+  const auto reserve_for_body = [&](std::size_t bytes) {
+    return !reserve || reserve(std::min(bytes, 4 * body.size()));
+  };
+  JsonInputReader reader(*document,
+                         json_length ? std::optional(body.substr(text.size())) : std::nullopt,
+                         most_bytes, reserve_for_body);
   const auto read_input = [&](const std::string& name, const json& input) -> Result<void> {
     const Result<HostArray> array = reader.read(name, input);
     CUACTOR_TRY(array);

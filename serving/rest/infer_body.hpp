@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -37,11 +38,15 @@ struct RestInferRequest {
 /// The value of `json_length_header`, which must not exceed the body's size.
 Result<std::size_t> parse_json_length(std::string_view header, std::size_t body_bytes);
 
-/// Without `json_length` the whole body is JSON. The tensors may take `most_bytes` together. Every
-/// error is `invalid_argument`.
+/// Says whether a request's tensors may take that many bytes in all.
+using ReserveBytes = std::function<bool(std::size_t bytes)>;
+
+/// Without `json_length` the whole body is JSON. The tensors may take `most_bytes` together. Any
+/// `reserve` is asked before each is decoded, and its refusal gives `overloaded`. Every other error
+/// is `invalid_argument`.
 Result<RestInferRequest> parse_infer_body(std::string_view body,
                                           std::optional<std::size_t> json_length,
-                                          std::size_t most_bytes);
+                                          std::size_t most_bytes, const ReserveBytes& reserve = {});
 
 /// Triton's raw binary request, whose body is just the elements of the model's one input. `shape`
 /// has -1 for an axis that varies, and the body's size decides that axis. If another varies as well

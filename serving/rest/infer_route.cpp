@@ -1,3 +1,4 @@
+#include <stop_token>
 #include <string>
 #include <utility>
 
@@ -37,7 +38,16 @@ Result<RestInferRequest> parse_rest_request(const Endpoints& endpoints, const Ro
     }
     json_length = *length;
   }
-  return parse_infer_body(request.body, json_length, endpoints.options().limits.request_bytes);
+  return parse_infer_body(request.body, json_length, endpoints.options().limits.request_bytes,
+                          request.reserve);
+}
+
+/// Parsing and formatting take long, and are wasted on a caller that has gone.
+Result<void> check_caller(const std::stop_token& disconnected) {
+  if (disconnected.stop_requested()) {
+    return failure(ErrorCode::cancelled, "the caller has gone");
+  }
+  return {};
 }
 
 /// Whether writing it takes more than about a millisecond.
@@ -68,6 +78,7 @@ http::Response inference_response(const InferResponse& response, const BinaryOut
 
 Result<void> start_rest_inference(const Endpoints& endpoints, const Route& route,
                                   const http::Request& request, const http::Reply& reply) {
+  CUACTOR_TRY(check_caller(request.disconnected));  // It may have waited long for a thread.
   Result<RestInferRequest> parsed = parse_rest_request(endpoints, route, request);
   CUACTOR_TRY(parsed);
   parsed->request.model = route.model;
@@ -77,9 +88,7 @@ Result<void> start_rest_inference(const Endpoints& endpoints, const Route& route
              disconnected = request.disconnected](const Result<InferResponse>& response) {
         Result<http::Response> answer = guarded([&]() -> Result<http::Response> {
           CUACTOR_TRY(response);
-          if (disconnected.stop_requested()) {
-            return failure(ErrorCode::cancelled, "the caller has gone");
-          }
+          CUACTOR_TRY(check_caller(disconnected));
           return inference_response(*response, binary);
         });
         reply(answer ? std::move(*answer) : failure_response(answer.error()));

@@ -12,9 +12,6 @@ http::Response json_response(std::string body) {
 http::Response failure_response(const Error& error) {
   http::Response response = http::error_response(http_status(error.code), error.message);
   response.headers.emplace_back(error_code_key, to_string(error.code));
-  if (response.status == 503) {
-    response.headers.emplace_back("Retry-After", "1");
-  }
   return response;
 }
 

@@ -207,9 +207,9 @@ TEST_CASE("a gRPC server says why it cannot listen") {
     return server.error().message;
   };
   const int port = node.server->port();
-  CHECK(refusal({.grpc_port = port}) == "gRPC cannot listen on 127.0.0.1, port " +
+  CHECK(refusal({.grpc_port = port}) == "gRPC: cannot listen on 127.0.0.1, port " +
                                             std::to_string(port) + ": Address already in use");
-  CHECK(refusal({.grpc_port = 70000}).ends_with("ports go from 0 to 65535"));
+  CHECK(refusal({.grpc_port = 70000}).ends_with("a port is from 0 to 65535"));
   CHECK(refusal({.grpc_port = 0, .tls = TlsFiles{"missing.pem", "missing.key"}}).find("missing.") !=
         std::string::npos);
   CHECK(refusal({.grpc_port = 0, .tls = TlsFiles{}}).find("certificate") != std::string::npos);

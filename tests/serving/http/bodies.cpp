@@ -124,11 +124,32 @@ TEST_CASE("Unsent answers count against the budget") {
   Client second(echo.port);
   second.send(get("/hold"));
   echo.take().reply(large);
-  CHECK(second.receive().is_error(503, "memory"));
+  CHECK(second.receive().is_error(500, "no room for the answer"));
   CHECK(second.ask(post("/", "x")).status == 503);
   CHECK(second.ask(get("/health")).status == 200);
   CHECK(first.receive().body.size() == large.body.size());
   CHECK(second.ask(post("/", "x")).status == 200);
+}
+
+TEST_CASE("What a handler reserves counts until its answer, and leaves the room kept for answers") {
+  EchoServer echo({.most_buffered_bytes = 400'000, .bytes_kept_for_answers = 200'000});
+  Client first(echo.port);
+  first.send(post("/hold", "x"));
+  const EchoServer::Held large = echo.take();
+  Client second(echo.port);
+  second.send(post("/hold", "x"));
+  const EchoServer::Held small = echo.take();
+  CHECK(!large.request.reserve(200'000));
+  CHECK(large.request.reserve(199'999));
+  CHECK(large.request.reserve(100));
+  CHECK(echo.ask(post("/", "x")).is_error(503, "memory"));
+
+  small.reply({.body = std::string(200'000, 'y')});
+  CHECK(second.receive().body.size() == 200'000);
+  large.reply({});
+  CHECK(first.receive().status == 200);
+  CHECK(!large.request.reserve(1));
+  CHECK(echo.ask(post("/", std::string(200'000, 'x'))).status == 200);
 }
 
 TEST_CASE("Slow handlers take a bounded number of threads, and delay no request without a body") {

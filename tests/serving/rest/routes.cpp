@@ -144,6 +144,9 @@ TEST_CASE("a request whose caller has gone does not run") {
   check_error(served.send({"POST", "/v2/models/twice/infer", {}, numbers, gone.get_token()}), 499,
               "cancelled", "");
   CHECK(served.repository.status({"twice"})->succeeded.count == 0);
+  // It is not even parsed.
+  check_error(served.send({"POST", "/v2/models/twice/infer", {}, "{", gone.get_token()}), 499,
+              "cancelled", "");
 }
 
 TEST_CASE("a wrong route, method or model is refused before the body is read") {
@@ -160,9 +163,7 @@ TEST_CASE("a wrong route, method or model is refused before the body is read") {
   CHECK(header_of(refusal("PUT", "/v2"), "Allow") == "GET, HEAD");
 
   served.repository.shutdown();
-  const http::Response closed = refusal("POST", "/v2/models/twice/infer");
-  check_error(closed, 503, "shut_down", "");
-  CHECK(header_of(closed, "Retry-After") == "1");
+  check_error(refusal("POST", "/v2/models/twice/infer"), 503, "shut_down", "");
 }
 
 TEST_CASE("models are listed, loaded and unloaded over HTTP") {

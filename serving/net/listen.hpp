@@ -6,7 +6,7 @@
 #include <cuactor/base/descriptor.hpp>
 #include <cuactor/base/result.hpp>
 
-namespace cuactor::detail::serving::http1 {
+namespace cuactor::detail::serving {
 
 struct ListeningSockets {
   /// Non-blocking. A name such as "localhost" has one for each of its addresses.
@@ -14,6 +14,7 @@ struct ListeningSockets {
   int port = 0;
 };
 
+/// A `port` of zero takes any that is free. One that is taken gives `unavailable`.
 Result<ListeningSockets> listen_on(const std::string& host, int port);
 
-}  // namespace cuactor::detail::serving::http1
+}  // namespace cuactor::detail::serving

@@ -12,9 +12,9 @@
 
 #include <cuactor/base/printable.hpp>
 #include <cuactor/base/status.hpp>
-#include <cuactor/serving/http/listen.hpp>
+#include <cuactor/serving/net/listen.hpp>
 
-namespace cuactor::detail::serving::http1 {
+namespace cuactor::detail::serving {
 namespace {
 
 in_port_t& port_in(sockaddr* address) {
@@ -97,9 +97,10 @@ Result<ListeningSockets> listen_on(const std::string& host, int port) {
     }
     // The port that was free for the first address may be taken for the second.
     if (error != EADDRINUSE || port != 0 || attempt == 8) {
-      return invalid("{}: {}", what, std::generic_category().message(error));
+      return failure(error == EADDRINUSE ? ErrorCode::unavailable : ErrorCode::invalid_argument,
+                     "{}: {}", what, std::generic_category().message(error));
     }
   }
 }
 
-}  // namespace cuactor::detail::serving::http1
+}  // namespace cuactor::detail::serving
