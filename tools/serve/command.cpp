@@ -85,7 +85,10 @@ Repository start_repository(const Options& options) {
                                               std::make_shared<spdlog::sinks::stderr_sink_mt>());
   log->set_level(spdlog::level::from_str(options.log_level));
   const auto start = [&](Backend backend) {
-    cuactor::RepositoryOptions chosen{.device = options.device, .runtime = {.logger = log}};
+    cuactor::RepositoryOptions chosen{
+        .device = options.device,
+        .runtime = {.logger = log},
+        .close_unused_device = options.server.folders.defaults.own_worker};
     chosen.device.backend = backend;
     return Repository::start(chosen);
   };

@@ -194,6 +194,13 @@ class Serving(Case):
         self.assertRegex("\n".join(server.lines), "model c, .*does not batch")
         self.assertIn("config.pbtxt:2: instance_group has no effect", server.log.read_text())
 
+    def test_own_workers_leave_no_worker_unused(self):
+        write("a.onnx", 2)
+        write("b.onnx", 3)
+        server = self.start("a.onnx", "b.onnx", "--own-workers")
+        wait_until(lambda: len(server.workers()) == 2)
+        self.assertEqual([server.factor(model) for model in "ab"], [2, 3])
+
     def test_a_model_that_fails_leaves_the_others(self):
         write("models/good/1/model.onnx", 2)
         write("models/damaged/1/model.onnx", "no model")
