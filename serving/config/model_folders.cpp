@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cuactor/base/async/when_all.hpp>
 #include <cuactor/base/files.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/models/files/recognize.hpp>
@@ -137,22 +136,6 @@ Future<void> record_bad_settings(const Repository& repository, const StoredModel
       .then([error = *model.error](const Result<void>&) -> Result<void> { return error; });
 }
 
-Future<void> unload_other_versions(const Repository& repository, const StoredModel& model) {
-  std::vector<Future<void>> unloads;
-  for (const ModelStatus& status : repository.list()) {
-    if (status.name == model.name &&
-        std::ranges::count(model.served, status.version, &ModelSource::version) == 0) {
-      unloads.push_back(
-          repository.unload({status.name, status.version}).then([](const Result<void>& unloaded) {
-            // Another caller may have been first.
-            const bool is_gone = unloaded || unloaded.error().code == ErrorCode::not_found;
-            return is_gone ? Result<void>() : unloaded;
-          }));
-    }
-  }
-  return when_all(std::move(unloads));
-}
-
 Future<void> serve_stored_model(const Repository& repository, const StoredModel& model) {
   if (model.error) {
     const auto status = repository.status({model.name});
@@ -160,17 +143,8 @@ Future<void> serve_stored_model(const Repository& repository, const StoredModel&
     return is_serving || model.versions.empty() ? Futures::settled<void>(*model.error)
                                                 : record_bad_settings(repository, model);
   }
-  if (model.served.size() == 1) {
-    return repository.swap(model.served.front());
-  }
-  std::vector<Future<void>> loads;
-  loads.reserve(model.served.size());
-  for (const ModelSource& source : model.served) {
-    loads.push_back(repository.load(source));
-  }
-  return when_all(std::move(loads)).then([repository, model](const Result<void>& loaded) {
-    return loaded ? unload_other_versions(repository, model) : Futures::settled<void>(loaded);
-  });
+  return model.served.size() == 1 ? repository.swap(model.served.front())
+                                  : repository.swap_all(model.served);
 }
 
 }  // namespace

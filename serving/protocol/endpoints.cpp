@@ -2,6 +2,7 @@
 #include <charconv>
 #include <map>
 #include <set>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -28,8 +29,8 @@ Result<ModelId> model_id(const std::string& model, const std::string& version) {
   return ModelId{model, number};
 }
 
-bool has_loaded(const ModelStatus& model) {
-  return model.state == ModelState::ready || model.state == ModelState::restarting;
+bool has_loaded(ModelState state) {
+  return state == ModelState::ready || state == ModelState::restarting;
 }
 
 Result<ModelStatus> loaded_model(const Repository& repository, const std::string& model,
@@ -37,7 +38,7 @@ Result<ModelStatus> loaded_model(const Repository& repository, const std::string
   const Result<ModelId> id = model_id(model, version);
   CUACTOR_TRY(id);
   Result<ModelStatus> status = repository.status(*id);
-  if (status && !has_loaded(*status)) {
+  if (status && !has_loaded(status->state)) {
     return failure(ErrorCode::unavailable, "the model {} is not ready: its state is {}{}{}",
                    printable(model), to_string(status->state), status->error ? ": " : "",
                    status->error ? status->error->message : "");
@@ -67,7 +68,7 @@ auto on_continuation_thread(Function function) {
 Result<void> check_outputs(const Repository& repository, const ModelId& id,
                            const std::vector<std::string>& wanted) {
   const Result<ModelStatus> model = repository.status(id);
-  if (!model || !has_loaded(*model)) {
+  if (!model || !has_loaded(model->state)) {
     return {};  // The run is going to say why.
   }
   std::vector<std::string> names;
@@ -100,21 +101,22 @@ ModelOutputs chosen_outputs(ModelOutputs all, std::vector<std::string> wanted) {
 }  // namespace
 
 Endpoints::Endpoints(const Repository& repository, ServerOptions options)
-    : repository_(repository), options_(std::move(options)) {
-  for (const ModelStatus& model : repository.list()) {
-    first_models_.insert(model.name);
-  }
-}
+    : repository_(repository), options_(std::move(options)) {}
 
 bool Endpoints::is_ready() const {
-  std::map<std::string, bool> can_answer;
-  for (const ModelStatus& model : repository_.list()) {
-    if (has_loaded(model) ||
-        (model.state != ModelState::unloading && first_models_.contains(model.name))) {
-      can_answer[model.name] |= model.state == ModelState::ready;
+  const Result<std::vector<VersionState>> versions = repository_.states();
+  if (is_draining_ || !versions) {
+    return false;
+  }
+  std::map<std::string_view, bool> can_answer;
+  for (const VersionState& version : *versions) {
+    if (has_loaded(version.state)) {  // They ascend, so the newest has the last word.
+      can_answer[version.name] = version.state == ModelState::ready;
+    } else if (version.state != ModelState::unloading && version.listed_since <= started_) {
+      can_answer.emplace(version.name, false);
     }
   }
-  return !is_draining_ && (!can_answer.empty() || options_.allow_model_control) &&
+  return (!can_answer.empty() || options_.allow_model_control) &&
          std::ranges::all_of(can_answer, [](const auto& model) { return model.second; });
 }
 
@@ -139,9 +141,8 @@ Result<inference::ModelMetadataResponse> Endpoints::model_metadata(
   const Result<ModelStatus> status = loaded_model(repository_, model, version);
   CUACTOR_TRY(status);
   inference::ModelMetadataResponse message = metadata_message(*status);
-  for (const ModelStatus& other : repository_.list()) {
-    if (other.name == model && has_loaded(other) &&
-        (version.empty() || other.version == status->version)) {
+  for (const ModelStatus& other : repository_.list(model)) {
+    if (has_loaded(other.state) && (version.empty() || other.version == status->version)) {
       message.add_versions(std::to_string(other.version));
     }
   }
@@ -166,9 +167,8 @@ Result<inference::ModelStatisticsResponse> Endpoints::statistics(const std::stri
     only = version.empty() ? std::nullopt : std::optional(status->version);
   }
   inference::ModelStatisticsResponse message;
-  for (const ModelStatus& each : repository_.list()) {
-    if (has_loaded(each) && (model.empty() || each.name == model) &&
-        each.version == only.value_or(each.version)) {
+  for (const ModelStatus& each : model.empty() ? repository_.list() : repository_.list(model)) {
+    if (has_loaded(each.state) && each.version == only.value_or(each.version)) {
       *message.add_model_stats() = statistics_message(each);
     }
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <atomic>
-#include <set>
+#include <chrono>
 #include <string>
 
 #include <cuactor/serving/protocol/infer.hpp>
@@ -21,9 +21,9 @@ class Endpoints {
 
   /// From now on, nothing counts as ready. Requests are still answered.
   void begin_draining() { is_draining_ = true; }
-  /// Whether each model has a version that is ready. One that was added after the start counts only
-  /// once it has loaded, so that adding it takes no server out of its fleet. Without any model, it
-  /// is ready only if callers may load one.
+  /// Whether each model is ready in the version that its requests go to. One that was added after
+  /// the start counts only once it has loaded, so that adding it takes no server out of its fleet.
+  /// Without any model, it is ready only if callers may load one.
   [[nodiscard]] bool is_ready() const;
   [[nodiscard]] bool is_ready(const std::string& model, const std::string& version) const;
 
@@ -48,7 +48,7 @@ class Endpoints {
  private:
   Repository repository_;
   ServerOptions options_;
-  std::set<std::string> first_models_;
+  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   std::atomic<bool> is_draining_{false};
 };
 

@@ -53,12 +53,14 @@ ModelHandle::behavior_type ModelActor::make_behavior() {
 
 void ModelActor::attempt() {
   stage_ = Stage::attempting;
-  ThreadPool::for_continuations().post(
-      [work = work_, instance = std::exchange(instance_, nullptr)]() mutable {
-        Result<std::uint64_t> generation = guarded([&] { return work.bring_up(instance); });
-        send_typed<ModelHandle>(work.version->actor(),
-                                AttemptEnded{std::move(instance), std::move(generation)});
-      });
+  ThreadPool::for_continuations().post([repository = repository_.get(), work = work_,
+                                        instance = std::exchange(instance_, nullptr)]() mutable {
+    working_for = repository;
+    Result<std::uint64_t> generation = guarded([&] { return work.bring_up(instance); });
+    working_for = nullptr;
+    send_typed<ModelHandle>(work.version->actor(),
+                            AttemptEnded{std::move(instance), std::move(generation)});
+  });
 }
 
 void ModelActor::attempt_ended(const AttemptEnded& ended) {
@@ -150,11 +152,13 @@ void ModelActor::pause_and_attempt() {
 void ModelActor::release() {
   stage_ = Stage::releasing;
   health_.cancel();
-  ThreadPool::for_continuations().post(
-      [work = work_, instance = std::exchange(instance_, nullptr)]() mutable {
-        work.tear_down(std::exchange(instance, nullptr));
-        send_typed<ModelHandle>(work.version->actor(), VersionReleased{});
-      });
+  ThreadPool::for_continuations().post([repository = repository_.get(), work = work_,
+                                        instance = std::exchange(instance_, nullptr)]() mutable {
+    working_for = repository;
+    work.tear_down(std::exchange(instance, nullptr));
+    working_for = nullptr;
+    send_typed<ModelHandle>(work.version->actor(), VersionReleased{});
+  });
 }
 
 // Only an actor that is killed, or that throws, ends at another stage.

@@ -36,9 +36,10 @@ Result<void> check_model_source(const ModelSource& source) {
   return {};
 }
 
-Future<void> submit_load(const RepositoryState& state, ModelOperation::Kind kind,
-                         ModelSource source) {
-  const auto submit = [&]() -> Result<Future<void>> {
+/// Lists the version as loading, and appends the operation that is going to load it.
+Future<void> prepare_load(const RepositoryState& state, ModelOperation::Kind kind,
+                          ModelSource source, ModelOperations& operations) {
+  const auto prepare = [&]() -> Result<Future<void>> {
     CUACTOR_TRY(state.usable());
     CUACTOR_TRY(check_model_source(source));
     RepositoryRecord& record = state.record();
@@ -49,12 +50,61 @@ Future<void> submit_load(const RepositoryState& state, ModelOperation::Kind kind
     // Here and not in the actor, so that the version is listed when the call returns.
     CUACTOR_TRY(record.table.add(operation->version));
     record.watchers.notify();
-    Future<void> done = Futures::of(operation->done);
-    state.submit(std::move(operation));
-    return done;
+    operations.push_back(operation);
+    return Futures::of(operation->done);
   };
-  const Result<Future<void>> submitted = submit();
-  return submitted ? *submitted : Futures::settled<void>(submitted.error());
+  const Result<Future<void>> prepared = prepare();
+  return prepared ? *prepared : Futures::settled<void>(prepared.error());
+}
+
+Future<void> submit_load(const RepositoryState& state, ModelOperation::Kind kind,
+                         ModelSource source) {
+  ModelOperations operations;
+  Future<void> done = prepare_load(state, kind, std::move(source), operations);
+  state.submit(std::move(operations));
+  return done;
+}
+
+Result<void> check_versions_of_one_model(const std::vector<ModelSource>& sources) {
+  if (sources.empty()) {
+    return invalid("swap_all needs at least one version");
+  }
+  for (const ModelSource& source : sources) {
+    CUACTOR_TRY(check_model_source(source));
+    if (source.name != sources.front().name) {
+      return invalid("swap_all takes versions of one model, but got {} and {}",
+                     sources.front().name, source.name);
+    }
+  }
+  return {};
+}
+
+Result<Future<void>> submit_swap_all(const RepositoryState& state,
+                                     std::vector<ModelSource> sources) {
+  CUACTOR_TRY(state.usable());
+  CUACTOR_TRY(check_versions_of_one_model(sources));
+  const auto last =
+      std::make_shared<ModelOperation>(ModelOperation::Kind::unload_others,
+                                       ModelId{sources.front().name}, state.record().continuations);
+  ModelOperations operations;
+  for (ModelSource& source : sources) {
+    last->kept.insert(source.version);
+    last->loads.push_back(
+        prepare_load(state, ModelOperation::Kind::load, std::move(source), operations));
+  }
+  Future<void> done = Futures::of(last->done);
+  operations.push_back(last);
+  state.submit(std::move(operations));
+  return done;
+}
+
+std::vector<ModelStatus> statuses_in(std::vector<VersionReport> reports) {
+  std::vector<ModelStatus> statuses;
+  statuses.reserve(reports.size());
+  for (VersionReport& report : reports) {
+    statuses.push_back(std::move(report.status));
+  }
+  return statuses;
 }
 
 Result<VersionRef> version_for(const RepositoryState& state, const ModelId& model) {
@@ -97,6 +147,11 @@ Future<void> Repository::swap(ModelSource source) const {
                                       std::move(source));
 }
 
+Future<void> Repository::swap_all(std::vector<ModelSource> sources) const {
+  const Result<Future<void>> done = detail::serving::submit_swap_all(*state_, std::move(sources));
+  return done ? *done : detail::Futures::settled<void>(done.error());
+}
+
 Future<void> Repository::unload(ModelId model) const {
   using detail::serving::ModelOperation;
   if (const Result<void> usable = state_->usable(); !usable) {
@@ -105,7 +160,7 @@ Future<void> Repository::unload(ModelId model) const {
   auto operation = std::make_shared<ModelOperation>(ModelOperation::Kind::unload, std::move(model),
                                                     state_->record().continuations);
   Future<void> done = detail::Futures::of(operation->done);
-  state_->submit(std::move(operation));
+  state_->submit({std::move(operation)});
   return done;
 }
 
@@ -132,13 +187,18 @@ Result<void> Repository::admits(const ModelId& model) const {
 }
 
 std::vector<ModelStatus> Repository::list() const {
-  std::vector<ModelStatus> all;
-  if (state_->usable()) {
-    for (detail::serving::VersionReport& report : state_->record().table.reports()) {
-      all.push_back(std::move(report.status));
-    }
-  }
-  return all;
+  return state_->usable() ? detail::serving::statuses_in(state_->record().table.reports())
+                          : std::vector<ModelStatus>{};
+}
+
+std::vector<ModelStatus> Repository::list(const std::string& name) const {
+  return state_->usable() ? detail::serving::statuses_in(state_->record().table.reports(name))
+                          : std::vector<ModelStatus>{};
+}
+
+Result<std::vector<VersionState>> Repository::states() const {
+  CUACTOR_TRY(state_->usable());
+  return state_->record().table.states();
 }
 
 Result<ModelStatus> Repository::status(const ModelId& model) const {

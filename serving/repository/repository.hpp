@@ -66,6 +66,15 @@ struct ModelStatus {
   int worker_process = 0;
 };
 
+/// As much of a version's status as a health check needs.
+struct VersionState {
+  std::string name{};
+  std::int64_t version = 1;
+  ModelState state = ModelState::loading;
+  /// Since when the repository has had some version of that name, without a break.
+  std::chrono::steady_clock::time_point listed_since{};
+};
+
 /// A run that a repository has taken.
 struct ServedRun {
   /// The version that it went to, or zero if there was none.
@@ -101,6 +110,9 @@ class Repository {
   /// The same, but then it switches all runs to the new version, and unloads the others. It settles
   /// when they have answered their runs and their memory is free.
   [[nodiscard]] Future<void> swap(ModelSource source) const;
+  /// Loads several versions of one model in turn, and unloads the others if all have loaded. No
+  /// other operation on the model comes in between.
+  [[nodiscard]] Future<void> swap_all(std::vector<ModelSource> sources) const;
   /// Takes no more runs, and settles when those that it has are answered and the memory is free.
   [[nodiscard]] Future<void> unload(ModelId model) const;
 
@@ -120,10 +132,14 @@ class Repository {
 
   /// By name, and then by version.
   [[nodiscard]] std::vector<ModelStatus> list() const;
+  /// The versions of one model.
+  [[nodiscard]] std::vector<ModelStatus> list(const std::string& name) const;
+  /// As `list`, but much cheaper. Fails with `shut_down`.
+  [[nodiscard]] Result<std::vector<VersionState>> states() const;
   /// That of the version that a run would go to, or else of the newest. Fails with `not_found`.
   [[nodiscard]] Result<ModelStatus> status(const ModelId& model) const;
-  /// Calls `watcher` now, and after each change of a model's state, in order, on a continuation
-  /// thread.
+  /// Calls `watcher` now, and after each change of a model's state, on a continuation thread. Calls
+  /// never overlap, and the changes that come during one share the next.
   // NOLINTNEXTLINE(modernize-use-nodiscard)
   Subscription watch(std::function<void()> watcher) const;
   /// The devices that are open now, the shared one first.

@@ -14,7 +14,11 @@ RepositoryActor::RepositoryActor(caf::actor_config& config,
 RepositoryHandle::behavior_type RepositoryActor::make_behavior() {
   name_this_thread("cuactor-repo");
   return {
-      [this](StartOperation& start) { take(std::move(start.operation)); },
+      [this](StartOperations& start) {
+        for (std::shared_ptr<ModelOperation>& operation : start.operations) {
+          take(std::move(operation));
+        }
+      },
       [this](VersionLoaded& news) { loaded(news); },
       [this](StopRepository) { stop(); },
   };
@@ -51,8 +55,13 @@ Result<void> RepositoryActor::begin(const ModelOperation& operation, Line& line)
   if (is_stopping_) {
     return repository_has_shut_down();
   }
-  if (operation.kind == ModelOperation::Kind::unload) {
-    const Result<std::vector<VersionRef>> withdrawn = repository_->table.withdraw(operation.model);
+  // Of a `swap_all`. They came earlier in the line, and so have settled.
+  for (const Future<void>& load : operation.loads) {
+    CUACTOR_TRY(load.get());
+  }
+  if (!operation.version) {
+    const Result<std::vector<VersionRef>> withdrawn =
+        repository_->table.withdraw(operation.model, operation.kept);
     CUACTOR_TRY(withdrawn);
     retire(*withdrawn, &line);
     repository_->watchers.notify();

@@ -10,9 +10,9 @@
 
 namespace cuactor::detail::serving {
 
-/// From a caller.
-struct StartOperation {
-  std::shared_ptr<ModelOperation> operation{};
+/// From a caller. No other operation comes between these.
+struct StartOperations {
+  ModelOperations operations{};
 };
 /// From a model's actor: its first load has ended. After a failure the actor ends too.
 struct VersionLoaded {
@@ -38,7 +38,7 @@ struct VersionDrained {};
 /// From the background: the memory is back.
 struct VersionReleased {};
 
-using RepositoryHandle = TypedHandle<StartOperation, VersionLoaded, StopRepository>;
+using RepositoryHandle = TypedHandle<StartOperations, VersionLoaded, StopRepository>;
 using ModelHandle =
     TypedHandle<CheckDevice, AttemptEnded, RetireVersion, VersionDrained, VersionReleased>;
 
@@ -53,7 +53,7 @@ CAF_BEGIN_TYPE_ID_BLOCK(cuactor_repository, CUACTOR_CAF_FIRST_TYPE_ID + 90)
 #define CUACTOR_REPOSITORY_TYPE(name) CAF_ALLOW_UNSAFE_MESSAGE_TYPE(cuactor::detail::serving::name)
 #endif
 
-CUACTOR_REPOSITORY_TYPE(StartOperation)
+CUACTOR_REPOSITORY_TYPE(StartOperations)
 CUACTOR_REPOSITORY_TYPE(VersionLoaded)
 CUACTOR_REPOSITORY_TYPE(StopRepository)
 CUACTOR_REPOSITORY_TYPE(CheckDevice)

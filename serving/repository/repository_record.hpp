@@ -1,54 +1,18 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
+#include <set>
 #include <utility>
+#include <vector>
 
 #include <cuactor/actors/config/log.hpp>
-#include <cuactor/actors/state/callbacks.hpp>
 #include <cuactor/base/async/strand.hpp>
 #include <cuactor/serving/repository/device_slot.hpp>
 #include <cuactor/serving/repository/routing_table.hpp>
+#include <cuactor/serving/repository/state_watchers.hpp>
 
 namespace cuactor::detail::serving {
-
-/// Tells the application's watchers that a model's state has changed. Thread-safe.
-class StateWatchers {
- public:
-  explicit StateWatchers(std::shared_ptr<Gate> continuations)
-      : strand_(std::make_shared<Strand>(std::move(continuations))) {}
-
-  Subscription add(std::function<void()> watcher) {
-    auto entry = std::make_shared<Watchers::Entry>([watcher = std::move(watcher)](Change) {
-      watcher();
-      return Result<void>{};
-    });
-    watchers_.add(entry);
-    tell({entry});
-    return Watchers::subscription(entry);
-  }
-  void notify() { tell(watchers_.entries()); }
-  /// Tells them for the last time, and drops them, since they may hold the repository.
-  void close() { tell(watchers_.close()); }
-
- private:
-  struct Change {};
-  using Watchers = Callbacks<Change>;
-
-  void tell(Watchers::Entries watchers) {
-    if (!watchers.empty()) {
-      strand_->post([watchers = std::move(watchers)] {
-        for (const auto& watcher : watchers) {
-          static_cast<void>(watcher->call({}));
-        }
-      });
-    }
-  }
-
-  std::shared_ptr<Strand> strand_;
-  Watchers watchers_;
-};
 
 /// What a repository's callers, actors and background work share. Each member is thread-safe.
 struct RepositoryRecord {
@@ -66,9 +30,12 @@ struct RepositoryRecord {
   Gate running;
 };
 
-/// A call of `load`, `swap` or `unload`.
+/// The repository whose model this thread is loading or releasing. Its shutdown waits for that.
+inline constinit thread_local const RepositoryRecord* working_for = nullptr;
+
+/// A call of `load`, `swap` or `unload`. One of `swap_all` is several loads and `unload_others`.
 struct ModelOperation {
-  enum class Kind : std::uint8_t { load, swap, unload };
+  enum class Kind : std::uint8_t { load, swap, unload, unload_others };
 
   ModelOperation(Kind of_kind, ModelId of_model, const std::shared_ptr<Gate>& continuations)
       : kind(of_kind), model(std::move(of_model)), done(std::make_shared<Strand>(continuations)) {}
@@ -83,6 +50,11 @@ struct ModelOperation {
   /// What a load or a swap brings.
   VersionRef version;
   std::shared_ptr<ModelLoader> loader;
+  /// For `unload_others`: the versions that stay, and their loads, which come before it.
+  std::set<std::int64_t> kept;
+  std::vector<Future<void>> loads;
 };
+
+using ModelOperations = std::vector<std::shared_ptr<ModelOperation>>;
 
 }  // namespace cuactor::detail::serving

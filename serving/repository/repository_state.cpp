@@ -71,10 +71,7 @@ RepositoryState::RepositoryState(const RepositoryOptions& options)
 RepositoryState::~RepositoryState() {
   // An actor can drop the last copy with a function of the application's, and must not wait.
   if (usable() && (is_in_actor() || thread_role == ThreadRole::stream_actor)) {
-    ThreadPool::for_continuations().post(
-        [record = std::move(record_), system = std::move(system_)]() mutable {
-          stop_repository(*record, std::move(system), {});
-        });
+    shut_down_in_background({});
   } else {
     shutdown({});
   }
@@ -93,20 +90,33 @@ Result<void> RepositoryState::start() {
   });
 }
 
-void RepositoryState::submit(std::shared_ptr<ModelOperation> operation) const {
-  send_typed<RepositoryHandle>(record_->actor, StartOperation{std::move(operation)});
+void RepositoryState::submit(ModelOperations operations) const {
+  if (!operations.empty()) {
+    send_typed<RepositoryHandle>(record_->actor, StartOperations{std::move(operations)});
+  }
 }
 
 void RepositoryState::shutdown(const ShutdownOptions& options) {
   if (!usable()) {  // A forked child has none of the threads to wait for.
     keep_for_good(std::move(system_));
     keep_for_good(record_);
-    return;
+  } else if (working_for == record_.get()) {  // It would wait for its own caller.
+    shut_down_in_background(options);
+  } else {
+    stop_repository(*record_, take_system(), options);
   }
-  std::unique_lock lock(mutex_);
-  std::shared_ptr<void> system = std::move(system_);
-  lock.unlock();
-  stop_repository(*record_, std::move(system), options);
+}
+
+std::shared_ptr<void> RepositoryState::take_system() {
+  const std::scoped_lock lock(mutex_);
+  return std::move(system_);
+}
+
+void RepositoryState::shut_down_in_background(const ShutdownOptions& options) {
+  ThreadPool::for_continuations().post(
+      [record = record_, system = take_system(), options]() mutable {
+        stop_repository(*record, std::move(system), options);
+      });
 }
 
 Result<void> RepositoryState::usable() const {

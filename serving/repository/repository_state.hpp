@@ -19,7 +19,7 @@ class RepositoryState {
 
   /// Opens the shared device, and starts the actor. Once.
   Result<void> start();
-  void submit(std::shared_ptr<ModelOperation> operation) const;
+  void submit(ModelOperations operations) const;
   void shutdown(const ShutdownOptions& options);
 
   /// Fails in a forked child, which must not touch the record.
@@ -27,6 +27,9 @@ class RepositoryState {
   [[nodiscard]] RepositoryRecord& record() const { return *record_; }
 
  private:
+  std::shared_ptr<void> take_system();
+  void shut_down_in_background(const ShutdownOptions& options);
+
   ForkGuard fork_guard_;
   std::shared_ptr<RepositoryRecord> record_;
   std::mutex mutex_;

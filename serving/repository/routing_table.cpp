@@ -62,63 +62,6 @@ Result<VersionRef> RoutingTable::route(const ModelId& model) const {
                  entry.role == Role::loading ? "still loading" : "being unloaded");
 }
 
-VersionReport RoutingTable::report_of(const Entry& entry) {
-  VersionReport report = entry.version->report();
-  if (entry.role != Role::serving) {
-    report.status.state = entry.role == Role::loading     ? ModelState::loading
-                          : entry.role == Role::unloading ? ModelState::unloading
-                                                          : ModelState::failed;
-    report.status.error = entry.error;
-  }
-  return report;
-}
-
-// A switch between the two locks can make a version look unready that no run goes to any more.
-Result<VersionReport> RoutingTable::report(const ModelId& model) const {
-  std::unique_lock lock(mutex_);
-  for (std::optional<std::pair<Entry, VersionReport>> seen;;) {
-    const Result<const Entry*> found = find(model);
-    CUACTOR_TRY(found);
-    const Entry entry = **found;
-    if (seen && seen->first.version == entry.version && seen->first.role == entry.role) {
-      return std::move(seen->second);
-    }
-    lock.unlock();
-    seen.emplace(entry, report_of(entry));
-    lock.lock();
-  }
-}
-
-std::vector<VersionReport> RoutingTable::reports() const {
-  std::vector<Entry> entries;
-  std::unique_lock lock(mutex_);
-  if (is_closed_) {
-    return {};
-  }
-  for (const auto& model : models_) {
-    entries.insert(entries.end(), model.second.begin(), model.second.end());
-  }
-  lock.unlock();
-  const auto key = [](const Entry& entry) {
-    return std::tuple(std::string_view(entry.version->name()), entry.version->number());
-  };
-  std::ranges::sort(entries, {},
-                    [&](const Entry& entry) { return std::pair(key(entry), entry.role); });
-  std::vector<VersionReport> all;
-  for (std::size_t index = 0; index < entries.size(); ++index) {
-    if (index > 0 && key(entries[index]) == key(entries[index - 1])) {
-      continue;
-    }
-    VersionReport first = report_of(entries[index]);
-    if (first.status.state != ModelState::restarting) {
-      all.push_back(std::move(first));
-    } else if (auto second = report({first.status.name, first.status.version})) {
-      all.push_back(std::move(*second));
-    }
-  }
-  return all;
-}
-
 Result<void> RoutingTable::add(const VersionRef& version) {
   const std::scoped_lock lock(mutex_);
   if (is_closed_) {
@@ -130,7 +73,8 @@ Result<void> RoutingTable::add(const VersionRef& version) {
     return failure(ErrorCode::overloaded, "the model {} has {} loads waiting already",
                    version->name(), most_loading);
   }
-  entries.push_back({.version = version});
+  entries.push_back({.version = version,
+                     .listed_since = entries.empty() ? Clock::now() : entries[0].listed_since});
   return {};
 }
 
@@ -138,14 +82,18 @@ RoutingTable::Entry& RoutingTable::entry_of(const VersionRef& version) {
   return *std::ranges::find(models_.at(version->name()), version, &Entry::version);
 }
 
-std::vector<VersionRef> RoutingTable::displace(const ModelId& model) {
+std::vector<VersionRef> RoutingTable::displace(const ModelId& model,
+                                               const std::set<std::int64_t>& kept) {
   std::vector<VersionRef> displaced;
   std::vector<VersionRef> forgotten;
   for (Entry& entry : models_.at(model.name)) {
-    if (is_meant_by(model, *entry.version) && entry.role == Role::serving) {
+    if (!is_meant_by(model, *entry.version) || kept.contains(entry.version->number())) {
+      continue;
+    }
+    if (entry.role == Role::serving) {
       entry.role = Role::unloading;
       displaced.push_back(entry.version);
-    } else if (is_meant_by(model, *entry.version) && entry.role == Role::failed) {
+    } else if (entry.role == Role::failed) {
       forgotten.push_back(entry.version);
     }
   }
@@ -164,7 +112,8 @@ std::vector<VersionRef> RoutingTable::promote(const VersionRef& version, bool re
 }
 
 // Versions that are loading belong to later calls.
-Result<std::vector<VersionRef>> RoutingTable::withdraw(const ModelId& model) {
+Result<std::vector<VersionRef>> RoutingTable::withdraw(const ModelId& model,
+                                                       const std::set<std::int64_t>& kept) {
   const std::scoped_lock lock(mutex_);
   const auto found = models_.find(model.name);
   if (found == models_.end() || std::ranges::none_of(found->second, [&](const Entry& entry) {
@@ -172,7 +121,7 @@ Result<std::vector<VersionRef>> RoutingTable::withdraw(const ModelId& model) {
       })) {
     return not_in_the_table(model, found != models_.end());
   }
-  return displace(model);
+  return displace(model, kept);
 }
 
 void RoutingTable::fail(const VersionRef& version, const Error& error) {
@@ -189,7 +138,9 @@ void RoutingTable::fail(const VersionRef& version, const Error& error) {
   if (twin != entries.end()) {
     erase(VersionRef(twin->version));
   }
-  entry_of(version) = {.version = version, .role = Role::failed, .error = error};
+  Entry& entry = entry_of(version);
+  entry.role = Role::failed;
+  entry.error = error;
   failed_.push_back(version);
   if (failed_.size() > most_failed) {
     erase(VersionRef(failed_.front()));

@@ -8,6 +8,7 @@
 #include <cuactor/base/async/thread_pool.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/request/cancel_state.hpp>
+#include <cuactor/serving/repository/run_errors.hpp>
 #include <cuactor/serving/repository/served_version.hpp>
 
 namespace cuactor::detail::serving {
@@ -184,6 +185,7 @@ void ServedVersion::take_answer(const RunRef& run, const ModelInstance& instance
     finish(*run, std::move(answer));
     return;
   }
+  answer = named_by_label(answer.error(), label_, file_);
   const ErrorCode code = answer.error().code;
   const bool is_second_try = run->is_suspect;
   Lock lock(mutex_);
@@ -207,8 +209,9 @@ void ServedVersion::take_answer(const RunRef& run, const ModelInstance& instance
 
 void ServedVersion::finish(Run& run, Result<ModelOutputs> answer) {
   if (!answer && run.is_suspect && says_it_never_ran(answer.error().code)) {
-    answer = caused_by(ErrorCode::device_lost, "the device failed or stalled under the run",
-                       std::make_shared<const Error>(answer.error()));
+    answer =
+        caused_by(ErrorCode::device_lost, label_ + ": the device failed or stalled under the run",
+                  std::make_shared<const Error>(answer.error()));
   }
   run.inputs.clear();
   const std::chrono::nanoseconds time = Clock::now() - run.start;

@@ -11,12 +11,20 @@ ServedVersion::ServedVersion(const ModelSource& source, std::shared_ptr<Gate> co
     : name_(source.name),
       number_(source.version),
       label_(fmt::format("{}/{}", name_, number_)),
+      file_(source.file),
       settings_(source.settings),
       continuations_(std::move(continuations)) {}
 
 // The generation shows a restart at once, before the actor has heard of it.
 bool ServedVersion::can_answer() const {
   return instance_ && !trouble_ && instance_->is_open() && instance_->generation() == generation_;
+}
+
+bool ServedVersion::is_ready() const {
+  Lock lock(mutex_);
+  const std::shared_ptr<ModelInstance> instance = can_answer() ? instance_ : nullptr;
+  lock.unlock();
+  return instance && instance->device().health().stalled.empty();
 }
 
 VersionReport ServedVersion::report() const {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
@@ -36,6 +37,7 @@ class ServedVersion : public std::enable_shared_from_this<ServedVersion> {
   std::optional<Future<ModelOutputs>> start_run(std::vector<ModelInput>& inputs,
                                                 const SendOptions& options);
   Result<void> admits();
+  [[nodiscard]] bool is_ready() const;
   /// Its state is `ready` or `restarting`, which the routing table overrules.
   [[nodiscard]] VersionReport report() const;
 
@@ -78,6 +80,7 @@ class ServedVersion : public std::enable_shared_from_this<ServedVersion> {
   const std::string name_;
   const std::int64_t number_;
   const std::string label_;
+  const std::filesystem::path file_;
   const ModelSettings settings_;
   const std::shared_ptr<Gate> continuations_;
   ActorRef actor_;

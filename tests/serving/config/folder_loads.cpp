@@ -41,6 +41,16 @@ TEST_CASE("A load from the folders serves the chosen versions alone, or else kee
   }
   CHECK(load_with("versions = [1]"));
   CHECK(repository.list().size() == 1);
+
+  // A load that is still under way takes nothing from a later one.
+  tree.add("m/cuactor.toml", "versions = [1, 2]");
+  const StoredModel earlier = tree.folders().find("m").value();
+  tree.add("m/cuactor.toml", "versions = [3]");
+  const StoredModel later = tree.folders().find("m").value();
+  const Future<void> overtaken = tree.folders().load(repository, earlier);
+  CHECK(tree.folders().load(repository, later).get());
+  CHECK(overtaken.get());
+  CHECK(ready_versions(repository) == "3");
   CHECK(tree.folders().load(repository, "other").get().error().code == ErrorCode::not_found);
 }
 
