@@ -52,10 +52,11 @@ ServingStatus Health::status_of(const std::string& service) const {
 }
 
 void Health::remember_models() {
-  const std::vector<ModelStatus> models = endpoints_.repository().list();
-  const std::scoped_lock lock(mutex_);
-  for (const ModelStatus& model : models) {
-    remembered_.insert(model.name);
+  if (const auto versions = endpoints_.repository().states()) {
+    const std::scoped_lock lock(mutex_);
+    for (const VersionState& version : *versions) {
+      remembered_.insert(version.name);
+    }
   }
 }
 

@@ -87,6 +87,9 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
     return EXIT_FAILURE;
   }
   if (isolated) {
+    if (session.configData().testsOrTags.empty()) {
+      session.configData().testsOrTags = {"~[.]"};  // An exclusion alone would select hidden cases.
+    }
     leave_out(backend == "mock" ? "~[in-process]~[local-twin]" : "~[in-process]",
               session.configData().testsOrTags);
   }

@@ -40,8 +40,8 @@ void say_addresses(const cuactor::Server& server, bool has_tls) {
 }
 
 void say_model(const cuactor::Repository& repository, std::string_view name) {
-  for (const cuactor::ModelStatus& model : repository.list()) {
-    if (model.name != name || model.outputs.empty()) {
+  for (const cuactor::ModelStatus& model : repository.list(std::string(name))) {
+    if (model.outputs.empty()) {
       continue;
     }
     const std::string batching =
