@@ -34,17 +34,8 @@ class MaskAsBias {
     const Divisor::Division in_head = queries_.divide(in_row.quotient);
     const Divisor::Division in_batch = heads_.divide(in_head.quotient);
     const Query query{in_batch.quotient, in_batch.remainder, in_head.remainder};
-    const auto* bias = static_cast<const std::uint16_t*>(p_.bias.data);
-    AlignedVector<std::uint16_t, width> bits{};
-    static_for<width>([&](int component) {
-      const std::int64_t key = (std::int64_t{in_row.remainder} * width) + component;
-      if (key < p_.keys) {
-        const std::uint16_t added =
-            bias == nullptr ? 0 : bias[p_.bias.at(query.batch, query.head, query.position, key)];
-        bits.values[component] = p_.lets_see(query, key) ? added : hiding_;
-      }
-    });
-    bits.store(to_ + (item * width));
+    p_.bias_piece(query, std::int64_t{in_row.remainder} * width, hiding_)
+        .store(to_ + (item * width));
   }
 
  private:

@@ -9,6 +9,7 @@
 #include <limits>
 
 #include <cuactor/kernels/attention/parameters.hpp>
+#include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/common/element.hpp>
 #include <cuactor/kernels/common/philox.hpp>
 #include <cuactor/kernels/core/kernel.hpp>
@@ -242,6 +243,25 @@ struct Problem {
     return widen(flags[boolean_mask.at(query.batch, query.head, query.position, key)]) != 0;
   }
 
+  /// For f16 and bf16: the bias of eight keys from `first` on, with `hiding` where the boolean mask
+  /// hides a key. It is 0 past the last key, and if there is no bias.
+  [[nodiscard]] CUACTOR_HOST_DEVICE AlignedVector<std::uint16_t, 8> bias_piece(
+      Query query, std::int64_t first, std::uint16_t hiding) const {
+    const auto* elements = static_cast<const std::uint16_t*>(bias.data);
+    AlignedVector<std::uint16_t, 8> bits{};
+    static_for<8>([&](int component) {
+      const std::int64_t key = first + component;
+      if (key < keys) {
+        const std::uint16_t added =
+            elements == nullptr ? 0
+                                : elements[bias.at(query.batch, query.head, query.position, key)];
+        const bool seen = boolean_mask.data == nullptr || lets_see(query, key);
+        bits.values[component] = seen ? added : hiding;
+      }
+    });
+    return bits;
+  }
+
   /// What dropout multiplies a weight by.
   template <class Real>
   [[nodiscard]] CUACTOR_HOST_DEVICE Real kept(const Query& query, std::int64_t key) const {
@@ -250,9 +270,13 @@ struct Problem {
     }
     return random_word(query, key) >= least_kept ? static_cast<Real>(kept_factor) : 0;
   }
-  [[nodiscard]] CUACTOR_OUT_OF_LINE std::uint32_t random_word(Query query, std::int64_t key) const {
+  /// A weight's place in the dropout mask.
+  [[nodiscard]] constexpr std::uint64_t weight_index(const Query& query, std::int64_t key) const {
     const std::int64_t row = (((query.batch * heads) + query.head) * queries) + query.position;
-    const std::uint64_t index = (static_cast<std::uint64_t>(row) * keys) + key;
+    return (static_cast<std::uint64_t>(row) * keys) + key;
+  }
+  [[nodiscard]] CUACTOR_OUT_OF_LINE std::uint32_t random_word(Query query, std::int64_t key) const {
+    const std::uint64_t index = weight_index(query, key);
     const PhiloxWords words = philox(given.seed, index / 4, given.offset, reseeding);
     // A computed subscript would take the words out of a GPU's registers.
     const std::uint32_t low = index % 2 == 0 ? words[0] : words[1];

@@ -102,24 +102,43 @@ __global__ void __launch_bounds__(block_threads)
 template <class Real>
 __global__ void merge_shares(const __grid_constant__ Problem p,
                              const __grid_constant__ KeyShares shares) {
+  // The loads for this many shares are issued together, so that their latencies overlap.
+  constexpr int at_once = 64 / sizeof(Real);
+  follow_earlier_kernels();
   const std::int64_t width = p.y.columns() + 1;
   const auto* statistics = static_cast<const Real*>(shares.statistics.data);
   const auto* values = static_cast<const Real*>(shares.y.data);
   for (std::int64_t index = grid_index(); index < p.rows() * width; index += grid_step()) {
-    const auto [batch, head, row] = p.query(index / width);
+    const Query query = p.query(index / width);
+    const auto [batch, head, row] = query;
     const std::int64_t column = index % width;
-    const Span places{head * shares.count, (head + 1) * shares.count};
     Real largest = hidden<Real>;
-    for (std::int64_t place = places.begin; place < places.end; ++place) {
-      largest = std::max(largest, statistics[shares.statistics.at(batch, place, row)]);
-    }
     Real total = 0;
     Real sum = 0;
-    for (std::int64_t place = places.begin; place < places.end; ++place) {
-      const Real* saved = statistics + shares.statistics.at(batch, place, row);
-      const Real weight = std::exp(saved[0] - shift_for(largest)) * saved[1];
-      total += weight;
-      sum += column < p.y.columns() ? weight * values[shares.y.at(batch, place, row, column)] : 0;
+    for (std::int64_t first = 0; first < shares.count; first += at_once) {
+      AlignedVector<Real, 2> saved[at_once];
+      Real value[at_once];
+      static_for<at_once>([&](int n) {
+        const std::int64_t place = (query.head * shares.count) + first + n;
+        const bool exists = first + n < shares.count;
+        saved[n] = exists
+                       ? AlignedVector<Real, 2>::load(
+                             statistics + shares.statistics.at(query.batch, place, query.position))
+                       : AlignedVector<Real, 2>{{hidden<Real>, 0}};
+        value[n] = exists && column < p.y.columns()
+                       ? values[shares.y.at(query.batch, place, query.position, column)]
+                       : 0;
+      });
+      const Real earlier = largest;
+      static_for<at_once>([&](int n) { largest = std::max(largest, saved[n].values[0]); });
+      const Real fade = std::exp(earlier - shift_for(largest));
+      total *= fade;
+      sum *= fade;
+      static_for<at_once>([&](int n) {
+        const Real weight = std::exp(saved[n].values[0] - shift_for(largest)) * saved[n].values[1];
+        total += weight;
+        sum += weight * value[n];
+      });
     }
     if (column < p.y.columns()) {
       p.y.set<Real>(p.y.at(batch, head, row, column), total == 0 ? 0 : sum / total);

@@ -57,7 +57,6 @@ void enqueue(DeviceStream& stream, const Problem& p, Work work) {
 template <class Real>
 void enqueue(DeviceStream& stream, const Problem& p, const KeyShares& shares) {
   launch(attend<Real>, jobs_in<Real>(p.y) * shares.count, stream, p, shares, false);
-  launch(merge_shares<Real>, blocks_for(p.rows() * (p.y.columns() + 1)), stream, p, shares);
 }
 
 }  // namespace
@@ -78,6 +77,13 @@ Result<void> enqueue_in_shares(DeviceStream& stream, const Problem& problem,
                                const KeyShares& shares) {
   problem.q.dtype == DType::f64 ? enqueue<double>(stream, problem, shares)
                                 : enqueue<float>(stream, problem, shares);
+  return enqueue_merge(stream, problem, shares);
+}
+
+Result<void> enqueue_merge(DeviceStream& stream, const Problem& problem, const KeyShares& shares) {
+  launch_kernel(stream, problem.q.dtype == DType::f64 ? merge_shares<double> : merge_shares<float>,
+                {.blocks = blocks_for(problem.rows() * (problem.y.columns() + 1)), .early = true},
+                problem, shares);
   return check_launch("attention's kernels");
 }
 

@@ -24,6 +24,8 @@ std::int64_t key_shares_for(const Problem& problem);
 /// A whole forward pass. The shares' tensors hold the accumulator's dtype.
 Result<void> enqueue_in_shares(DeviceStream& stream, const Problem& problem,
                                const KeyShares& shares);
+/// Its last step, which makes y and the log-sum-exp from the shares' results.
+Result<void> enqueue_merge(DeviceStream& stream, const Problem& problem, const KeyShares& shares);
 
 /// Inputs that are safe for cuDNN, without gaps. Each may be null.
 struct SafeInputs {

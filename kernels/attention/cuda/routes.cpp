@@ -1,9 +1,13 @@
 // Chooses how a GPU runs attention.
 
 #include <string>
+#include <utility>
+#include <vector>
 
+#include <cuactor/base/status.hpp>
 #include <cuactor/kernels/attention/attention.hpp>
 #include <cuactor/kernels/attention/cuda/cudnn_plan.hpp>
+#include <cuactor/kernels/attention/cuda/flash.hpp>
 #include <cuactor/kernels/attention/cuda/own_kernels.hpp>
 #include <cuactor/kernels/core/routes.hpp>
 #include <cuactor/kernels/cudnn/repacking.hpp>
@@ -12,9 +16,20 @@ namespace cuactor::detail {
 namespace attention {
 namespace {
 
+constexpr const char* plain_route = "own kernel";
+constexpr const char* flash_route = "own kernel, tensor cores";
+
+Result<void> attend_unshared(DeviceStream& stream, const Arguments& arguments, bool tensor_cores) {
+  const Problem p(arguments);
+  return tensor_cores ? flash::enqueue(stream, arguments, {1, p.y, p.log_sum_exp})
+                      : enqueue_own_kernels(stream, p, Work::everything);
+}
+
 class OwnPlan final : public Plan {
  public:
-  explicit OwnPlan(const Problem& p) : shares_(key_shares_for(p)) {
+  OwnPlan(const Problem& p, bool tensor_cores)
+      : tensor_cores_(tensor_cores),
+        shares_(tensor_cores ? flash::key_shares_for(p) : key_shares_for(p)) {
     const auto partial = [&](std::int64_t columns) {
       return TensorView{Layout::packed({p.batches, p.heads * shares_, p.queries, columns}), nullptr,
                         p.q.dtype == DType::f64 ? DType::f64 : DType::f32};
@@ -24,41 +39,57 @@ class OwnPlan final : public Plan {
   }
 
   [[nodiscard]] std::string route() const override {
-    return shares_ == 1 ? "own kernel" : "own kernel, keys shared out";
+    return std::string(tensor_cores_ ? flash_route : plain_route) +
+           (shares_ == 1 ? "" : ", keys shared out");
   }
   [[nodiscard]] std::size_t workspace_bytes() const override {
     return shares_ == 1 ? 0 : aligned_size(y_.bytes()) + statistics_.bytes();
   }
   Result<void> run(DeviceStream& stream, const Arguments& arguments, void* workspace) override {
     if (shares_ == 1) {
-      return attend_on_cuda(stream, arguments);
+      return attend_unshared(stream, arguments, tensor_cores_);
     }
     KeyShares shares{shares_, Operand::of(y_), Operand::of(statistics_)};
     shares.y.data = workspace;
     shares.statistics.data = after(workspace, aligned_size(y_.bytes()));
-    return enqueue_in_shares(stream, Problem(arguments), shares);
+    return tensor_cores_ ? flash::enqueue(stream, arguments, shares)
+                         : enqueue_in_shares(stream, Problem(arguments), shares);
   }
 
  private:
+  bool tensor_cores_;
   std::int64_t shares_;
   TensorView y_;
   TensorView statistics_;
 };
 
+Result<std::unique_ptr<Plan>> plan_own_kernels(const Arguments& arguments, bool tensor_cores) {
+  if (tensor_cores) {
+    CUACTOR_TRY(flash::prepare(arguments));
+  }
+  return std::make_unique<OwnPlan>(Problem(arguments), tensor_cores);
+}
+
 }  // namespace
 }  // namespace attention
 
 Result<void> attend_on_cuda(DeviceStream& stream, const Arguments& arguments) {
-  return enqueue_own_kernels(stream, attention::Problem(arguments), attention::Work::everything);
+  const Result<void> ready = attention::flash::prepare(arguments);
+  if (!ready && ready.error().code != ErrorCode::unsupported) {
+    return ready.error();
+  }
+  return attention::attend_unshared(stream, arguments, ready.has_value());
 }
 
 Result<std::unique_ptr<Plan>> plan_attention_on_cuda(Context& context, const Arguments& arguments) {
-  const auto own = [&]() -> Result<std::unique_ptr<Plan>> {
-    return std::make_unique<attention::OwnPlan>(attention::Problem(arguments));
-  };
-  return first_route(context,
-                     {{"cuDNN", [&] { return attention::plan_with_cudnn(context, arguments); }},
-                      {"own kernel", own}});
+  std::vector<Route> routes{
+      {"cuDNN", [&] { return attention::plan_with_cudnn(context, arguments); }},
+      {attention::flash_route, [&] { return attention::plan_own_kernels(arguments, true); }},
+      {attention::plain_route, [&] { return attention::plan_own_kernels(arguments, false); }}};
+  if (attention::flash::suits_better_than_cudnn(arguments)) {
+    std::swap(routes[0], routes[1]);
+  }
+  return first_route(context, routes);
 }
 
 }  // namespace cuactor::detail

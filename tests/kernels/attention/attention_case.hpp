@@ -15,7 +15,7 @@ inline constexpr double top_left = static_cast<double>(Anchor::top_left);
 inline constexpr double bottom_right = static_cast<double>(Anchor::bottom_right);
 
 extern const Family attention;
-/// The same without the backend's first route, which on a GPU is cuDNN.
+/// The same on the backend's last route.
 extern const Family attention_fallback;
 
 struct AttentionSizes {

@@ -19,6 +19,11 @@ void check_route(const Future<PlanInfo>& prepared, std::string_view route) {
   CHECK((plan && plan->route.starts_with(backend() == Backend::cuda ? route : "mock, blocks")));
 }
 
+/// How the route of a short request with lengths or a bias starts.
+const char* route_with_lengths(const Device& gpu) {
+  return gpu.properties().compute_capability >= 80 ? "own kernel, tensor cores" : "";
+}
+
 /// One of the three parts of a [batch, sequence, 3, heads, head size] tensor.
 Tensor<Half> part_of(const Tensor<Half>& packed, std::int64_t part) {
   const Dims& shape = packed.shape();
@@ -28,7 +33,7 @@ Tensor<Half> part_of(const Tensor<Half>& packed, std::int64_t part) {
 }
 
 TEST_CASE("Common attention goes straight to cuDNN", "[device][attention]") {
-  const TestDevice device;
+  const TestDevice device({.plans = {.barred = {"tensor cores"}}});
   const Device& gpu = device.gpu;
   const bool cuda = backend() == Backend::cuda;
   const Dims shape = cuda ? Dims{4, 16, 4096, 128} : Dims{1, 1, 16, 128};
@@ -58,6 +63,20 @@ TEST_CASE("Common attention goes straight to cuDNN", "[device][attention]") {
   check_route(gpu.prepare(vit), "own kernel");
 }
 
+TEST_CASE("Short attention with a mask or lengths needs no repacking or check",
+          "[device][attention]") {
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  const auto qkv = gpu.zeros<Half>({2, 128, 3, 12, 64});
+  AttentionForward<Half> bert{part_of(qkv, 0), part_of(qkv, 1), part_of(qkv, 2),
+                              gpu.zeros<Half>({2, 12, 128, 64})};
+  bert.bias = gpu.zeros<Half>({2, 1, 1, 128});
+  check_route(gpu.prepare(bert), route_with_lengths(gpu));
+  bert.bias = {};
+  bert.key_lengths = gpu.zeros<std::int32_t>({2});
+  check_route(gpu.prepare(bert), route_with_lengths(gpu));
+}
+
 TEST_CASE("Decoding builds one plan for all lengths", "[device][attention]") {
   const TestDevice device;
   const Device& gpu = device.gpu;
@@ -75,7 +94,7 @@ TEST_CASE("Decoding builds one plan for all lengths", "[device][attention]") {
                                 .y = y.slice(0, 0, 1),
                                 .mask = AttentionMask::causal(Anchor::bottom_right),
                                 .key_lengths = length};
-  check_route(gpu.prepare(decode), "cuDNN, checked (");
+  check_route(gpu.prepare(decode), route_with_lengths(gpu));
   std::vector<double> means;
   for (std::int64_t step = 0; step < slots; ++step) {
     gpu.send(Fill<Half>{cache.slice(2, step, step + 1), Half(static_cast<float>(step))});

@@ -1,0 +1,111 @@
+#pragma once
+
+// One launch for dk and dv, and then one for dq. Each computes the scores again, so that every
+// element is summed by one warp in a fixed order.
+//
+// Both need a `RowNote` of each query. A request with dropout has no workspace, so a first launch
+// leaves the note at the start of the query's row of dq, which is the last output to be written.
+
+#include <cuactor/kernels/attention/cuda/flash_scores.cuh>
+
+namespace cuactor::detail::attention::flash {
+
+template <int width>
+using BackwardRoom = Room<width, 2>;
+
+/// x is the log-sum-exp, or infinity if the query sees no key. y is the product of dy with y.
+using RowNote = float2;
+
+template <bool by_keys>
+__device__ RowNote* note_of(const Job<by_keys>& job, int row) {
+  return reinterpret_cast<RowNote*>(job.query_rows(job.p.dq)(row));
+}
+
+/// Two threads take each row.
+template <class T>
+__global__ void __launch_bounds__(threads) write_notes(const __grid_constant__ FlashProblem p) {
+  const Job<false> job(p);
+  const int row = job.first + (thread() / 2);
+  const std::int64_t columns = job.live.holds(row) ? p.y.columns() : 0;
+  const auto* y = reinterpret_cast<const T*>(job.query_rows(p.y)(row));
+  const auto* dy = reinterpret_cast<const T*>(job.query_rows(p.dy)(row));
+  float dy_y = 0;
+  for (int column = thread() % 2 * piece; column < columns; column += 2 * piece) {
+    const auto of_y = AlignedVector<T, piece>::load(y + column);
+    const auto of_dy = AlignedVector<T, piece>::load(dy + column);
+    static_for<piece>([&](int n) { dy_y += widen(of_y.values[n]) * widen(of_dy.values[n]); });
+  }
+  dy_y += __shfl_xor_sync(~0U, dy_y, 1);
+  if (job.live.holds(row) && thread() % 2 == 0) {
+    const Query query = job.query(row);
+    const float log_sum = static_cast<const float*>(
+        p.log_sum_exp.data)[p.log_sum_exp.at(query.batch, query.head, query.position)];
+    *note_of(job, row) = {log_sum == hidden<float> ? -log_sum : log_sum, dy_y};
+  }
+}
+
+/// dk and dv if `by_keys`, and else dq. By keys, every tile of scores is the transpose.
+template <class T, int width, bool by_keys>
+__global__ void __launch_bounds__(threads, width <= 64 ? 3 : 2)
+    backward(const __grid_constant__ FlashProblem p) {
+  if constexpr (has_tensor_core_code) {
+    auto& room = BackwardRoom<width>::of_block();
+    const Job<by_keys> job(p);
+    room.template start_loading<!by_keys>(room.own, job, job.first, job.live);
+    RowNote own_notes[2]{};
+    static_for<2>([&](int half) {
+      if (const int row = job.first + own_row(half); !by_keys && job.live.holds(row)) {
+        own_notes[half] = *note_of(job, row);
+      }
+    });
+
+    Fragment<width> dq_or_dk{};
+    Fragment<width> dv{};
+    const auto fetch = [&](int first, int stage) {
+      if (by_keys && thread() < tile_rows) {
+        start_copy<sizeof(RowNote)>(shared_address(&room.stages[stage].notes[thread()]),
+                                    note_of(job, first + thread()),
+                                    job.partners.holds(first + thread()));
+      }
+      room.template fetch<T>(job, first, stage);
+    };
+    for_each_tile(job.tiled_partners(), fetch, [&](int first, int stage) {
+      if (!job.warp_has_work()) {
+        return;
+      }
+      const auto& given = room.stages[stage];
+      Scores weights = given.tiles[0].template dots_with<T>(room.own[0]);
+      make_scores(weights, job, first, room.template bias<T>(p, stage));
+      Scores slopes = given.tiles[1].template dots_with<T>(room.own[1]);
+      const bool drops = p.least_kept != 0;
+      weights.for_each([&](int half, int column, float& weight) {
+        const RowNote note = by_keys ? given.notes[own_column() + column] : own_notes[half];
+        const bool kept = given.kept.template keeps<by_keys>(half, column) || !drops;
+        const float probability = fast_exp(weight - note.x);
+        float& slope = slopes(half, column);
+        slope = probability * fmaf(kept ? slope : 0, p.kept_scale, -note.y);
+        weight = kept ? probability : 0;
+      });
+      if constexpr (by_keys) {
+        given.tiles[1].template add_weighted<T>(dv, weights);
+      }
+      given.tiles[0].template add_weighted<T>(dq_or_dk, slopes);
+    });
+
+    const auto store = [&](Fragment<width>& sums, float scale, const Operand& to, auto row_at) {
+      sums.for_each([&](int half, int, float& sum) {
+        const bool has_no_partner = job.seen[half].end == 0 || own_notes[half].x == -hidden<float>;
+        sum = has_no_partner ? 0 : sum * scale;
+      });
+      room.own[0].template store<T>(sums, job.first, job.capacity(), to.columns(), row_at);
+    };
+    if constexpr (by_keys) {
+      store(dq_or_dk, p.scale, p.dk, job.key_rows(p.dk));
+      store(dv, p.kept_scale, p.dv, job.key_rows(p.dv));
+    } else {
+      store(dq_or_dk, p.scale, p.dq, job.query_rows(p.dq));
+    }
+  }
+}
+
+}  // namespace cuactor::detail::attention::flash

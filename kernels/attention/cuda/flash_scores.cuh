@@ -1,0 +1,253 @@
+#pragma once
+
+// From a tile of products to the softmax's input, and dropout. The block first puts the bias and
+// the dropout mask in shared memory, as [rows, keys]. From there a thread can read them for a tile
+// of scores or for its transpose.
+
+#include <cuactor/kernels/attention/cuda/flash_job.cuh>
+
+namespace cuactor::detail::attention::flash {
+
+/// `std::exp` in two instructions. Results below 2⁻¹²⁶ become 0.
+__device__ inline float fast_exp(float x) {
+  constexpr float log2_e = 1.44269504F;
+  float result = 0;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x * log2_e));
+  return result;
+}
+
+/// Where a tile of scores lies. Only the rows in `live` matter.
+struct Corner {
+  int row;
+  int key;
+  Range live;
+};
+
+template <bool by_keys>
+__device__ Corner corner_of(const Job<by_keys>& job, int first_partner) {
+  return by_keys ? Corner{first_partner, job.first, job.partners}
+                 : Corner{job.first, first_partner, job.live};
+}
+
+/// Which weights of a tile dropout keeps, a bit for each.
+class alignas(16) KeptBits {
+ public:
+  /// Each thread draws 32 keys of one row, so that all four words of each Philox block are used.
+  template <bool by_keys>
+  __device__ void draw(const Job<by_keys>& job, const Corner& corner) {
+    const FlashProblem& p = job.p;
+    const int row = thread() % tile_rows;
+    const int word = thread() / tile_rows;
+    const int key = corner.key + (32 * word);
+    if (!corner.live.holds(corner.row + row) || key >= p.keys) {
+      return;
+    }
+    const std::uint64_t index = p.weight_index(job.query(corner.row + row), key);
+    const Reseeding added = p.reseeding == nullptr ? Reseeding{} : *p.reseeding;
+    const auto most_dropped = static_cast<std::uint32_t>(p.least_kept - 1);
+    const auto skipped = static_cast<unsigned>(index % 4);
+    std::uint64_t bits = 0;
+#pragma unroll 2
+    for (int block = skipped == 0 ? 7 : 8; block >= 0; --block) {
+      const PhiloxWords random =
+          philox(p.given.seed + added.seed, (index / 4) + block, p.given.offset + added.offset);
+      unsigned four = 0;
+      static_for<4>([&](int n) { four |= random[n] > most_dropped ? 1U << n : 0; });
+      bits = (bits << 4U) | four;
+    }
+    words_[word][row] = static_cast<std::uint32_t>(bits >> skipped);
+  }
+
+  /// For an element of the thread's `Scores`.
+  template <bool by_keys>
+  [[nodiscard]] __device__ bool keeps(int half, int column) const {
+    if constexpr (by_keys) {
+      const std::uint32_t word = words_[first_row_of_warp() / 32][own_column() + column];
+      return (word & (1U << (own_row(half) % 32))) != 0;
+    } else {
+      const std::uint32_t word = words_[column / 32][own_row(half)] >> own_column();
+      return (word & (1U << (column % 32))) != 0;
+    }
+  }
+
+ private:
+  std::uint32_t words_[tile_rows / 32][tile_rows];
+};
+
+/// Inlined, this would be a large part of every kernel's code.
+__device__ __noinline__ inline void gather_bias(const Problem& p, Query query, int key, Bits hiding,
+                                                Bits* to) {
+  p.bias_piece(query, key, hiding).store(to);
+}
+
+/// A tile of the bias, with minus infinity where the boolean mask hides a key. Elements that the
+/// lengths hide may hold anything.
+template <class T>
+class BiasTile {
+ public:
+  static constexpr int pitch = tile_rows + piece;
+
+  /// `room` has space for both stages.
+  __device__ BiasTile(const FlashProblem& p, Bits* room, int stage)
+      : elements_(room + (stage * p.bias_rows * pitch)), rows_(p.bias_rows) {}
+
+  template <bool by_keys>
+  __device__ void start_loading(const Job<by_keys>& job, const Corner& corner) const {
+    const FlashProblem& p = job.p;
+    const int column = thread() % pieces * piece;
+    const int key = corner.key + column;
+    const int first = thread() / pieces;
+    const int end = key < p.keys ? std::min(rows_, corner.live.end - corner.row) : 0;
+    const auto place = [&](int row) { return elements_ + (row * pitch) + column; };
+    const auto index_in = [&](const Operand& tensor, int row) {
+      const Query query = job.query(corner.row + row);
+      return tensor.at(query.batch, query.head, query.position) + key;
+    };
+    if (p.bias_source == BiasSource::mask_pieces) {
+      // All loads come before the first store, so that their latencies overlap.
+      uint2 flags[tile_rows / rows_at_once]{};
+      static_for<tile_rows / rows_at_once>([&](int pass) {
+        if (const int row = first + (pass * rows_at_once); row < end) {
+          flags[pass] = *reinterpret_cast<const uint2*>(
+              static_cast<const Boolean*>(p.boolean_mask.data) + index_in(p.boolean_mask, row));
+        }
+      });
+      static_for<tile_rows / rows_at_once>([&](int pass) {
+        if (const int row = first + (pass * rows_at_once); row < end) {
+          *reinterpret_cast<uint4*>(place(row)) = as_bias(flags[pass]);
+        }
+      });
+      return;
+    }
+#pragma unroll 1
+    for (int row = first; row < end; row += rows_at_once) {
+      if (p.bias_source == BiasSource::bias_pieces) {
+        start_copy<16>(shared_address(place(row)),
+                       static_cast<const Bits*>(p.bias.data) + index_in(p.bias, row), true);
+      } else {
+        gather_bias(p, job.query(corner.row + row), key, hiding, place(row));
+      }
+    }
+  }
+
+  /// Makes `scores` into `scale * scores + bias`.
+  template <bool by_keys>
+  __device__ void add_to(Scores& scores, float scale) const {
+    const int row_pitch = rows_ == 1 ? 0 : pitch;
+    const auto add = [&](float& low, float& high, unsigned pair) {
+      low = fmaf(low, scale, widen(T::from_bits(static_cast<Bits>(pair))));
+      high = fmaf(high, scale, widen(T::from_bits(static_cast<Bits>(pair >> 16U))));
+    };
+    static_for<tile_rows / step_size>([&](int step) {
+      const int row = by_keys ? step * step_size : first_row_of_warp();
+      const int key = by_keys ? first_row_of_warp() : step * step_size;
+      constexpr Order order = by_keys ? Order::across_first : Order::down_first;
+      const uint4 bias =
+          load_square<order, by_keys>(elements_ + (row * row_pitch) + key, row_pitch);
+      float4& left = scores.blocks[2 * step];
+      float4& right = scores.blocks[(2 * step) + 1];
+      add(left.x, left.y, bias.x);
+      add(left.z, left.w, bias.y);
+      add(right.x, right.y, bias.z);
+      add(right.z, right.w, bias.w);
+    });
+  }
+
+ private:
+  static constexpr int pieces = tile_rows / piece;
+  static constexpr int rows_at_once = threads / pieces;
+  /// Minus infinity.
+  static constexpr Bits hiding = std::is_same_v<T, Half> ? 0xFC00 : 0xFF80;
+
+  /// Eight flags as 0 for true and `hiding` for false.
+  __device__ static uint4 as_bias(uint2 flags) {
+    const auto pair = [](unsigned two) {
+      return ((two & 0xFFU) == 0 ? unsigned{hiding} : 0) |
+             ((two & 0xFF00U) == 0 ? unsigned{hiding} << 16U : 0);
+    };
+    return {pair(flags.x), pair(flags.x >> 16U), pair(flags.y), pair(flags.y >> 16U)};
+  }
+
+  Bits* elements_;
+  int rows_;
+};
+
+/// Scales the products with a tile of partners, adds the bias, and hides what the band hides.
+template <class T, bool by_keys>
+__device__ void make_scores(Scores& scores, const Job<by_keys>& job, int first_partner,
+                            const BiasTile<T>& bias) {
+  const float scale = job.p.scale;
+  if (job.p.bias_source != BiasSource::none) {
+    bias.template add_to<by_keys>(scores, scale);
+  } else {
+    // Fused with the later subtraction, a huge score would no longer equal its own maximum.
+    scores.for_each([&](int, int, float& score) { score = __fmul_rn(score, scale); });
+  }
+  const auto sees_all = [&](const Range& seen) {
+    return seen.begin <= first_partner && first_partner + tile_rows <= seen.end;
+  };
+  if (!sees_all(job.seen[0]) || !sees_all(job.seen[1])) {
+    const int origin = first_partner + own_column();
+    scores.for_each([&](int half, int column, float& score) {
+      const Range seen{job.seen[half].begin - origin, job.seen[half].end - origin};
+      score = seen.holds(column) ? score : hidden<float>;
+    });
+  }
+}
+
+/// A block's shared memory. The tiles of the bias follow it.
+template <int width, int own_tiles>
+struct Room {
+  /// What a tile of partners brings.
+  struct Stage {
+    /// Of k and v, or of q and dy.
+    Tile<width> tiles[2];
+    KeptBits kept;
+    /// The backward pass's `RowNote`s.
+    float2 notes[tile_rows];
+  };
+
+  static std::size_t bytes(const FlashProblem& p) {
+    return sizeof(Room) + (2 * sizeof(Bits) * p.bias_rows * BiasTile<Half>::pitch);
+  }
+  __device__ static Room& of_block() {
+    extern __shared__ uint4 flash_room[];
+    return *reinterpret_cast<Room*>(flash_room);
+  }
+
+  template <class T>
+  __device__ BiasTile<T> bias(const FlashProblem& p, int stage) {
+    return {p, reinterpret_cast<Bits*>(this + 1), stage};
+  }
+
+  /// Starts to load both tiles with q and dy if `of_queries`, and else with k and v.
+  template <bool of_queries, bool by_keys>
+  __device__ static void start_loading(Tile<width> (&tiles)[2], const Job<by_keys>& job, int first,
+                                       Range live) {
+    const FlashProblem& p = job.p;
+    if constexpr (of_queries) {
+      tiles[0].start_loading(first, live, p.q.columns(), job.query_rows(p.q));
+      tiles[1].start_loading(first, live, p.dy.columns(), job.query_rows(p.dy));
+    } else {
+      tiles[0].start_loading(first, live, p.k.columns(), job.key_rows(p.k));
+      tiles[1].start_loading(first, live, p.v.columns(), job.key_rows(p.v));
+    }
+  }
+
+  /// Starts to fill a stage, but for its notes.
+  template <class T, bool by_keys>
+  __device__ void fetch(const Job<by_keys>& job, int first_partner, int stage) {
+    start_loading<by_keys>(stages[stage].tiles, job, first_partner, job.partners);
+    if (job.p.bias_source != BiasSource::none) {
+      bias<T>(job.p, stage).start_loading(job, corner_of(job, first_partner));
+    }
+    if (job.p.least_kept != 0) {
+      stages[stage].kept.draw(job, corner_of(job, first_partner));
+    }
+  }
+
+  Tile<width> own[own_tiles];
+  Stage stages[2];
+};
+
+}  // namespace cuactor::detail::attention::flash

@@ -1,0 +1,261 @@
+#pragma once
+
+// Tiles of 64 rows in shared memory, and their products on tensor cores. A block has four warps,
+// and each warp computes 16 rows of a product.
+
+#include <cstdint>
+
+#include <cuactor/kernels/common/aligned_vector.hpp>
+#include <cuactor/kernels/common/cuda/grid.cuh>
+#include <cuactor/kernels/common/cuda/tensor_cores.cuh>
+
+namespace cuactor::detail::attention::flash {
+
+/// Code for an older device holds empty kernels, which are never launched.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+inline constexpr bool has_tensor_core_code = false;
+#else
+inline constexpr bool has_tensor_core_code = true;
+#endif
+
+inline constexpr int threads = 128;
+inline constexpr int tile_rows = 64;
+/// The side of the matrices that the instructions take, and so a warp's rows.
+inline constexpr int step_size = 16;
+/// The elements in 16 bytes, which a thread copies at once.
+inline constexpr int piece = 8;
+
+/// An f16 or bf16 that is only moved.
+using Bits = std::uint16_t;
+
+/// A `Span` in 32 bits, for inner loops.
+struct Range {
+  int begin;
+  int end;
+
+  [[nodiscard]] __device__ bool holds(int index) const { return index >= begin && index < end; }
+};
+
+__device__ inline int thread() {
+  return static_cast<int>(threadIdx.x);
+}
+__device__ inline int lane() {
+  return static_cast<int>(threadIdx.x % 32);
+}
+__device__ inline int first_row_of_warp() {
+  return static_cast<int>(threadIdx.x / 32) * step_size;
+}
+
+/// A thread has elements of two rows of a product, `half` 0 and 1, which it shares with three
+/// neighbouring threads. Of every eight columns it has two, from `own_column` on.
+__device__ inline int own_row(int half) {
+  return first_row_of_warp() + (lane() / 4) + (8 * half);
+}
+__device__ inline int own_column() {
+  return lane() % 4 * 2;
+}
+
+/// Combines the values of the four threads that share a row, and gives each the result.
+template <class Combine>
+__device__ float across_quad(float value, const Combine& combine) {
+  value = combine(value, __shfl_xor_sync(~0U, value, 1));
+  return combine(value, __shfl_xor_sync(~0U, value, 2));
+}
+
+/// Two values as `T`, the first in the low bits.
+template <class T>
+__device__ unsigned packed_pair(float low, float high) {
+  if constexpr (std::is_same_v<T, Half>) {
+    const __half2_raw pair = __floats2half2_rn(low, high);
+    return pair.x | (unsigned{pair.y} << 16U);
+  } else {
+    const __nv_bfloat162_raw pair = __floats2bfloat162_rn(low, high);
+    return pair.x | (unsigned{pair.y} << 16U);
+  }
+}
+
+/// A thread's part of its warp's rows of a product. Columns are counted from `own_column`, and so
+/// are 0, 1, 8, 9, 16 and so on.
+template <int width>
+struct Fragment {
+  float4 blocks[width / 8];
+
+  __device__ float& operator()(int half, int column) {
+    float4& block = blocks[column / 8];
+    if (half == 0) {
+      return column % 2 == 0 ? block.x : block.y;
+    }
+    return column % 2 == 0 ? block.z : block.w;
+  }
+
+  /// Calls `function(half, column, value)`.
+  template <class Function>
+  __device__ void for_each(const Function& function) {
+    static_for<width / 8>([&](int block) {
+      function(0, 8 * block, blocks[block].x);
+      function(0, (8 * block) + 1, blocks[block].y);
+      function(1, 8 * block, blocks[block].z);
+      function(1, (8 * block) + 1, blocks[block].w);
+    });
+  }
+
+  /// Sixteen columns, rounded to `T`, as the left operand of another product.
+  template <class T>
+  [[nodiscard]] __device__ uint4 operand(int step) const {
+    const float4& left = blocks[2 * step];
+    const float4& right = blocks[(2 * step) + 1];
+    return {packed_pair<T>(left.x, left.y), packed_pair<T>(left.z, left.w),
+            packed_pair<T>(right.x, right.y), packed_pair<T>(right.z, right.w)};
+  }
+};
+
+using Scores = Fragment<tile_rows>;
+
+__device__ inline unsigned shared_address(const void* pointer) {
+  return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
+}
+
+/// The order in which a square of 16 by 16 gives its four matrices of 8 by 8.
+enum class Order : std::uint8_t { down_first, across_first };
+
+/// Loads the square at `corner`, whose rows are `pitch` elements apart, for the whole warp.
+template <Order order, bool transposes_each>
+__device__ uint4 load_square(const Bits* corner, int pitch) {
+  const int second = lane() / 8 % 2 * 8;
+  const int third = lane() / 16 * 8;
+  const int row = (lane() % 8) + (order == Order::down_first ? second : third);
+  const unsigned address =
+      shared_address(corner + (row * pitch) + (order == Order::down_first ? third : second));
+  if constexpr (transposes_each) {
+    uint4 to;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(to.x), "=r"(to.y), "=r"(to.z), "=r"(to.w)
+                 : "r"(address));
+    return to;
+  } else {
+    return load_matrices(address);
+  }
+}
+
+/// In its members, `row_at(index)` gives the address of a row of the tensor.
+template <int width>
+class alignas(16) Tile {
+ public:
+  static constexpr int steps = width / step_size;
+
+  /// Starts to copy the rows from `first` on. Those outside `live` become zeros, and so does the
+  /// width past `columns`.
+  template <class RowAt>
+  __device__ void start_loading(int first, Range live, std::int64_t columns, const RowAt& row_at) {
+    const int column = thread() % pieces * piece;
+#pragma unroll 2
+    for (int pass = 0; pass < tile_rows * pieces / threads; ++pass) {
+      const int row = (thread() / pieces) + (pass * (threads / pieces));
+      start_copy<16>(shared_address(&rows_[row][column]), row_at(first + row) + column,
+                     live.holds(first + row) && column < columns);
+    }
+  }
+
+  /// Sixteen columns of the warp's rows, as the left operand of a product.
+  [[nodiscard]] __device__ uint4 operand(int step) const {
+    return load_square<Order::down_first, false>(&rows_[first_row_of_warp()][step * step_size],
+                                                 pitch);
+  }
+
+  /// The products of the rows that `left(step)` gives with this tile's. The steps must be unrolled
+  /// if `left` reads registers. Otherwise a loop compiles faster.
+  template <class T, int unrolled = steps, class Left>
+  [[nodiscard]] __device__ Scores dots(const Left& left) const {
+    Scores products{};
+#pragma unroll unrolled
+    for (int step = 0; step < steps; ++step) {
+      const uint4 a = left(step);
+      static_for<tile_rows / step_size>([&](int square) {
+        const uint4 b = load_square<Order::across_first, false>(
+            &rows_[square * step_size][step * step_size], pitch);
+        multiply_matrices<T>(products.blocks[2 * square], a, {b.x, b.y});
+        multiply_matrices<T>(products.blocks[(2 * square) + 1], a, {b.z, b.w});
+      });
+    }
+    return products;
+  }
+  /// The same for the warp's rows of another tile.
+  template <class T>
+  [[nodiscard]] __device__ Scores dots_with(const Tile& left) const {
+    return dots<T, (steps > 4 ? 2 : steps)>([&](int step) { return left.operand(step); });
+  }
+
+  /// Adds `weights` times this tile to `sums`.
+  template <class T>
+  __device__ void add_weighted(Fragment<width>& sums, const Scores& weights) const {
+    static_for<tile_rows / step_size>([&](int step) {
+      const uint4 a = weights.operand<T>(step);
+      static_for<steps>([&](int square) {
+        const uint4 b = load_square<Order::down_first, true>(
+            &rows_[step * step_size][square * step_size], pitch);
+        multiply_matrices<T>(sums.blocks[2 * square], a, {b.x, b.y});
+        multiply_matrices<T>(sums.blocks[(2 * square) + 1], a, {b.z, b.w});
+      });
+    });
+  }
+
+  /// Writes a product to the tensor's rows from `first` on that come before `end`. It goes through
+  /// the warp's rows of this tile, so that each thread stores 16 bytes.
+  template <class T, class RowAt>
+  __device__ void store(Fragment<width>& values, int first, int end, std::int64_t columns,
+                        const RowAt& row_at) {
+    __syncwarp();
+    values.for_each([&](int half, int column, float value) {
+      if (column % 2 == 0) {
+        *reinterpret_cast<unsigned*>(&rows_[own_row(half)][own_column() + column]) =
+            packed_pair<T>(value, values(half, column + 1));
+      }
+    });
+    __syncwarp();
+    const int column = lane() % pieces * piece;
+#pragma unroll 1
+    for (int pass = 0; pass < step_size * pieces / 32; ++pass) {
+      const int row = first_row_of_warp() + (lane() / pieces) + (pass * (32 / pieces));
+      if (first + row < end && column < columns) {
+        *reinterpret_cast<uint4*>(row_at(first + row) + column) =
+            *reinterpret_cast<const uint4*>(&rows_[row][column]);
+      }
+    }
+  }
+
+ private:
+  static constexpr int pieces = width / piece;
+  /// The spare piece staggers the rows over the memory banks.
+  static constexpr int pitch = width + piece;
+
+  Bits rows_[tile_rows][pitch];
+};
+
+/// Double buffering: calls `compute(first, stage)` for each tile of `range`, while the copies that
+/// `fetch(first, stage)` has started for the next are under way. Copies that were started before
+/// have arrived at the first `compute`, and at the end.
+template <class Fetch, class Compute>
+__device__ void for_each_tile(Range range, const Fetch& fetch, const Compute& compute) {
+  int stage = 1;
+#pragma unroll 1
+  for (int first = range.begin - tile_rows; first < range.end; first += tile_rows) {
+    if (first + tile_rows < range.end) {
+      fetch(first + tile_rows, 1 - stage);
+    }
+    end_copy_group();
+    if (first >= range.begin) {
+      await_copy_groups<1>();
+      __syncthreads();
+      compute(first, stage);
+      __syncthreads();
+    }
+    stage = 1 - stage;
+  }
+  if (range.begin >= range.end) {
+    end_copy_group();
+    await_copy_groups<0>();
+    __syncthreads();
+  }
+}
+
+}  // namespace cuactor::detail::attention::flash

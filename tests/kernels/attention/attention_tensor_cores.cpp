@@ -1,0 +1,106 @@
+// Our kernels on tensor cores: each width of head, source of bias and way to share out the keys.
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/attention/attention_case.hpp"
+
+namespace cuactor::test::attention_tensor_cores_tests {
+namespace {
+
+struct WithoutCudnn : TestDevice {
+  WithoutCudnn() : TestDevice({.plans = {.barred = {"cuDNN"}}}) {}
+
+  /// Against the mock in f64, with NaN past the lengths.
+  void check(OperationCase given) {
+    given.outputs = run_case(mock, attention, given, DType::f64);
+    spoil_padding(given, std::nan(""));
+    for (const DType dtype : {DType::f16, DType::bf16}) {
+      check_case(gpu, given, dtype);
+    }
+  }
+  void check_both_passes(const OperationCase& forward) {
+    check(forward);
+    OperationCase backward = backward_of(draws, forward);
+    backward.scale *= backward.outputs.contains("dbias") ? 4 : 1;
+    check(backward);
+  }
+
+  /// It hides about a quarter of the keys.
+  Array bias(const Dims& shape) {
+    Array array = exact_array(draws, shape);
+    std::ranges::replace_if(array.values, [](double value) { return value < -0.5; }, -HUGE_VAL);
+    return array;
+  }
+  Array boolean_mask(const Dims& shape) {
+    Array array = bias(shape);
+    for (double& value : array.values) {
+      value = std::isfinite(value) ? 1 : 0;
+    }
+    array.dtype = DType::boolean;
+    return array;
+  }
+
+  Device mock = runtime.open({.backend = Backend::mock}).value();
+  Draws draws{1};
+};
+
+TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores takes heads up to 128",
+                 "[device][attention]") {
+  for (const auto& [head, value] : {std::pair{8, 32}, {40, 64}, {128, 72}}) {
+    check_both_passes(attention_case(draws, {1, 2, 1, 35, 130, head, value}));
+  }
+}
+
+TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores reads a mask or a bias of any shape",
+                 "[device][attention]") {
+  for (const std::int64_t keys : {72, 77}) {
+    for (const Dims& shape : {Dims{2, 1, 1, keys}, Dims{2, 1, 40, keys}, Dims{2, 1, keys}}) {
+      OperationCase given = attention_case(draws, {2, 2, 1, 40, keys, 16, 16});
+      given.inputs["bias"] = bias(shape);
+      check_both_passes(given);
+      given.inputs["boolean_mask"] = boolean_mask(shape);
+      check(given);
+      given.inputs.erase("bias");
+      check(given);
+    }
+  }
+}
+
+TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores follows windows and lengths",
+                 "[device][attention]") {
+  OperationCase given = attention_case(draws, {3, 3, 1, 50, 200, 16, 16},
+                                       {{"anchor", {bottom_right}},
+                                        {"before", {70}},
+                                        {"after", {3}},
+                                        {"query_lengths", {50, 0, 31}},
+                                        {"key_lengths", {197, 90, 12}}});
+  check_both_passes(given);
+  given.inputs["bias"] = bias({200});
+  check_both_passes(given);
+}
+
+TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores drops the documented weights",
+                 "[device][attention]") {
+  // A row of 131 keys starts in the middle of a Philox block.
+  for (const std::int64_t keys : {136, 131}) {
+    check_both_passes(attention_case(draws, {2, 2, 1, 37, keys, 16, 16},
+                                     {{"dropout", {0.3}}, {"seed", {7}}, {"offset", {2}}}));
+  }
+}
+
+TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores shares out a long cache",
+                 "[device][attention]") {
+  // More shares than are merged at once, then several tiles in each, and then several warps.
+  for (const AttentionSizes& sizes : {AttentionSizes{3, 4, 1, 1, 1200, 128, 128},
+                                      {3, 3, 1, 1, 4200, 16, 16},
+                                      {3, 2, 1, 20, 600, 40, 40}}) {
+    const auto keys = static_cast<double>(sizes.keys);
+    check(attention_case(
+        draws, sizes,
+        {{"anchor", {bottom_right}}, {"after", {0}}, {"key_lengths", {keys - 3, 0, 70}}}));
+  }
+}
+
+}  // namespace
+}  // namespace cuactor::test::attention_tensor_cores_tests
