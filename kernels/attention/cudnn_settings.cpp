@@ -24,7 +24,7 @@ Result<void> check_sizes(const Problem& p) {
   const std::int64_t head = padded(p.q.columns());
   const std::int64_t value = padded(p.v.columns());
   const std::int64_t wider = std::max(head, value);
-  if (std::min({p.batches, p.heads, p.queries, p.keys, head, value}) == 0) {
+  if (p.is_empty()) {
     return refusal("a tensor is empty");
   }
   if (wider > largest_head) {

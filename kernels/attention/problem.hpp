@@ -184,6 +184,9 @@ struct Problem {
     kept_factor = dropout_scale(given.dropout);
   }
 
+  [[nodiscard]] constexpr bool is_empty() const {
+    return std::min({batches, heads, queries, keys, q.columns(), v.columns()}) == 0;
+  }
   [[nodiscard]] constexpr std::int64_t rows() const { return batches * heads * queries; }
   /// The query with this place in row-major order.
   [[nodiscard]] constexpr Query query(std::int64_t row) const {

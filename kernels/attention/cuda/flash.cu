@@ -64,7 +64,7 @@ const char* obstacle(const Problem& p) {
   if (p.given.soft_cap != 0) {
     return "it applies no soft cap";
   }
-  if (std::min({p.batches, p.heads, p.queries, p.keys, p.q.columns(), p.v.columns()}) == 0) {
+  if (p.is_empty()) {
     return "a tensor is empty";
   }
   if (wider_head(p) > widest_head) {

@@ -2,6 +2,7 @@
 #include <cuactor/kernels/attention/cuda/backward.cuh>
 #include <cuactor/kernels/attention/cuda/forward.cuh>
 #include <cuactor/kernels/attention/cuda/own_kernels.hpp>
+#include <cuactor/kernels/attention/cuda/softmax.cuh>
 #include <cuactor/kernels/attention/mask_as_bias.hpp>
 #include <cuactor/kernels/common/cuda/for_each.cuh>
 #include <cuactor/kernels/common/cuda/grid.cuh>
@@ -91,6 +92,15 @@ Result<void> enqueue_own_kernels(DeviceStream& stream, const Problem& problem, W
   problem.q.dtype == DType::f64 ? enqueue<double>(stream, problem, work)
                                 : enqueue<float>(stream, problem, work);
   return check_launch("attention's kernels");
+}
+
+Result<void> enqueue_softmax(DeviceStream& stream, const Problem& problem, const ScoreRows& rows) {
+  const auto grouping =
+      ThreadGrouping::of({rows.batches * rows.heads * rows.queries, rows.pitch, problem.keys, 1});
+  launch_kernel(stream,
+                problem.q.dtype == DType::f64 ? weigh_products<double> : weigh_products<float>,
+                {grouping.blocks(), grouping.threads()}, problem, rows, grouping);
+  return check_launch("attention's softmax");
 }
 
 Result<void> enqueue_safe_inputs(DeviceStream& stream, const Problem& problem,

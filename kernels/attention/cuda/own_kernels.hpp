@@ -27,6 +27,21 @@ Result<void> enqueue_in_shares(DeviceStream& stream, const Problem& problem,
 /// Its last step, which makes y and the log-sum-exp from the shares' results.
 Result<void> enqueue_merge(DeviceStream& stream, const Problem& problem, const KeyShares& shares);
 
+/// The products of some queries with all keys, as [batches, heads, queries] rows from `first` on.
+struct ScoreRows {
+  /// In the accumulator's dtype.
+  void* products;
+  /// In the request's dtype. It may be `products`, if the two dtypes are the same.
+  void* weights;
+  /// The elements from one row to the next, in both.
+  std::int64_t pitch;
+  Query first;
+  std::int64_t batches, heads, queries;
+};
+
+/// Makes the weights and the log-sum-exp of a request without lengths. It overwrites the products.
+Result<void> enqueue_softmax(DeviceStream& stream, const Problem& problem, const ScoreRows& rows);
+
 /// Inputs that are safe for cuDNN, without gaps. Each may be null.
 struct SafeInputs {
   /// [batch], within the tensors' sizes. An entry in which a query sees no key gets lengths of 1,

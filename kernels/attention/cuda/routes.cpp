@@ -9,6 +9,7 @@
 #include <cuactor/kernels/attention/cuda/cudnn_plan.hpp>
 #include <cuactor/kernels/attention/cuda/flash.hpp>
 #include <cuactor/kernels/attention/cuda/own_kernels.hpp>
+#include <cuactor/kernels/attention/cuda/products_plan.hpp>
 #include <cuactor/kernels/core/routes.hpp>
 #include <cuactor/kernels/cudnn/repacking.hpp>
 
@@ -85,6 +86,8 @@ Result<std::unique_ptr<Plan>> plan_attention_on_cuda(Context& context, const Arg
   std::vector<Route> routes{
       {"cuDNN", [&] { return attention::plan_with_cudnn(context, arguments); }},
       {attention::flash_route, [&] { return attention::plan_own_kernels(arguments, true); }},
+      {attention::products_route,
+       [&] { return attention::plan_with_products(context, arguments); }},
       {attention::plain_route, [&] { return attention::plan_own_kernels(arguments, false); }}};
   if (attention::flash::suits_better_than_cudnn(arguments)) {
     std::swap(routes[0], routes[1]);

@@ -108,7 +108,10 @@ std::map<std::int64_t, double> scores_of(const Call& call, const Dims& query) {
 
 const Family attention{"attention", send, {"log_sum_exp"}};
 const Family attention_fallback{
-    "attention", send, {"log_sum_exp"}, {.barred = {"cuDNN", "tensor cores", "blocks of queries"}}};
+    "attention",
+    send,
+    {"log_sum_exp"},
+    {.barred = {"cuDNN", "tensor cores", "matrix products", "blocks of queries"}}};
 
 Array exact_array(Draws& draws, const Dims& shape) {
   Array array = random_array(draws, shape, 64);

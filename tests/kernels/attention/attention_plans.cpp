@@ -60,7 +60,7 @@ TEST_CASE("Common attention goes straight to cuDNN", "[device][attention]") {
   vit.boolean_mask = gpu.zeros<Boolean>({197});
   check_route(gpu.prepare(vit), "cuDNN, checked (");
   vit.soft_cap = 50;
-  check_route(gpu.prepare(vit), "own kernel");
+  check_route(gpu.prepare(vit), "matrix products");
 }
 
 TEST_CASE("Short attention with a mask or lengths needs no repacking or check",
@@ -170,10 +170,27 @@ TEST_CASE("Attention takes the next route, or says why there is none", "[device]
     device.gpu.send(request);
     CHECK(holds_only(device.gpu, request.y, BFloat16(2)));
   }
-  const TestDevice device({.plans = {.barred = {"cuDNN", "own kernel", "mock"}}});
+  const TestDevice device(
+      {.plans = {.barred = {"cuDNN", "own kernel", "matrix products", "mock"}}});
   const auto request = decode(device.gpu);
   check_error(device.gpu.send(request).get(), ErrorCode::unsupported, "barred");
   CHECK(holds_only(device.gpu, request.v, BFloat16(2)));
+}
+
+TEST_CASE("Attention as matrix products takes its scores in passes", "[device][attention]") {
+  Draws draws(1);
+  OperationCase given =
+      attention_case(draws, {3, 6, 3, 35, 21, 24, 8},
+                     {{"anchor", {bottom_right}}, {"after", {2}}, {"soft_cap", {2}}});
+  given.inputs["bias"] = exact_array(draws, {3, 6, 35, 21});
+  given = with_reference(given);
+  // In f16, room for part of the queries, for two key heads, for two batch entries, and for all.
+  for (const std::size_t limit : {8'000, 25'000, 70'000, 1'000'000}) {
+    const TestDevice device({.plans = {.workspace_limit = limit, .barred = {"own kernel"}}});
+    for (const DType dtype : floating_dtypes) {
+      check_case(device.gpu, given, dtype);
+    }
+  }
 }
 
 TEST_CASE("Deterministic attention repeats its gradients bit for bit", "[device][attention]") {

@@ -1,0 +1,44 @@
+#pragma once
+
+// The step between the two matrix products of `plan_with_products`.
+
+#include <cuactor/kernels/attention/cuda/own_kernels.hpp>
+#include <cuactor/kernels/common/cuda/thread_group.cuh>
+
+namespace cuactor::detail::attention {
+
+/// A thread group takes each row. Each thread reads only what it has written itself.
+template <class Real>
+__global__ void __launch_bounds__(max_block_threads)
+    weigh_products(const __grid_constant__ Problem p, ScoreRows rows, ThreadGrouping grouping) {
+  const Band band = p.band_for(p.queries, p.keys);
+  const Operand weights{rows.weights, p.q.dtype};
+  ThreadGroup::for_each_job(grouping, [&](std::int64_t row, const ThreadGroup& group) {
+    const Query query{rows.first.batch + (row / rows.queries / rows.heads),
+                      rows.first.head + (row / rows.queries % rows.heads),
+                      rows.first.position + (row % rows.queries)};
+    Real* scores = static_cast<Real*>(rows.products) + (row * rows.pitch);
+    Real largest = hidden<Real>;
+    group.share(p.keys, [&](std::int64_t key) {
+      scores[key] = p.capped_or_masked_score(band, query, key, scores[key]);
+      largest = std::max(largest, scores[key]);
+    });
+    largest = group.reduce(largest, [](Real a, Real b) { return std::max(a, b); });
+    const auto weight = [&](std::int64_t key) {
+      return std::exp(scores[key] - shift_for(largest));
+    };
+    Real total = 0;
+    group.share(p.keys, [&](std::int64_t key) { total += weight(key); });
+    total = group.reduce(total, [](Real a, Real b) { return a + b; });
+    const Real inverse = total == 0 ? 0 : 1 / total;
+    group.share(p.keys, [&](std::int64_t key) {
+      weights.set<Real>((row * rows.pitch) + key, weight(key) * inverse);
+    });
+    if (group.leads() && p.log_sum_exp.data != nullptr) {
+      p.log_sum_exp.set<Real>(p.log_sum_exp.at(query.batch, query.head, query.position),
+                              largest + std::log(total));
+    }
+  });
+}
+
+}  // namespace cuactor::detail::attention
