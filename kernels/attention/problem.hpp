@@ -246,18 +246,20 @@ struct Problem {
     return widen(flags[boolean_mask.at(query.batch, query.head, query.position, key)]) != 0;
   }
 
-  /// For f16 and bf16: the bias of eight keys from `first` on, with `hiding` where the boolean mask
-  /// hides a key. It is 0 past the last key, and if there is no bias.
-  [[nodiscard]] CUACTOR_HOST_DEVICE AlignedVector<std::uint16_t, 8> bias_piece(
-      Query query, std::int64_t first, std::uint16_t hiding) const {
-    const auto* elements = static_cast<const std::uint16_t*>(bias.data);
-    AlignedVector<std::uint16_t, 8> bits{};
+  /// The bias of eight keys from `first` on, as `Bits` of the dtype's size, with `hiding` where the
+  /// boolean mask hides a key. It is 0 past the last key, and if there is no bias.
+  template <class Bits>
+  [[nodiscard]] CUACTOR_HOST_DEVICE AlignedVector<Bits, 8> bias_piece(Query query,
+                                                                      std::int64_t first,
+                                                                      Bits hiding) const {
+    const auto* elements = static_cast<const Bits*>(bias.data);
+    AlignedVector<Bits, 8> bits{};
     static_for<8>([&](int component) {
       const std::int64_t key = first + component;
       if (key < keys) {
-        const std::uint16_t added =
-            elements == nullptr ? 0
-                                : elements[bias.at(query.batch, query.head, query.position, key)];
+        const Bits added = elements == nullptr
+                               ? 0
+                               : elements[bias.at(query.batch, query.head, query.position, key)];
         const bool seen = boolean_mask.data == nullptr || lets_see(query, key);
         bits.values[component] = seen ? added : hiding;
       }

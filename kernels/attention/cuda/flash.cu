@@ -25,11 +25,16 @@ struct Kernels {
 
 template <class T, int width>
 Kernels instances(const FlashProblem& p) {
-  // Narrow heads are rare in training, so they get no instances of their own.
-  constexpr int backward_width = std::max(width, 64);
-  return {forward<T, width>, write_notes<T>, backward<T, backward_width, true>,
-          backward<T, backward_width, false>,
-          p.backward ? BackwardRoom<backward_width>::bytes(p) : ForwardRoom<width>::bytes(p)};
+  Kernels kernels{.forward = forward<T, width>, .shared_bytes = ForwardRoom<T, width>::bytes(p)};
+  if constexpr (!is_f32<T>) {
+    // Narrow heads are rare in training, so they get no instances of their own.
+    constexpr int wide = std::max(width, 64);
+    if (p.backward) {
+      kernels = {nullptr, write_notes<T>, backward<T, wide, true>, backward<T, wide, false>,
+                 BackwardRoom<T, wide>::bytes(p)};
+    }
+  }
+  return kernels;
 }
 
 template <class T>
@@ -41,6 +46,9 @@ Kernels instances(const FlashProblem& p) {
 }
 
 Kernels kernels_for(const FlashProblem& p) {
+  if (p.q.dtype == DType::f32) {
+    return instances<float>(p);
+  }
   return p.q.dtype == DType::f16 ? instances<Half>(p) : instances<BFloat16>(p);
 }
 
@@ -58,8 +66,8 @@ int shared_memory_limit() {
 /// Why the kernels cannot run it on any device, or null.
 const char* obstacle(const Problem& p) {
   constexpr std::int64_t most = 1 << 30;
-  if (p.q.dtype != DType::f16 && p.q.dtype != DType::bf16) {
-    return "it takes only f16 and bf16";
+  if (p.q.dtype == DType::f64 || (p.q.dtype == DType::f32 && p.backward)) {
+    return "it takes only f16 and bf16, and f32 in the forward pass";
   }
   if (p.given.soft_cap != 0) {
     return "it applies no soft cap";
@@ -78,7 +86,7 @@ const char* obstacle(const Problem& p) {
   };
   if (!all_in_pieces({&p.q, &p.k, &p.v, &p.y}) ||
       (p.backward && !all_in_pieces({&p.dy, &p.dq, &p.dk, &p.dv}))) {
-    return "a tensor's rows do not divide into aligned runs of 16 bytes";
+    return "a tensor's rows do not divide into aligned runs of 8 elements";
   }
   return nullptr;
 }
@@ -134,7 +142,8 @@ std::int64_t key_shares_for(const Problem& problem) {
   if (problem.backward || tiles <= few_tiles) {
     return 1;
   }
-  const std::int64_t blocks_to_fill_a_gpu = wider_head(problem) <= 64 ? 512 : 256;
+  const std::int64_t blocks_to_fill_a_gpu =
+      wider_head(problem) * size_of(problem.q.dtype) <= 128 ? 512 : 256;
   const std::int64_t rows = problem.queries * problem.group;
   const std::int64_t jobs = problem.batches * problem.key_heads * divide_up(rows, tile_rows);
   // The results of many rows cost as much to write and merge as a few tiles do to compute.

@@ -10,25 +10,25 @@
 
 namespace cuactor::detail::attention::flash {
 
-template <int width>
-using BackwardRoom = Room<width, 2>;
+template <class T, int width>
+using BackwardRoom = Room<T, width, 2>;
 
 /// x is the log-sum-exp, or infinity if the query sees no key. y is the product of dy with y.
 using RowNote = float2;
 
-template <bool by_keys>
-__device__ RowNote* note_of(const Job<by_keys>& job, int row) {
+template <class T, bool by_keys>
+__device__ RowNote* note_of(const Job<T, by_keys>& job, int row) {
   return reinterpret_cast<RowNote*>(job.query_rows(job.p.dq)(row));
 }
 
 /// Two threads take each row.
 template <class T>
 __global__ void __launch_bounds__(threads) write_notes(const __grid_constant__ FlashProblem p) {
-  const Job<false> job(p);
+  const Job<T, false> job(p);
   const int row = job.first + (thread() / 2);
   const std::int64_t columns = job.live.holds(row) ? p.y.columns() : 0;
-  const auto* y = reinterpret_cast<const T*>(job.query_rows(p.y)(row));
-  const auto* dy = reinterpret_cast<const T*>(job.query_rows(p.dy)(row));
+  const T* y = job.query_rows(p.y)(row);
+  const T* dy = job.query_rows(p.dy)(row);
   float dy_y = 0;
   for (int column = thread() % 2 * piece; column < columns; column += 2 * piece) {
     const auto of_y = AlignedVector<T, piece>::load(y + column);
@@ -49,8 +49,8 @@ template <class T, int width, bool by_keys>
 __global__ void __launch_bounds__(threads, width <= 64 ? 3 : 2)
     backward(const __grid_constant__ FlashProblem p) {
   if constexpr (has_tensor_core_code) {
-    auto& room = BackwardRoom<width>::of_block();
-    const Job<by_keys> job(p);
+    auto& room = BackwardRoom<T, width>::of_block();
+    const Job<T, by_keys> job(p);
     room.template start_loading<!by_keys>(room.own, job, job.first, job.live);
     RowNote own_notes[2]{};
     static_for<2>([&](int half) {
@@ -67,16 +67,16 @@ __global__ void __launch_bounds__(threads, width <= 64 ? 3 : 2)
                                     note_of(job, first + thread()),
                                     job.partners.holds(first + thread()));
       }
-      room.template fetch<T>(job, first, stage);
+      room.fetch(job, first, stage);
     };
     for_each_tile(job.tiled_partners(), fetch, [&](int first, int stage) {
       if (!job.warp_has_work()) {
         return;
       }
       const auto& given = room.stages[stage];
-      Scores weights = given.tiles[0].template dots_with<T>(room.own[0]);
-      make_scores(weights, job, first, room.template bias<T>(p, stage));
-      Scores slopes = given.tiles[1].template dots_with<T>(room.own[1]);
+      Scores weights = given.tiles[0].dots_with(room.own[0]);
+      make_scores(weights, job, first, room.bias(p, stage));
+      Scores slopes = given.tiles[1].dots_with(room.own[1]);
       const bool drops = p.least_kept != 0;
       weights.for_each([&](int half, int column, float& weight) {
         const RowNote note = by_keys ? given.notes[own_column() + column] : own_notes[half];
@@ -87,9 +87,9 @@ __global__ void __launch_bounds__(threads, width <= 64 ? 3 : 2)
         weight = kept ? probability : 0;
       });
       if constexpr (by_keys) {
-        given.tiles[1].template add_weighted<T>(dv, weights);
+        given.tiles[1].add_weighted(dv, weights);
       }
-      given.tiles[0].template add_weighted<T>(dq_or_dk, slopes);
+      given.tiles[0].add_weighted(dq_or_dk, slopes);
     });
 
     const auto store = [&](Fragment<width>& sums, float scale, const Operand& to, auto row_at) {
@@ -97,7 +97,7 @@ __global__ void __launch_bounds__(threads, width <= 64 ? 3 : 2)
         const bool has_no_partner = job.seen[half].end == 0 || own_notes[half].x == -hidden<float>;
         sum = has_no_partner ? 0 : sum * scale;
       });
-      room.own[0].template store<T>(sums, job.first, job.capacity(), to.columns(), row_at);
+      room.own[0].store(sums, job.first, job.capacity(), to.columns(), row_at);
     };
     if constexpr (by_keys) {
       store(dq_or_dk, p.scale, p.dk, job.key_rows(p.dk));

@@ -7,8 +7,8 @@
 
 namespace cuactor::detail::attention::flash {
 
-template <int width>
-using ForwardRoom = Room<width, 1>;
+template <class T, int width>
+using ForwardRoom = Room<T, width, 1>;
 
 /// The softmax of a thread's two rows over the keys so far, and the weighted sums of their values.
 template <int width>
@@ -58,27 +58,28 @@ __device__ inline Range share_of(Range all) {
   return {begin, std::min(begin + each, all.end)};
 }
 
-/// Writes the statistics, and the sums too if they are only a share's.
-template <int width>
-__device__ void save_rows(const Job<false>& job, OnlineSoftmax<width>& softmax,
+/// Writes what is f32: the statistics, and the sums of a share or of a request in f32.
+template <class T, int width>
+__device__ void save_rows(const Job<T, false>& job, OnlineSoftmax<width>& softmax,
                           const KeyShares& shares) {
   static_for<2>([&](int half) {
     const int row = job.first + own_row(half);
-    if (row >= job.capacity() || shares.statistics.data == nullptr) {
+    if (row >= job.capacity()) {
       return;
     }
     const Query query = job.query(row);
     const std::int64_t place = (query.head * shares.count) + blockIdx.y;
-    float* saved = static_cast<float*>(shares.statistics.data) +
-                   shares.statistics.at(query.batch, place, query.position);
-    if (shares.count == 1) {
-      if (own_column() == 0) {
+    if (shares.statistics.data != nullptr && own_column() == 0) {
+      float* saved = static_cast<float*>(shares.statistics.data) +
+                     shares.statistics.at(query.batch, place, query.position);
+      if (shares.count == 1) {
         *saved = softmax.largest[half] + logf(softmax.total[half]);
+      } else {
+        *reinterpret_cast<float2*>(saved) = {softmax.largest[half], softmax.total[half]};
       }
-      return;
     }
-    if (own_column() == 0) {
-      *reinterpret_cast<float2*>(saved) = {softmax.largest[half], softmax.total[half]};
+    if (shares.y.dtype != DType::f32) {
+      return;
     }
     float* y = static_cast<float*>(shares.y.data) + shares.y.at(query.batch, place, query.position);
     static_for<width / piece>([&](int block) {
@@ -91,42 +92,50 @@ __device__ void save_rows(const Job<false>& job, OnlineSoftmax<width>& softmax,
 }
 
 template <class T, int width>
-__global__ void __launch_bounds__(threads, width <= 64 ? 4 : 2)
+__global__ void __launch_bounds__(threads, width <= 64 && !is_f32<T> ? 4 : 2)
     forward(const __grid_constant__ FlashProblem p, const __grid_constant__ KeyShares shares) {
   if constexpr (has_tensor_core_code) {
     follow_earlier_kernels();
-    auto& room = ForwardRoom<width>::of_block();
-    const Job<false> job(p);
+    auto& room = ForwardRoom<T, width>::of_block();
+    const Job<T, false> job(p);
     const Range keys = share_of(job.tiled_partners());
     room.own[0].start_loading(job.first, job.live, p.q.columns(), job.query_rows(p.q));
 
-    uint4 q[Tile<width>::steps]{};
+    // Only f16 and bf16 have registers to spare for it.
+    [[maybe_unused]] uint4 q[Tile<T, width>::steps]{};
     OnlineSoftmax<width> softmax;
-    const auto fetch = [&](int first, int stage) { room.template fetch<T>(job, first, stage); };
+    const auto fetch = [&](int first, int stage) { room.fetch(job, first, stage); };
     for_each_tile(keys, fetch, [&](int first, int stage) {
       if (!job.warp_has_work()) {
         return;
       }
-      if (first == keys.begin) {
-        static_for<Tile<width>::steps>([&](int step) { q[step] = room.own[0].operand(step); });
-      }
       const auto& given = room.stages[stage];
-      Scores weights = given.tiles[0].template dots<T>([&](int step) { return q[step]; });
-      make_scores(weights, job, first, room.template bias<T>(p, stage));
+      Scores weights;
+      if constexpr (is_f32<T>) {
+        weights = given.tiles[0].dots_with(room.own[0]);
+      } else {
+        if (first == keys.begin) {
+          static_for<Tile<T, width>::steps>([&](int step) { q[step] = room.own[0].operand(step); });
+        }
+        weights = given.tiles[0].dots([&](int step) { return q[step]; });
+      }
+      make_scores(weights, job, first, room.bias(p, stage));
       softmax.weigh(weights);
       if (p.least_kept != 0) {
         weights.for_each([&](int half, int column, float& weight) {
           weight = given.kept.template keeps<false>(half, column) ? weight : 0;
         });
       }
-      given.tiles[1].template add_weighted<T>(softmax.sums, weights);
+      given.tiles[1].add_weighted(softmax.sums, weights);
     });
 
     softmax.finish(p.kept_scale);
     save_rows(job, softmax, shares);
-    if (shares.count == 1) {
-      room.own[0].template store<T>(softmax.sums, job.first, job.capacity(), p.y.columns(),
-                                    job.query_rows(p.y));
+    if constexpr (!is_f32<T>) {
+      if (shares.count == 1) {
+        room.own[0].store(softmax.sums, job.first, job.capacity(), p.y.columns(),
+                          job.query_rows(p.y));
+      }
     }
   }
 }

@@ -14,7 +14,9 @@ namespace cuactor::detail::attention::flash {
 inline bool in_pieces(const Operand& tensor) {
   const auto& steps = tensor.strides;
   return steps[3] == 1 && (steps[0] | steps[1] | steps[2] | tensor.columns()) % piece == 0 &&
-         reinterpret_cast<std::uintptr_t>(tensor.data) % (piece * size_of(tensor.dtype)) == 0;
+         reinterpret_cast<std::uintptr_t>(tensor.data) %
+                 std::min(vector_bytes, piece * size_of(tensor.dtype)) ==
+             0;
 }
 
 /// How the bias and the boolean mask become one tile that is added to the scores.
@@ -59,7 +61,7 @@ struct FlashProblem : Problem {
 
 /// A block owns a tile of rows and goes through their keys, or `by_keys` owns a tile of keys and
 /// goes through the rows that see them. What it goes through are its partners.
-template <bool by_keys>
+template <class T, bool by_keys>
 struct Job {
   __device__ explicit Job(const FlashProblem& problem) : p(problem) {
     const Divisor& tiles = by_keys ? p.key_tiles : p.row_tiles;
@@ -85,14 +87,14 @@ struct Job {
 
   /// These give a function from an index to its row's address in the tensor.
   [[nodiscard]] __device__ auto query_rows(const Operand& tensor) const {
-    Bits* start = static_cast<Bits*>(tensor.data) + tensor.at(batch, query(0).head, 0);
+    T* start = static_cast<T*>(tensor.data) + tensor.at(batch, query(0).head, 0);
     return [this, start, &tensor](int row) {
       const Divisor::Division parts = p.by_group.divide(row);
       return start + tensor.at(0, parts.remainder, parts.quotient);
     };
   }
   [[nodiscard]] __device__ auto key_rows(const Operand& tensor) const {
-    Bits* start = static_cast<Bits*>(tensor.data) + tensor.at(batch, key_head, 0);
+    T* start = static_cast<T*>(tensor.data) + tensor.at(batch, key_head, 0);
     return [start, &tensor](unsigned key) { return start + tensor.at(0, 0, key); };
   }
 

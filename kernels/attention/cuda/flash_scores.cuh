@@ -23,8 +23,8 @@ struct Corner {
   Range live;
 };
 
-template <bool by_keys>
-__device__ Corner corner_of(const Job<by_keys>& job, int first_partner) {
+template <class T, bool by_keys>
+__device__ Corner corner_of(const Job<T, by_keys>& job, int first_partner) {
   return by_keys ? Corner{first_partner, job.first, job.partners}
                  : Corner{job.first, first_partner, job.live};
 }
@@ -33,8 +33,8 @@ __device__ Corner corner_of(const Job<by_keys>& job, int first_partner) {
 class alignas(16) KeptBits {
  public:
   /// Each thread draws 32 keys of one row, so that all four words of each Philox block are used.
-  template <bool by_keys>
-  __device__ void draw(const Job<by_keys>& job, const Corner& corner) {
+  template <class T, bool by_keys>
+  __device__ void draw(const Job<T, by_keys>& job, const Corner& corner) {
     const FlashProblem& p = job.p;
     const int row = thread() % tile_rows;
     const int word = thread() / tile_rows;
@@ -75,8 +75,9 @@ class alignas(16) KeptBits {
 };
 
 /// Inlined, this would be a large part of every kernel's code.
-__device__ __noinline__ inline void gather_bias(const Problem& p, Query query, int key, Bits hiding,
-                                                Bits* to) {
+template <class Bits>
+__device__ __noinline__ void gather_bias(const Problem& p, Query query, int key, Bits hiding,
+                                         Bits* to) {
   p.bias_piece(query, key, hiding).store(to);
 }
 
@@ -88,17 +89,19 @@ class BiasTile {
   static constexpr int pitch = tile_rows + piece;
 
   /// `room` has space for both stages.
-  __device__ BiasTile(const FlashProblem& p, Bits* room, int stage)
+  __device__ BiasTile(const FlashProblem& p, T* room, int stage)
       : elements_(room + (stage * p.bias_rows * pitch)), rows_(p.bias_rows) {}
 
   template <bool by_keys>
-  __device__ void start_loading(const Job<by_keys>& job, const Corner& corner) const {
+  __device__ void start_loading(const Job<T, by_keys>& job, const Corner& corner) const {
     const FlashProblem& p = job.p;
     const int column = thread() % pieces * piece;
     const int key = corner.key + column;
     const int first = thread() / pieces;
     const int end = key < p.keys ? std::min(rows_, corner.live.end - corner.row) : 0;
-    const auto place = [&](int row) { return elements_ + (row * pitch) + column; };
+    const auto place = [&](int row) {
+      return reinterpret_cast<Bits*>(elements_ + (row * pitch) + column);
+    };
     const auto index_in = [&](const Operand& tensor, int row) {
       const Query query = job.query(corner.row + row);
       return tensor.at(query.batch, query.head, query.position) + key;
@@ -114,7 +117,7 @@ class BiasTile {
       });
       static_for<tile_rows / rows_at_once>([&](int pass) {
         if (const int row = first + (pass * rows_at_once); row < end) {
-          *reinterpret_cast<uint4*>(place(row)) = as_bias(flags[pass]);
+          as_bias(flags[pass]).store(place(row));
         }
       });
       return;
@@ -122,17 +125,31 @@ class BiasTile {
 #pragma unroll 1
     for (int row = first; row < end; row += rows_at_once) {
       if (p.bias_source == BiasSource::bias_pieces) {
-        start_copy<16>(shared_address(place(row)),
-                       static_cast<const Bits*>(p.bias.data) + index_in(p.bias, row), true);
+        const T* from = static_cast<const T*>(p.bias.data) + index_in(p.bias, row);
+        static_for<piece / full_width<T>>([&](int n) {
+          start_copy<16>(shared_address(place(row) + (n * full_width<T>)),
+                         from + (n * full_width<T>), true);
+        });
       } else {
-        gather_bias(p, job.query(corner.row + row), key, hiding, place(row));
+        gather_bias(p, job.query(corner.row + row), key, Bits{hiding}, place(row));
       }
     }
   }
 
   /// Makes `scores` into `scale * scores + bias`.
   template <bool by_keys>
-  __device__ void add_to(Scores& scores, float scale) const {
+  __device__ void add_to(Scores& scores, float scale) const
+    requires(is_f32<T> && !by_keys)
+  {
+    const int row_pitch = rows_ == 1 ? 0 : pitch;
+    scores.for_each([&](int half, int column, float& score) {
+      score = fmaf(score, scale, elements_[(own_row(half) * row_pitch) + own_column() + column]);
+    });
+  }
+  template <bool by_keys>
+  __device__ void add_to(Scores& scores, float scale) const
+    requires(!is_f32<T>)
+  {
     const int row_pitch = rows_ == 1 ? 0 : pitch;
     const auto add = [&](float& low, float& high, unsigned pair) {
       low = fmaf(low, scale, widen(T::from_bits(static_cast<Bits>(pair))));
@@ -156,25 +173,28 @@ class BiasTile {
  private:
   static constexpr int pieces = tile_rows / piece;
   static constexpr int rows_at_once = threads / pieces;
+  using Bits = std::conditional_t<is_f32<T>, std::uint32_t, std::uint16_t>;
   /// Minus infinity.
-  static constexpr Bits hiding = std::is_same_v<T, Half> ? 0xFC00 : 0xFF80;
+  static constexpr auto hiding =
+      static_cast<Bits>(is_f32<T> ? 0xFF800000U : (std::is_same_v<T, Half> ? 0xFC00U : 0xFF80U));
 
   /// Eight flags as 0 for true and `hiding` for false.
-  __device__ static uint4 as_bias(uint2 flags) {
-    const auto pair = [](unsigned two) {
-      return ((two & 0xFFU) == 0 ? unsigned{hiding} : 0) |
-             ((two & 0xFF00U) == 0 ? unsigned{hiding} << 16U : 0);
-    };
-    return {pair(flags.x), pair(flags.x >> 16U), pair(flags.y), pair(flags.y >> 16U)};
+  __device__ static AlignedVector<Bits, piece> as_bias(uint2 flags) {
+    AlignedVector<Bits, piece> bias;
+    static_for<piece>([&](int n) {
+      const unsigned flag = (n < 4 ? flags.x : flags.y) & (0xFFU << (n % 4 * 8));
+      bias.values[n] = flag == 0 ? Bits{hiding} : Bits{0};
+    });
+    return bias;
   }
 
-  Bits* elements_;
+  T* elements_;
   int rows_;
 };
 
 /// Scales the products with a tile of partners, adds the bias, and hides what the band hides.
 template <class T, bool by_keys>
-__device__ void make_scores(Scores& scores, const Job<by_keys>& job, int first_partner,
+__device__ void make_scores(Scores& scores, const Job<T, by_keys>& job, int first_partner,
                             const BiasTile<T>& bias) {
   const float scale = job.p.scale;
   if (job.p.bias_source != BiasSource::none) {
@@ -196,34 +216,33 @@ __device__ void make_scores(Scores& scores, const Job<by_keys>& job, int first_p
 }
 
 /// A block's shared memory. The tiles of the bias follow it.
-template <int width, int own_tiles>
+template <class T, int width, int own_tiles>
 struct Room {
   /// What a tile of partners brings.
   struct Stage {
     /// Of k and v, or of q and dy.
-    Tile<width> tiles[2];
+    Tile<T, width> tiles[2];
     KeptBits kept;
     /// The backward pass's `RowNote`s.
     float2 notes[tile_rows];
   };
 
   static std::size_t bytes(const FlashProblem& p) {
-    return sizeof(Room) + (2 * sizeof(Bits) * p.bias_rows * BiasTile<Half>::pitch);
+    return sizeof(Room) + (2 * sizeof(T) * p.bias_rows * BiasTile<T>::pitch);
   }
   __device__ static Room& of_block() {
-    extern __shared__ uint4 flash_room[];
+    extern __shared__ __align__(128) uint4 flash_room[];
     return *reinterpret_cast<Room*>(flash_room);
   }
 
-  template <class T>
   __device__ BiasTile<T> bias(const FlashProblem& p, int stage) {
-    return {p, reinterpret_cast<Bits*>(this + 1), stage};
+    return {p, reinterpret_cast<T*>(this + 1), stage};
   }
 
   /// Starts to load both tiles with q and dy if `of_queries`, and else with k and v.
   template <bool of_queries, bool by_keys>
-  __device__ static void start_loading(Tile<width> (&tiles)[2], const Job<by_keys>& job, int first,
-                                       Range live) {
+  __device__ static void start_loading(Tile<T, width> (&tiles)[2], const Job<T, by_keys>& job,
+                                       int first, Range live) {
     const FlashProblem& p = job.p;
     if constexpr (of_queries) {
       tiles[0].start_loading(first, live, p.q.columns(), job.query_rows(p.q));
@@ -235,18 +254,18 @@ struct Room {
   }
 
   /// Starts to fill a stage, but for its notes.
-  template <class T, bool by_keys>
-  __device__ void fetch(const Job<by_keys>& job, int first_partner, int stage) {
+  template <bool by_keys>
+  __device__ void fetch(const Job<T, by_keys>& job, int first_partner, int stage) {
     start_loading<by_keys>(stages[stage].tiles, job, first_partner, job.partners);
     if (job.p.bias_source != BiasSource::none) {
-      bias<T>(job.p, stage).start_loading(job, corner_of(job, first_partner));
+      bias(job.p, stage).start_loading(job, corner_of(job, first_partner));
     }
     if (job.p.least_kept != 0) {
       stages[stage].kept.draw(job, corner_of(job, first_partner));
     }
   }
 
-  Tile<width> own[own_tiles];
+  Tile<T, width> own[own_tiles];
   Stage stages[2];
 };
 

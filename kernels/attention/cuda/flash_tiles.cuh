@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include <cuactor/kernels/attention/cuda/split_tf32.cuh>
 #include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/common/cuda/grid.cuh>
 #include <cuactor/kernels/common/cuda/tensor_cores.cuh>
@@ -22,11 +23,11 @@ inline constexpr int threads = 128;
 inline constexpr int tile_rows = 64;
 /// The side of the matrices that the instructions take, and so a warp's rows.
 inline constexpr int step_size = 16;
-/// The elements in 16 bytes, which a thread copies at once.
+/// Rows divide into pieces of this many elements.
 inline constexpr int piece = 8;
 
-/// An f16 or bf16 that is only moved.
-using Bits = std::uint16_t;
+template <class T>
+inline constexpr bool is_f32 = std::is_same_v<T, float>;
 
 /// A `Span` in 32 bits, for inner loops.
 struct Range {
@@ -115,17 +116,17 @@ __device__ inline unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }
 
-/// The order in which a square of 16 by 16 gives its four matrices of 8 by 8.
+/// The order in which a square, 16 rows of 32 bytes, gives its four quarters.
 enum class Order : std::uint8_t { down_first, across_first };
 
 /// Loads the square at `corner`, whose rows are `pitch` elements apart, for the whole warp.
-template <Order order, bool transposes_each>
-__device__ uint4 load_square(const Bits* corner, int pitch) {
-  const int second = lane() / 8 % 2 * 8;
-  const int third = lane() / 16 * 8;
-  const int row = (lane() % 8) + (order == Order::down_first ? second : third);
-  const unsigned address =
-      shared_address(corner + (row * pitch) + (order == Order::down_first ? third : second));
+template <Order order, bool transposes_each, class T>
+__device__ uint4 load_square(const T* corner, int pitch) {
+  const int second = lane() / 8 % 2;
+  const int third = lane() / 16;
+  const int row = (lane() % 8) + (8 * (order == Order::down_first ? second : third));
+  const int column = full_width<T> * (order == Order::down_first ? third : second);
+  const unsigned address = shared_address(corner + (row * pitch) + column);
   if constexpr (transposes_each) {
     uint4 to;
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
@@ -138,33 +139,34 @@ __device__ uint4 load_square(const Bits* corner, int pitch) {
 }
 
 /// In its members, `row_at(index)` gives the address of a row of the tensor.
-template <int width>
+template <class T, int width>
 class alignas(16) Tile {
  public:
-  static constexpr int steps = width / step_size;
+  /// The columns of a square.
+  static constexpr int depth = 2 * full_width<T>;
+  static constexpr int steps = width / depth;
 
   /// Starts to copy the rows from `first` on. Those outside `live` become zeros, and so does the
   /// width past `columns`.
   template <class RowAt>
   __device__ void start_loading(int first, Range live, std::int64_t columns, const RowAt& row_at) {
-    const int column = thread() % pieces * piece;
+    const int column = thread() % vectors * full_width<T>;
 #pragma unroll 2
-    for (int pass = 0; pass < tile_rows * pieces / threads; ++pass) {
-      const int row = (thread() / pieces) + (pass * (threads / pieces));
+    for (int pass = 0; pass < tile_rows * vectors / threads; ++pass) {
+      const int row = (thread() / vectors) + (pass * (threads / vectors));
       start_copy<16>(shared_address(&rows_[row][column]), row_at(first + row) + column,
                      live.holds(first + row) && column < columns);
     }
   }
 
-  /// Sixteen columns of the warp's rows, as the left operand of a product.
+  /// A square of the warp's rows, as the left operand of a product.
   [[nodiscard]] __device__ uint4 operand(int step) const {
-    return load_square<Order::down_first, false>(&rows_[first_row_of_warp()][step * step_size],
-                                                 pitch);
+    return load_square<Order::down_first, false>(&rows_[first_row_of_warp()][step * depth], pitch);
   }
 
   /// The products of the rows that `left(step)` gives with this tile's. The steps must be unrolled
   /// if `left` reads registers. Otherwise a loop compiles faster.
-  template <class T, int unrolled = steps, class Left>
+  template <int unrolled = steps, class Left>
   [[nodiscard]] __device__ Scores dots(const Left& left) const {
     Scores products{};
 #pragma unroll unrolled
@@ -172,22 +174,22 @@ class alignas(16) Tile {
       const uint4 a = left(step);
       static_for<tile_rows / step_size>([&](int square) {
         const uint4 b = load_square<Order::across_first, false>(
-            &rows_[square * step_size][step * step_size], pitch);
-        multiply_matrices<T>(products.blocks[2 * square], a, {b.x, b.y});
-        multiply_matrices<T>(products.blocks[(2 * square) + 1], a, {b.z, b.w});
+            &rows_[square * step_size][step * depth], pitch);
+        multiply(products.blocks[2 * square], a, {b.x, b.y});
+        multiply(products.blocks[(2 * square) + 1], a, {b.z, b.w});
       });
     }
     return products;
   }
   /// The same for the warp's rows of another tile.
-  template <class T>
   [[nodiscard]] __device__ Scores dots_with(const Tile& left) const {
-    return dots<T, (steps > 4 ? 2 : steps)>([&](int step) { return left.operand(step); });
+    return dots<(steps > 4 || is_f32<T> ? 2 : steps)>([&](int step) { return left.operand(step); });
   }
 
   /// Adds `weights` times this tile to `sums`.
-  template <class T>
-  __device__ void add_weighted(Fragment<width>& sums, const Scores& weights) const {
+  __device__ void add_weighted(Fragment<width>& sums, const Scores& weights) const
+    requires(!is_f32<T>)
+  {
     static_for<tile_rows / step_size>([&](int step) {
       const uint4 a = weights.operand<T>(step);
       static_for<steps>([&](int square) {
@@ -199,9 +201,31 @@ class alignas(16) Tile {
     });
   }
 
-  /// Writes a product to the tensor's rows from `first` on that come before `end`. It goes through
-  /// the warp's rows of this tile, so that each thread stores 16 bytes.
-  template <class T, class RowAt>
+  __device__ void add_weighted(Fragment<width>& sums, const Scores& weights) const
+    requires is_f32<T>
+  {
+    // The instruction wants columns t and t + 4 of a thread that has 2t and 2t + 1. The order of a
+    // sum's terms is free, so we give it those, and the matching rows of this tile.
+    SplitOperand a[tile_rows / 8];
+    static_for<tile_rows / 8>([&](int step) {
+      const float4& block = weights.blocks[step];
+      a[step] = {{split(block.x), split(block.z), split(block.y), split(block.w)}};
+    });
+    static_for<width / 8>([&](int block) {
+      // Tensor cores round sums toward zero, which would add up over a long sequence.
+      float4 part{};
+      static_for<tile_rows / 8>([&](int step) {
+        const T* b = &rows_[(8 * step) + own_column()][(8 * block) + (lane() / 4)];
+        multiply_split(part, a[step], split(b[0]), split(b[pitch]));
+      });
+      float4& sum = sums.blocks[block];
+      sum = {sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w};
+    });
+  }
+
+  /// Writes a product of f16 or bf16 to the tensor's rows from `first` on that come before `end`.
+  /// It goes through the warp's rows of this tile, so that each thread stores 16 bytes.
+  template <class RowAt>
   __device__ void store(Fragment<width>& values, int first, int end, std::int64_t columns,
                         const RowAt& row_at) {
     __syncwarp();
@@ -212,10 +236,10 @@ class alignas(16) Tile {
       }
     });
     __syncwarp();
-    const int column = lane() % pieces * piece;
+    const int column = lane() % vectors * full_width<T>;
 #pragma unroll 1
-    for (int pass = 0; pass < step_size * pieces / 32; ++pass) {
-      const int row = first_row_of_warp() + (lane() / pieces) + (pass * (32 / pieces));
+    for (int pass = 0; pass < step_size * vectors / 32; ++pass) {
+      const int row = first_row_of_warp() + (lane() / vectors) + (pass * (32 / vectors));
       if (first + row < end && column < columns) {
         *reinterpret_cast<uint4*>(row_at(first + row) + column) =
             *reinterpret_cast<const uint4*>(&rows_[row][column]);
@@ -224,11 +248,20 @@ class alignas(16) Tile {
   }
 
  private:
-  static constexpr int pieces = width / piece;
-  /// The spare piece staggers the rows over the memory banks.
-  static constexpr int pitch = width + piece;
+  static constexpr int vectors = width / full_width<T>;
+  /// The spare vector staggers the rows over the memory banks.
+  static constexpr int pitch = width + full_width<T>;
 
-  Bits rows_[tile_rows][pitch];
+  __device__ static void multiply(float4& sums, const uint4& a, const uint2& b) {
+    if constexpr (is_f32<T>) {
+      multiply_split(sums, {{split(a.x), split(a.y), split(a.z), split(a.w)}}, split(b.x),
+                     split(b.y));
+    } else {
+      multiply_matrices<T>(sums, a, b);
+    }
+  }
+
+  T rows_[tile_rows][pitch];
 };
 
 /// Double buffering: calls `compute(first, stage)` for each tile of `range`, while the copies that

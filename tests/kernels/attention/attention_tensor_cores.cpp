@@ -15,7 +15,7 @@ struct WithoutCudnn : TestDevice {
   void check(OperationCase given) {
     given.outputs = run_case(mock, attention, given, DType::f64);
     spoil_padding(given, std::nan(""));
-    for (const DType dtype : {DType::f16, DType::bf16}) {
+    for (const DType dtype : {DType::f16, DType::bf16, DType::f32}) {
       check_case(gpu, given, dtype);
     }
   }
