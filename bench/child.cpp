@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <string_view>
 #include <system_error>
 #include <utility>
 
@@ -20,12 +22,20 @@ void Line::write(std::string text) const {
 
 std::optional<std::string> Line::read() const {
   std::string text;
-  for (char next = 0; recv(socket, &next, 1, 0) == 1; text += next) {
-    if (next == '\n') {
-      return text;
+  std::array<char, 4096> buffer{};
+  while (!text.ends_with('\n')) {
+    // A look ahead finds the line's end, so that the next line stays in the socket.
+    const ssize_t waiting = recv(socket, buffer.data(), buffer.size(), MSG_PEEK);
+    if (waiting <= 0) {
+      return std::nullopt;
     }
+    const std::string_view ahead(buffer.data(), static_cast<std::size_t>(waiting));
+    const std::string_view part = ahead.substr(0, std::min(ahead.find('\n'), ahead.size()) + 1);
+    text += part;
+    recv(socket, buffer.data(), part.size(), MSG_WAITALL);
   }
-  return std::nullopt;
+  text.pop_back();
+  return text;
 }
 
 Child::Child(const std::function<void(Line)>& body) {

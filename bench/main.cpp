@@ -1,11 +1,9 @@
 // Times cuactor beside hand-written CUDA and PyTorch. docs/performance.md gives the method.
 
 #include <algorithm>
-#include <cmath>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <fstream>
 #include <set>
 #include <span>
 #include <string>
@@ -20,24 +18,17 @@
 
 #include "child.hpp"
 #include "pytorch.hpp"
-#include "raw.hpp"
+#include "report.hpp"
 #include "row.hpp"
 #include "timing.hpp"
 
 namespace {
 
 using namespace cuactor;
+using bench::figure;
+using bench::Json;
+using bench::quantile;
 using bench::Row;
-using Json = nlohmann::ordered_json;
-
-/// Null if a sample is missing.
-Json quantile(std::vector<double> samples, double fraction) {
-  if (std::ranges::any_of(samples, [](double sample) { return std::isnan(sample); })) {
-    return nullptr;
-  }
-  std::ranges::sort(samples);
-  return samples[static_cast<std::size_t>(fraction * static_cast<double>(samples.size()))];
-}
 
 Json measure(const Row& row) try {
   const bench::Clock::time_point start = bench::Clock::now();
@@ -59,32 +50,12 @@ Json measure(const Row& row) try {
   return {{"error", error.what()}};
 }
 
-/// The word of the kernel module's banner that begins with a digit and has a dot.
-std::string driver_version() {
-  std::ifstream banner("/proc/driver/nvidia/version");
-  for (std::string word; banner >> word;) {
-    if (word[0] >= '0' && word[0] <= '9' && word.find('.') != std::string::npos) {
-      return word;
-    }
-  }
-  return "unknown";
-}
-
-std::string dotted_cudnn(std::size_t version) {
-  return fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
-}
-
 /// Runs in a child process: says what the machine is, and then measures rows until one fails.
 void measure_rows(std::span<const Row> rows, unsigned row_limit, const bench::Line& line) try {
   // It keeps CUDA's context from being made again for each row.
   Runtime runtime;
   const Device gpu = runtime.open().value();
-  const auto [cuda, cudnn] = bench::loaded_versions();
-  line.write(Json{{"card", gpu.properties().name},
-                  {"driver", driver_version()},
-                  {"cuda", fmt::format("{}.{}", cuda / 1000, cuda / 10 % 100)},
-                  {"cudnn", dotted_cudnn(cudnn)}}
-                 .dump());
+  line.write(bench::describe_machine(gpu).dump());
   for (const Row& row : rows) {
     alarm(row_limit);
     const Json result = measure(row);
@@ -97,22 +68,13 @@ void measure_rows(std::span<const Row> rows, unsigned row_limit, const bench::Li
   line.write(Json{{"error", error.what()}}.dump());
 }
 
-std::string figure(const Json& value, int decimals = 2) {
-  return value.is_null() ? "-" : fmt::format("{:.{}f}", value.get<double>(), decimals);
-}
-
 void print_line(const auto&... cells) {
   fmt::print("{:<25}{:>11}{:>11}{:>8}{:>8} {:<7}{:>11}{:>14}\n", cells...);
   static_cast<void>(std::fflush(stdout));
 }
 
 void print_heading(const Json& report) {
-  const auto text = [&](const char* key) { return report.value(key, ""); };
-  fmt::print("{}, driver {}, CUDA {}, cuDNN {}\n", text("card"), text("driver"), text("cuda"),
-             text("cudnn"));
-  if (report.contains("pytorch")) {
-    fmt::print("PyTorch {}, with cuDNN {}\n", text("pytorch"), text("pytorch_cudnn"));
-  }
+  bench::print_machine(report);
   print_line("row (times in us)", "ours", "baseline", "ratio", "target", "", "ours p99",
              "baseline p99");
 }
@@ -244,16 +206,13 @@ int main(int argc, char** argv) try {
   Json report{{"version", 1}};
   if (!pytorch.version().empty()) {
     report["pytorch"] = pytorch.version();
-    report["pytorch_cudnn"] = dotted_cudnn(std::stoul(pytorch.cudnn_version()));
+    report["pytorch_cudnn"] = bench::dotted_cudnn(std::stoul(pytorch.cudnn_version()));
   }
   bool failed = false;
-  // The file is written after each row, so that a run which is cut short leaves what it has.
   const auto add = [&](Json entry) {
     failed = failed || entry.contains("error");
     report["rows"].push_back(std::move(entry));
-    if (!json_path.empty() && !(std::ofstream(json_path) << report.dump(2) << '\n' << std::flush)) {
-      throw std::runtime_error(json_path + " could not be written");
-    }
+    bench::save(report, json_path);
   };
   run(rows, row_limit, add, report);
   return failed ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -17,6 +17,10 @@ class PyTorch {
   /// Where `torch.compile` keeps its results.
   std::filesystem::path cache = folder() / "torch-cache";
 
+  /// Where the scripts and the tables are.
+  static std::filesystem::path folder();
+  /// Starts pytorch.py with this argument.
+  [[nodiscard]] std::unique_ptr<Child> run_script(const std::string& command) const;
   /// Starts this program again with PyTorch's cuDNN, unless that is done or there is none.
   void adopt_cudnn(char** arguments) const;
   /// Compiles the workloads side by side.
@@ -31,9 +35,6 @@ class PyTorch {
   [[nodiscard]] const std::string& cudnn_version() const { return cudnn_version_; }
 
  private:
-  static std::filesystem::path folder();
-  [[nodiscard]] std::unique_ptr<Child> run_script(const std::string& command) const;
-
   std::map<std::string, std::unique_ptr<Child>> processes_;
   std::string version_;
   std::string cudnn_version_;

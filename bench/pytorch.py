@@ -1,7 +1,8 @@
 """PyTorch's side of one workload of cuactor-bench, which starts this script.
 
 It compiles the workload and answers "ready", with its versions. For each number that it then reads,
-it answers the microseconds per call of so many pipelined calls.
+it answers the microseconds per call of so many pipelined calls. The workload "wide" stands for all
+rows of cuactor-bench-wide, and has a protocol of its own.
 """
 
 import functools
@@ -167,7 +168,12 @@ def main(command: str) -> None:
         print(cudnn_folder(), file=answers)
         return
     try:
-        serve(command)
+        if command == "wide":
+            from wide import pytorch_side
+
+            pytorch_side.serve(answers)
+        else:
+            serve(command)
     except ImportError as error:
         print(f"{error} ({sys.executable} needs torch, torchvision and timm)", file=answers)
 

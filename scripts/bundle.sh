@@ -68,6 +68,8 @@ command_bundle() {
     cp "$root"/tests/serving/{end_to_end,fleet}/*.py "$bundle/serving"
   fi
   cp "$root/bench/pytorch.py" "$bundle/bench"
+  mkdir "$bundle/bench/wide"
+  cp "$root"/bench/wide/{*.py,rows.txt} "$bundle/bench/wide"
   cp "$root/examples/pytorch/round_trip.py" "$bundle"
   cp "$root/scripts/run-tests" "$tree/suites.txt" "$bundle"
   tar --create --gzip --file "$bundle.tar.gz" --directory "$root/build" bundle

@@ -1,0 +1,1 @@
+"""PyTorch's side of cuactor-bench-wide."""
