@@ -63,7 +63,8 @@ void convolve_on_host(const Arguments& arguments);
 void data_gradient_on_host(const Arguments& arguments);
 void filter_gradient_on_host(const Arguments& arguments);
 
-/// A plan for the first route, from `best` on, that can run these arguments.
+/// A plan for the first route, from `best` on, that can run these arguments. The depthwise kernel
+/// counts as `fused`.
 Result<std::unique_ptr<Plan>> build_conv_from(ConvRoute best, Context& context,
                                               const Arguments& arguments);
 inline constexpr const char* lowered_route = "cuBLASLt, own epilogue";

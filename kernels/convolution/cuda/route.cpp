@@ -12,6 +12,7 @@
 #include <cuactor/kernels/activation/cheap_activation.hpp>
 #include <cuactor/kernels/common/cuda/timing.hpp>
 #include <cuactor/kernels/convolution/cuda/cudnn_plan.hpp>
+#include <cuactor/kernels/convolution/cuda/depthwise.hpp>
 #include <cuactor/kernels/convolution/cuda/own_kernels.hpp>
 #include <cuactor/kernels/convolution/cuda/padded.hpp>
 #include <cuactor/kernels/convolution/cuda/pointwise_plan.hpp>
@@ -148,6 +149,7 @@ std::vector<Route> rivals(Context& context, const Arguments& arguments) {
     routes.push_back({name_of(ConvRoute::fused),
                       [&] { return build_with_cudnn(ConvRoute::fused, context, arguments); }});
   }
+  append(routes, depthwise_routes(context, arguments));
   append(routes, pointwise_routes(context, arguments));
   append(routes, tiled_routes(context, arguments));
   return routes;
@@ -197,6 +199,9 @@ Result<std::unique_ptr<Plan>> build_conv_from(ConvRoute best, Context& context,
   std::vector<Route> routes;
   if (conv.y.dtype == DType::i8) {
     routes.push_back({lowered_route, [&] { return build_lowered_conv(context, arguments); }});
+  }
+  if (best == ConvRoute::fused) {
+    append(routes, depthwise_routes(context, arguments));
   }
   append(routes, cudnn_routes(best, context, arguments));
   if (best != ConvRoute::own_kernel) {
