@@ -86,16 +86,28 @@ bool applies(ConvRoute route, const Convolution& conv) {
   const bool narrow = size_of(conv.y.dtype) < size_of(DType::f32);
   // A result that overflows 16 bits may fit once it is scaled.
   const bool may_round = !narrow || !conv.blends();
+  // cuDNN's fast engines for groups only convolve, and only into x's dtype.
+  const bool may_fuse = conv.groups == 1 || (!adds && conv.activation.is_identity());
   switch (route) {
     case ConvRoute::fused:
-      return may_round && libraries_fuse(conv.activation);
+      return may_round && may_fuse && libraries_fuse(conv.activation);
     case ConvRoute::own_activation:
-      return may_round && adds && !conv.activation.is_identity();
+      return may_round && may_fuse && adds && !conv.activation.is_identity();
     case ConvRoute::wide_epilogue:
-      return narrow && (adds || conv.blends());
+      return narrow && ((may_fuse && adds) || conv.blends());
     default:
       return true;
   }
+}
+
+/// cuDNN recommends its generic engine when no fast one can do all that the route asks. Unless the
+/// convolution is tiny, a fast engine for the convolution alone and a pass over y take far less
+/// time.
+bool is_slow_fusion(ConvRoute route, const Convolution& conv, const std::string& engine) {
+  constexpr std::int64_t tiny_products = std::int64_t{1} << 24;
+  const bool fuses = conv.bias.present || conv.residual.present || !conv.activation.is_identity();
+  return engine == "eng0" && fuses && route != ConvRoute::own_epilogue && !conv.blends() &&
+         conv.y.count() * (conv.w.count() / conv.w.shape[0]) > tiny_products;
 }
 
 /// The route's first engine that passes its trial run.
@@ -106,6 +118,10 @@ Result<std::unique_ptr<Plan>> build_with_cudnn(ConvRoute route, Context& context
   while (barred.size() < engines_per_route) {
     auto plan = std::make_unique<CudnnConvPlan>(arguments, route);
     CUACTOR_TRY(plan->build(context, barred));
+    if (is_slow_fusion(route, Convolution(arguments), plan->engine())) {
+      failed.push_back(fmt::format("{} is cuDNN's slow, generic engine", plan->engine()));
+      break;
+    }
     const Result<void> trial = plan->verify(context);
     if (trial) {
       plan->passed_over.insert(plan->passed_over.begin(), failed.begin(), failed.end());

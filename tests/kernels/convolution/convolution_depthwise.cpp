@@ -85,5 +85,24 @@ TEST_CASE("a depthwise convolution keeps NaN within its windows", "[device][conv
   bench.check(conv, operands, own_route);
 }
 
+TEST_CASE("cuDNN only convolves where there are groups", "[device][convolution]") {
+  ConvBench bench({.barred = {"depthwise"}});
+  for (const DType dtype : {DType::f16, DType::f32}) {
+    for (const Placement placement : {Placement::row_major, Placement::channels_last}) {
+      ConvCase conv = depthwise(dtype, {2, 12, 7, 7}, 3);
+      conv.placements = {placement};
+      bench.check(conv, "cuDNN, own epilogue");
+      conv.groups = conv.w[1] = 3;
+      conv.x[1] = 9;
+      conv.fusion = all_fused;
+      bench.check(conv, "cuDNN, own epilogue");
+      conv.fusion = {true, Residual::in_place, Activation::swish};
+      bench.check(conv, "cuDNN, own epilogue");
+      conv.fusion = {};
+      bench.check(conv, "cuDNN, fused");
+    }
+  }
+}
+
 }  // namespace
 }  // namespace cuactor::test::convolution_depthwise_tests
