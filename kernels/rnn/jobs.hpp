@@ -190,6 +190,16 @@ struct ForwardStep {
   }
 };
 
+/// All steps of a layer with their products, which a GPU may run as one kernel.
+struct ForwardSteps {
+  /// Its `from_state` is not used.
+  ForwardStep first;
+  Strided weight_hh;  ///< [D, G * H, H], with aligned rows
+  /// From one step's `previous` and `notes` to the next's, in elements.
+  std::int64_t previous_stride;
+  std::int64_t notes_stride;
+};
+
 /// For `gru_reset_before`, what comes between a step's two products: h times the reset gate.
 struct ResetStep {
   /// The step that follows. Its `from_state` does not have the new gate yet.

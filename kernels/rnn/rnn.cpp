@@ -1,6 +1,7 @@
 // The two passes, which both backends run. A layer takes one product for the inputs of all steps.
 // Each step then takes one product and one kernel, for both directions together, or two of each
-// for a GRU that resets before its product.
+// for a GRU that resets before its product. A GPU runs all forward steps of a small layer as one
+// kernel instead.
 
 #include <algorithm>
 #include <array>
@@ -103,18 +104,29 @@ class Network : Sizes {
       schedule_.multiply(state, sliced(weight_hh, 2, first * hidden, count * hidden),
                          sliced(from_state, 2, first * hidden, count * hidden));
     };
+    const SavedLayer& kept = saved(layer);
+    const auto job_of = [&](std::int64_t step) {
+      return ForwardStep{.layer = described,
+                         .step = step,
+                         .from_input = from_input,
+                         .from_state = from_state,
+                         .bias_ih = bias_ih,
+                         .bias_hh = bias_hh,
+                         .h = h,
+                         .carry = carry,
+                         .y = y,
+                         .previous = selected(kept.previous, 1, step),
+                         .notes = selected(kept.notes, 1, step)};
+    };
+    const auto step_stride = [](const TensorView& view) {
+      return view.present ? view.strides[1] : 0;
+    };
+    if (schedule_.try_run(dtype, {job_of(0), transposed(weight_hh), step_stride(kept.previous),
+                                  step_stride(kept.notes)})) {
+      return;
+    }
     for (std::int64_t step = 0; step < schedule_.steps_of(steps); ++step) {
-      const ForwardStep job{.layer = described,
-                            .step = step,
-                            .from_input = from_input,
-                            .from_state = from_state,
-                            .bias_ih = bias_ih,
-                            .bias_hh = bias_hh,
-                            .h = h,
-                            .carry = carry,
-                            .y = y,
-                            .previous = selected(saved(layer).previous, 1, step),
-                            .notes = selected(saved(layer).notes, 1, step)};
+      const ForwardStep job = job_of(step);
       if (resets_before) {
         multiply_gates(h, 0, 2);
         schedule_.run(dtype, ResetStep{job, reset_h});

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <set>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -7,6 +8,7 @@
 #include <cuactor/device/mock/mock_stream.hpp>
 #include <cuactor/kernels/copy/copy.hpp>
 #include <cuactor/kernels/core/plan_cache.hpp>
+#include <cuactor/kernels/core/routes.hpp>
 #include <cuactor/kernels/matmul/matmul.hpp>
 #include <cuactor/kernels/reduction/reduction.hpp>
 #include <cuactor/kernels/rnn/jobs.hpp>
@@ -125,6 +127,29 @@ template void Schedule::run(DType, const CopyWithoutPadding&);
 template void Schedule::run(DType, const ForwardStep&);
 template void Schedule::run(DType, const ResetStep&);
 template void Schedule::run(DType, const BackwardStep&);
+
+// All layers have the same sizes, and so share one plan.
+bool Schedule::try_run([[maybe_unused]] DType dtype, const ForwardSteps& job) {
+#if CUACTOR_WITH_CUDA
+  if (status_ && context_ != nullptr && context_->properties().backend == Backend::cuda &&
+      !plans_->contains(resident_route)) {
+    Result<std::unique_ptr<Plan>> plan = try_route(
+        {resident_route, [&] { return build_resident(*context_, dtype, job.first.layer); }},
+        context_->plan_options());
+    if (plan) {
+      plans_->emplace(resident_route, std::move(*plan));
+    } else if (ends_search(plan.error())) {
+      status_ = plan.error();
+    }
+  }
+#endif
+  const auto found = plans_->find(resident_route);
+  if (found != plans_->end() && enqueues()) {
+    const auto bytes = std::as_bytes(std::span(&job, 1));
+    status_ = found->second->run(*stream_, {{}, {bytes.begin(), bytes.end()}}, nullptr);
+  }
+  return found != plans_->end();
+}
 
 Result<std::unique_ptr<Plan>> build_pass(Pass pass, Context& context, const Arguments& arguments) {
   Plans plans;

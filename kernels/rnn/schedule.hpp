@@ -16,6 +16,9 @@
 
 namespace cuactor::detail::rnn {
 
+struct ForwardSteps;
+struct Layer;
+
 /// By their plan keys.
 using Plans = std::map<std::string, std::unique_ptr<Plan>>;
 
@@ -38,6 +41,8 @@ class Schedule {
   /// Takes the jobs of jobs.hpp.
   template <class Job>
   void run(DType dtype, const Job& job);
+  /// Runs all of a layer's steps as one kernel. False if the device cannot, or would gain nothing.
+  bool try_run(DType dtype, const ForwardSteps& job);
 
   /// How many of a sequence's steps to name. While plans are built, later steps add none, since
   /// their alignments repeat.
@@ -57,6 +62,11 @@ class Schedule {
   std::string key_;
   Result<void> status_;
 };
+
+inline constexpr const char* resident_route = "resident weights";
+/// For a GPU: a plan whose parameters are the `ForwardSteps` of such a layer, or `unsupported`.
+Result<std::unique_ptr<Plan>> build_resident(const Context& context, DType dtype,
+                                             const Layer& layer);
 
 using Pass = void (*)(const Arguments& arguments, Arena& workspace, Schedule& schedule);
 

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 #include <string>
+#include <utility>
 
 #include <cuactor/messages/ops/rnn.hpp>
 
@@ -258,6 +259,46 @@ TEST_CASE("RNNs match the mock at sizes that fill a GPU's tiles", "[device][rnn]
     return backward_case(draws, {cell, 32, 32, 64, 128, 1, draws.between(1, 2)});
   };
   check_random_cases(family, draw, 1);
+}
+
+// On a GPU these reach clusters of every size, blocks with fewer units than the others, clusters
+// with fewer sequences, rows that end within a vector, and more clusters than run at once.
+TEST_CASE("RNNs match the mock where their weights stay in shared memory", "[device][rnn]") {
+  Draws draws(1);
+  std::vector<OperationCase> cases;
+  const auto add = [&](OperationCase given, std::vector<DType> dtypes) {
+    given.dtypes = std::move(dtypes);
+    cases.push_back(std::move(given));
+  };
+  add(backward_case(draws, {RnnCell::gru, 4, 3, 2, 13, 2, 2, {4, 0, 2}, 0.25}),
+      {DType::f32, DType::f16});
+  if (backend() == Backend::cuda) {
+    add(forward_case(draws, {RnnCell::lstm, 20, 1, 8, 128, 1, 1}), {DType::f32, DType::bf16});
+    add(forward_case(draws, {RnnCell::lstm, 4, 29, 8, 512, 1, 1}), {DType::f16});
+    add(backward_case(draws, {RnnCell::gru, 5, 3, 8, 301, 1, 2, {5, 1, 3}}),
+        {DType::f32, DType::bf16});
+    for (const std::int64_t batch : {45, 201, 401, 801, 1201}) {
+      add(forward_case(draws, {RnnCell::lstm, 3, batch, 4, 20, 1, 1}), {DType::f32, DType::f16});
+    }
+    add(forward_case(draws, {RnnCell::tanh, 4, 19, 4, 600, 1, 1}), {DType::f32, DType::f16});
+  }
+  check_against_mock(family, cases);
+}
+
+TEST_CASE("A GPU runs a small RNN's steps as one kernel, unless that is barred", "[device][rnn]") {
+  for (const bool barred : {false, true}) {
+    const TestDevice device({.plans = {.barred = {barred ? "resident weights" : "no such route"}}});
+    const Device& gpu = device.gpu;
+    const RnnForward<float> request{
+        .x = gpu.zeros<float>({9, 1, 32}),
+        .weights = {{gpu.zeros<float>({128, 32}), gpu.zeros<float>({128, 32})}},
+        .y = gpu.zeros<float>({9, 1, 32})};
+    const std::string route = gpu.prepare(request).get().value().route;
+    CAPTURE(route);
+    CHECK((route.find("resident weights") != std::string::npos) ==
+          (backend() == Backend::cuda && !barred));
+    check_success(gpu.send(request).get());
+  }
 }
 
 TEST_CASE("RNN gradients match finite differences, through dropout too", "[device][rnn]") {
