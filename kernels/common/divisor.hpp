@@ -15,6 +15,8 @@ class Divisor {
     std::uint32_t remainder;
   };
 
+  /// Divides by one.
+  Divisor() = default;
   explicit Divisor(std::int64_t value)
       : value_(static_cast<std::uint32_t>(value)),
         shift_(static_cast<std::uint32_t>(std::bit_width(value_ - 1))),
@@ -30,9 +32,9 @@ class Divisor {
   }
 
  private:
-  std::uint32_t value_;
-  std::uint32_t shift_;
-  std::uint32_t factor_;
+  std::uint32_t value_ = 1;
+  std::uint32_t shift_ = 0;
+  std::uint32_t factor_ = 1;
 };
 
 }  // namespace cuactor::detail

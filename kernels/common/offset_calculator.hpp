@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include <cuactor/base/layout.hpp>
+#include <cuactor/kernels/common/divisor.hpp>
 #include <cuactor/kernels/common/element.hpp>
 
 namespace cuactor::detail {
@@ -40,6 +41,9 @@ class OffsetCalculator {
       strides_[0].fill(1);
       rank_ = 1;
     }
+    for (std::size_t axis = 0; count_ > 0 && is_narrow() && axis + 1 < rank_; ++axis) {
+      divisors_[axis] = Divisor(sizes_[axis]);
+    }
   }
 
   [[nodiscard]] CUACTOR_HOST_DEVICE std::int64_t count() const { return count_; }
@@ -51,10 +55,19 @@ class OffsetCalculator {
     return rank_ == 1 && std::ranges::count(strides_[0], 1) == N;
   }
 
+  /// Layout number `which` over the merged axes, innermost first.
+  [[nodiscard]] Layout merged(std::size_t which) const {
+    Layout layout;
+    for (std::size_t axis = 0; axis < rank_; ++axis) {
+      layout.shape.push_back(sizes_[axis]);
+      layout.strides.push_back(strides_[axis][which]);
+    }
+    return layout;
+  }
+
   /// Where element number `index` lies in each layout.
   [[nodiscard]] CUACTOR_HOST_DEVICE Offsets at(std::int64_t index) const {
-    // 64-bit division is several times slower on a GPU.
-    return count_ <= INT32_MAX ? locate(static_cast<std::uint32_t>(index)) : locate(index);
+    return is_narrow() ? locate(static_cast<std::uint32_t>(index)) : locate(index);
   }
 
   /// Calls `function(offsets)` for each element, on the host.
@@ -88,19 +101,32 @@ class OffsetCalculator {
     }
   }
 
+  /// A GPU has no instruction that divides. With indices of 31 bits, a `Divisor` does it in three.
+  [[nodiscard]] CUACTOR_HOST_DEVICE bool is_narrow() const { return count_ <= INT32_MAX; }
+
   template <class Index>
   [[nodiscard]] CUACTOR_HOST_DEVICE Offsets locate(Index index) const {
     Offsets offsets{};
-    for (std::size_t axis = 0; axis < rank_; ++axis) {
-      Index position = index;
-      if (axis + 1 < rank_) {
-        position = index % static_cast<Index>(sizes_[axis]);
-        index /= static_cast<Index>(sizes_[axis]);
-      }
+    const auto advance = [&](std::size_t axis, Index position) {
       for (std::size_t which = 0; which < N; ++which) {
         offsets[which] += static_cast<std::int64_t>(position) * strides_[axis][which];
       }
+    };
+    const auto outermost = static_cast<unsigned>(rank_) - 1;
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
+    for (unsigned axis = 0; axis < outermost; ++axis) {
+      if constexpr (sizeof(Index) == sizeof(std::uint32_t)) {
+        const Divisor::Division division = divisors_[axis].divide(index);
+        advance(axis, division.remainder);
+        index = division.quotient;
+      } else {
+        advance(axis, index % sizes_[axis]);
+        index /= sizes_[axis];
+      }
     }
+    advance(outermost, index);
     return offsets;
   }
 
@@ -108,6 +134,7 @@ class OffsetCalculator {
   std::size_t rank_ = 0;
   std::array<std::int64_t, max_rank> sizes_{};  // innermost first
   std::array<Offsets, max_rank> strides_{};
+  std::array<Divisor, max_rank> divisors_{};
 };
 
 }  // namespace cuactor::detail
