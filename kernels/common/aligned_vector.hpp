@@ -23,6 +23,12 @@ CUACTOR_HOST_DEVICE constexpr std::int64_t divide_up(std::int64_t count, std::in
   return (count + size - 1) / size;
 }
 
+/// How many elements lie between `first` and the next multiple of `vector_bytes`.
+template <class T>
+CUACTOR_HOST_DEVICE int elements_to_boundary(const T* first) {
+  return static_cast<int>((0 - reinterpret_cast<std::uintptr_t>(first)) % vector_bytes / sizeof(T));
+}
+
 template <class T, int width>
 struct alignas(sizeof(T) * width) AlignedVector {
   T values[width];

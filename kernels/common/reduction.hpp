@@ -42,6 +42,10 @@ struct SingleThread {
       function(index);
     }
   }
+  template <int batch, class Load, class Use>
+  static void share_loads(std::int64_t count, const Load& load, const Use& use) {
+    share(count, [&](std::int64_t index) { use(index, load(index)); });
+  }
   template <class Real, class Combine>
   static Real reduce(Real value, const Combine& /*combine*/) {
     return value;

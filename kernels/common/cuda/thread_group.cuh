@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/common/cuda/grid.cuh>
 
 namespace cuactor::detail {
@@ -94,6 +95,28 @@ class ThreadGroup {
     }
   }
 
+  /// Calls `use(index, load(index))` for the same share. A thread stalls at the first use of what
+  /// it has loaded, so it makes `batch` loads before that, and waits for them together.
+  template <int batch, class Index, class Load, class Use>
+  __device__ __forceinline__ void share_loads(Index count, const Load& load, const Use& use) const {
+    const Index end = working_ ? count : 0;
+    const auto step = static_cast<Index>(size_);
+#pragma unroll 1
+    for (auto first = static_cast<Index>(member_); first < end; first += batch * step) {
+      decltype(load(first)) loaded[batch];
+      // No branch parts the loads: a turn past the end repeats the first.
+      static_for<batch>([&](int turn) {
+        const Index index = first + (turn * step);
+        loaded[turn] = load(index < end ? index : first);
+      });
+      static_for<batch>([&](int turn) {
+        if (const Index index = first + (turn * step); index < end) {
+          use(index, loaded[turn]);
+        }
+      });
+    }
+  }
+
   /// Combines the members' values and gives each the result. The whole block must call it.
   template <class Real, class Combine>
   __device__ Real reduce(Real value, const Combine& combine) const {
@@ -106,12 +129,25 @@ class ThreadGroup {
     }
     if (bit < end) {
       __shared__ Real partial[max_block_threads];
-      partial[threadIdx.x] = value;
+      // A warp has one value if the members are neighbours, and otherwise several.
+      const unsigned warp = threadIdx.x / warp_threads;
+      if (spacing_ > 1 || threadIdx.x % warp_threads == 0) {
+        partial[spacing_ == 1 ? warp : threadIdx.x] = value;
+      }
       __syncthreads();
-      const unsigned first = threadIdx.x & ~(end - bit);
-      value = partial[first];
-      for (unsigned other = bit; other < end; other += bit) {
-        value = combine(value, partial[first + other]);
+      if (spacing_ == 1) {
+        const unsigned warps = size_ / warp_threads;
+        value = partial[(warp & ~(warps - 1)) + (threadIdx.x & (warps - 1))];
+#pragma unroll 1
+        for (bit = 1; bit < warps; bit *= 2) {
+          value = combine(value, __shfl_xor_sync(~0U, value, static_cast<int>(bit)));
+        }
+      } else {
+        const unsigned first = threadIdx.x & ~(end - bit);
+        value = partial[first];
+        for (unsigned other = bit; other < end; other += bit) {
+          value = combine(value, partial[first + other]);
+        }
       }
       __syncthreads();
     }
