@@ -1,7 +1,7 @@
 #pragma once
 
-// The arithmetic of softmax, for the host and CUDA alike. Each function does `thread_group`'s share
-// of one row. A member writes only what it alone reads, so the output may be an input.
+// The arithmetic of softmax, for the host and CUDA alike. Each pass does one thread's share of one
+// row. A thread writes only what it alone reads, so the output may be an input.
 
 #include <array>
 #include <cmath>
@@ -30,34 +30,76 @@ struct SoftmaxRows {
   Blend blend;
 };
 
-/// One row of each tensor, as a number of `AlignedVector`.
-template <class T, int width>
-class SoftmaxRow {
+/// A thread's share of one row of each tensor, with any strides. Its functions are called with an
+/// element of each of the `inputs`, as `Real`.
+template <class T, class Real, int inputs, class Group>
+class StridedSoftmaxRow {
  public:
-  CUACTOR_HOST_DEVICE SoftmaxRow(const SoftmaxRows& rows, const OffsetCalculator<3>::Offsets& at)
-      : rows_(&rows), at_(at) {}
+  CUACTOR_HOST_DEVICE StridedSoftmaxRow(const SoftmaxRows& rows,
+                                        const OffsetCalculator<3>::Offsets& at, const Group& group)
+      : rows_(&rows), at_(at), group_(group) {}
 
-  [[nodiscard]] CUACTOR_HOST_DEVICE std::int64_t count() const { return rows_->length / width; }
-  [[nodiscard]] CUACTOR_HOST_DEVICE bool log() const { return rows_->log; }
-
-  template <std::size_t tensor>
-  [[nodiscard]] CUACTOR_HOST_DEVICE AlignedVector<T, width> read(std::int64_t index) const {
-    return AlignedVector<T, width>::load(address<tensor>(index));
-  }
   template <class Function>
-  CUACTOR_HOST_DEVICE void write(std::int64_t index, const Function& result) const {
-    blend_into<width>(address<0>(index), rows_->blend, result);
+  CUACTOR_HOST_DEVICE void for_each(const Function& function) const {
+    visit([&](std::int64_t /*index*/, auto... values) { function(values...); });
+  }
+
+  /// Makes each element of the output what `function` gives.
+  template <class Function>
+  CUACTOR_HOST_DEVICE void write(const Function& function) const {
+    visit([&](std::int64_t index, auto... values) {
+      const Real result = function(values...);
+      blend_into<1>(address(0, index), rows_->blend, [&](int /*component*/) { return result; });
+    });
   }
 
  private:
-  template <std::size_t tensor>
-  [[nodiscard]] CUACTOR_HOST_DEVICE T* address(std::int64_t index) const {
-    const std::int64_t step = width > 1 ? width : rows_->strides[tensor];
-    return static_cast<T*>(rows_->data[tensor]) + at_[tensor] + (index * step);
+  [[nodiscard]] CUACTOR_HOST_DEVICE T* address(std::size_t tensor, std::int64_t index) const {
+    return static_cast<T*>(rows_->data[tensor]) + at_[tensor] + (index * rows_->strides[tensor]);
+  }
+
+  template <class Function>
+  CUACTOR_HOST_DEVICE void visit(const Function& function) const {
+    using Elements = std::array<T, inputs>;
+    constexpr int batch = sizeof(Elements) > sizeof(double) ? 2 : 4;
+    group_.template share_loads<batch>(
+        rows_->length,
+        [&](std::int64_t index) {
+          Elements elements;
+          static_for<inputs>([&](int input) { elements[input] = *address(input + 1, index); });
+          return elements;
+        },
+        [&](std::int64_t index, const Elements& elements) {
+          if constexpr (inputs == 1) {
+            function(index, convert<Real>(elements[0]));
+          } else {
+            function(index, convert<Real>(elements[0]), convert<Real>(elements[1]));
+          }
+        });
   }
 
   const SoftmaxRows* rows_;
   OffsetCalculator<3>::Offsets at_;
+  Group group_;
+};
+
+/// The exponential for a softmax of `T`. A GPU's own is exact to the rounding of f16 and bf16.
+template <class T, class Real>
+CUACTOR_HOST_DEVICE Real softmax_exp(Real x) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof(T) == sizeof(Half)) {
+    return __expf(x);
+  }
+#endif
+  return std::exp(x);
+}
+
+/// Cheaper than `Maximum`. A NaN that it passes over still spoils the row's sum.
+struct LargerNumber {
+  template <class Real>
+  CUACTOR_HOST_DEVICE Real operator()(Real left, Real right) const {
+    return std::fmax(left, right);
+  }
 };
 
 /// The logarithm of a row's sum of exp(x - largest). The largest x adds exactly 1, beside which
@@ -82,69 +124,38 @@ struct LogSumExp {
 };
 
 struct ForwardSoftmax {
-  template <class Real, class T, int width, class ThreadGroup>
-  CUACTOR_HOST_DEVICE static void run(const SoftmaxRow<T, width>& row,
-                                      const ThreadGroup& thread_group) {
-    const auto for_each_x = [&](const auto& function) {
-      thread_group.share(row.count(), [&](std::int64_t index) {
-        const auto x = row.template read<1>(index);
-        static_for<width>([&](int component) { function(convert<Real>(x.values[component])); });
-      });
-    };
+  static constexpr int inputs = 1;
 
+  template <class T, class Real, class Row, class Group>
+  CUACTOR_HOST_DEVICE static void run(const Row& row, const Group& group, bool log) {
     Real largest = Maximum::identity<Real>();
-    for_each_x([&](Real x) { largest = Maximum{}(largest, x); });
-    largest = thread_group.reduce(largest, Maximum{});
+    row.for_each([&](Real x) { largest = LargerNumber{}(largest, x); });
+    largest = group.reduce(largest, LargerNumber{});
 
-    Real norm = 0;
-    if (row.log()) {
+    if (log) {
       LogSumExp<Real> log_sum;
-      for_each_x([&](Real x) { log_sum.add(x - largest, std::exp(x - largest)); });
-      norm = log_sum.over(thread_group);
+      row.for_each([&](Real x) { log_sum.add(x - largest, softmax_exp<T>(x - largest)); });
+      const Real shift = log_sum.over(group);
+      row.write([&](Real x) { return (x - largest) - shift; });
     } else {
       Real sum = 0;
-      for_each_x([&](Real x) { sum += std::exp(x - largest); });
-      norm = 1 / thread_group.reduce(sum, Sum{});
+      row.for_each([&](Real x) { sum += softmax_exp<T>(x - largest); });
+      const Real gain = 1 / group.reduce(sum, Sum{});
+      row.write([&](Real x) { return softmax_exp<T>(x - largest) * gain; });
     }
-
-    thread_group.share(row.count(), [&](std::int64_t index) {
-      const auto x = row.template read<1>(index);
-      row.write(index, [&](int component) {
-        const Real shifted = convert<Real>(x.values[component]) - largest;
-        return row.log() ? shifted - norm : std::exp(shifted) * norm;
-      });
-    });
   }
 };
 
 struct BackwardSoftmax {
-  template <class Real, class T, int width, class ThreadGroup>
-  CUACTOR_HOST_DEVICE static void run(const SoftmaxRow<T, width>& row,
-                                      const ThreadGroup& thread_group) {
-    const auto for_each_y_and_dy = [&](const auto& function) {
-      thread_group.share(row.count(), [&](std::int64_t index) {
-        const auto y = row.template read<1>(index);
-        const auto dy = row.template read<2>(index);
-        static_for<width>([&](int component) {
-          function(convert<Real>(y.values[component]), convert<Real>(dy.values[component]));
-        });
-      });
-    };
-    const auto write_dx = [&](const auto& function) {
-      thread_group.share(row.count(), [&](std::int64_t index) {
-        const auto y = row.template read<1>(index);
-        const auto dy = row.template read<2>(index);
-        row.write(index, [&](int component) {
-          return function(convert<Real>(y.values[component]), convert<Real>(dy.values[component]));
-        });
-      });
-    };
+  static constexpr int inputs = 2;
 
-    if (!row.log()) {
+  template <class T, class Real, class Row, class Group>
+  CUACTOR_HOST_DEVICE static void run(const Row& row, const Group& group, bool log) {
+    if (!log) {
       Real sum = 0;
-      for_each_y_and_dy([&](Real y, Real dy) { sum += dy * y; });
-      sum = thread_group.reduce(sum, Sum{});
-      write_dx([&](Real y, Real dy) { return y * (dy - sum); });
+      row.for_each([&](Real y, Real dy) { sum += dy * y; });
+      sum = group.reduce(sum, Sum{});
+      row.write([&](Real y, Real dy) { return y * (dy - sum); });
       return;
     }
 
@@ -154,14 +165,14 @@ struct BackwardSoftmax {
     const auto is_dominant = [](Real y) { return std::abs(y) < Real{0.5}; };
     Real dominant = 0;
     Real rest = 0;
-    for_each_y_and_dy([&](Real y, Real dy) {
+    row.for_each([&](Real y, Real dy) {
       dominant += is_dominant(y) ? dy : 0;
       rest += is_dominant(y) ? 0 : dy;
     });
-    dominant = thread_group.reduce(dominant, Sum{});
-    rest = thread_group.reduce(rest, Sum{});
-    write_dx([&](Real y, Real dy) {
-      const Real probability = std::exp(y);
+    dominant = group.reduce(dominant, Sum{});
+    rest = group.reduce(rest, Sum{});
+    row.write([&](Real y, Real dy) {
+      const Real probability = softmax_exp<T>(y);
       return is_dominant(y) ? (-dy * std::expm1(y)) - (probability * ((dominant - dy) + rest))
                             : dy - (probability * (dominant + rest));
     });

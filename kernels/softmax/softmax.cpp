@@ -13,7 +13,8 @@ void softmax_on_host(const Arguments& arguments) {
   const SoftmaxRows rows = SoftmaxRows::of(arguments);
   visit_floating(arguments.tensors[0].dtype, [&]<class T>() {
     rows.starts.for_each([&](const OffsetCalculator<3>::Offsets& at) {
-      Pass::template run<double>(SoftmaxRow<T, 1>(rows, at), SingleThread{});
+      const StridedSoftmaxRow<T, double, Pass::inputs, SingleThread> row(rows, at, {});
+      Pass::template run<T, double>(row, SingleThread{}, rows.log);
     });
   });
 }

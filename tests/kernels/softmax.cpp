@@ -107,6 +107,31 @@ TEST_CASE("Softmax matches the mock in both directions, with alpha and beta", "[
                       drawn_case(draws, {2, 1032, 5}, 1, true)});
 }
 
+TEST_CASE("Softmax matches the mock on rows that start at every alignment", "[device][softmax]") {
+  // On CUDA, such rows have a head, packs and a tail, which from 4 to 1024 threads share.
+  Draws draws(2);
+  std::vector<OperationCase> cases;
+  for (const Dims& shape : {Dims{9, 33}, Dims{5, 32}, Dims{19, 197}, Dims{2, 20001}}) {
+    for (const double log : {0, 1}) {
+      const std::map<std::string, std::vector<double>> parameters{{"axis", {1}}, {"log", {log}}};
+      cases.push_back(
+          {"SoftmaxForward", parameters, {{"x", random_array(draws, shape, 4)}}, {{"y", {shape}}}});
+      const double share = 1 / static_cast<double>(shape[1]);
+      const Array y = log == 1 ? random_array(draws, shape, 1, std::log(share))
+                               : random_array(draws, shape, share, share);
+      cases.push_back({"SoftmaxBackward",
+                       parameters,
+                       {{"y", y}, {"dy", random_array(draws, shape)}},
+                       {{"dx", {shape}}}});
+    }
+    // The mock has one way to run them all.
+    if (backend() == Backend::mock) {
+      break;
+    }
+  }
+  check_against_mock(family, cases);
+}
+
 TEST_CASE("Softmax gradients match finite differences", "[device][softmax]") {
   Draws draws(1);
   for (const double log : {0, 1}) {
@@ -147,6 +172,7 @@ TEST_CASE("Softmax takes rows of any length, side by side or interleaved", "[dev
     }
     check_case(device.gpu, dtype, {.shape = {1, 50257}, .log = true, .in_place = true});
     check_case(device.gpu, dtype, {.shape = {700, 37}});
+    check_case(device.gpu, dtype, {.shape = {3, 197}, .x = Placement::misaligned});
   }
 }
 
@@ -184,8 +210,8 @@ TEST_CASE("Softmax treats large, infinite and NaN inputs as PyTorch does", "[dev
       {{1, 2, nan}, poisoned, poisoned},
       {{nan, 1, 2}, poisoned, poisoned},
   };
-  // A GPU holds rows of eight in registers.
-  const std::size_t length = GENERATE(3, 8);
+  // A GPU holds rows of eight in registers, and cuts rows of 35 into a head, packs and a tail.
+  const std::size_t length = GENERATE(3, 8, 35);
   Row all;
   for (const Row& row : rows) {
     for (const auto member : {&Row::x, &Row::y, &Row::log_y}) {
