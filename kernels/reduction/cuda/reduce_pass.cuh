@@ -1,6 +1,6 @@
 #pragma once
 
-// The one kernel of all reductions.
+// The kernel that can do any reduction. Plain sums have a faster one, in sum_pass.cuh.
 //
 // A thread loads `width` neighbouring elements at once, an item, and keeps a total for each of
 // them, a lane. If x is contiguous along its terms, as in a sum of rows, the lanes are combined at
@@ -46,17 +46,46 @@ struct ReducePass {
   std::int64_t* partial_indices = nullptr;
 };
 
+/// What one job of a pass reduces.
+struct ReducePiece {
+  __device__ ReducePiece(const ReducePass& pass, std::int64_t job)
+      : piece(pass.pieces > 1 ? job / pass.sets : 0),
+        output((job - (piece * pass.sets)) * (pass.across ? pass.width : 1)),
+        at(pass.axes.starts.at(output)),
+        items(
+            static_cast<int>(std::min(pass.piece_items, pass.items - (piece * pass.piece_items)))) {
+  }
+
+  /// Where the set's terms start in x.
+  [[nodiscard]] __device__ std::int64_t start(const ReducePass& pass) const {
+    return pass.reads_partials ? output : at[0];
+  }
+  /// Where the result of one of its outputs goes in y.
+  [[nodiscard]] __device__ std::int64_t place(const ReducePass& pass, int lane) const {
+    return pass.pieces > 1 ? (piece * pass.axes.starts.count()) + output + lane
+                           : at[1] + (lane * pass.axes.starts.row_strides()[1]);
+  }
+
+  std::int64_t piece;
+  /// The set's first output, and where that lies in x and y.
+  std::int64_t output;
+  OffsetCalculator<2>::Offsets at;
+  int items;
+};
+
+/// `lanes[wanted]`. A computed subscript would take the lanes out of the registers.
+template <class Real, std::size_t width>
+__device__ Real lane_of(const std::array<Real, width>& lanes, int wanted) {
+  Real value = lanes[0];
+  static_for<width>([&](int lane) { value = lane == wanted ? lanes[lane] : value; });
+  return value;
+}
+
 template <class Real, int width>
 class ReduceJob {
  public:
   __device__ ReduceJob(const ReducePass& pass, std::int64_t job, const ThreadGroup& threads)
-      : pass_(pass),
-        threads_(threads),
-        piece_(pass.pieces > 1 ? job / pass.sets : 0),
-        output_((job - (piece_ * pass.sets)) * (pass.across ? width : 1)),
-        at_(pass.axes.starts.at(output_)),
-        items_(static_cast<int>(
-            std::min(pass.piece_items, pass.items - (piece_ * pass.piece_items)))) {}
+      : pass_(pass), threads_(threads), job_(pass, job) {}
 
   __device__ void run() const {
     const ReduceFormula& formula = pass_.formula;
@@ -96,16 +125,9 @@ class ReduceJob {
   using Lanes = std::array<Real, width>;
   using Batch = std::array<Lanes, batch>;
 
-  /// A computed subscript would take the lanes out of the registers.
-  __device__ static Real lane_of(const Lanes& lanes, int wanted) {
-    Real value = lanes[0];
-    static_for<width>([&](int lane) { value = lane == wanted ? lanes[lane] : value; });
-    return value;
-  }
-
   [[nodiscard]] __device__ int terms_per_item() const { return pass_.across ? 1 : width; }
   [[nodiscard]] __device__ std::int64_t first_term() const {
-    return piece_ * pass_.piece_items * terms_per_item();
+    return job_.piece * pass_.piece_items * terms_per_item();
   }
 
   /// Gives every thread of the group the totals.
@@ -113,7 +135,7 @@ class ReduceJob {
     const auto step = static_cast<int>(threads_.size());
     Lanes totals;
     static_for<width>([&](int lane) { totals[lane] = steps.identity<Real>(); });
-    for (int item = threads_.first(); item < items_; item += batch * step) {
+    for (int item = threads_.first(); item < job_.items; item += batch * step) {
       Batch values = load(item, step);
       steps.with_transform<Real>([&](const auto& transform) {
         static_for<batch * width>([&](int index) {
@@ -126,7 +148,7 @@ class ReduceJob {
       });
       steps.with_combine<Real>([&](const auto& combine) {
         static_for<batch>([&](int turn) {
-          if (item + (turn * step) < items_) {
+          if (item + (turn * step) < job_.items) {
             static_for<width>(
                 [&](int lane) { totals[lane] = combine(totals[lane], values[turn][lane]); });
           }
@@ -146,7 +168,7 @@ class ReduceJob {
   [[nodiscard]] __device__ Batch load(int item, int step) const {
     const OffsetCalculator<1>& terms = pass_.axes.terms;
     const auto term_in = [&](int turn) {
-      return first_term() + (min(item + (turn * step), items_ - 1) * terms_per_item());
+      return first_term() + (min(item + (turn * step), job_.items - 1) * terms_per_item());
     };
     std::int64_t offsets[batch]{};
     if (terms.row_length() == terms.count()) {
@@ -161,7 +183,7 @@ class ReduceJob {
     }
     Batch values;
     visit_stored<Real>(pass_.x_dtype, pass_.x, [&]<class T>(const T* x) {
-      const T* start = x + (pass_.reads_partials ? output_ : at_[0]);
+      const T* start = x + job_.start(pass_);
       AlignedVector<T, width> loaded[batch];
       static_for<batch>(
           [&](int turn) { loaded[turn] = AlignedVector<T, width>::load(start + offsets[turn]); });
@@ -176,15 +198,14 @@ class ReduceJob {
   __device__ void store(int lane, Real first, Real total) const {
     const std::int64_t outputs = pass_.axes.starts.count();
     const bool is_partial = pass_.pieces > 1;
-    const std::int64_t to = is_partial ? (piece_ * outputs) + output_ + lane
-                                       : at_[1] + (lane * pass_.axes.starts.row_strides()[1]);
+    const std::int64_t to = job_.place(pass_, lane);
     if (pass_.formula.finish == ReduceFormula::Finish::index) {
       // A term has matched, unless x changed between the sweeps.
-      const int terms = items_ * terms_per_item();
+      const int terms = job_.items * terms_per_item();
       const bool found = total >= 0 && total < static_cast<Real>(terms);
       std::int64_t index = first_term() + (found ? static_cast<int>(total) : 0);
       if (pass_.reads_partials) {
-        index = pass_.partial_indices[(index * outputs) + output_];
+        index = pass_.partial_indices[(index * outputs) + job_.output];
       }
       if (!is_partial) {
         pass_.y.store(to, index);
@@ -197,16 +218,11 @@ class ReduceJob {
 
   const ReducePass& pass_;
   ThreadGroup threads_;
-  std::int64_t piece_;
-  /// The set's first output, and where that lies in x and y.
-  std::int64_t output_;
-  OffsetCalculator<2>::Offsets at_;
-  /// Of this piece.
-  int items_;
+  ReducePiece job_;
 };
 
 template <class Real, int width>
-__global__ void __launch_bounds__(block_threads, 3)
+__global__ void __launch_bounds__(block_threads, sizeof(Real) == sizeof(float) ? 3 : 2)
     run_reduce_pass(const __grid_constant__ ReducePass pass) {
   follow_earlier_kernels();
   ThreadGroup::for_each_job(pass.grouping, [&](std::int64_t job, const ThreadGroup& threads) {

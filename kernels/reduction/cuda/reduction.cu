@@ -1,4 +1,5 @@
-// Divides a reduction among threads and pieces. The kernel is in reduce_pass.cuh.
+// Divides a reduction among threads and pieces. The kernels are in reduce_pass.cuh and
+// sum_pass.cuh.
 
 #include <algorithm>
 #include <cstdint>
@@ -9,6 +10,7 @@
 #include <cuactor/kernels/common/any_element.hpp>
 #include <cuactor/kernels/core/workspace.hpp>
 #include <cuactor/kernels/reduction/cuda/reduce_pass.cuh>
+#include <cuactor/kernels/reduction/cuda/sum_pass.cuh>
 
 namespace cuactor::detail {
 namespace {
@@ -18,28 +20,47 @@ constexpr std::int64_t reduce_threads_wanted = 1 << 18;
 /// More would leave the GPU's last blocks running alone, and a second sweep out of the cache.
 constexpr std::int64_t most_items_per_thread = 32;
 
-/// Whether x divides into aligned vectors along its contiguous runs of `row` elements.
-bool has_vector_rows(const TensorView& x, std::int64_t row) {
+/// Only these have vectorized kernels.
+bool is_reduced_in_float(DType dtype) {
+  return dtypes::floating.contains(dtype) && dtype != DType::f64;
+}
+
+/// Whether x divides into aligned vectors of `width` along its contiguous runs of `row` elements.
+bool has_vector_rows(const TensorView& x, std::int64_t row, int width) {
   std::int64_t within_row = 1;
-  bool aligned = row % reduce_width == 0 && x.alignment() >= reduce_width * size_of(x.dtype);
+  bool aligned = row % width == 0 && x.alignment() >= width * size_of(x.dtype);
   for (std::size_t axis = 0; axis < x.rank(); ++axis) {
     if (x.strides[axis] < row) {
       within_row *= x.shape[axis];
-    } else if (x.shape[axis] > 1 && x.strides[axis] % reduce_width != 0) {
+    } else if (x.shape[axis] > 1 && x.strides[axis] % width != 0) {
       aligned = false;
     }
   }
   return aligned && within_row == row;
 }
 
+/// Whether `run_sum_pass` has the pass's formula and dtype.
+bool is_plain_sum(const ReducePass& pass) {
+  using Finish = ReduceFormula::Finish;
+  const ReduceFormula& formula = pass.formula;
+  return is_reduced_in_float(pass.x_dtype) &&
+         formula.first.transform == ReduceSweep::Transform::none &&
+         formula.first.combine == ReduceSweep::Combine::add &&
+         (formula.finish == Finish::none || formula.finish == Finish::mean);
+}
+
 /// The threads of one job. Across outputs, `row_sets` sets lie side by side in x.
 unsigned reduce_group_size(const ReducePass& pass, std::int64_t row_sets) {
   constexpr std::size_t cache_line = 128;
+  constexpr std::size_t sector = 32;
   constexpr std::int64_t least_items_each = 4;
   const std::size_t item_bytes = static_cast<std::size_t>(pass.width) * size_of(pass.x_dtype);
-  // A block keeps enough jobs for its loads to fill cache lines.
+  // A block keeps enough jobs for its loads to fill cache lines. A small reduction settles for
+  // sectors, since more threads for each job spare it a second pass.
+  const bool is_small = pass.sets <= 512 && pass.items <= 2048;
+  const std::size_t run_bytes = is_small ? sector : cache_line;
   unsigned jobs = 1;
-  while (pass.across && jobs < warp_threads && jobs < row_sets && jobs * item_bytes < cache_line) {
+  while (pass.across && jobs < warp_threads && jobs < row_sets && jobs * item_bytes < run_bytes) {
     jobs *= 2;
   }
   unsigned size = 1;
@@ -88,11 +109,15 @@ ReducePass pass_over_x(const Arguments& arguments) {
       .formula = ReduceFormula::of(arguments, axes.terms.count()),
       .across = axes.starts.count() > 1 && (axes.terms.count() < 2 || output_stride < term_stride),
       .x_dtype = x.dtype};
-  // Only what is computed in `float` has a vectorized kernel.
-  if (dtypes::floating.contains(x.dtype) && x.dtype != DType::f64 && x.count() > 0 &&
-      (pass.across ? output_stride : term_stride) == 1 &&
-      has_vector_rows(x, pass.across ? axes.starts.row_length() : axes.terms.row_length())) {
-    pass.width = reduce_width;
+  if (is_reduced_in_float(x.dtype) && x.count() > 0 &&
+      (pass.across ? output_stride : term_stride) == 1) {
+    const std::int64_t row = pass.across ? axes.starts.row_length() : axes.terms.row_length();
+    const auto pack = static_cast<int>(vector_bytes / size_of(x.dtype));
+    if (is_plain_sum(pass) && has_vector_rows(x, row, pack)) {
+      pass.width = pack;
+    } else if (has_vector_rows(x, row, reduce_width)) {
+      pass.width = reduce_width;
+    }
   }
   divide_reduce_pass(pass, axes.starts.row_length());
   return pass;
@@ -111,12 +136,35 @@ ReducePass pass_over_partials(const ReducePass& first) {
   return pass;
 }
 
+using ReduceKernel = void (*)(ReducePass);
+
+/// Null if there is none of that width.
+template <class T>
+ReduceKernel sum_kernel_of(int width) {
+  if (width == 1) {
+    return run_sum_pass<T, 1>;
+  }
+  return width == full_width<T> ? run_sum_pass<T, full_width<T>> : nullptr;
+}
+
+ReduceKernel reduce_kernel_of(const ReducePass& pass) {
+  if (is_plain_sum(pass)) {
+    const auto of_width = pass.x_dtype == DType::f32   ? sum_kernel_of<float>
+                          : pass.x_dtype == DType::f16 ? sum_kernel_of<Half>
+                                                       : sum_kernel_of<BFloat16>;
+    if (const ReduceKernel kernel = of_width(pass.width)) {
+      return kernel;
+    }
+  }
+  if (pass.width > 1) {
+    return run_reduce_pass<float, reduce_width>;
+  }
+  return visit_compute_type(pass.x_dtype, [&]<class Real>() { return &run_reduce_pass<Real, 1>; });
+}
+
 void launch_reduce_pass(DeviceStream& stream, const ReducePass& pass) {
-  const auto kernel = pass.width > 1 ? run_reduce_pass<float, reduce_width>
-                                     : visit_compute_type(pass.x_dtype, [&]<class Real>() {
-                                         return &run_reduce_pass<Real, 1>;
-                                       });
-  launch_kernel(stream, kernel, {.blocks = pass.grouping.blocks(), .early = true}, pass);
+  launch_kernel(stream, reduce_kernel_of(pass), {.blocks = pass.grouping.blocks(), .early = true},
+                pass);
 }
 
 class ReducePlan final : public Plan {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include <cuactor/messages/ops/reduction/arg_extreme.hpp>
@@ -125,10 +126,10 @@ TEST_CASE("Long reductions match the mock, along rows and across them", "[device
   // On CUDA, these take two passes: with vectors and without, and with one run of terms or many.
   const std::array<std::pair<Dims, std::int64_t>, 6> shapes{{{{20008}, 0b1},
                                                              {{2, 4501}, 0b10},
-                                                             {{700, 19}, 0b01},
-                                                             {{2, 600, 24}, 0b010},
+                                                             {{2100, 19}, 0b01},
+                                                             {{2, 2100, 12}, 0b010},
                                                              {{30, 2, 24, 24}, 0b1101},
-                                                             {{1100, 3}, 0b01}}};
+                                                             {{4100, 3}, 0b01}}};
   Draws draws(1);
   std::vector<OperationCase> cases;
   for (const auto& [shape, axes] : shapes) {
@@ -148,6 +149,28 @@ TEST_CASE("Long reductions match the mock, along rows and across them", "[device
     if (backend() == Backend::mock) {
       cases.resize(1);
       break;
+    }
+  }
+  check_against_mock(family, cases);
+}
+
+TEST_CASE("Sums and means of whole vectors match the mock", "[device][reduction]") {
+  // On CUDA, a job has from one thread to a whole block, and the last shapes take two passes.
+  const std::array<std::pair<Dims, std::int64_t>, 9> shapes{{{{3, 40}, 0b01},
+                                                             {{3, 49, 264}, 0b010},
+                                                             {{2, 24, 7, 7}, 0b1100},
+                                                             {{37, 96}, 0b10},
+                                                             {{5, 3, 200}, 0b101},
+                                                             {{1500, 8}, 0b01},
+                                                             {{2, 2100, 24}, 0b010},
+                                                             {{2, 40000}, 0b10},
+                                                             {{70, 2, 24, 24}, 0b1101}}};
+  Draws draws(2);
+  std::vector<OperationCase> cases;
+  for (const auto& [shape, axes] : std::span(shapes).first(backend() == Backend::mock ? 1 : 9)) {
+    for (const ReduceOp op : {ReduceOp::sum, ReduceOp::mean}) {
+      cases.push_back(reduce_case(draws, op, shape, axes));
+      cases.back().dtypes = {DType::f32, op == ReduceOp::sum ? DType::f16 : DType::bf16};
     }
   }
   check_against_mock(family, cases);
