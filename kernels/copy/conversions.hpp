@@ -2,41 +2,73 @@
 
 // A hundred pairs of dtypes would each be a kernel to compile. So only plain copies and the
 // conversions that models run all the time get one, and the rest share three.
+//
+// Each conversion has the same members, so that a GPU thread can make several loads before it
+// stores. `with_load(use)` calls `use(load)`, where `load(offset)` gives a `Value` of the source.
+// `store(offset, value)` puts one in the destination.
 
 #include <cstdint>
 
+#include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/common/any_element.hpp>
+#include <cuactor/kernels/common/stored_type.hpp>
 
 namespace cuactor::detail {
 
 template <class Word>
 struct MoveElement {
+  using Value = Word;
+
   Word* to;
   const Word* from;
 
-  CUACTOR_HOST_DEVICE void operator()(std::int64_t to_offset, std::int64_t from_offset) const {
-    to[to_offset] = from[from_offset];
+  template <class Use>
+  CUACTOR_HOST_DEVICE void with_load(const Use& use) const {
+    use([&](auto offset) { return from[offset]; });
+  }
+  CUACTOR_HOST_DEVICE void store(std::int64_t offset, const Value& value) const {
+    to[offset] = value;
   }
 };
 
-template <Element To, Element From>
+/// Converts `width` neighbours at once. Offsets count such vectors.
+template <Element To, Element From, int width = 1>
 struct ConvertElement {
+  using Value = AlignedVector<From, width>;
+  using Vectorized = ConvertElement<To, From, full_width<float>>;
+
   To* to;
   const From* from;
 
-  CUACTOR_HOST_DEVICE void operator()(std::int64_t to_offset, std::int64_t from_offset) const {
-    to[to_offset] = convert<To>(from[from_offset]);
+  template <class Use>
+  CUACTOR_HOST_DEVICE void with_load(const Use& use) const {
+    use([&](std::int64_t offset) { return Value::load(from + (offset * width)); });
+  }
+  CUACTOR_HOST_DEVICE void store(std::int64_t offset, const Value& value) const {
+    AlignedVector<To, width> converted;
+    static_for<width>(
+        [&](int component) { converted.values[component] = convert<To>(value.values[component]); });
+    converted.store(to + (offset * width));
   }
 };
 
 /// `Exact` holds every value of the source's dtype.
 template <Element Exact>
 struct ConvertAnyElement {
-  AnyElements to;
-  AnyElements from;
+  using Value = Exact;
 
-  CUACTOR_HOST_DEVICE void operator()(std::int64_t to_offset, std::int64_t from_offset) const {
-    to.store(to_offset, from.load<Exact>(from_offset));
+  AnyElements to;
+  void* from;
+  DType from_dtype;
+
+  template <class Use>
+  CUACTOR_HOST_DEVICE void with_load(const Use& use) const {
+    visit_stored<Exact>(from_dtype, from, [&](const auto* elements) {
+      use([&](auto offset) { return convert<Exact>(elements[offset]); });
+    });
+  }
+  CUACTOR_HOST_DEVICE void store(std::int64_t offset, Value value) const {
+    to.store(offset, value);
   }
 };
 
@@ -64,7 +96,7 @@ void visit_conversion(const TensorView& source, const TensorView& destination,
     return;
   }
   visit_compute_type(source.dtype, [&]<class Exact>() {
-    function(ConvertAnyElement<Exact>{AnyElements(destination), AnyElements(source)});
+    function(ConvertAnyElement<Exact>{AnyElements(destination), source.data, source.dtype});
   });
 }
 

@@ -19,7 +19,10 @@ Result<void> launch(DeviceStream& stream, const Arguments& arguments) {
 void copy_on_host(const TensorView& source, const TensorView& destination) {
   const OffsetCalculator<2> offset_calc({&destination, &source});
   visit_conversion(source, destination, [&](const auto copy) {
-    offset_calc.for_each([=](const OffsetCalculator<2>::Offsets& at) { copy(at[0], at[1]); });
+    copy.with_load([&](const auto load) {
+      offset_calc.for_each(
+          [=](const OffsetCalculator<2>::Offsets& at) { copy.store(at[0], load(at[1])); });
+    });
   });
 }
 

@@ -2,6 +2,8 @@
 #include <cmath>
 #include <limits>
 
+#include <cuactor/kernels/common/offset_calculator.hpp>
+
 #include "support/fixture.hpp"
 #include "support/operands.hpp"
 
@@ -176,6 +178,51 @@ TEST_CASE("Copy and Cast go between any two layouts", "[device][copy]") {
         CHECK(read(device.gpu, wider) == source.values);
       }
     }
+  }
+}
+
+TEST_CASE("Copy and Cast transpose in tiles, and move rows in vectors", "[device][copy]") {
+  // On CUDA: square tiles with ragged edges, flat ones for few channels, and rows that divide into
+  // words of every size.
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  const auto check_copies = [&](const Dims& shape, const auto& view) {
+    std::vector<Exact> values(static_cast<std::size_t>(detail::Layout::packed(shape).count()));
+    Draws draws(1);
+    std::ranges::generate(values, [&] { return draws.between(0, 127); });
+    for (const auto& [from, to] : {std::pair{DType::u8, DType::u8},
+                                   {DType::f16, DType::f16},
+                                   {DType::f32, DType::f32},
+                                   {DType::f64, DType::f64},
+                                   {DType::f32, DType::f16},
+                                   {DType::bf16, DType::f32},
+                                   {DType::u8, DType::f16},
+                                   {DType::f16, DType::bf16},
+                                   {DType::f64, DType::i32}}) {
+      CAPTURE(shape, from, to);
+      const AnyTensor source =
+          view(detail::Tensors::wrap<Any>(upload(gpu, from, values)).reshape(shape));
+      const detail::Layout layout{source.shape(), source.strides()};
+      std::vector<Exact> expected;
+      const detail::Layout packed = detail::Layout::packed(layout.shape);
+      detail::OffsetCalculator<2>({&packed, &layout}).for_each([&](const auto& at) {
+        expected.push_back(values[static_cast<std::size_t>(at[1])]);
+      });
+      const auto destination = upload(gpu, to, std::vector<Exact>(expected.size()));
+      check_success(
+          gpu.send(Cast<Any, Any>{source,
+                                  detail::Tensors::wrap<Any>(destination).reshape(layout.shape)})
+              .get());
+      CHECK(std::ranges::equal(download(gpu, destination), expected));
+    }
+  };
+  for (const Dims& shape :
+       {Dims{2, 70, 130}, Dims{2, 130, 49}, Dims{2, 3, 1500}, Dims{2, 1500, 3}, Dims{1, 24, 300}}) {
+    check_copies(shape, [](const AnyTensor& x) { return x.permute({0, 2, 1}); });
+  }
+  check_copies({50, 3, 60}, [](const AnyTensor& x) { return x.permute({2, 1, 0}); });
+  for (const std::int64_t row : {2, 3, 4, 8, 16}) {
+    check_copies({40, 50, row}, [](const AnyTensor& x) { return x.permute({1, 0, 2}); });
   }
 }
 

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cstdint>
+
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/kernels/common/aligned_vector.hpp>
@@ -5,46 +8,130 @@
 #include <cuactor/kernels/common/offset_calculator.hpp>
 #include <cuactor/kernels/copy/conversions.hpp>
 #include <cuactor/kernels/copy/copy.hpp>
+#include <cuactor/kernels/copy/cuda/transpose.cuh>
 
 namespace cuactor::detail {
 namespace {
 
+/// The values that a thread loads before it stores the first.
 template <class Conversion>
-__global__ void copy_elements(Conversion copy,
+constexpr int copied_values_each = sizeof(typename Conversion::Value) == vector_bytes ? 2 : 4;
+
+/// Copies in the order of the destination's memory.
+template <class Conversion>
+__global__ void copy_in_order(Conversion copy,
                               const __grid_constant__ OffsetCalculator<2> offset_calc) {
-  for (std::int64_t index = grid_index(); index < offset_calc.count(); index += grid_step()) {
-    const auto at = offset_calc.at(index);
-    copy(at[0], at[1]);
+  constexpr int turns = copied_values_each<Conversion>;
+  const std::int64_t count = offset_calc.count();
+  follow_earlier_kernels();
+  for (std::int64_t first = (std::int64_t{blockIdx.x} * block_threads * turns) + threadIdx.x;
+       first < count; first += grid_step() * turns) {
+    OffsetCalculator<2>::Offsets at[turns];
+    static_for<turns>([&](int turn) {
+      const std::int64_t index = first + (turn * block_threads);
+      at[turn] = offset_calc.at(index < count ? index : first);
+    });
+    typename Conversion::Value values[turns];
+    copy.with_load([&](const auto& load) {
+      static_for<turns>([&](int turn) { values[turn] = load(at[turn][1]); });
+    });
+    // A turn past the end repeats the first, so no branch parts the loads.
+    static_for<turns>([&](int turn) { copy.store(at[turn][0], values[turn]); });
   }
 }
 
-__global__ void copy_packs(uint4* to, const uint4* from,
-                           const __grid_constant__ OffsetCalculator<2> offset_calc) {
-  for (std::int64_t index = grid_index(); index < offset_calc.count(); index += grid_step()) {
-    const auto at = offset_calc.at(index);
-    to[at[0]] = from[at[1]];
+/// A copy's tensors, over the merged axes. The destination's innermost comes first.
+struct MergedCopy {
+  MergedCopy(const TensorView& source, const TensorView& destination)
+      : from(source), to(destination) {
+    const OffsetCalculator<2> offset_calc({&destination, &source});
+    static_cast<Layout&>(to) = offset_calc.merged(0);
+    static_cast<Layout&>(from) = offset_calc.merged(1);
   }
+
+  /// The most neighbours, a power of two, that both tensors can move in one aligned access.
+  [[nodiscard]] std::int64_t widest_vector() const {
+    std::int64_t bits = to.shape[0];
+    for (const TensorView* tensor : {&to, &from}) {
+      bits |= tensor->strides[0] == 1
+                  ? static_cast<std::int64_t>(tensor->alignment() / size_of(tensor->dtype))
+                  : 1;
+      for (std::size_t axis = 1; axis < tensor->rank(); ++axis) {
+        bits |= tensor->strides[axis];
+      }
+    }
+    return bits & -bits;
+  }
+
+  /// Makes the layouts count vectors of `width`.
+  void count_in(std::int64_t width) {
+    static_cast<Layout&>(to) = in_packs(to, 0, width);
+    static_cast<Layout&>(from) = in_packs(from, 0, width);
+  }
+
+  TensorView from;
+  TensorView to;
+};
+
+template <class Conversion>
+void launch_in_order(DeviceStream& stream, const Conversion& copy, const MergedCopy& tensors) {
+  const unsigned blocks = blocks_for(divide_up(tensors.to.count(), copied_values_each<Conversion>));
+  launch_kernel(stream, copy_in_order<Conversion>, {.blocks = blocks, .early = true}, copy,
+                OffsetCalculator<2>({&tensors.to, &tensors.from}));
+}
+
+template <class Conversion>
+void launch_conversion(DeviceStream& stream, const Conversion& copy, MergedCopy tensors) {
+  if constexpr (requires { typename Conversion::Vectorized; }) {
+    if (tensors.widest_vector() >= full_width<float>) {
+      tensors.count_in(full_width<float>);
+      launch_in_order(stream, typename Conversion::Vectorized{copy.to, copy.from}, tensors);
+      return;
+    }
+  }
+  if (const auto tiles = TransposeTiles::of(tensors.to, tensors.from)) {
+    launch_kernel(stream, transpose_tiles<Conversion>,
+                  {.blocks = static_cast<unsigned>(tiles->starts.count()), .early = true}, copy,
+                  *tiles);
+  } else {
+    launch_in_order(stream, copy, tensors);
+  }
+}
+
+/// Without a conversion, neighbours move together as one wider word.
+void launch_move(DeviceStream& stream, MergedCopy tensors) {
+  const std::int64_t width = tensors.widest_vector();
+  const std::size_t bytes = static_cast<std::size_t>(width) * size_of(tensors.to.dtype);
+  tensors.count_in(width);
+  if (bytes == vector_bytes) {
+    launch_in_order(stream,
+                    MoveElement<uint4>{static_cast<uint4*>(tensors.to.data),
+                                       static_cast<const uint4*>(tensors.from.data)},
+                    tensors);
+    return;
+  }
+  const DType word = bytes == 1   ? DType::u8
+                     : bytes == 2 ? DType::f16
+                     : bytes == 4 ? DType::u32
+                                  : DType::i64;
+  tensors.to.dtype = tensors.from.dtype = word;
+  // A row may have become a single word, and the next axis the innermost.
+  tensors = MergedCopy(tensors.from, tensors.to);
+  visit_conversion(tensors.from, tensors.to,
+                   [&](const auto& copy) { launch_conversion(stream, copy, tensors); });
 }
 
 }  // namespace
 
 Result<void> copy_on_cuda(DeviceStream& stream, const TensorView& source,
                           const TensorView& destination) {
-  if (const auto axis = vector_axis(destination);
-      axis && axis == vector_axis(source) && source.dtype == destination.dtype) {
-    const auto width = static_cast<std::int64_t>(vector_bytes / size_of(source.dtype));
-    const Layout to = in_packs(destination, *axis, width);
-    const Layout from = in_packs(source, *axis, width);
-    launch_kernel(stream, copy_packs, {blocks_for(to.count())},
-                  static_cast<uint4*>(destination.data), static_cast<const uint4*>(source.data),
-                  OffsetCalculator<2>({&to, &from}));
-    return check_launch("the copy kernel");
+  const MergedCopy tensors(source, destination);
+  if (source.dtype == destination.dtype) {
+    launch_move(stream, tensors);
+  } else {
+    visit_conversion(source, destination,
+                     [&](const auto& copy) { launch_conversion(stream, copy, tensors); });
   }
-  const OffsetCalculator<2> offset_calc({&destination, &source});
-  visit_conversion(source, destination, [&]<class Conversion>(const Conversion& copy) {
-    launch_kernel(stream, copy_elements<Conversion>, {blocks_for(offset_calc.count())}, copy,
-                  offset_calc);
-  });
   return check_launch("the copy kernel");
 }
 
