@@ -277,6 +277,20 @@ TEST_CASE("Fill sets a view's elements and no others, in every dtype", "[device]
   }
 }
 
+TEST_CASE("Fill sets a run that starts and ends anywhere", "[device][fill]") {
+  const TestDevice device;
+  for (const DType dtype : {DType::u8, DType::f16, DType::f32, DType::i64}) {
+    for (const auto& [begin, end] : {std::pair{0, 64}, {0, 61}, {3, 64}, {1, 50}, {1, 2}}) {
+      CAPTURE(dtype, begin, end);
+      std::vector<Exact> values(70, 1);
+      const auto whole = upload(device.gpu, dtype, values);
+      check_success(fill(device.gpu, whole.slice(0, begin, end, 1), 5).get());
+      std::fill(values.begin() + begin, values.begin() + end, 5);
+      CHECK(download(device.gpu, whole) == values);
+    }
+  }
+}
+
 TEST_CASE("Fill works in every layout, and keeps the sign of zero", "[device][fill]") {
   const TestDevice device;
   for (const Placement placement : placements) {

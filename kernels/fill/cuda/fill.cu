@@ -1,5 +1,5 @@
-#include <array>
-#include <bit>
+#include <algorithm>
+#include <cstdint>
 
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/cuda/cuda_stream.hpp>
@@ -12,10 +12,23 @@
 namespace cuactor::detail {
 namespace {
 
+/// Stores whole packs, and the few elements before the first and after the last one by one.
 template <class T>
 __global__ void fill_flat(T* to, T value, std::int64_t count) {
-  for (std::int64_t index = grid_index(); index < count; index += grid_step()) {
-    to[index] = value;
+  constexpr int width = full_width<T>;
+  const std::int64_t head = std::min(count, std::int64_t{elements_to_boundary(to)});
+  const std::int64_t packs = (count - head) / width;
+  AlignedVector<T, width> pack;
+  static_for<width>([&](int component) { pack.values[component] = value; });
+#pragma unroll 1
+  for (std::int64_t index = grid_index(); index < packs; index += grid_step()) {
+    pack.store(to + head + (index * width));
+  }
+  if (grid_index() < head) {
+    to[grid_index()] = value;
+  }
+  if (const std::int64_t in_tail = head + (packs * width) + grid_index(); in_tail < count) {
+    to[in_tail] = value;
   }
 }
 
@@ -32,21 +45,14 @@ __global__ void fill_strided(T* to, T value,
 Result<void> fill_on_cuda(DeviceStream& stream, const Arguments& arguments) {
   const TensorView& destination = arguments.tensors[0];
   const OffsetCalculator<1> offset_calc({&destination});
-  const unsigned blocks = blocks_for(offset_calc.count());
+  const std::int64_t count = offset_calc.count();
   visit_width(destination.dtype, [&]<class T>() {
     auto* to = static_cast<T*>(destination.data);
-    if (offset_calc.is_flat() && destination.alignment() == vector_bytes &&
-        offset_calc.count() % full_width<T> == 0) {
-      std::array<T, full_width<T>> values;
-      values.fill(fill_value<T>(arguments));
-      const std::int64_t packs = offset_calc.count() / full_width<T>;
-      launch_kernel(stream, fill_flat<uint4>, {blocks_for(packs)},
-                    static_cast<uint4*>(destination.data), std::bit_cast<uint4>(values), packs);
-    } else if (offset_calc.is_flat()) {
-      launch_kernel(stream, fill_flat<T>, {blocks}, to, fill_value<T>(arguments),
-                    offset_calc.count());
+    const T value = fill_value<T>(arguments);
+    if (offset_calc.is_flat()) {
+      launch_kernel(stream, fill_flat<T>, {blocks_for(count / full_width<T>)}, to, value, count);
     } else {
-      launch_kernel(stream, fill_strided<T>, {blocks}, to, fill_value<T>(arguments), offset_calc);
+      launch_kernel(stream, fill_strided<T>, {blocks_for(count)}, to, value, offset_calc);
     }
   });
   return check_launch("the fill kernel");
