@@ -12,13 +12,13 @@
 namespace cuactor::detail {
 
 /// The first of the largest elements taken, or the last NaN.
-template <class Real>
+template <class Real, class Index = std::int64_t>
 struct Winner {
   Real value = -std::numeric_limits<Real>::infinity();
   /// As `PoolBox::at` counts. Negative until an element is taken.
-  std::int64_t index = -1;
+  Index index = -1;
 
-  CUACTOR_HOST_DEVICE void take(Real candidate, std::int64_t its_index) {
+  CUACTOR_HOST_DEVICE void take(Real candidate, Index its_index) {
     if (index < 0 || candidate > value || std::isnan(candidate)) {
       value = candidate;
       index = its_index;

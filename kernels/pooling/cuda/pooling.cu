@@ -172,6 +172,10 @@ class BackwardPlan final : public Plan {
       return general_pool_backward_on_cuda(stream, arguments,
                                            static_cast<std::int64_t*>(workspace));
     }
+    if (!comes_in_packs(arguments) &&
+        launch_image_pool_backward(stream, arguments, static_cast<std::int64_t*>(workspace))) {
+      return check_launch("image pooling's backward kernels");
+    }
     return visit_floating(arguments.tensors[2].dtype, [&]<class T>() {
       const auto enqueue =
           comes_in_packs(arguments) ? launch_backward<T, full_width<T>> : launch_backward<T, 1>;
@@ -193,6 +197,10 @@ Result<std::unique_ptr<Plan>> plan_pool_backward_on_cuda(Context& /*context*/,
 }
 
 Result<void> pool_on_cuda(DeviceStream& stream, const Arguments& arguments) {
+  if ((arguments.tensors[2].present || !comes_in_packs(arguments)) &&
+      launch_image_pool(stream, arguments)) {
+    return check_launch("the image pooling kernel");
+  }
   if (needs_general_pool(arguments)) {
     return general_pool_on_cuda(stream, arguments);
   }
