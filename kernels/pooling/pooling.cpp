@@ -114,8 +114,8 @@ PoolGradient PoolGradient::of(const Layout& x, const Layout& dy, const Layout& d
           .axes = axes};
 }
 
-const Kernel pool_forward_kernel{.mock = {.launch = launch_on_host<pool_on_host>},
-                                 .cuda = {.launch = CUACTOR_IF_CUDA(pool_on_cuda)},
+const Kernel pool_forward_kernel{.mock = {.build = build_on_host<pool_on_host>},
+                                 .cuda = {.build = CUACTOR_IF_CUDA(plan_pool_on_cuda)},
                                  .name = "pool_forward"};
 const Kernel pool_backward_kernel{.mock = {.build = build_on_host<pool_backward_on_host>},
                                   .cuda = {.build = CUACTOR_IF_CUDA(plan_pool_backward_on_cuda)},

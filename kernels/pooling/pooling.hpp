@@ -10,6 +10,8 @@ extern const Kernel pool_forward_kernel;
 /// Tensors: x (present for a maximum), dy, dx.
 extern const Kernel pool_backward_kernel;
 
+Result<std::unique_ptr<Plan>> plan_pool_on_cuda(Context& context, const Arguments& arguments);
+/// Pools window by window.
 Result<void> pool_on_cuda(DeviceStream& stream, const Arguments& arguments);
 Result<std::unique_ptr<Plan>> plan_pool_backward_on_cuda(Context& context,
                                                          const Arguments& arguments);

@@ -123,12 +123,15 @@ TEST_CASE("Pooling works in one to three dimensions, in every layout", "[device]
 }
 
 TEST_CASE("Pooling takes global and other large windows", "[device][pooling]") {
-  // On CUDA, groups of threads share such windows, within a warp and across warps.
+  // On CUDA, global ones are reductions. Groups of threads share the others, within a warp and
+  // across warps.
   const TestDevice device;
   const std::array layouts{Placement::row_major, Placement::channels_last};
   check_variants(device.gpu, {{2, 72, 7, 7}, {7, 7}, {0, 0}, {1, 1}}, layouts);
   check_variants(device.gpu, {{3, 24, 24, 23}, {24, 23}, {0, 0}, {1, 1}}, layouts);
   check_variants(device.gpu, {{1, 3, 17, 16, 18}, {17, 16, 18}, {0, 0, 0}, {1, 1, 1}}, layouts);
+  check_variants(device.gpu, {{1, 8, 48, 47}, {48, 47}, {0, 0}, {1, 1}}, layouts);
+  check_variants(device.gpu, {{1, 8, 25, 23}, {24, 23}, {0, 0}, {1, 1}}, layouts);
   check_variants(device.gpu, {{1, 8, 20, 20}, {13, 13}, {6, 6}, {5, 4}}, layouts);
 }
 
