@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <type_traits>
 
 #include <cuactor/kernels/elementwise/general_job.hpp>
 #include <cuactor/kernels/elementwise/plain_job.hpp>
@@ -26,15 +27,20 @@ bool launch_vector_job(const Problem& problem, const VectorOperands& operands, s
     }
     return fits;
   };
-  return attempt(RowsOf<Signature::unary, Cost::light>{}) ||
-         attempt(RowsOf<Signature::unary, Cost::heavy>{}) ||
-         attempt(RowsOf<Signature::binary, Cost::light>{}) ||
-         attempt(RowsOf<Signature::binary, Cost::heavy>{}) ||
-         attempt(RowsOf<Signature::compare, Cost::light>{}) ||
-         attempt(RowsOf<Signature::predicate, Cost::light>{}) ||
-         attempt(RowsOf<Signature::where, Cost::light>{}) ||
-         attempt(RowsOf<Signature::gated, Cost::light>{}) ||
-         attempt(RowsOf<Signature::gated, Cost::heavy>{});
+  // f64 is rare in models, so only its arithmetic is worth the time to compile.
+  if constexpr (std::is_same_v<T, double>) {
+    return attempt(RowsOf<Signature::binary, Cost::light>{});
+  } else {
+    return attempt(RowsOf<Signature::unary, Cost::light>{}) ||
+           attempt(RowsOf<Signature::unary, Cost::heavy>{}) ||
+           attempt(RowsOf<Signature::binary, Cost::light>{}) ||
+           attempt(RowsOf<Signature::binary, Cost::heavy>{}) ||
+           attempt(RowsOf<Signature::compare, Cost::light>{}) ||
+           attempt(RowsOf<Signature::predicate, Cost::light>{}) ||
+           attempt(RowsOf<Signature::where, Cost::light>{}) ||
+           attempt(RowsOf<Signature::gated, Cost::light>{}) ||
+           attempt(RowsOf<Signature::gated, Cost::heavy>{});
+  }
 }
 
 /// Gives the number of elements that it has taken, from the first on.
@@ -68,12 +74,9 @@ void launch_jobs(const Arguments& arguments, const Launch& launch) {
 
   const Problem problem(arguments);
   std::int64_t done = 0;
-  if (problem.dtype == DType::f32) {
-    done = launch_vectors<float>(problem, launch);
-  } else if (problem.dtype == DType::f16) {
-    done = launch_vectors<Half>(problem, launch);
-  } else if (problem.dtype == DType::bf16) {
-    done = launch_vectors<BFloat16>(problem, launch);
+  if (dtypes::floating.contains(problem.dtype)) {
+    done = visit_floating(problem.dtype,
+                          [&]<class T>() { return launch_vectors<T>(problem, launch); });
   }
   if (done < count) {
     visit_compute_type(problem.dtype, [&]<class Value>() {

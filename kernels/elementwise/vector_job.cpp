@@ -10,9 +10,9 @@ std::optional<VectorOperands> VectorOperands::of(const Problem& problem, int wid
   VectorOperands operands{.y = *y};
   for (std::size_t slot = 0; slot < most_inputs; ++slot) {
     const TensorView* tensor = problem.inputs[slot];
-    const std::optional<VectorOperand> input =
-        tensor != nullptr ? VectorOperand::of(*tensor, *problem.y, width)
-                          : VectorOperand(convert_scalar<float>(problem.numbers[slot]));
+    const std::optional<VectorOperand> input = tensor != nullptr
+                                                   ? VectorOperand::of(*tensor, *problem.y, width)
+                                                   : VectorOperand(problem.numbers[slot]);
     if (!input) {
       return std::nullopt;
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The GPU's fast kernels, for f32, f16 and bf16. Each holds the rows of one signature and cost.
+// The GPU's fast kernels, for the floating dtypes. Each holds the rows of one signature and cost.
 
 #include <array>
 #include <cstddef>
@@ -42,12 +42,12 @@ struct VectorJob {
       others[other] = operands.inputs[other + 1].template load<T, width>(first);
     });
 
-    float inputs[arity][width];
+    Accumulator<T> inputs[arity][width];
     operands.inputs[0].template unpack<First, width>(leading, inputs[0]);
     static_for<arity - 1>([&](int other) {
       operands.inputs[other + 1].template unpack<T, width>(others[other], inputs[other + 1]);
     });
-    float results[width]{};
+    Accumulator<T> results[width]{};
     formula.apply_unrolled<RowsOf<signature, cost>>(inputs, results);
     operands.y.template store<Output, width>(first, results);
   }

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstring>
 #include <optional>
+#include <type_traits>
 
 #include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/common/divisor.hpp>
@@ -30,7 +31,8 @@ class VectorOperand {
   };
 
   VectorOperand() = default;
-  explicit VectorOperand(float number) : number_(number) {}
+  explicit VectorOperand(const Scalar& number)
+      : number_(convert_scalar<float>(number)), wide_number_(convert_scalar<double>(number)) {}
 
   /// For a tensor that broadcasts to `y`, or is `y`. None if it needs more than four axes, or
   /// offsets of more than 31 bits.
@@ -59,22 +61,23 @@ class VectorOperand {
     return packed;
   }
 
-  template <class T, int width>
+  template <class T, int width, class Real>
   CUACTOR_HOST_DEVICE void unpack(const PackedVector<T, width>& packed,
-                                  float (&values)[width]) const {
+                                  Real (&values)[width]) const {
     if (reach_ == Reach::number) {
-      static_for<width>([&](int component) { values[component] = number_; });
+      const Real number = std::is_same_v<Real, double> ? static_cast<Real>(wide_number_) : number_;
+      static_for<width>([&](int component) { values[component] = number; });
       return;
     }
     T elements[width];
     memcpy(static_cast<void*>(elements), &packed, sizeof packed);
     static_for<width>(
-        [&](int component) { values[component] = convert<float>(elements[component]); });
+        [&](int component) { values[component] = convert<Real>(elements[component]); });
   }
 
   /// Only if its reach is `whole`.
-  template <class T, int width>
-  CUACTOR_HOST_DEVICE void store(std::uint32_t first, const float (&values)[width]) const {
+  template <class T, int width, class Real>
+  CUACTOR_HOST_DEVICE void store(std::uint32_t first, const Real (&values)[width]) const {
     AlignedVector<T, width> vector;
     static_for<width>(
         [&](int component) { vector.values[component] = convert<T>(values[component]); });
@@ -108,9 +111,10 @@ class VectorOperand {
   void* data_ = nullptr;
   float number_ = 0;
   Reach reach_ = Reach::number;
+  double wide_number_ = 0;
   // The merged axes, innermost first. The outermost needs no size.
   int inner_axes_ = 0;
-  std::array<Divisor, most_axes - 1> sizes_{Divisor(1), Divisor(1), Divisor(1)};
+  std::array<Divisor, most_axes - 1> sizes_{};
   std::array<std::uint32_t, most_axes - 1> strides_{};
   std::uint32_t outer_stride_ = 0;
 };

@@ -143,7 +143,7 @@ std::vector<OperationCase> vectorized_elementwise_cases() {
                        const Dims& y, Activation activation = {}) {
     OperationCase& given =
         cases.emplace_back(elementwise_case(draws, known_row(op), DType::f32, inputs, y));
-    given.dtypes = {DType::f32, DType::f16, DType::bf16};
+    given.dtypes = {DType::f32, DType::f64, DType::f16, DType::bf16};
     given.parameters["activation"] = {static_cast<double>(activation)};
   };
   const Dims image{2, 8, 2, 4};
