@@ -58,7 +58,8 @@ TEST_CASE("Activations match the mock on random cases", "[device][activation]") 
   });
 }
 
-TEST_CASE("The cheap activations are right on whole vectors", "[device][activation]") {
+TEST_CASE("The cheap activations and the sigmoids are right on whole vectors",
+          "[device][activation]") {
   constexpr double infinity = std::numeric_limits<double>::infinity();
   constexpr std::array special{
       std::numeric_limits<double>::quiet_NaN(), infinity, -infinity, 0.0, 3.0, -3.0, 0.5, -1.0};
@@ -68,8 +69,10 @@ TEST_CASE("The cheap activations are right on whole vectors", "[device][activati
   std::ranges::transform(values, values.begin(), [](double value) { return 4 * value; });
   std::ranges::copy(special, values.begin());
   const auto layout = detail::Layout::packed({std::ssize(values)});
-  for (const Activation activation : {Activation::identity, Activation::relu, Activation::clip,
-                                      Activation::leaky_relu, Activation::hard_swish}) {
+  for (const Activation activation :
+       {Activation::identity, Activation::relu, Activation::clip, Activation::leaky_relu,
+        Activation::hard_swish, Activation::sigmoid, Activation::swish,
+        Activation::approximate_gelu}) {
     CAPTURE(activation);
     const detail::ActivationFunction function(activation, unusual_options);
     const auto wanted = [&](std::vector<double> inputs) {
@@ -83,6 +86,10 @@ TEST_CASE("The cheap activations are right on whole vectors", "[device][activati
       device.gpu.send(
           ActivationForward<Any>{x.as<Any>(), x.as<Any>(), activation, 1, 0, unusual_options});
       check_elements(read(device.gpu, x), wanted(x.values), dtype);
+    }
+    if (activation == Activation::sigmoid || activation == Activation::swish ||
+        activation == Activation::approximate_gelu) {
+      continue;
     }
     std::array<float, special.size()> lanes{};
     std::ranges::copy(special, lanes.begin());

@@ -23,6 +23,32 @@ struct NarrowGelu {
   }
 };
 
+/// The curves that are built on the sigmoid are bound by arithmetic too. The hardware's own
+/// exponential and reciprocal are exact to the rounding of f16 and bf16.
+struct NarrowSigmoids {
+  static bool has(Activation kind) {
+    return kind == Activation::sigmoid || kind == Activation::swish ||
+           kind == Activation::approximate_gelu;
+  }
+
+  template <std::size_t width>
+  __device__ void operator()(std::array<float, width>& values) const {
+    static_for<width>([&](int component) {
+      const float x = values[component];
+      const float logit =
+          kind == Activation::approximate_gelu ? Curves<float>::cubic_logit(x) : slope * x;
+      float gate = 1 + __expf(-logit);
+      // Unlike `__fdividef`, this keeps the tiny results that bf16 can hold.
+      asm("rcp.approx.f32 %0, %0;" : "+f"(gate));
+      values[component] = kind == Activation::sigmoid ? gate : x * gate;
+    });
+  }
+
+  Activation kind;
+  /// Swish's factor, and otherwise one.
+  float slope;
+};
+
 template <class T, class Function>
 __global__ void activate_packs(T* y, const T* x, std::int64_t packs, Function function) {
   const std::int64_t first =
@@ -73,14 +99,21 @@ Result<void> enqueue_forward(DeviceStream& stream, std::span<const TensorView> t
   const TensorView& y = tensors[1];
   const bool narrow = size_of(y.dtype) == sizeof(Half);
   const std::optional<CheapActivation> cheap = CheapActivation::of(given.activation);
-  const bool has_kernel =
-      cheap ? narrow || y.dtype == DType::f32 : narrow && given.activation.kind == Activation::gelu;
-  if (has_kernel && given.blend.alpha == 1 && given.blend.beta == 0 && are_flat_packs(x, y)) {
-    if (!cheap) {
+  const Activation kind = given.activation.kind;
+  if (given.blend.alpha == 1 && given.blend.beta == 0 && are_flat_packs(x, y)) {
+    if (cheap && y.dtype == DType::f32) {
+      return enqueue_packs<float>(stream, x, y, *cheap);
+    }
+    if (narrow && cheap) {
+      return enqueue_narrow_packs(stream, x, y, *cheap);
+    }
+    if (narrow && kind == Activation::gelu) {
       return enqueue_narrow_packs(stream, x, y, NarrowGelu{});
     }
-    return narrow ? enqueue_narrow_packs(stream, x, y, *cheap)
-                  : enqueue_packs<float>(stream, x, y, *cheap);
+    if (narrow && NarrowSigmoids::has(kind)) {
+      const auto slope = static_cast<float>(kind == Activation::swish ? given.activation.first : 1);
+      return enqueue_narrow_packs(stream, x, y, NarrowSigmoids{kind, slope});
+    }
   }
   visit_floating_or_int8(tensors[0].dtype, [&]<class T>() {
     map_on_cuda<T>(stream, tensors, Activate{given.activation}, given.blend);
