@@ -6,6 +6,7 @@
 #include <cuactor/kernels/common/cuda/grid.cuh>
 #include <cuactor/kernels/norm/cuda/held.cuh>
 #include <cuactor/kernels/norm/cuda/persistent.cuh>
+#include <cuactor/kernels/norm/cuda/row_gradient.cuh>
 #include <cuactor/kernels/norm/cuda/thread_slice.cuh>
 
 namespace cuactor::detail {
@@ -235,10 +236,11 @@ void launch_passes(DeviceStream& stream, const NormPasses& passes, const NormAdd
   } else {
     const bool by_channel = addresses.tensors[NormSlot::dscale] != nullptr ||
                             addresses.tensors[NormSlot::dbias] != nullptr;
-    if (measured || by_channel) {
+    const bool in_one_kernel = passes.row_threads != 0;
+    if (!in_one_kernel && (measured || by_channel)) {
       sweep(sum_gradients<T>, passes.sweep);
     }
-    if (measured) {
+    if (!in_one_kernel && measured) {
       gather(passes.by_set, Totals::set_gradients);
     }
     if (by_channel) {
@@ -247,7 +249,12 @@ void launch_passes(DeviceStream& stream, const NormPasses& passes, const NormAdd
       }
       gather(passes.by_channel, Totals::channel_gradients);
     }
-    sweep(write_dx<T>, passes.sweep);
+    if (in_one_kernel) {
+      launch_register_tiles(stream, differentiate_rows<T>, operands, passes.problem.sets(),
+                            passes.row_threads);
+    } else {
+      sweep(write_dx<T>, passes.sweep);
+    }
   }
 }
 

@@ -88,6 +88,8 @@ struct NormPasses {
   std::int64_t group_distance;
   /// The threads that hold one set, if a single kernel does it all. Otherwise zero.
   unsigned tile_threads;
+  /// The threads that share a layer or RMS norm's row, if a single kernel gives dx. Otherwise zero.
+  unsigned row_threads;
   /// Gives the sums of each set, and later writes y or dx.
   Sweep sweep;
   /// A second sweep for dscale and dbias, where the first one's sums do not tell channels apart.

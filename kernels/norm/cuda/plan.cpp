@@ -90,6 +90,9 @@ std::string route_of(const NormPasses& passes) {
   if (passes.staging) {
     return staged_route;
   }
+  if (passes.row_threads != 0) {
+    return "own kernel, row by row";
+  }
   const char* swept = passes.sweep.down ? "down columns" : "along rows";
   return fmt::format("own kernel, {}", passes.tile_threads != 0 ? "in registers" : swept);
 }
@@ -223,14 +226,16 @@ NormPasses NormPasses::of(const NormProblem& problem, bool backward, bool channe
   } else {
     sweep = along_rows(by_positions);
   }
-  return {.problem = problem,
-          .backward = backward,
-          .group_distance = problem.depth * (channels_last ? 1 : problem.positions),
-          .tile_threads = backward ? 0 : tile_threads_of_set(problem, channels_last, width),
-          .sweep = sweep,
-          .channel_sweep = channel_sweep,
-          .by_set = gather_of(problem, sweep, {!problem.spans_batch, true, false}),
-          .by_channel = gather_of(problem, channel_sweep.value_or(sweep), {false, true, true})};
+  return {
+      .problem = problem,
+      .backward = backward,
+      .group_distance = problem.depth * (channels_last ? 1 : problem.positions),
+      .tile_threads = backward ? 0 : tile_threads_of_set(problem, channels_last, width),
+      .row_threads = backward && problem.trailing ? tile_threads_of_set(problem, false, width) : 0,
+      .sweep = sweep,
+      .channel_sweep = channel_sweep,
+      .by_set = gather_of(problem, sweep, {!problem.spans_batch, true, false}),
+      .by_channel = gather_of(problem, channel_sweep.value_or(sweep), {false, true, true})};
 }
 
 Result<std::unique_ptr<Plan>> build_norm_on_cuda(Context& context, const Arguments& arguments) {
