@@ -222,7 +222,7 @@ std::vector<Row> request_rows() {
       {"round_trip", fill_round_trips(5us, 1000), 1.3},
       {"round_trip_always_awake", fill_round_trips(5us, 300), {}, awake},
       {"round_trip_never_awake", fill_round_trips(5us, 100), {}, {.waiting = Waiting::never_awake}},
-      {"round_trip_after_idle", fill_round_trips(1ms, 30)},
+      {"round_trip_after_idle", fill_round_trips(1ms, 30), 2.0},
       {"after_idle_always_awake", fill_round_trips(1ms, 20), {}, awake},
       {"plain_requests", fill_pipelines(pipeline_length), 1.15, plain},
       {"send_cost", send_cost, 0.15},
@@ -230,7 +230,7 @@ std::vector<Row> request_rows() {
       {"copies_in_stream",
        [](const Device& gpu) { return with_copies(gpu, gpu.default_stream()); }},
       {"copies_beside_stream",
-       [](const Device& gpu) { return with_copies(gpu, gpu.dedicated_stream()); }},
+       [](const Device& gpu) { return with_copies(gpu, gpu.dedicated_stream()); }, 2.5},
       {"beside_plan_build", beside_plan_builds},
   };
   for (const int count : {10, 1000, 100000}) {
