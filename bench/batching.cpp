@@ -5,11 +5,12 @@
 #include <cmath>
 #include <limits>
 #include <random>
-#include <thread>
+#include <stdexcept>
 #include <utility>
 
 #include <cuactor/service/batcher.hpp>
 
+#include "callers.hpp"
 #include "models.hpp"
 #include "network.hpp"
 #include "row.hpp"
@@ -36,7 +37,6 @@ struct BatchCaller {
   /// In microseconds: from `send` to the answer, and `send` alone.
   std::vector<double> latencies;
   std::vector<double> sends;
-  std::string failure;
 };
 
 double squared_distance(const auto& values, const std::vector<float>& others) {
@@ -130,26 +130,20 @@ Tensor<Half> normalize(const Recorder& to, const Tensor<std::uint8_t>& pixels) {
   return images;
 }
 
-enum class Stage : std::uint8_t { warming, timing, over };
-
 template <class T>
 void call(const Batcher<T, Half>& batcher, const std::vector<T>& image, BatchCaller& caller,
-          const std::atomic<Stage>& stage) {
-  while (stage != Stage::over) {
-    const Clock::time_point start = Clock::now();
-    Future<std::vector<Half>> answer = batcher.send(image);
-    const double sending = microseconds_since(start);
-    const Result<std::vector<Half>> logits = std::move(answer).get();
-    if (stage == Stage::timing) {
-      caller.latencies.push_back(microseconds_since(start));
-      caller.sends.push_back(sending);
-    }
-    if (!logits) {
-      caller.failure = logits.error().message;
-    } else if (logits->size() != caller.logits.size() ||
-               !(squared_distance(*logits, caller.logits) < 1e-4 * caller.squared_norm)) {
-      caller.failure = "the batcher gave the wrong result";
-    }
+          const std::atomic<bool>& is_timed) {
+  const Clock::time_point start = Clock::now();
+  Future<std::vector<Half>> answer = batcher.send(image);
+  const double sending = microseconds_since(start);
+  const std::vector<Half> logits = std::move(answer).get().value();
+  if (is_timed) {
+    caller.latencies.push_back(microseconds_since(start));
+    caller.sends.push_back(sending);
+  }
+  if (logits.size() != caller.logits.size() ||
+      !(squared_distance(logits, caller.logits) < 1e-4 * caller.squared_norm)) {
+    throw std::runtime_error("the batcher gave the wrong result");
   }
 }
 
@@ -166,32 +160,10 @@ std::vector<double> gathered(const std::vector<BatchCaller>& callers,
 template <class T>
 double load(const Batcher<T, Half>& batcher, std::vector<T> BatchCaller::* image,
             std::vector<BatchCaller>& callers) {
-  const std::size_t before = gathered(callers, &BatchCaller::latencies).size();
-  std::atomic<Stage> stage{Stage::warming};
-  std::vector<std::jthread> threads;
-  threads.reserve(callers.size());
-  for (BatchCaller& caller : callers) {
-    threads.emplace_back([&] { call(batcher, caller.*image, caller, stage); });
-  }
-  std::this_thread::sleep_for(30ms);
-  const Clock::time_point start = Clock::now();
-  stage = Stage::timing;
-  std::this_thread::sleep_for(200ms);
-  stage = Stage::over;
-  const double time = microseconds_since(start);
-  threads.clear();
-  for (const BatchCaller& caller : callers) {
-    if (!caller.failure.empty()) {
-      throw std::runtime_error(caller.failure);
-    }
-  }
-  const std::size_t answers = gathered(callers, &BatchCaller::latencies).size() - before;
-  return time * full_batch / static_cast<double>(std::max<std::size_t>(answers, 1));
-}
-
-double percentile(std::vector<double> samples, std::size_t percent) {
-  std::ranges::sort(samples);
-  return samples.at(samples.size() * percent / 100);
+  const auto call_once = [&](std::size_t index, const std::atomic<bool>& is_timed) {
+    call(batcher, callers[index].*image, callers[index], is_timed);
+  };
+  return full_batch * time_per_answer(callers.size(), 200ms, call_once);
 }
 
 template <class T>

@@ -1,12 +1,14 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
 #include <system_error>
 #include <utility>
 
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,6 +16,24 @@
 #include "child.hpp"
 
 namespace cuactor::bench {
+namespace {
+
+/// A child of a process with threads must not allocate, so the list of arguments is made here.
+std::function<void(Line)> executing(const std::string& program,
+                                    const std::vector<std::string>& arguments) {
+  std::vector<const char*> words{program.c_str()};
+  for (const std::string& argument : arguments) {
+    words.push_back(argument.c_str());
+  }
+  words.push_back(nullptr);
+  return [words](Line line) {
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    dup2(line.socket, STDOUT_FILENO);
+    execv(words.front(), const_cast<char* const*>(words.data()));
+  };
+}
+
+}  // namespace
 
 void Line::write(std::string text) const {
   text += '\n';
@@ -55,6 +75,11 @@ Child::Child(const std::function<void(Line)>& body) {
   line_.socket = ends[0];
 }
 
+Child::Child(const std::string& program, const std::vector<std::string>& arguments)
+    : Child(executing(program, arguments)) {
+  needs_signal_ = true;
+}
+
 Child::~Child() {
   finish();
 }
@@ -62,6 +87,9 @@ Child::~Child() {
 int Child::finish() {
   int status = 0;
   if (process_ > 0) {
+    if (needs_signal_) {
+      kill(process_, SIGTERM);
+    }
     shutdown(line_.socket, SHUT_RDWR);
     close(std::exchange(line_.socket, -1));
     waitpid(std::exchange(process_, 0), &status, 0);

@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace cuactor::bench {
 
@@ -16,11 +17,14 @@ struct Line {
   [[nodiscard]] std::optional<std::string> read() const;
 };
 
-/// A forked process. The parent must not have used CUDA.
+/// A forked process.
 class Child {
  public:
-  /// The child ends when `body` returns.
+  /// The child ends when `body` returns. The parent must not have used CUDA.
   explicit Child(const std::function<void(Line)>& body);
+  /// Runs a program, whose standard output goes to the line. It gets SIGTERM from `finish`, or when
+  /// the calling thread ends.
+  Child(const std::string& program, const std::vector<std::string>& arguments);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child();
@@ -32,6 +36,7 @@ class Child {
  private:
   Line line_;
   int process_ = 0;
+  bool needs_signal_ = false;
 };
 
 }  // namespace cuactor::bench

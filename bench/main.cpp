@@ -4,6 +4,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <iterator>
 #include <set>
 #include <span>
 #include <string>
@@ -34,14 +35,15 @@ Json measure(const Row& row) try {
   const bench::Clock::time_point start = bench::Clock::now();
   Runtime runtime;
   const Device gpu = runtime.open(row.options).value();
-  const auto [ours, baseline, details] = row.measure(gpu);
+  const auto [ours, baseline, details, remarks] = row.measure(gpu);
   Json result{{"ours_us", quantile(ours, 0.5)},
               {"baseline_us", quantile(baseline, 0.5)},
               {"ours_p99_us", quantile(ours, 0.99)},
               {"baseline_p99_us", quantile(baseline, 0.99)},
               {"requests_launched", gpu.statistics().requests_launched},
               {"requests_replayed", gpu.statistics().requests_replayed},
-              {"seconds", bench::microseconds_since(start) / 1e6}};
+              {"seconds", bench::microseconds_since(start) / 1e6},
+              {"remarks", remarks}};
   for (const auto& [name, value] : details) {
     result["details"][name] = value;
   }
@@ -83,6 +85,7 @@ void print_heading(const Json& report) {
 Json judge(const Row& row, const Json& result) {
   Json entry{{"name", row.name}, {"ours_us", nullptr}, {"baseline_us", nullptr}};
   entry.update(result);
+  entry.erase("remarks");
   entry["target"] = row.target ? Json(*row.target) : Json();
   if (result.contains("error")) {
     fmt::print("{:<25}FAILED: {}\n", row.name, result.value("error", ""));
@@ -104,6 +107,8 @@ Json judge(const Row& row, const Json& result) {
   for (const auto& detail : details.items()) {
     fmt::print("  {:<23}{:>11}\n", detail.key(), figure(detail.value()));
   }
+  fmt::print("{}", result.value("remarks", ""));
+  static_cast<void>(std::fflush(stdout));
   return entry;
 }
 
@@ -136,14 +141,18 @@ void run(std::span<const Row> rows, unsigned row_limit, const std::function<void
   }
 }
 
-std::vector<Row> all_rows(const bench::PyTorch& pytorch) {
+std::vector<Row> all_rows(const bench::PyTorch& pytorch, const bool& wants_profile) {
   std::vector<Row> rows;
   for (const std::vector<Row>& more :
        {bench::request_rows(), bench::chain_rows(), bench::waiting_rows(), bench::copy_rows(),
-        bench::operation_rows(pytorch), bench::network_rows(pytorch), bench::isolation_rows(),
-        bench::batching_rows()}) {
+        bench::operation_rows(pytorch), bench::network_rows(pytorch),
+        bench::imported_rows(pytorch, wants_profile), bench::decoding_rows(pytorch),
+        bench::isolation_rows(), bench::batching_rows()}) {
     rows.insert(rows.end(), more.begin(), more.end());
   }
+#if BENCH_WITH_SERVING
+  std::ranges::copy(bench::serving_rows(pytorch), std::back_inserter(rows));
+#endif
   return rows;
 }
 
@@ -151,7 +160,8 @@ std::vector<Row> all_rows(const bench::PyTorch& pytorch) {
 
 int main(int argc, char** argv) try {
   bench::PyTorch pytorch;
-  std::vector<Row> rows = all_rows(pytorch);
+  bool wants_profile = false;
+  std::vector<Row> rows = all_rows(pytorch, wants_profile);
   std::vector<std::string> names(rows.size());
   std::ranges::transform(rows, names.begin(), &Row::name);
 
@@ -168,33 +178,41 @@ int main(int argc, char** argv) try {
   app.add_option("--row-limit", row_limit, "The seconds after which a row fails")
       ->capture_default_str();
   app.add_option("--python", pytorch.python, "The Python that has PyTorch")->capture_default_str();
-  app.add_option("--cache", pytorch.cache, "The folder in which torch.compile keeps its results");
+  app.add_option("--cache", pytorch.cache, "The folder for exports and torch.compile's results");
   auto* skip = app.add_flag("--no-pytorch", alone, "Time cuactor alone in PyTorch's rows");
   app.add_flag("--compile-only", compile_only, "Fill that folder, and time nothing")
       ->excludes(skip);
   app.add_flag("--pause", pause, "Compile, and then wait for Enter before timing");
   app.add_flag("--own-cudnn", own_cudnn, "Do not switch to PyTorch's cuDNN");
+  app.add_flag("--profile", wants_profile, "Print where the time of each onnx_ row goes");
   CLI11_PARSE(app, argc, argv);
 
   std::erase_if(rows, [&](const Row& row) {
     return !chosen.empty() && std::ranges::count(chosen, row.name) == 0;
   });
   std::set<std::string> workloads;
+  std::set<std::string> models;
   for (const Row& row : rows) {
     if (!row.workload.empty() && !alone) {
       workloads.insert(row.workload);
+    }
+    if (!row.exported.empty()) {
+      models.insert(row.exported);
     }
   }
   if (!workloads.empty() && !own_cudnn) {
     pytorch.adopt_cudnn(argv);
   }
-  pytorch.start(workloads);
+  pytorch.start(workloads, models);
   for (const Row& row : rows) {
     if (row.prepare && !compile_only) {
       row.prepare();
     }
   }
   pytorch.await_start();
+  std::erase_if(rows, [&](const Row& row) {
+    return !row.exported.empty() && !pytorch.can_export(row.exported);
+  });
   if (compile_only) {
     return workloads.empty() || !pytorch.version().empty() ? EXIT_SUCCESS : EXIT_FAILURE;
   }

@@ -1,8 +1,8 @@
 // Whole models in f16, checked against the same network in f32 on the mock.
 
-#include <algorithm>
-#include <cmath>
+#include <chrono>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 
@@ -10,6 +10,7 @@
 #include "network.hpp"
 #include "noise.hpp"
 #include "pytorch.hpp"
+#include "raw.hpp"
 #include "row.hpp"
 #include "timing.hpp"
 
@@ -50,13 +51,7 @@ struct Subject {
 };
 
 void check_logits(std::span<const Half> actual, const std::vector<float>& expected) {
-  double error = 0;
-  double norm = 0;
-  for (std::size_t index = 0; index < expected.size(); ++index) {
-    error += std::pow(actual[index] - expected[index], 2);
-    norm += std::pow(expected[index], 2);
-  }
-  require_right(std::sqrt(error / norm) < 1e-2, "the network");
+  require_right(relative_error(actual, expected) < 1e-2, "the network");
 }
 
 enum class Sending : std::uint8_t { graph, plain };
@@ -85,6 +80,71 @@ Samples passes(const Device& gpu, const Subject& subject, std::int64_t batch, Se
   return samples;
 }
 
+/// The last request of a recording. It adds nothing to the CUDA graph, and takes a copy of it.
+struct CopyCapture {
+  static constexpr const char* name = "CopyCapture";
+  std::shared_ptr<RawGraph> copy;
+  Tensor<Half> logits;
+
+  void describe(Description& description) const { description.updates("logits", logits); }
+  void run_on_cuda(CudaLaunch& launch) const { copy->copy_capture(launch.stream()); }
+};
+
+/// A network's graph for one image.
+class LoneGraph {
+ public:
+  /// `copy`, if given, becomes the same CUDA graph, on the same tensors.
+  LoneGraph(const Device& gpu, const Subject& subject, const std::shared_ptr<RawGraph>& copy = {})
+      : gpu_(gpu) {
+    const auto network = classify::Network<Half>::load(gpu, subject.model);
+    const Tensor<Half> image = random_images<Half>(gpu, 1);
+    const auto forward = [&](const Recorder& to) {
+      logits_ = network->forward(to, image);
+      if (copy) {
+        to.send(CopyCapture{copy, logits_});
+      }
+    };
+    graph_ = gpu.record_graph(forward).get().value();
+    run();
+  }
+
+  void run() const { gpu_.send(graph_).get().value(); }
+
+  /// Clears the logits, and checks those that `work` then writes.
+  void check(const auto& work, const std::vector<float>& expected) const {
+    gpu_.send(Fill<Half>{logits_, Half{0.0F}}).get().value();
+    work();
+    check_logits(gpu_.download(logits_).get().value(), expected);
+  }
+
+ private:
+  Device gpu_;
+  Tensor<Half> logits_;
+  Graph graph_;
+};
+
+/// One image after a pause, against the same CUDA graph launched and synchronized by hand.
+Samples lone_passes(const Device& direct, bool isolated) {
+  constexpr std::chrono::milliseconds pause(5);
+  const Subject& subject = Subject::of(random_resnet50);
+  const auto copy = std::make_shared<RawGraph>();
+  const LoneGraph original(direct, subject, copy);
+  copy->instantiate();
+  const RawStream raw;
+  const auto by_hand = [&] {
+    raw.launch(*copy);
+    raw.synchronize();
+  };
+
+  Runtime runtime;
+  const LoneGraph lone(isolated ? runtime.open({.isolated = true}).value() : direct, subject);
+  const auto ours = [&] { lone.run(); };
+  Samples samples = alternate(15, timed(pause, ours), timed(pause, by_hand));
+  lone.check(ours, subject.first);
+  original.check(by_hand, subject.first);
+  return samples;
+}
+
 }  // namespace
 
 std::vector<Row> network_rows(const PyTorch& pytorch) {
@@ -102,11 +162,19 @@ std::vector<Row> network_rows(const PyTorch& pytorch) {
                workload,
                [make] { Subject::of(make); }};
   };
+  const auto lone_row = [](const char* name, bool isolated, double target) {
+    return Row{.name = name,
+               .measure = [=](const Device& gpu) { return lone_passes(gpu, isolated); },
+               .target = target,
+               .prepare = [] { Subject::of(random_resnet50); }};
+  };
   return {row("resnet50_b1", random_resnet50, 1, Sending::graph, 0.8),
           row("resnet50_b32", random_resnet50, largest_batch, Sending::graph, 0.9),
           row("resnet50_b1", random_resnet50, 1, Sending::plain, 1.0),
           row("vit_b1", random_vit, 1, Sending::graph, 0.95),
-          row("vit_b32", random_vit, largest_batch, Sending::graph, 0.98)};
+          row("vit_b32", random_vit, largest_batch, Sending::graph, 0.98),
+          lone_row("lone_model", false, 1.1),
+          lone_row("lone_model_isolated", true, 1.3)};
 }
 
 }  // namespace cuactor::bench

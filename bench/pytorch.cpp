@@ -1,6 +1,7 @@
 #include <cstdlib>
 #include <limits>
 #include <sstream>
+#include <stdexcept>
 #include <utility>
 
 #include <fmt/core.h>
@@ -15,13 +16,15 @@ std::filesystem::path PyTorch::folder() {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "bench";
 }
 
-std::unique_ptr<Child> PyTorch::run_script(const std::string& command) const {
+std::unique_ptr<Child> PyTorch::run_script(const std::string& command,
+                                           const std::string& argument) const {
   const std::filesystem::path script = folder() / "pytorch.py";
   return std::make_unique<Child>([&](Line line) {
     dup2(line.socket, STDIN_FILENO);
     dup2(line.socket, STDOUT_FILENO);
     setenv("TORCHINDUCTOR_CACHE_DIR", std::filesystem::absolute(cache).c_str(), 1);
-    execlp(python.c_str(), python.c_str(), script.c_str(), command.c_str(), nullptr);
+    execlp(python.c_str(), python.c_str(), script.c_str(), command.c_str(), argument.c_str(),
+           nullptr);
     line.write(python + " could not be started");
   });
 }
@@ -36,13 +39,23 @@ void PyTorch::adopt_cudnn(char** arguments) const {
   }
 }
 
-void PyTorch::start(const std::set<std::string>& workloads) {
+void PyTorch::start(const std::set<std::string>& workloads, const std::set<std::string>& models) {
   for (const std::string& workload : workloads) {
     processes_[workload] = run_script(workload);
+  }
+  for (const std::string& model : models) {
+    exporters_[model] = run_script("export", folder_of(model));
   }
 }
 
 void PyTorch::await_start() {
+  for (const auto& [model, process] : std::exchange(exporters_, {})) {
+    export_answers_[model] = process->line().read();
+    if (!can_export(model)) {
+      fmt::print(stderr, "{} cannot be exported, so its rows are left out: {}\n", model,
+                 *export_answers_[model]);
+    }
+  }
   for (auto& [workload, process] : std::exchange(processes_, {})) {
     const std::string answer = process->line().read().value_or("pytorch.py failed");
     if (answer.starts_with("ready ")) {
@@ -53,6 +66,21 @@ void PyTorch::await_start() {
                  answer);
     }
   }
+}
+
+bool PyTorch::can_export(const std::string& model) const {
+  return export_answers_.at(model).value_or("done") == "done";
+}
+
+std::filesystem::path PyTorch::exported(const std::string& model) const {
+  if (export_answers_.at(model) != "done") {
+    throw std::runtime_error("pytorch.py failed to export " + model);
+  }
+  return folder_of(model);
+}
+
+std::filesystem::path PyTorch::folder_of(const std::string& model) const {
+  return std::filesystem::absolute(cache) / "exports" / model;
 }
 
 double PyTorch::time(const std::string& workload, int calls) const {

@@ -3,9 +3,12 @@
 It compiles the workload and answers "ready", with its versions. For each number that it then reads,
 it answers the microseconds per call of so many pipelined calls. The workload "wide" stands for all
 rows of cuactor-bench-wide, and has a protocol of its own.
+
+With "export" and a folder, it writes the model that the folder is named after, and answers "done".
 """
 
 import functools
+import hashlib
 import importlib.util
 import os
 import sys
@@ -92,63 +95,73 @@ def attention() -> Call:
     return min((functools.partial(attend, backend) for backend in backends), key=time_of)
 
 
-def resnet50() -> Any:
-    import torchvision
-
-    return torchvision.models.resnet50()
-
-
-def vit() -> Any:
-    import timm
-
-    return timm.create_model("vit_base_patch16_224")
-
-
-def network(make: Callable[[], Any], batch: int) -> Call:
+def compiled_graph(model: Any, inputs: list[Any]) -> Call:
     """The model compiled by Inductor with frozen weights, in a CUDA graph."""
     import torch
     import torch._inductor.config
 
-    def inductor_then_wait(graph: Any, inputs: Any) -> Any:
-        compiled = torch._inductor.compile(graph, inputs)
+    def inductor_then_wait(graph: Any, examples: Any) -> Any:
+        compiled = torch._inductor.compile(graph, examples)
         first_order()
         return compiled
 
+    def first_output(outputs: Any) -> Any:
+        return (outputs[0] if isinstance(outputs, tuple) else outputs).float()
+
     torch._inductor.config.freezing = True
-    model = make().eval().cuda().half().to(memory_format=torch.channels_last)
-    x = images(batch, 3, 224, 224)
-    fast = torch.compile(model, backend=inductor_then_wait, dynamic=False, fullgraph=True)
+    fast = torch.compile(model, backend=inductor_then_wait, dynamic=False)
     for _ in range(4):
-        fast(x)
+        fast(*inputs)
     torch.cuda.synchronize()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        logits = fast(x)
+        outputs = fast(*inputs)
 
     # The graph holds only addresses, so this keeps what lies there.
-    def replay(_alive: object = (fast, x, logits)) -> None:
+    def replay(_alive: object = (fast, inputs, outputs)) -> None:
         graph.replay()
 
     replay()
-    expected = model(x).float()
-    if not (logits.float() - expected).norm() < 0.05 * expected.norm():
-        raise ArithmeticError("the compiled model gave other logits")
+    expected = first_output(model(*inputs))
+    if not (first_output(outputs) - expected).norm() < 0.05 * expected.norm():
+        raise ArithmeticError("the compiled model gave another output")
     return replay
 
 
-WORKLOADS: dict[str, Callable[[], Call]] = {
-    "conv_large": convolution,
-    "attention_causal": attention,
-    "resnet50_b1": lambda: network(resnet50, 1),
-    "resnet50_b32": lambda: network(resnet50, 32),
-    "vit_b1": lambda: network(vit, 1),
-    "vit_b32": lambda: network(vit, 32),
-}
+def family_of(model: str) -> Any:
+    """Gives the module that has this model, with its `as_baseline` and `export`."""
+    import decoders
+    import networks
+
+    return decoders if model in decoders.DECODERS else networks
+
+
+def prepare(workload: str) -> Call:
+    """A workload is an operation, or a model with a batch size, as in "resnet50_b32"."""
+    operations = {"conv_large": convolution, "attention_causal": attention}
+    if workload in operations:
+        return operations[workload]()
+    model, _, batch = workload.rpartition("_b")
+    return compiled_graph(*family_of(model).as_baseline(model, int(batch), "cuda"))
+
+
+def export(folder: Path) -> None:
+    """Leaves the folder as it is if the same code and PyTorch have filled it."""
+    import torch
+
+    family = family_of(folder.name)
+    origin = f"{torch.__version__} {hashlib.sha256(Path(family.__file__).read_bytes()).hexdigest()}"
+    stamp = folder / "origin.txt"
+    if not stamp.exists() or stamp.read_text() != origin:
+        stamp.unlink(missing_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        with torch.no_grad():
+            family.export(folder.name, folder)
+        stamp.write_text(origin)
+    print("done", file=answers)
 
 
 def serve(workload: str) -> None:
-    # Four processes compile at once.
-    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", str(max((os.cpu_count() or 1) // 4, 1)))
     import torch
 
     if not torch.cuda.is_available():
@@ -156,14 +169,21 @@ def serve(workload: str) -> None:
     torch.backends.cudnn.benchmark = True
     torch.set_grad_enabled(False)
     torch.manual_seed(0)
-    call = WORKLOADS[workload]()
+    call = prepare(workload)
     order = first_order()
     while order:
         print(microseconds(call, int(order)), file=answers)
         order = sys.stdin.readline()
 
 
-def main(command: str) -> None:
+def share_cores() -> None:
+    """There are more of these processes than cores, so each takes two threads that do not spin."""
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "2")
+    os.environ.setdefault("OMP_NUM_THREADS", "2")
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
+def main(command: str, folder: str = "") -> None:
     if command == "cudnn-folder":
         print(cudnn_folder(), file=answers)
         return
@@ -172,11 +192,16 @@ def main(command: str) -> None:
             from wide import pytorch_side
 
             pytorch_side.serve(answers)
+        elif command == "export":
+            share_cores()
+            export(Path(folder))
         else:
+            share_cores()
             serve(command)
     except ImportError as error:
-        print(f"{error} ({sys.executable} needs torch, torchvision and timm)", file=answers)
+        packages = "torch, torchvision, timm, transformers and onnxscript"
+        print(f"{error} ({sys.executable} needs {packages})", file=answers)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

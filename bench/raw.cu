@@ -59,6 +59,21 @@ std::shared_ptr<float> raw_pinned_floats(std::size_t count) {
   return {memory, cudaFreeHost};
 }
 
+void RawGraph::copy_capture(void* stream) {
+  cudaStreamCaptureStatus status{};
+  cudaGraph_t captured = nullptr;
+  check(cudaStreamGetCaptureInfo(static_cast<cudaStream_t>(stream), &status, nullptr, &captured));
+  cudaGraph_t copy = nullptr;
+  check(cudaGraphClone(&copy, captured));
+  graph_.reset(copy, cudaGraphDestroy);
+}
+
+void RawGraph::instantiate() {
+  cudaGraphExec_t executable = nullptr;
+  check(cudaGraphInstantiateWithFlags(&executable, static_cast<cudaGraph_t>(graph_.get()), 0));
+  executable_.reset(executable, cudaGraphExecDestroy);
+}
+
 RawStream::RawStream() {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
@@ -79,6 +94,10 @@ void RawStream::multiply(const float* a, const float* b, float* y) const {
 
 void RawStream::copy(void* to, const void* from, std::size_t bytes) const {
   check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, handle(stream_)));
+}
+
+void RawStream::launch(const RawGraph& graph) const {
+  check(cudaGraphLaunch(static_cast<cudaGraphExec_t>(graph.executable_.get()), handle(stream_)));
 }
 
 void RawStream::synchronize() const {

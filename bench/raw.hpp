@@ -18,6 +18,20 @@ const char* raw_kernel_source();
 std::shared_ptr<float> raw_device_floats(std::size_t count);
 std::shared_ptr<float> raw_pinned_floats(std::size_t count);
 
+/// A CUDA graph that is a copy of one that cuactor captures.
+class RawGraph {
+ public:
+  /// Copies what this `cudaStream_t` has captured so far.
+  void copy_capture(void* stream);
+  /// Call it once, after the capture has ended.
+  void instantiate();
+
+ private:
+  friend class RawStream;
+  std::shared_ptr<void> graph_;
+  std::shared_ptr<void> executable_;
+};
+
 class RawStream {
  public:
   RawStream();
@@ -26,6 +40,7 @@ class RawStream {
   void add(const float* a, const float* b, float* y) const;
   void multiply(const float* a, const float* b, float* y) const;
   void copy(void* to, const void* from, std::size_t bytes) const;
+  void launch(const RawGraph& graph) const;
   void synchronize() const;
   [[nodiscard]] std::vector<float> read(const float* from, std::size_t count) const;
 

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
+#include <cstddef>
 #include <iterator>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "row.hpp"
 
@@ -73,6 +77,23 @@ auto warm_pipelined(int calls, const Enqueue& enqueue, const Finish& finish) {
 
 inline auto synchronizing(const Device& gpu) {
   return [stream = gpu.default_stream()] { stream.synchronize().get().value(); };
+}
+
+inline double percentile(std::vector<double> samples, std::size_t percent) {
+  std::ranges::sort(samples);
+  return samples.at(samples.size() * percent / 100);
+}
+
+/// In the L2 norm, over as many values as `expected` has.
+template <class T>
+double relative_error(std::span<const T> actual, std::span<const float> expected) {
+  double error = 0;
+  double norm = 0;
+  for (std::size_t index = 0; index < expected.size(); ++index) {
+    error += std::pow(static_cast<float>(actual[index]) - expected[index], 2);
+    norm += std::pow(expected[index], 2);
+  }
+  return std::sqrt(error / norm);
 }
 
 inline void require_right(bool is_right, const std::string& what) {

@@ -67,7 +67,7 @@ command_bundle() {
     mkdir "$bundle/serving"
     cp "$root"/tests/serving/{end_to_end,fleet}/*.py "$bundle/serving"
   fi
-  cp "$root/bench/pytorch.py" "$bundle/bench"
+  cp "$root"/bench/{pytorch,networks,decoders}.py "$bundle/bench"
   mkdir "$bundle/bench/wide"
   cp "$root"/bench/wide/{*.py,rows.txt} "$bundle/bench/wide"
   cp "$root/examples/pytorch/round_trip.py" "$bundle"
