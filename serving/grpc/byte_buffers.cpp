@@ -21,8 +21,8 @@ std::span<const std::byte> bytes_of(const std::string& text) {
 }
 
 template <class Owner>
-grpc::Slice slice_that_owns(Owner owner) {
-  auto* held = new Owner(std::move(owner));
+grpc::Slice slice_that_owns(std::unique_ptr<Owner> owner) {
+  Owner* held = owner.release();
   const std::span<const std::byte> bytes = bytes_of(*held);
   return {const_cast<std::byte*>(bytes.data()), bytes.size(),
           [](void* pointer) { delete static_cast<Owner*>(pointer); }, held};
@@ -60,7 +60,7 @@ Result<grpc::Slice> inflated(const grpc::Slice& compressed, std::size_t most_byt
         "the message is marked as compressed, but is no complete gzip or deflate data: {}",
         done.error().message);
   }
-  return slice_that_owns(std::move(bytes));
+  return slice_that_owns(std::make_unique<std::string>(std::move(bytes)));
 }
 
 }  // namespace
@@ -87,8 +87,11 @@ grpc::ByteBuffer pack(EncodedMessage message) {
   std::vector<grpc::Slice> slices;
   slices.reserve(message.pieces.size());
   for (auto& piece : message.pieces) {
-    slices.push_back(
-        std::visit([](auto& held) { return slice_that_owns(std::move(held)); }, piece));
+    slices.push_back(std::visit(
+        []<class Held>(Held& held) {
+          return slice_that_owns(std::make_unique<Held>(std::move(held)));
+        },
+        piece));
   }
   return {slices.data(), slices.size()};
 }

@@ -222,11 +222,12 @@ Future<void> Endpoints::unload(const inference::RepositoryModelUnloadRequest& re
     return Futures::settled(std::move(allowed));
   }
   return repository_.unload({request.model_name()})
-      .then([name = request.model_name(), folders = options_.folders](Result<void> unloaded) {
-        // Callers unload to be sure, also a model that is only on disk.
-        const bool was_not_loaded = !unloaded && unloaded.error().code == ErrorCode::not_found;
-        return was_not_loaded && folders.find(name) ? Result<void>{} : unloaded;
-      });
+      .then(
+          [name = request.model_name(), folders = options_.folders](const Result<void>& unloaded) {
+            // Callers unload to be sure, also a model that is only on disk.
+            const bool was_not_loaded = !unloaded && unloaded.error().code == ErrorCode::not_found;
+            return was_not_loaded && folders.find(name) ? Result<void>{} : unloaded;
+          });
 }
 
 Result<void> Endpoints::admits(const std::string& model, const std::string& version) const {

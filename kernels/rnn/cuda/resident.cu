@@ -151,7 +151,7 @@ class ResidentBlock {
 #pragma unroll 1
       for (unsigned chunk = place.quotient; chunk < residence_.chunks; chunk += residence_.slices) {
         // More loads at a time would not fit the registers.
-#pragma unroll(4 / samples)
+#pragma unroll 4 / samples
         for (int part = 0; part < chunk_size / width; ++part) {
           const unsigned column = (chunk * chunk_size) + (part * width);
           const Vector weights = Vector::load(row_at(place.remainder) + column);

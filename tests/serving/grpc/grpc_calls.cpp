@@ -252,8 +252,8 @@ TEST_CASE("work that cannot be cancelled may end after its gRPC server is gone")
   // Loads of one name take turns, so the caller's waits for this one.
   detail::Promise<Model> gate(nullptr);
   const Future<Model> opened = detail::Futures::of(gate);
-  const Future<void> first =
-      node.repository.load({.name = "slow", .load = [opened](auto&&...) { return opened; }});
+  const Future<void> first = node.repository.load(
+      {.name = "slow", .load = [opened](auto&&...) { return Future(opened); }});
   inference::RepositoryModelLoadRequest request;
   request.set_model_name("slow");
   RawCall load(node.channel, "/inference.GRPCInferenceService/RepositoryModelLoad",

@@ -2,6 +2,7 @@
 #include <array>
 #include <list>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include <arpa/inet.h>
@@ -129,7 +130,7 @@ TEST_CASE("a gRPC stream whose client does not read stops reading too") {
   Context context;
   const auto stream = stub.ModelStreamInfer(&context);
   constexpr int count = 12;
-  auto writing = std::async(std::launch::async, [&] {
+  const std::jthread writing([&] {
     for (int index = 0; index < count; ++index) {
       stream->Write(row_request("twice", 1, floats_of_mebibyte));
     }

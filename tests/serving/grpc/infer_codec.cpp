@@ -92,7 +92,7 @@ TEST_CASE("a gRPC request with raw contents is read as protobuf wrote it") {
   CHECK(array_of(read, 0).dtype() == DType::f16);
   CHECK(text_of(array_of(read, 0)) == "abcd");
   CHECK(array_of(read, 1).shape() == Dims{0, 3});
-  CHECK(array_of(read, 2).shape() == Dims{});
+  CHECK(array_of(read, 2).shape().empty());
 
   const InferRequest head = decode_infer_head(request.SerializeAsString()).value();
   CHECK(head.model + head.version + head.id == "model7näme");

@@ -139,7 +139,7 @@ void check_swaps(int swaps, bool own_worker) {
     REQUIRE(swapped.get());
     REQUIRE(traffic.flows());
   }
-  CHECK(traffic.end() == "");
+  CHECK_THAT(traffic.end(), Catch::Matchers::Equals(""));
   CHECK(test.repository.list().size() == 1);
 }
 
@@ -190,6 +190,7 @@ TEST_CASE("A full queue refuses runs at once, and admits says so", "[repository]
   test.load(test.source("b", 1));
   HeldModel held(test, {.options = {.most_running = 1, .most_waiting = 4}});
   std::vector<Future<ModelOutputs>> runs;
+  runs.reserve(40);
   for (int run = 0; run < 40; ++run) {
     runs.push_back(test.repository.run({"a"}, row_of(1)));
   }

@@ -25,7 +25,7 @@ void check_kills(int kills) {
     REQUIRE(test.becomes({"victim"}, ModelState::ready));
     REQUIRE(victim.flows());
   }
-  CHECK(neighbour.end() == "");
+  CHECK_THAT(neighbour.end(), Catch::Matchers::Equals(""));
   // A run can be caught in several faults in a row.
   INFO(victim.end());
   CHECK(victim.kinds_besides("device_lost") == 0);
