@@ -39,13 +39,14 @@ std::optional<ImagePool> ImagePool::of(const Layout& x, const Layout& y,
     const auto before = static_cast<int>(window.before[axis]);
     const auto after = static_cast<int>(window.after[axis]);
     const bool pads = parameters.mode == PoolMode::average;
-    (axis + 1 == window.size.size() ? pool.across : pool.down) = {
-        .input = input,
-        .outputs = static_cast<int>(y.shape[axis + 2]),
-        .window = static_cast<int>(window.size[axis]),
-        .before = before,
-        .stride = Divisor(window.stride[axis]),
-        .counted_range = {pads ? -before : 0, pads ? input + after : input}};
+    // Named, since GCC 12 leaves the `Divisor` unset in `(a ? b : c) = {...}` when it takes c.
+    ImagePoolAxis& windows = axis + 1 == window.size.size() ? pool.across : pool.down;
+    windows = {.input = input,
+               .outputs = static_cast<int>(y.shape[axis + 2]),
+               .window = static_cast<int>(window.size[axis]),
+               .before = before,
+               .stride = Divisor(window.stride[axis]),
+               .counted_range = {pads ? -before : 0, pads ? input + after : input}};
   }
   return pool;
 }
