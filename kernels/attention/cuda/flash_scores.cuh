@@ -136,24 +136,24 @@ class BiasTile {
     }
   }
 
-  /// Makes `scores` into `scale * scores + bias`.
-  template <bool by_keys>
-  __device__ void add_to(Scores& scores, float scale) const
+  /// Makes each score into `combine(score, bias)`.
+  template <bool by_keys, class Combine>
+  __device__ void apply(Scores& scores, const Combine& combine) const
     requires(is_f32<T> && !by_keys)
   {
     const int row_pitch = rows_ == 1 ? 0 : pitch;
     scores.for_each([&](int half, int column, float& score) {
-      score = fmaf(score, scale, elements_[(own_row(half) * row_pitch) + own_column() + column]);
+      score = combine(score, elements_[(own_row(half) * row_pitch) + own_column() + column]);
     });
   }
-  template <bool by_keys>
-  __device__ void add_to(Scores& scores, float scale) const
+  template <bool by_keys, class Combine>
+  __device__ void apply(Scores& scores, const Combine& combine) const
     requires(!is_f32<T>)
   {
     const int row_pitch = rows_ == 1 ? 0 : pitch;
     const auto add = [&](float& low, float& high, unsigned pair) {
-      low = fmaf(low, scale, widen(T::from_bits(static_cast<Bits>(pair))));
-      high = fmaf(high, scale, widen(T::from_bits(static_cast<Bits>(pair >> 16U))));
+      low = combine(low, widen(T::from_bits(static_cast<Bits>(pair))));
+      high = combine(high, widen(T::from_bits(static_cast<Bits>(pair >> 16U))));
     };
     static_for<tile_rows / step_size>([&](int step) {
       const int row = by_keys ? step * step_size : first_row_of_warp();
@@ -192,13 +192,19 @@ class BiasTile {
   int rows_;
 };
 
-/// Scales the products with a tile of partners, adds the bias, and hides what the band hides.
+/// Scales the products with a tile of partners, adds the bias, and hides what the masks hide.
 template <class T, bool by_keys>
 __device__ void make_scores(Scores& scores, const Job<T, by_keys>& job, int first_partner,
                             const BiasTile<T>& bias) {
   const float scale = job.p.scale;
-  if (job.p.bias_source != BiasSource::none) {
-    bias.template add_to<by_keys>(scores, scale);
+  const auto biased = [&](float product, float added) { return fmaf(product, scale, added); };
+  if (!by_keys && job.p.boolean_mask.data != nullptr) {
+    // Adding minus infinity would not hide a product that is NaN or plus infinity.
+    bias.template apply<by_keys>(scores, [&](float product, float added) {
+      return added == hidden<float> ? added : biased(product, added);
+    });
+  } else if (job.p.bias_source != BiasSource::none) {
+    bias.template apply<by_keys>(scores, biased);
   } else {
     // Fused with the later subtraction, a huge score would no longer equal its own maximum.
     scores.for_each([&](int, int, float& score) { score = __fmul_rn(score, scale); });

@@ -67,6 +67,22 @@ TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores reads a mask or a bias
   }
 }
 
+TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores hides scores that are not finite",
+                 "[device][attention]") {
+  for (const std::int64_t keys : {72, 77}) {
+    // The window hides the first key from all queries, and the boolean mask hides the last.
+    OperationCase given = attention_case(draws, {1, 1, 1, 5, keys, 16, 16},
+                                         {{"anchor", {bottom_right}}, {"before", {65}}});
+    Array mask = boolean_mask({keys});
+    mask.values.back() = 0;
+    given.inputs["boolean_mask"] = mask;
+    for (const double value : {std::nan(""), HUGE_VAL}) {
+      given.inputs["k"].values.front() = given.inputs["k"].values.back() = value;
+      check(given);
+    }
+  }
+}
+
 TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores follows windows and lengths",
                  "[device][attention]") {
   OperationCase given = attention_case(draws, {3, 3, 1, 50, 200, 16, 16},
