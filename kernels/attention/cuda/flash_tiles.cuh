@@ -168,17 +168,25 @@ class alignas(16) Tile {
   /// if `left` reads registers. Otherwise a loop compiles faster.
   template <int unrolled = steps, class Left>
   [[nodiscard]] __device__ Scores dots(const Left& left) const {
-    Scores products{};
+    Sums sums[tile_rows / 8]{};
 #pragma unroll unrolled
     for (int step = 0; step < steps; ++step) {
       const uint4 a = left(step);
       static_for<tile_rows / step_size>([&](int square) {
         const uint4 b = load_square<Order::across_first, false>(
             &rows_[square * step_size][step * depth], pitch);
-        multiply(products.blocks[2 * square], a, {b.x, b.y});
-        multiply(products.blocks[(2 * square) + 1], a, {b.z, b.w});
+        multiply(sums[2 * square], a, {b.x, b.y});
+        multiply(sums[(2 * square) + 1], a, {b.z, b.w});
       });
     }
+    Scores products;
+    static_for<tile_rows / 8>([&](int block) {
+      if constexpr (is_f32<T>) {
+        products.blocks[block] = sums[block].joined();
+      } else {
+        products.blocks[block] = sums[block];
+      }
+    });
     return products;
   }
   /// The same for the warp's rows of another tile.
@@ -213,11 +221,12 @@ class alignas(16) Tile {
     });
     static_for<width / 8>([&](int block) {
       // Tensor cores round sums toward zero, which would add up over a long sequence.
-      float4 part{};
+      SplitSums of_tile{};
       static_for<tile_rows / 8>([&](int step) {
         const T* b = &rows_[(8 * step) + own_column()][(8 * block) + (lane() / 4)];
-        multiply_split(part, a[step], split(b[0]), split(b[pitch]));
+        multiply_split(of_tile, a[step], split(b[0]), split(b[pitch]));
       });
+      const float4 part = of_tile.joined();
       float4& sum = sums.blocks[block];
       sum = {sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w};
     });
@@ -252,7 +261,9 @@ class alignas(16) Tile {
   /// The spare vector staggers the rows over the memory banks.
   static constexpr int pitch = width + full_width<T>;
 
-  __device__ static void multiply(float4& sums, const uint4& a, const uint2& b) {
+  using Sums = std::conditional_t<is_f32<T>, SplitSums, float4>;
+
+  __device__ static void multiply(Sums& sums, const uint4& a, const uint2& b) {
     if constexpr (is_f32<T>) {
       multiply_split(sums, {{split(a.x), split(a.y), split(a.z), split(a.w)}}, split(b.x),
                      split(b.y));

@@ -105,6 +105,18 @@ TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores drops the documented w
   }
 }
 
+TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores keeps f32's infinities",
+                 "[device][attention]") {
+  OperationCase given = attention_case(draws, {1, 1, 1, 5, 70, 16, 16});
+  // The first key's score is minus infinity, and the last column of y is infinite.
+  std::ranges::fill(given.inputs["q"].values, 0.25);
+  given.inputs["k"].values.front() = -HUGE_VAL;
+  given.inputs["v"].values.back() = HUGE_VAL;
+  given.outputs = run_case(mock, attention, given, DType::f64);
+  CHECK(given.outputs["y"].values.back() == HUGE_VAL);
+  check_case(gpu, given, DType::f32);
+}
+
 TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores shares out a long cache",
                  "[device][attention]") {
   // More shares than are merged at once, then several tiles in each, and then several warps.
