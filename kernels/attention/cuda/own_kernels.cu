@@ -103,6 +103,12 @@ Result<void> enqueue_softmax(DeviceStream& stream, const Problem& problem, const
   return check_launch("attention's softmax");
 }
 
+Result<void> enqueue_clearing(DeviceStream& stream, const Problem& problem, const ScoreRows& rows) {
+  launch(problem.q.dtype == DType::f64 ? clear_empty_rows<double> : clear_empty_rows<float>,
+         blocks_for(rows.batches * rows.heads * rows.queries), stream, problem, rows);
+  return check_launch("the kernel that clears attention's empty rows");
+}
+
 Result<void> enqueue_safe_inputs(DeviceStream& stream, const Problem& problem,
                                  const SafeInputs& safe) {
   const std::int64_t each = safe.log_sum_exp == nullptr ? 1 : problem.heads * problem.queries;

@@ -42,6 +42,9 @@ struct ScoreRows {
 /// Makes the weights and the log-sum-exp of a request without lengths. It overwrites the products.
 Result<void> enqueue_softmax(DeviceStream& stream, const Problem& problem, const ScoreRows& rows);
 
+/// Sets y to 0 for the queries in which `enqueue_softmax` found no key.
+Result<void> enqueue_clearing(DeviceStream& stream, const Problem& problem, const ScoreRows& rows);
+
 /// Inputs that are safe for cuDNN, without gaps. Each may be null.
 struct SafeInputs {
   /// [batch], within the tensors' sizes. An entry in which a query sees no key gets lengths of 1,

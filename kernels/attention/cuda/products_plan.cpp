@@ -93,15 +93,18 @@ class ProductsPlan final : public Plan {
     const std::array<Arguments, 2> products = products_of(p, first, workspace);
     const Dims& part = scores_.shape;
     CUACTOR_TRY(plans_[0]->run(stream, products[0], after(workspace, own_bytes_)));
-    CUACTOR_TRY(enqueue_softmax(stream, p,
-                                {.products = workspace,
-                                 .weights = after(workspace, weights_place_),
-                                 .pitch = scores_.strides[3],
-                                 .first = first,
-                                 .batches = part[0],
-                                 .heads = part[1] * part[2],
-                                 .queries = part[3]}));
-    return plans_[1]->run(stream, products[1], after(workspace, own_bytes_));
+    const ScoreRows rows{.products = workspace,
+                         .weights = after(workspace, weights_place_),
+                         .pitch = scores_.strides[3],
+                         .first = first,
+                         .batches = part[0],
+                         .heads = part[1] * part[2],
+                         .queries = part[3]};
+    CUACTOR_TRY(enqueue_softmax(stream, p, rows));
+    CUACTOR_TRY(plans_[1]->run(stream, products[1], after(workspace, own_bytes_)));
+    const bool may_have_empty_rows = p.bias.data != nullptr || p.boolean_mask.data != nullptr ||
+                                     !p.band_for(p.queries, p.keys).has_no_empty_row();
+    return may_have_empty_rows ? enqueue_clearing(stream, p, rows) : Result<void>{};
   }
 
   /// A pass's q kᵀ and its weights times v. Their axes are [batch, key head, group, rows, columns].

@@ -48,6 +48,11 @@ TEST_CASE_METHOD(TestDevice, "A boolean mask hides a score that is NaN", "[devic
   given.inputs["v"].values.back() = std::nan("");
   check_case(gpu, given, DType::f16);
   check_case(gpu, given, DType::f32);
+
+  const TestDevice with_products({.plans = {.barred = {"cuDNN", "own kernel"}}});
+  for (const DType dtype : floating_dtypes) {
+    check_case(with_products.gpu, given, dtype);
+  }
 }
 
 TEST_CASE("cuDNN gets a boolean mask as a bias, and no soft cap", "[attention]") {
