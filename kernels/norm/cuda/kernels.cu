@@ -202,8 +202,11 @@ template <class T>
 void launch_passes(DeviceStream& stream, const NormPasses& passes, const NormAddresses& addresses) {
   const NormOperands<T> operands{passes.problem, passes.group_distance, addresses};
   const auto sweep = [&](void (*kernel)(NormOperands<T>, Sweep), const Sweep& shape) {
-    const auto blocks = static_cast<unsigned>(((shape.threads() - 1) / block_threads) + 1);
-    launch_kernel(stream, kernel, {blocks}, operands, shape);
+    const std::int64_t threads = shape.threads_per_block();
+    launch_kernel(stream, kernel,
+                  {.blocks = static_cast<unsigned>(divide_up(shape.threads(), threads)),
+                   .threads = static_cast<unsigned>(threads)},
+                  operands, shape);
   };
   const auto gather = [&](const Gather& offset_calcs, Totals totals) {
     const ThreadGrouping grouping =

@@ -20,6 +20,8 @@ namespace cuactor::detail {
 
 /// One pass over the matrix, in which each thread takes evenly spaced packs: a *slice*.
 struct Sweep {
+  static constexpr int most_block_threads = 256;
+
   /// Whether slices run down the columns of a slab of rows, rather than along one row.
   bool down = false;
   /// Whether rows are whole packs, so that each is one load.
@@ -32,13 +34,19 @@ struct Sweep {
   std::int64_t packs = 0;
   /// How many slices take turns in one column of a slab, or in one row. There it is a power of 2.
   std::int64_t splits = 1;
+  /// How many slices of one column are in one block. It divides `splits`.
+  int stacked = 1;
 
   [[nodiscard]] CUACTOR_HOST_DEVICE std::int64_t threads() const {
     return (down ? slabs * packs : rows) * splits;
   }
-  /// How many neighbouring threads of a warp add up their sums before they write them.
+  /// How many threads add up their sums before they write them: along a row, neighbours in a warp.
   [[nodiscard]] CUACTOR_HOST_DEVICE int sharing() const {
-    return down ? 1 : static_cast<int>(splits < 32 ? splits : 32);
+    return down ? stacked : static_cast<int>(splits < 32 ? splits : 32);
+  }
+  /// Threads that add up their sums must not be parted by a block's end.
+  [[nodiscard]] std::int64_t threads_per_block() const {
+    return most_block_threads - (stacked > 1 ? most_block_threads % (stacked * packs) : 0);
   }
   /// The `PartialSums` that it writes for each column of a slab, or for each row.
   [[nodiscard]] std::int64_t parts() const { return splits / sharing(); }

@@ -43,6 +43,12 @@ Sweep down_columns(Sweep sweep, std::int64_t slabs) {
   sweep.rows /= slabs;
   sweep.splits = std::clamp(slices_to_fill_a_gpu / (slabs * sweep.packs),
                             divide_up(sweep.rows, longest), divide_up(sweep.rows, shortest));
+  // With few channels, the gather has few jobs and thousands of partial sums for each. So a block
+  // that spans several rows adds up its own first.
+  constexpr std::int64_t most_stacked = 32;
+  sweep.stacked = static_cast<int>(std::clamp<std::int64_t>(
+      Sweep::most_block_threads / sweep.packs, 1, std::min(sweep.splits, most_stacked)));
+  sweep.splits = divide_up(sweep.splits, sweep.stacked) * sweep.stacked;
   return sweep;
 }
 

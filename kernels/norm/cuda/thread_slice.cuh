@@ -30,7 +30,7 @@ class ThreadSlice {
       split_ = line - (sample_ * sweep.splits);
       offset_ = (((sample_ * sweep.rows) + split_) * sweep.length) + channel_;
       steps_ = steps_in(sweep.rows);
-      partial_ = (line * sweep.length) + channel_;
+      partial_ = (line / sweep.stacked * sweep.length) + channel_;
       last_column = channel_;
     } else {
       const std::int64_t row = thread / sweep.splits;
@@ -99,27 +99,48 @@ class ThreadSlice {
     return steps_ > 0 && component >= last_components_ ? steps_ - 1 : steps_;
   }
 
-  /// Writes the `PartialSums` that `sums(component)` gives. The whole warp must call it.
+  /// Writes the `PartialSums` that `sums(component)` gives. The whole block must call it.
   template <class Function>
   __device__ __forceinline__ void write_sums(PartialSums* partials, const Function& sums) const {
+    if (sweep_.down) {
+      const bool leads = working_ && split_ % sweep_.stacked == 0;
+      static_for<full_width<T>>([&](int component) {
+        const PartialSums of_column = add_stacked(sums(component), leads);
+        if (leads && component < last_components_) {
+          partials[partial_ + component] = of_column;
+        }
+      });
+      return;
+    }
     PartialSums total{0, 0};
-    static_for<full_width<T>>([&](int component) {
-      const PartialSums own = sums(component);
-      if (sweep_.down && working_ && component < last_components_) {
-        partials[partial_ + component] = own;
-      }
-      total += own;
-    });
+    static_for<full_width<T>>([&](int component) { total += sums(component); });
     for (int bit = 1; bit < sweep_.sharing(); bit *= 2) {
       total.first += __shfl_xor_sync(~0U, total.first, bit);
       total.second += __shfl_xor_sync(~0U, total.second, bit);
     }
-    if (!sweep_.down && working_ && (split_ & (sweep_.sharing() - 1)) == 0) {
+    if (working_ && (split_ & (sweep_.sharing() - 1)) == 0) {
       partials[partial_] = total;
     }
   }
 
  private:
+  /// Gives the first of a column's stacked slices the total of their sums.
+  [[nodiscard]] __device__ PartialSums add_stacked(PartialSums own, bool leads) const {
+    if (sweep_.stacked == 1) {
+      return own;
+    }
+    __shared__ PartialSums by_thread[Sweep::most_block_threads];
+    by_thread[threadIdx.x] = own;
+    __syncthreads();
+    const int slices = leads ? sweep_.stacked : 0;
+#pragma unroll 4
+    for (int slice = 1; slice < slices; ++slice) {
+      own += by_thread[threadIdx.x + (slice * static_cast<int>(sweep_.packs))];
+    }
+    __syncthreads();
+    return own;
+  }
+
   [[nodiscard]] __device__ int steps_in(std::int64_t count) const {
     return static_cast<int>((count - split_ + sweep_.splits - 1) / sweep_.splits);
   }

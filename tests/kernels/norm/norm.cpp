@@ -275,6 +275,20 @@ TEST_CASE("Norms take sets of any size, few or many", "[device][norm]") {
   check_against_mock(norms, cases);
 }
 
+TEST_CASE("Norms sum down columns of any width", "[device][norm]") {
+  // On CUDA, a block adds up the sums of 32 rows, of an odd number, of two, and of none.
+  const std::array shapes{Dims{70, 3}, Dims{1100, 8}, Dims{700, 96}, Dims{90, 501}, Dims{40, 1032}};
+  Draws draws(11);
+  std::vector<OperationCase> cases;
+  for (const Dims& x : std::span(shapes).first(backend() == Backend::mock ? 1 : shapes.size())) {
+    for (const bool backward : {false, true}) {
+      OperationCase& made = cases.emplace_back(full_case(draws, Norm::batch, backward, x));
+      made.scale = backward ? 4 : made.scale;
+    }
+  }
+  check_against_mock(norms, cases);
+}
+
 TEST_CASE("Group norms take sets that fill one block's shared memory, or several",
           "[device][norm]") {
   // On CUDA, with the channels last: bands of one set and of many, packs that span two sets, and
