@@ -156,6 +156,7 @@ __global__ void write_dx(const __grid_constant__ NormOperands<T> operands,
       });
 }
 
+/// A batch norm's sets are its channels, so its `set_gradients` also give dscale and dbias.
 enum class Totals : std::uint8_t { statistics, set_gradients, channel_gradients };
 
 template <class T>
@@ -164,7 +165,7 @@ __global__ void __launch_bounds__(max_block_threads)
                 const __grid_constant__ Gather gather, ThreadGrouping grouping, Totals totals) {
   using Real = Accumulator<T>;
   const NormProblem& problem = operands.problem;
-  const bool scaled = totals == Totals::set_gradients && !problem.trailing;
+  const bool scaled = totals == Totals::set_gradients && !problem.trailing && !problem.spans_batch;
   ThreadGroup::for_each_job(grouping, [&](std::int64_t job, const ThreadGroup& thread_group) {
     const auto start = gather.jobs.at(job);
     PartialSums sums{0, 0};
@@ -189,6 +190,11 @@ __global__ void __launch_bounds__(max_block_threads)
       const Real pivot = operands.pivot(set / problem.groups, set % problem.groups);
       operands.figures(set) = operands.finish_statistics(set, pivot, sums, true);
     } else if (totals == Totals::set_gradients) {
+      if (problem.spans_batch) {
+        operands.save_gradients(set, sums);
+        const double scale = operands.scale(set);
+        sums = {scale * sums.first, scale * sums.second};
+      }
       const auto size = static_cast<double>(problem.set_size());
       operands.figures(set) = {0, problem.centred ? static_cast<Real>(sums.first / size) : 0,
                                static_cast<Real>(sums.second / size)};
@@ -246,7 +252,7 @@ void launch_passes(DeviceStream& stream, const NormPasses& passes, const NormAdd
     if (!in_one_kernel && measured) {
       gather(passes.by_set, Totals::set_gradients);
     }
-    if (by_channel) {
+    if (by_channel && !(measured && passes.problem.spans_batch)) {
       if (passes.channel_sweep) {
         sweep(sum_gradients<T>, *passes.channel_sweep);
       }
