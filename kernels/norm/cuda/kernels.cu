@@ -17,6 +17,7 @@ template <class T>
 __global__ void sum_moments(const __grid_constant__ NormOperands<T> operands,
                             const __grid_constant__ Sweep sweep) {
   using Real = Accumulator<T>;
+  follow_earlier_kernels();
   const ThreadSlice<T> slice(operands.problem, sweep);
   typename Pack<T>::Widened pivot, mean{}, squares{};
   slice.for_each_place([&](int component, std::int64_t sample, std::int64_t group, std::int64_t) {
@@ -44,6 +45,7 @@ __global__ void sum_moments(const __grid_constant__ NormOperands<T> operands,
 template <class T>
 __global__ void write_normalised(const __grid_constant__ NormOperands<T> operands,
                                  const __grid_constant__ Sweep sweep) {
+  follow_earlier_kernels();
   const NormProblem& problem = operands.problem;
   const ThreadSlice<T> slice(problem, sweep);
   typename Pack<T>::Widened centre, gain, shift;
@@ -84,6 +86,7 @@ __global__ void write_normalised(const __grid_constant__ NormOperands<T> operand
 template <class T>
 __global__ void sum_gradients(const __grid_constant__ NormOperands<T> operands,
                               const __grid_constant__ Sweep sweep) {
+  follow_earlier_kernels();
   const NormProblem& problem = operands.problem;
   const ThreadSlice<T> slice(problem, sweep);
   typename Pack<T>::Widened mean, inverse, plain{}, weighted{};
@@ -123,6 +126,7 @@ __global__ void sum_gradients(const __grid_constant__ NormOperands<T> operands,
 template <class T>
 __global__ void write_dx(const __grid_constant__ NormOperands<T> operands,
                          const __grid_constant__ Sweep sweep) {
+  follow_earlier_kernels();
   const NormProblem& problem = operands.problem;
   const ThreadSlice<T> slice(problem, sweep);
   typename Pack<T>::Widened mean, inverse, scale, level, slope;
@@ -164,6 +168,7 @@ __global__ void __launch_bounds__(max_block_threads)
     gather_sums(const __grid_constant__ NormOperands<T> operands,
                 const __grid_constant__ Gather gather, ThreadGrouping grouping, Totals totals) {
   using Real = Accumulator<T>;
+  follow_earlier_kernels();
   const NormProblem& problem = operands.problem;
   const bool scaled = totals == Totals::set_gradients && !problem.trailing && !problem.spans_batch;
   ThreadGroup::for_each_job(grouping, [&](std::int64_t job, const ThreadGroup& thread_group) {
@@ -211,7 +216,8 @@ void launch_passes(DeviceStream& stream, const NormPasses& passes, const NormAdd
     const std::int64_t threads = shape.threads_per_block();
     launch_kernel(stream, kernel,
                   {.blocks = static_cast<unsigned>(divide_up(shape.threads(), threads)),
-                   .threads = static_cast<unsigned>(threads)},
+                   .threads = static_cast<unsigned>(threads),
+                   .early = true},
                   operands, shape);
   };
   const auto gather = [&](const Gather& offset_calcs, Totals totals) {
@@ -220,8 +226,9 @@ void launch_passes(DeviceStream& stream, const NormPasses& passes, const NormAdd
                             .job_distance = offset_calcs.jobs.row_strides()[0],
                             .items = offset_calcs.items.count(),
                             .item_distance = offset_calcs.items.row_strides()[0]});
-    launch_kernel(stream, gather_sums<T>, {grouping.blocks(), grouping.threads()}, operands,
-                  offset_calcs, grouping, totals);
+    launch_kernel(stream, gather_sums<T>,
+                  {.blocks = grouping.blocks(), .threads = grouping.threads(), .early = true},
+                  operands, offset_calcs, grouping, totals);
   };
   const bool measured = !passes.problem.frozen;
 
