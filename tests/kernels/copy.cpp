@@ -224,6 +224,10 @@ TEST_CASE("Copy and Cast transpose in tiles, and move rows in vectors", "[device
   for (const std::int64_t row : {2, 3, 4, 8, 16}) {
     check_copies({40, 50, row}, [](const AnyTensor& x) { return x.permute({1, 0, 2}); });
   }
+  // A pixel shuffle, in which the outermost axis, an inner one or none divides among four turns.
+  for (const Dims& shape : {Dims{8, 2, 2, 5, 9}, Dims{3, 2, 2, 20, 15}, Dims{3, 2, 2, 5, 9}}) {
+    check_copies(shape, [](const AnyTensor& x) { return x.permute({0, 3, 1, 4, 2}); });
+  }
 }
 
 TEST_CASE("Copy repeats a source whose stride is zero", "[device][copy]") {

@@ -17,17 +17,32 @@ namespace {
 template <class Conversion>
 constexpr int copied_values_each = sizeof(typename Conversion::Value) == vector_bytes ? 2 : 4;
 
-/// Copies in the order of the destination's memory.
+/// Finding a narrow value's offsets takes longer than moving it. So where an axis divides evenly
+/// among a thread's turns, the thread finds the first turn's offsets, and adds these for each next.
+struct TurnStep {
+  /// Zero if there is no such axis.
+  std::int64_t to = 0;
+  std::int64_t from = 0;
+};
+
+/// Copies in the order of the destination's memory. With a `step`, `offset_calc` covers the first
+/// turn only.
 template <class Conversion>
 __global__ void copy_in_order(Conversion copy,
-                              const __grid_constant__ OffsetCalculator<2> offset_calc) {
+                              const __grid_constant__ OffsetCalculator<2> offset_calc,
+                              TurnStep step) {
   constexpr int turns = copied_values_each<Conversion>;
   const std::int64_t count = offset_calc.count();
+  const int indices_each = step.to != 0 ? 1 : turns;
   follow_earlier_kernels();
-  for (std::int64_t first = (std::int64_t{blockIdx.x} * block_threads * turns) + threadIdx.x;
-       first < count; first += grid_step() * turns) {
+  for (std::int64_t first = (std::int64_t{blockIdx.x} * block_threads * indices_each) + threadIdx.x;
+       first < count; first += grid_step() * indices_each) {
     OffsetCalculator<2>::Offsets at[turns];
     static_for<turns>([&](int turn) {
+      if (turn >= indices_each) {
+        at[turn] = {at[0][0] + (turn * step.to), at[0][1] + (turn * step.from)};
+        return;
+      }
       const std::int64_t index = first + (turn * block_threads);
       at[turn] = offset_calc.at(index < count ? index : first);
     });
@@ -69,15 +84,30 @@ struct MergedCopy {
     static_cast<Layout&>(from) = in_packs(from, 0, width);
   }
 
+  /// Cuts the outermost axis that allows it into `turns` parts, and keeps the first.
+  TurnStep split_into(int turns) {
+    for (std::size_t axis = to.rank() - 1; axis > 0; --axis) {
+      const std::int64_t part = to.shape[axis] / turns;
+      // A warp's stores should stay neighbours.
+      if (to.shape[axis] % turns == 0 && part * to.strides[axis] >= block_threads) {
+        to.shape[axis] = from.shape[axis] = part;
+        return {part * to.strides[axis], part * from.strides[axis]};
+      }
+    }
+    return {};
+  }
+
   TensorView from;
   TensorView to;
 };
 
 template <class Conversion>
-void launch_in_order(DeviceStream& stream, const Conversion& copy, const MergedCopy& tensors) {
+void launch_in_order(DeviceStream& stream, const Conversion& copy, MergedCopy tensors) {
   const unsigned blocks = blocks_for(divide_up(tensors.to.count(), copied_values_each<Conversion>));
+  const bool is_narrow = sizeof(typename Conversion::Value) < vector_bytes;
+  const TurnStep step = is_narrow ? tensors.split_into(copied_values_each<Conversion>) : TurnStep{};
   launch_kernel(stream, copy_in_order<Conversion>, {.blocks = blocks, .early = true}, copy,
-                OffsetCalculator<2>({&tensors.to, &tensors.from}));
+                OffsetCalculator<2>({&tensors.to, &tensors.from}), step);
 }
 
 template <class Conversion>
