@@ -1,6 +1,6 @@
 #pragma once
 
-// The kernel that can do any reduction. Plain sums have a faster one, in sum_pass.cuh.
+// The kernel that can do any reduction. There are faster ones in sum_pass.cuh and extreme_pass.cuh.
 //
 // A thread loads `width` neighbouring elements at once, an item, and keeps a total for each of
 // them, a lane. If x is contiguous along its terms, as in a sum of rows, the lanes are combined at

@@ -1,5 +1,5 @@
-// Divides a reduction among threads and pieces. The kernels are in reduce_pass.cuh and
-// sum_pass.cuh.
+// Divides a reduction among threads and pieces. The kernels are in reduce_pass.cuh,
+// sum_pass.cuh and extreme_pass.cuh.
 
 #include <algorithm>
 #include <cstdint>
@@ -9,6 +9,7 @@
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/kernels/common/any_element.hpp>
 #include <cuactor/kernels/core/workspace.hpp>
+#include <cuactor/kernels/reduction/cuda/extreme_pass.cuh>
 #include <cuactor/kernels/reduction/cuda/reduce_pass.cuh>
 #include <cuactor/kernels/reduction/cuda/sum_pass.cuh>
 
@@ -47,6 +48,16 @@ bool is_plain_sum(const ReducePass& pass) {
          formula.first.transform == ReduceSweep::Transform::none &&
          formula.first.combine == ReduceSweep::Combine::add &&
          (formula.finish == Finish::none || formula.finish == Finish::mean);
+}
+
+/// Likewise for `run_extreme_pass`.
+bool is_plain_extreme(const ReducePass& pass) {
+  using Combine = ReduceSweep::Combine;
+  using Finish = ReduceFormula::Finish;
+  const ReduceFormula& formula = pass.formula;
+  return is_reduced_in_float(pass.x_dtype) &&
+         (formula.first.combine == Combine::min || formula.first.combine == Combine::max) &&
+         (formula.finish == Finish::none || formula.finish == Finish::index);
 }
 
 /// The threads of one job. Across outputs, `row_sets` sets lie side by side in x.
@@ -113,7 +124,7 @@ ReducePass pass_over_x(const Arguments& arguments) {
       (pass.across ? output_stride : term_stride) == 1) {
     const std::int64_t row = pass.across ? axes.starts.row_length() : axes.terms.row_length();
     const auto pack = static_cast<int>(vector_bytes / size_of(x.dtype));
-    if (is_plain_sum(pass) && has_vector_rows(x, row, pack)) {
+    if ((is_plain_sum(pass) || is_plain_extreme(pass)) && has_vector_rows(x, row, pack)) {
       pass.width = pack;
     } else if (has_vector_rows(x, row, reduce_width)) {
       pass.width = reduce_width;
@@ -138,21 +149,26 @@ ReducePass pass_over_partials(const ReducePass& first) {
 
 using ReduceKernel = void (*)(ReducePass);
 
-/// Null if there is none of that width.
+/// The kernel made for the pass's formula, dtype and width. Null if there is none.
 template <class T>
-ReduceKernel sum_kernel_of(int width) {
-  if (width == 1) {
-    return run_sum_pass<T, 1>;
+ReduceKernel special_reduce_kernel_of(const ReducePass& pass) {
+  if (pass.width != full_width<T>) {
+    return pass.width == 1 && is_plain_sum(pass) ? run_sum_pass<T, 1> : nullptr;
   }
-  return width == full_width<T> ? run_sum_pass<T, full_width<T>> : nullptr;
+  if (is_plain_extreme(pass)) {
+    return pass.formula.finish == ReduceFormula::Finish::index
+               ? run_extreme_pass<T, LargestPosition>
+               : run_extreme_pass<T, LargestValue>;
+  }
+  return is_plain_sum(pass) ? run_sum_pass<T, full_width<T>> : nullptr;
 }
 
 ReduceKernel reduce_kernel_of(const ReducePass& pass) {
-  if (is_plain_sum(pass)) {
-    const auto of_width = pass.x_dtype == DType::f32   ? sum_kernel_of<float>
-                          : pass.x_dtype == DType::f16 ? sum_kernel_of<Half>
-                                                       : sum_kernel_of<BFloat16>;
-    if (const ReduceKernel kernel = of_width(pass.width)) {
+  if (is_reduced_in_float(pass.x_dtype)) {
+    const auto special = pass.x_dtype == DType::f32   ? special_reduce_kernel_of<float>
+                         : pass.x_dtype == DType::f16 ? special_reduce_kernel_of<Half>
+                                                      : special_reduce_kernel_of<BFloat16>;
+    if (const ReduceKernel kernel = special(pass)) {
       return kernel;
     }
   }

@@ -13,14 +13,16 @@
 
 namespace cuactor::detail {
 
-/// Gives the leader of each interleaved thread group its members' sums. It needs two barriers in
+/// Gives the leader of each interleaved thread group its members' totals. It needs two barriers in
 /// all, where `ThreadGroup::reduce` would need two for each lane.
-template <class Real, std::size_t width>
-__device__ void sum_lanes_across(std::array<Real, width>& lanes, const ThreadGrouping& grouping) {
+template <class Real, std::size_t width, class Combine>
+__device__ void combine_lanes_across(std::array<Real, width>& lanes, const ThreadGrouping& grouping,
+                                     const Combine& combine) {
   unsigned apart = grouping.per_block;
   for (; apart < warp_threads; apart *= 2) {
     static_for<width>([&](int lane) {
-      lanes[lane] += __shfl_xor_sync(~0U, lanes[lane], static_cast<int>(apart));
+      lanes[lane] =
+          combine(lanes[lane], __shfl_xor_sync(~0U, lanes[lane], static_cast<int>(apart)));
     });
   }
   if (apart == block_threads) {
@@ -32,28 +34,41 @@ __device__ void sum_lanes_across(std::array<Real, width>& lanes, const ThreadGro
   if (threadIdx.x < grouping.per_block) {
 #pragma unroll 1
     for (unsigned other = threadIdx.x + apart; other < block_threads; other += apart) {
-      static_for<width>([&](int lane) { lanes[lane] += partial[lane][other]; });
+      static_for<width>(
+          [&](int lane) { lanes[lane] = combine(lanes[lane], partial[lane][other]); });
     }
   }
   __syncthreads();
 }
 
-/// One thread's sums of its share of a piece.
-template <class T, int width>
-__device__ __forceinline__ auto sum_share(const ReducePass& pass, const ReducePiece& job,
-                                          const ThreadGroup& threads) {
-  std::array<Accumulator<T>, width> sums{};
-  const auto add_items = [&](const T* x, const auto& offset_of) {
+/// Gives the group's leader the total of each of its outputs, from lane 0 on.
+template <class Real, std::size_t width, class Combine>
+__device__ __forceinline__ void combine_lanes(std::array<Real, width>& lanes,
+                                              const ReducePass& pass, const ThreadGroup& threads,
+                                              const Combine& combine) {
+  if (pass.across) {
+    combine_lanes_across(lanes, pass.grouping, combine);
+  } else {
+    static_for<width - 1>([&](int lane) { lanes[0] = combine(lanes[0], lanes[lane + 1]); });
+    lanes[0] = threads.reduce(lanes[0], combine);
+  }
+}
+
+/// Calls `use(item, lane, term)` for one thread's share of a piece.
+template <class T, int width, class Use>
+__device__ __forceinline__ void for_each_own_term(const ReducePass& pass, const ReducePiece& job,
+                                                  const ThreadGroup& threads, const Use& use) {
+  const auto use_items = [&](const T* x, const auto& offset_of) {
     if constexpr (width == 1) {
       threads.share_loads<reduce_batch(width)>(
           job.items, [&](int item) { return x[offset_of(item)]; },
-          [&](int /*item*/, T term) { sums[0] += widen(term); });
+          [&](int item, T term) { use(item, 0, widen(term)); });
     } else {
       threads.share_loads<reduce_batch(width)>(
           job.items, [&](int item) { return Pack<T>::load(x + offset_of(item)); },
-          [&](int /*item*/, const Pack<T>& pack) {
+          [&](int item, const Pack<T>& pack) {
             const auto terms = pack.widened();
-            static_for<width>([&](int lane) { sums[lane] += terms[lane]; });
+            static_for<width>([&](int lane) { use(item, lane, terms[lane]); });
           });
     }
   };
@@ -63,11 +78,10 @@ __device__ __forceinline__ auto sum_share(const ReducePass& pass, const ReducePi
   const int terms_per_item = pass.across ? 1 : width;
   if (terms.row_length() == terms.count()) {
     const std::int64_t stride = terms.row_strides()[0] * terms_per_item;
-    add_items(start + (first_item * stride), [&](int item) { return item * stride; });
+    use_items(start + (first_item * stride), [&](int item) { return item * stride; });
   } else {
-    add_items(start, [&](int item) { return terms.at((first_item + item) * terms_per_item)[0]; });
+    use_items(start, [&](int item) { return terms.at((first_item + item) * terms_per_item)[0]; });
   }
-  return sums;
 }
 
 /// `width` is one, or that of a pack.
@@ -78,13 +92,10 @@ __global__ void __launch_bounds__(block_threads)
   follow_earlier_kernels();
   ThreadGroup::for_each_job(pass.grouping, [&](std::int64_t number, const ThreadGroup& threads) {
     const ReducePiece job(pass, number);
-    auto sums = sum_share<T, width>(pass, job, threads);
-    if (pass.across) {
-      sum_lanes_across(sums, pass.grouping);
-    } else {
-      static_for<width - 1>([&](int lane) { sums[0] += sums[lane + 1]; });
-      sums[0] = threads.reduce(sums[0], Sum{});
-    }
+    std::array<Real, width> sums{};
+    for_each_own_term<T, width>(pass, job, threads,
+                                [&](int /*item*/, int lane, Real term) { sums[lane] += term; });
+    combine_lanes(sums, pass, threads, Sum{});
     if (!threads.leads()) {
       return;
     }

@@ -176,6 +176,45 @@ TEST_CASE("Sums and means of whole vectors match the mock", "[device][reduction]
   check_against_mock(family, cases);
 }
 
+TEST_CASE("Extremes of whole vectors, and their indices, match the mock", "[device][reduction]") {
+  // On CUDA: along rows and across them, by one thread up to a block, in one pass and in two.
+  const std::array<std::pair<Dims, std::size_t>, 7> shapes{{{{3, 40}, 0},
+                                                            {{2, 21, 264}, 1},
+                                                            {{37, 96}, 1},
+                                                            {{3, 4104}, 1},
+                                                            {{1500, 8}, 0},
+                                                            {{2, 2100, 24}, 1},
+                                                            {{2, 40000}, 1}}};
+  Draws draws(3);
+  std::vector<OperationCase> cases;
+  for (const auto& [shape, axis] : std::span(shapes).first(backend() == Backend::mock ? 1 : 7)) {
+    for (const ReduceOp op : {ReduceOp::min, ReduceOp::max}) {
+      cases.push_back(reduce_case(draws, op, shape, std::int64_t{1} << axis));
+      cases.back().dtypes = {DType::f32, op == ReduceOp::min ? DType::f16 : DType::bf16};
+      cases.push_back(index_case(draws, shape, axis, 100));
+      cases.back().operation = op == ReduceOp::min ? "ArgMin" : "ArgMax";
+      cases.back().dtypes = {DType::f32, op == ReduceOp::min ? DType::bf16 : DType::f16};
+    }
+  }
+  check_against_mock(family, cases);
+}
+
+TEST_CASE("In a vector, NaN is both extremes and the zeros tie", "[device][reduction]") {
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  const auto index = [&](const auto& request) {
+    const AnyTensor y = gpu.compute(request);
+    return read(gpu, y.as<std::int64_t>())[0];
+  };
+  const float nan = std::nanf("");
+  const std::vector<float> with_nans{1, -nan, 5, -5, 0, 0, nan, 2};
+  CHECK(std::isnan(reduced(gpu, ReduceOp::min, with_nans)));
+  CHECK(std::isnan(reduced(gpu, ReduceOp::max, with_nans)));
+  CHECK(index(ArgMax<Any>{gpu.upload({8}, with_nans)}) == 1);
+  CHECK(index(ArgMin<Any>{gpu.upload({8}, with_nans)}) == 1);
+  CHECK(index(ArgMax<Any>{gpu.upload({4}, std::vector<float>{-1, -0.0F, 0, -2})}) == 1);
+}
+
 TEST_CASE("ReduceSum counts past what f16 can, and repeats itself", "[device][reduction]") {
   const TestDevice device;
   const Device& gpu = device.gpu;
