@@ -34,15 +34,15 @@ Sweep along_rows(Sweep sweep) {
   return sweep;
 }
 
-Sweep down_columns(Sweep sweep, std::int64_t slabs) {
+Sweep down_columns(Sweep sweep, std::int64_t slabs, std::int64_t slices = slices_to_fill_a_gpu) {
   // Short slices write many partial sums, and long ones lose digits in f32.
   constexpr std::int64_t shortest = 16;
   constexpr std::int64_t longest = 256;
   sweep.down = true;
   sweep.slabs = slabs;
   sweep.rows /= slabs;
-  sweep.splits = std::clamp(slices_to_fill_a_gpu / (slabs * sweep.packs),
-                            divide_up(sweep.rows, longest), divide_up(sweep.rows, shortest));
+  sweep.splits = std::clamp(slices / (slabs * sweep.packs), divide_up(sweep.rows, longest),
+                            divide_up(sweep.rows, shortest));
   // With few channels, the gather has few jobs and thousands of partial sums for each. So a block
   // that spans several rows adds up its own first.
   constexpr std::int64_t most_stacked = 32;
@@ -226,7 +226,11 @@ NormPasses NormPasses::of(const NormProblem& problem, bool backward, bool channe
   std::optional<Sweep> channel_sweep;
   if (problem.trailing) {
     sweep = along_rows(by_channels);
-    channel_sweep = backward ? std::optional(down_columns(by_channels, 1)) : std::nullopt;
+    if (backward) {
+      // The sweep's registers let only about half as many run at once. More would only write more
+      // partial sums.
+      channel_sweep = down_columns(by_channels, 1, slices_to_fill_a_gpu / 2);
+    }
   } else if (channels_last || problem.positions == 1) {
     sweep = down_columns(by_channels, problem.spans_batch ? 1 : problem.samples);
   } else {
