@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include <cuactor/kernels/resize/any_axes.hpp>
+#include <cuactor/kernels/resize/filter_images.hpp>
 #include <cuactor/kernels/resize/images.hpp>
 
 namespace cuactor::detail {
@@ -15,8 +16,13 @@ template <class Run>
 void run_image_resize(const TensorView& x, const TensorView& y, const ImageResizing& images,
                       Interpolation interpolation, const Run& run) {
   const auto run_as = [&]<class T, int width, Interpolation kind>() {
-    run(images.jobs, ResizeImages<T, width, kind>{images, static_cast<const T*>(x.data),
-                                                  static_cast<T*>(y.data)});
+    const auto* from = static_cast<const T*>(x.data);
+    auto* to = static_cast<T*>(y.data);
+    if (images.is_volume) {
+      run(images.jobs, ResizeImages<T, width, kind, true>{images, from, to});
+    } else {
+      run(images.jobs, ResizeImages<T, width, kind, false>{images, from, to});
+    }
   };
   if (interpolation == Interpolation::linear) {
     visit_floating(x.dtype, [&]<class T>() {
@@ -36,6 +42,19 @@ void run_image_resize(const TensorView& x, const TensorView& y, const ImageResiz
   }
 }
 
+template <class Run>
+void run_image_filter(const TensorView& x, const TensorView& y, const ImageResizing& images,
+                      const ResizeFiltered<float>& general, const Run& run) {
+  visit_floating(x.dtype, [&]<class T>() {
+    if constexpr (std::is_same_v<T, double>) {
+      throw_unexpected(x.dtype);
+    } else {
+      run(images.jobs,
+          FilterImages<T>{images, general, static_cast<const T*>(x.data), static_cast<T*>(y.data)});
+    }
+  });
+}
+
 /// Calls `run(count, job)` once, for the arguments of `resize_kernel`.
 template <class Run>
 void run_resize(const Arguments& arguments, const Run& run) {
@@ -50,7 +69,10 @@ void run_resize(const Arguments& arguments, const Run& run) {
                                                  AnyElements(x), AnyElements(y),
                                                  outside,        rounds};
   };
-  if (const auto images = ImageResizing::of(x, y, geometry)) {
+  const auto images = ImageResizing::of(x, y, geometry);
+  if (images && images->has_wide_filter) {
+    run_image_filter(x, y, *images, filtered(static_cast<float>(given.cubic_coefficient)), run);
+  } else if (images) {
     run_image_resize(x, y, *images, geometry.interpolation, run);
   } else if (geometry.interpolation == Interpolation::nearest) {
     run(geometry.count,

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include <cuactor/base/dtype_set.hpp>
@@ -50,10 +51,15 @@ std::optional<ImageResizing::ResizedAxis> resized_image_axis(const ResizeAxis& a
 }
 
 bool has_image_job(const ResizeGeometry& geometry, DType dtype) {
-  constexpr DTypeSet bilinear{DType::f32, DType::f16, DType::bf16};
-  return !geometry.crops && (geometry.interpolation == Interpolation::nearest ||
-                             (geometry.interpolation == Interpolation::linear &&
-                              !geometry.antialiases && bilinear.contains(dtype)));
+  constexpr DTypeSet interpolated{DType::f32, DType::f16, DType::bf16};
+  return !geometry.crops &&
+         (geometry.interpolation == Interpolation::nearest || interpolated.contains(dtype));
+}
+
+/// `FilterImages` sums along the columns first, and counts its taps in 32 bits.
+bool can_filter_images(const ResizeAxis& column, const ResizeAxis& row) {
+  constexpr double widest_support = 1 << 20;
+  return column.order == 0 && std::max(column.support, row.support) < widest_support;
 }
 
 }  // namespace
@@ -66,28 +72,40 @@ std::optional<ImageResizing> ImageResizing::of(const TensorView& x, const Tensor
   const std::size_t first = has_channels ? 1 : 0;
   const ResizeAxis& column = geometry.axes[first];
   const ResizeAxis& row = geometry.axes[first + 1];
-  const ResizeAxis& plane = geometry.axes[first + 2];
-  const ResizeAxis& sample = geometry.axes[first + 3];
-  if (!has_image_job(geometry, x.dtype) || geometry.rank > first + 4 || !column.resized ||
+  const bool is_volume = geometry.axes[first + 2].resized;
+  const std::size_t outer = first + (is_volume ? 3 : 2);
+  const ResizeAxis& plane = geometry.axes[outer];
+  const ResizeAxis& sample = geometry.axes[outer + 1];
+  if (!has_image_job(geometry, x.dtype) || geometry.rank > outer + 2 || !column.resized ||
       !row.resized || plane.resized || sample.resized || x.extent() > INT32_MAX ||
       y.extent() > INT32_MAX) {
     return std::nullopt;
   }
+  const bool has_wide_filter =
+      geometry.interpolation == Interpolation::cubic || geometry.antialiases;
+  if (has_wide_filter && (is_volume || !can_filter_images(column, row))) {
+    return std::nullopt;
+  }
 
   // A tensor that divides into vectors does so along its only axis with a stride of one.
-  const bool vectorized =
-      channel.x_stride == 1 && channel.y_stride == 1 && vector_axis(x) && vector_axis(y);
+  const bool vectorized = !has_wide_filter && channel.x_stride == 1 && channel.y_stride == 1 &&
+                          vector_axis(x) && vector_axis(y);
   const auto width = static_cast<std::int64_t>(vectorized ? vector_bytes / size_of(x.dtype) : 1);
   const auto across = resized_image_axis(column, geometry, width);
   const auto down = resized_image_axis(row, geometry, width);
-  if (!across || !down) {
+  const auto deep = is_volume ? resized_image_axis(geometry.axes[first + 2], geometry, width)
+                              : ImageResizing::ResizedAxis{};
+  if (!across || !down || !deep) {
     return std::nullopt;
   }
   const std::int64_t groups = divide_up(plane.output, vectorized ? 1 : planes_together);
   ImageResizing images{.vectorized = vectorized,
+                       .is_volume = is_volume,
+                       .has_wide_filter = has_wide_filter,
                        .channels = image_axis(channel, 1),
                        .across = *across,
                        .down = *down,
+                       .deep = *deep,
                        .planes = image_axis(plane, width),
                        .samples = image_axis(sample, width),
                        .plane_count = static_cast<std::uint32_t>(plane.output),

@@ -1,6 +1,6 @@
 #pragma once
 
-// Nearest and bilinear resizing as image networks use them, for the host and CUDA alike. The jobs
+// Nearest and linear resizing of images and volumes, for the host and CUDA alike. The jobs
 // of any_axes.hpp spend far longer on finding an element than on moving it. These find it with a
 // few 32-bit multiplications, which are exact, and then move several channels.
 
@@ -14,9 +14,9 @@
 
 namespace cuactor::detail {
 
-/// A resizing whose axes are, in y's memory order: channels, two resized axes, planes and samples.
-/// NCHW has one channel in this sense, and C planes. Strides count what is moved at once: an
-/// element, or with `vectorized` 16 bytes of channels.
+/// A resizing whose axes are, in y's memory order: channels, two or three resized axes, planes and
+/// samples. NCHW has one channel in this sense, and C planes. Strides count what is moved at once:
+/// an element, or with `vectorized` 16 bytes of channels.
 struct ImageResizing {
   /// Without vectors, a job makes the same pixel of so many planes.
   static constexpr int planes_together = 4;
@@ -58,6 +58,10 @@ struct ImageResizing {
     std::uint32_t y;
     Neighbours columns;
     Neighbours rows;
+    /// Only in a volume.
+    Neighbours layers;
+    std::uint32_t column;
+    std::uint32_t row;
     /// From the job's first plane on.
     int planes_left;
   };
@@ -67,38 +71,48 @@ struct ImageResizing {
                                          const ResizeGeometry& geometry);
 
   bool vectorized = false;
+  bool is_volume = false;
+  /// Whether the filter is cubic or antialiases. See filter_images.hpp.
+  bool has_wide_filter = false;
   Axis channels;
   ResizedAxis across;
   ResizedAxis down;
+  /// Only in a volume.
+  ResizedAxis deep;
   /// Its size counts the groups of planes that jobs take, and its strides single planes.
   Axis planes;
   Axis samples;
   std::uint32_t plane_count = 1;
   std::int64_t jobs = 0;
 
-  template <int together>
+  template <int together, bool volume = false>
   [[nodiscard]] CUACTOR_HOST_DEVICE Pixel locate(std::int64_t job) const {
     const auto channel = channels.size.divide(static_cast<std::uint32_t>(job));
     const auto column = across.size.divide(channel.quotient);
     const auto row = down.size.divide(column.quotient);
-    const auto [sample, group] = planes.size.divide(row.quotient);
+    const auto layer = volume ? deep.size.divide(row.quotient) : Divisor::Division{row.quotient, 0};
+    const auto [sample, group] = planes.size.divide(layer.quotient);
     const std::uint32_t plane = group * together;
     return {.x = (channel.remainder * channels.x_stride) + (plane * planes.x_stride) +
                  (sample * samples.x_stride),
             .y = (channel.remainder * channels.y_stride) + (column.remainder * across.y_stride) +
-                 (row.remainder * down.y_stride) + (plane * planes.y_stride) +
-                 (sample * samples.y_stride),
+                 (row.remainder * down.y_stride) + (layer.remainder * deep.y_stride) +
+                 (plane * planes.y_stride) + (sample * samples.y_stride),
             .columns = across.neighbours(column.remainder),
             .rows = down.neighbours(row.remainder),
+            .layers = volume ? deep.neighbours(layer.remainder) : Neighbours{},
+            .column = column.remainder,
+            .row = row.remainder,
             .planes_left = static_cast<int>(plane_count - plane)};
   }
 };
 
 /// `width` is one, or for a vectorized resizing `full_width<T>`.
-template <class T, int width, Interpolation interpolation>
+template <class T, int width, Interpolation interpolation, bool volume>
 struct ResizeImages {
   static constexpr int together = width == 1 ? ImageResizing::planes_together : 1;
-  static constexpr int taps = interpolation == Interpolation::nearest ? 1 : 4;
+  static constexpr int linear_taps = volume ? 8 : 4;
+  static constexpr int taps = interpolation == Interpolation::nearest ? 1 : linear_taps;
   using Vector = AlignedVector<T, width>;
 
   ImageResizing images;
@@ -106,7 +120,7 @@ struct ResizeImages {
   T* y;
 
   CUACTOR_HOST_DEVICE void operator()(std::int64_t job) const {
-    const ImageResizing::Pixel pixel = images.locate<together>(job);
+    const ImageResizing::Pixel pixel = images.locate<together, volume>(job);
     // All loads come before any store, so that a GPU has them in flight at once.
     Vector loaded[together][taps];
     static_for<together>([&](int plane) {
@@ -114,7 +128,8 @@ struct ResizeImages {
       const std::uint32_t start =
           pixel.x + (std::min(plane, pixel.planes_left - 1) * images.planes.x_stride);
       static_for<taps>([&](int tap) {
-        const std::uint32_t at = start + (tap / 2 == 0 ? pixel.rows.low : pixel.rows.high) +
+        const std::uint32_t at = start + (tap / 4 == 0 ? pixel.layers.low : pixel.layers.high) +
+                                 (tap % 4 / 2 == 0 ? pixel.rows.low : pixel.rows.high) +
                                  (tap % 2 == 0 ? pixel.columns.low : pixel.columns.high);
         loaded[plane][tap] = Vector::load(x + (at * width));
       });
@@ -141,7 +156,11 @@ struct ResizeImages {
           return mix(widen(corners[left].values[component]),
                      widen(corners[left + 1].values[component]), pixel.columns.fraction);
         };
-        result.values[component] = convert<T>(mix(row(0), row(2), pixel.rows.fraction));
+        float value = mix(row(0), row(2), pixel.rows.fraction);
+        if constexpr (volume) {
+          value = mix(value, mix(row(4), row(6), pixel.rows.fraction), pixel.layers.fraction);
+        }
+        result.values[component] = convert<T>(value);
       });
       return result;
     }

@@ -142,6 +142,25 @@ TEST_CASE("Images are resized alike in every layout", "[device][resize]") {
       40);
 }
 
+TEST_CASE("Volumes and wide filters are resized alike in every layout", "[device][resize]") {
+  Draws draws(4);
+  std::vector<OperationCase> cases;
+  for (const Interpolation interpolation : {Interpolation::nearest, Interpolation::linear}) {
+    for (const std::int64_t channels : {5, 8}) {
+      cases.push_back(
+          {"Resize",
+           {{"sizes", {3, 5, 2}}, {"interpolation", {static_cast<double>(interpolation)}}},
+           {{"x", random_array(draws, {2, channels, 2, 3, 4})}},
+           {{"y", {{2, channels, 3, 5, 2}}}}});
+    }
+  }
+  for (const Interpolation interpolation : {Interpolation::linear, Interpolation::cubic}) {
+    cases.push_back(image_case(draws, {2, 5, 7, 17}, 3, 4, interpolation));
+    cases.back().parameters["antialias"] = {1};
+  }
+  check_against_mock(family, cases);
+}
+
 TEST_CASE("Nearest chooses the right element exactly at a boundary", "[device][resize]") {
   const TestDevice device;
   const Device& gpu = device.gpu;
