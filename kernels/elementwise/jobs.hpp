@@ -30,6 +30,11 @@ bool launch_vector_job(const Problem& problem, const VectorOperands& operands, s
   // f64 is rare in models, so only its arithmetic is worth the time to compile.
   if constexpr (std::is_same_v<T, double>) {
     return attempt(RowsOf<Signature::binary, Cost::light>{});
+  } else if constexpr (!Floating<T>) {
+    return attempt(RowsOf<Signature::unary, Cost::light>{}) ||
+           attempt(RowsOf<Signature::binary, Cost::light>{}) ||
+           attempt(RowsOf<Signature::compare, Cost::light>{}) ||
+           attempt(RowsOf<Signature::where, Cost::light>{});
   } else {
     return attempt(RowsOf<Signature::unary, Cost::light>{}) ||
            attempt(RowsOf<Signature::unary, Cost::heavy>{}) ||
@@ -77,6 +82,12 @@ void launch_jobs(const Arguments& arguments, const Launch& launch) {
   if (dtypes::floating.contains(problem.dtype)) {
     done = visit_floating(problem.dtype,
                           [&]<class T>() { return launch_vectors<T>(problem, launch); });
+  } else if (problem.dtype == DType::i64) {
+    done = launch_vectors<std::int64_t>(problem, launch);
+  } else if (problem.dtype == DType::i32) {
+    done = launch_vectors<std::int32_t>(problem, launch);
+  } else if (problem.dtype == DType::boolean) {
+    done = launch_vectors<Boolean>(problem, launch);
   }
   if (done < count) {
     visit_compute_type(problem.dtype, [&]<class Value>() {

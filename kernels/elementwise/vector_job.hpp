@@ -1,6 +1,7 @@
 #pragma once
 
-// The GPU's fast kernels, for the floating dtypes. Each holds the rows of one signature and cost.
+// The GPU's fast kernels, for the floating dtypes, i64, i32 and bool. Each holds the rows of one
+// signature and cost.
 
 #include <array>
 #include <cstddef>
@@ -8,6 +9,7 @@
 #include <optional>
 #include <type_traits>
 
+#include <cuactor/kernels/elementwise/general_job.hpp>
 #include <cuactor/kernels/elementwise/problem.hpp>
 #include <cuactor/kernels/elementwise/vector_operand.hpp>
 
@@ -22,14 +24,18 @@ struct VectorOperands {
 };
 
 /// Heavy formulas are bound by arithmetic, so more copies of them would only take time to compile.
+/// Integers are computed in 64 bits, of which four fill a thread's share of the registers.
 constexpr int vector_width(DType dtype, Cost cost) {
-  return cost == Cost::light ? static_cast<int>(vector_bytes / size_of(dtype)) : 4;
+  return cost == Cost::light && dtypes::floating.contains(dtype)
+             ? static_cast<int>(vector_bytes / size_of(dtype))
+             : 4;
 }
 
 template <class T, Signature signature, Cost cost>
 struct VectorJob {
   static constexpr int width = vector_width(dtype_of<T>, cost);
   static constexpr int arity = arity_of(signature);
+  using Value = std::conditional_t<Floating<T>, decltype(widen(T{})), std::int64_t>;
   using First = std::conditional_t<signature == Signature::where, Boolean, T>;
   using Output = std::conditional_t<gives_bool(signature), Boolean, T>;
 
@@ -42,13 +48,17 @@ struct VectorJob {
       others[other] = operands.inputs[other + 1].template load<T, width>(first);
     });
 
-    Accumulator<T> inputs[arity][width];
+    Value inputs[arity][width];
     operands.inputs[0].template unpack<First, width>(leading, inputs[0]);
     static_for<arity - 1>([&](int other) {
       operands.inputs[other + 1].template unpack<T, width>(others[other], inputs[other + 1]);
     });
-    Accumulator<T> results[width]{};
+    Value results[width]{};
     formula.apply_unrolled<RowsOf<signature, cost>>(inputs, results);
+    if constexpr (std::is_same_v<Output, std::int32_t>) {
+      static_for<width>(
+          [&](int component) { results[component] = wrapped_to(DType::i32, results[component]); });
+    }
     operands.y.template store<Output, width>(first, results);
   }
 

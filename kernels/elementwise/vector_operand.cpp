@@ -41,9 +41,10 @@ VectorOperand::Reach reach_of(const TensorView& tensor, const Layout& merged, in
   if (merged.strides[0] == 0) {
     return Reach::repeated;
   }
-  const bool is_aligned = tensor.alignment() >= width * size_of(tensor.dtype) &&
-                          std::all_of(merged.strides.begin() + 1, merged.strides.end(),
-                                      [&](std::int64_t stride) { return stride % width == 0; });
+  const bool is_aligned =
+      tensor.alignment() >= std::min(width * size_of(tensor.dtype), vector_bytes) &&
+      std::all_of(merged.strides.begin() + 1, merged.strides.end(),
+                  [&](std::int64_t stride) { return stride % width == 0; });
   return merged.strides[0] == 1 && is_aligned ? Reach::whole : Reach::gathered;
 }
 

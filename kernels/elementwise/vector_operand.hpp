@@ -4,6 +4,7 @@
 // Each operand finds its share of a vector in the cheapest way that its own layout allows, so one
 // awkward input does not slow the others.
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -17,9 +18,11 @@
 namespace cuactor::detail::elementwise {
 
 /// Elements as they were loaded. Unpacking them would wait for the load, so a thread first starts
-/// the loads of all its inputs.
+/// the loads of all its inputs. More than `vector_bytes` take several loads.
 template <class T, int width>
-using PackedVector = AlignedVector<std::uint32_t, width * sizeof(T) / sizeof(std::uint32_t)>;
+struct alignas(std::min(width * sizeof(T), vector_bytes)) PackedVector {
+  std::uint32_t words[width * sizeof(T) / sizeof(std::uint32_t)];
+};
 
 class VectorOperand {
  public:
@@ -32,7 +35,9 @@ class VectorOperand {
 
   VectorOperand() = default;
   explicit VectorOperand(const Scalar& number)
-      : number_(convert_scalar<float>(number)), wide_number_(convert_scalar<double>(number)) {}
+      : number_(convert_scalar<float>(number)),
+        wide_number_(convert_scalar<double>(number)),
+        integer_(convert_scalar<std::int64_t>(number)) {}
 
   /// For a tensor that broadcasts to `y`, or is `y`. None if it needs more than four axes, or
   /// offsets of more than 31 bits.
@@ -65,8 +70,7 @@ class VectorOperand {
   CUACTOR_HOST_DEVICE void unpack(const PackedVector<T, width>& packed,
                                   Real (&values)[width]) const {
     if (reach_ == Reach::number) {
-      const Real number = std::is_same_v<Real, double> ? static_cast<Real>(wide_number_) : number_;
-      static_for<width>([&](int component) { values[component] = number; });
+      static_for<width>([&](int component) { values[component] = number<Real>(); });
       return;
     }
     T elements[width];
@@ -81,11 +85,27 @@ class VectorOperand {
     AlignedVector<T, width> vector;
     static_for<width>(
         [&](int component) { vector.values[component] = convert<T>(values[component]); });
-    vector.store(static_cast<T*>(data_) + offsets<1>(first)[0]);
+    T* to = static_cast<T*>(data_) + offsets<1>(first)[0];
+    if constexpr (sizeof vector <= vector_bytes) {
+      vector.store(to);
+    } else {
+      PackedVector<T, width> packed;
+      memcpy(&packed, &vector, sizeof packed);
+      *reinterpret_cast<PackedVector<T, width>*>(to) = packed;
+    }
   }
 
  private:
   static constexpr int most_axes = 4;
+
+  template <class Real>
+  [[nodiscard]] CUACTOR_HOST_DEVICE Real number() const {
+    if constexpr (std::is_integral_v<Real>) {
+      return integer_;
+    } else {
+      return std::is_same_v<Real, double> ? static_cast<Real>(wide_number_) : number_;
+    }
+  }
 
   /// Those of `count` elements, from number `first` on.
   template <int count>
@@ -112,6 +132,7 @@ class VectorOperand {
   float number_ = 0;
   Reach reach_ = Reach::number;
   double wide_number_ = 0;
+  std::int64_t integer_ = 0;
   // The merged axes, innermost first. The outermost needs no size.
   int inner_axes_ = 0;
   std::array<Divisor, most_axes - 1> sizes_{};

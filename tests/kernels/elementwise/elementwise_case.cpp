@@ -163,6 +163,20 @@ std::vector<OperationCase> vectorized_elementwise_cases() {
   add(Signature::where, {odd_image, Dims{}, odd_image}, odd_image);
   add(GatedOp::any, {image, image}, image, Activation::swish);
   add(GatedOp::any, {image, image}, image, Activation::mish);
+  for (const DType dtype : {DType::i64, DType::i32, DType::boolean}) {
+    const auto add_integers = [&](detail::elementwise::Op op,
+                                  const std::vector<std::optional<Dims>>& inputs, const Dims& y) {
+      if (known_row(op).dtypes.contains(dtype)) {
+        cases.push_back(elementwise_case(draws, known_row(op), dtype, inputs, y));
+      }
+    };
+    add_integers(UnaryOp::negate, {with_tail}, with_tail);
+    add_integers(UnaryOp::logical_not, {image}, image);
+    add_integers(BinaryOp::subtract, {Dims{1, 8}, Dims{3, 1}}, {3, 8});
+    add_integers(BinaryOp::logical_and, {Dims{5}, odd_image}, odd_image);
+    add_integers(CompareOp::less, {Dims{1, 8}, Dims{3, 1}}, {3, 8});
+    add_integers(Signature::where, {image, Dims{2, 1, 2, 4}, std::nullopt}, image);
+  }
   return cases;
 }
 
