@@ -142,7 +142,11 @@ CUACTOR_HOST_DEVICE Real activation_gradient(const ActivationFunction& function,
     case Activation::approximate_gelu: {
       const Real logit = Curve::cubic_logit(x);
       const Real inner = 2 * Curve::root_two_over_pi * (1 + (3 * Curve::cubic * x * x));
-      return dy * (Curve::sigmoid(logit) + (x * Curve::sigmoid_slope(logit) * inner));
+      // The sigmoid and its slope share one exponential and one division.
+      const Real small = std::exp(-std::abs(logit));
+      const Real upper = 1 / (1 + small);
+      const Real lower = small * upper;
+      return dy * ((logit < 0 ? lower : upper) + (x * (lower * upper) * inner));
     }
     case Activation::swish: {
       const Real gate = Curve::sigmoid(first * x);

@@ -135,6 +135,13 @@ Result<void> activate_on_cuda(DeviceStream& stream, const TensorView& y,
 Result<void> activation_backward_on_cuda(DeviceStream& stream, const Arguments& arguments) {
   const auto given = arguments.parameters<ActivationParameters>();
   visit_floating(arguments.tensors[0].dtype, [&]<class T>() {
+    if constexpr (sizeof(T) == sizeof(Half)) {
+      if (given.activation.kind == Activation::approximate_gelu) {
+        map_on_cuda<T>(stream, arguments.tensors, ApproximateGeluGradient{given.activation},
+                       given.blend);
+        return;
+      }
+    }
     map_on_cuda<T>(stream, arguments.tensors, ActivationGradient{given.activation}, given.blend);
   });
   return check_launch("the activation's backward kernel");
