@@ -1,6 +1,6 @@
 #pragma once
 
-// The job that samples x at one point of a grid, for the host and CUDA alike.
+// The jobs that sample x at one point of a grid, for the host and CUDA alike.
 
 #include <array>
 #include <cstddef>
@@ -36,6 +36,14 @@ struct GridSampling {
   std::int64_t x_step;
   std::int64_t y_step;
   GridSampleParameters given;
+
+  /// How many channels the job has whose first is number `first`.
+  [[nodiscard]] CUACTOR_HOST_DEVICE int channels_from(std::int64_t first) const {
+    int count = 0;
+    static_for<channels_together>(
+        [&](int number) { count += number * jobs_per_point < channels - first ? 1 : 0; });
+    return count;
+  }
 };
 
 template <Floating T>
@@ -58,10 +66,7 @@ struct SampleGrid {
         taps[axis] = sampling.axes[axis].taps(coordinate, given);
       }
     });
-    int channels = 0;
-    static_for<together>([&](int number) {
-      channels += number * sampling.jobs_per_point < sampling.channels - at[3] ? 1 : 0;
-    });
+    const int channels = sampling.channels_from(at[3]);
 
     Real sums[together] = {};
     const auto add = [&](std::int64_t offset, Real weight) {
@@ -89,15 +94,78 @@ struct SampleGrid {
   }
 };
 
+/// Linear sampling of images. `SampleGrid` waits for one tap before it loads the next, by when the
+/// cache may have dropped the line that they share. This loads a channel's four corners together.
+template <Floating T>
+struct SampleBilinear : SampleGrid<T> {
+  using Real = Accumulator<T>;
+  static constexpr int corners = 4;
+
+  struct Corner {
+    std::int64_t offset = 0;
+    Real weight = 1;
+    bool is_inside = true;
+  };
+
+  CUACTOR_HOST_DEVICE void operator()(std::int64_t job) const {
+    constexpr int most_channels = GridSampling::channels_together;
+    const GridSampling& plan = this->sampling;
+    const auto at = plan.jobs.at(job);
+    Corner around[corners];
+    find_corners(at[2], around);
+    const int channels = plan.channels_from(at[3]);
+    T loaded[most_channels][corners] = {};
+    static_for<most_channels>([&](int number) {
+      static_for<corners>([&](int corner) {
+        if (number < channels && around[corner].is_inside) {
+          loaded[number][corner] = this->x[at[1] + (number * plan.x_step) + around[corner].offset];
+        }
+      });
+    });
+    static_for<most_channels>([&](int number) {
+      Real sum = 0;
+      static_for<corners>(
+          [&](int corner) { sum += around[corner].weight * widen(loaded[number][corner]); });
+      if (number < channels) {
+        this->y[at[0] + (number * plan.y_step)] = convert<T>(sum);
+      }
+    });
+  }
+
+  /// `point` is an offset in the grid. Bit `axis` of a corner's number chooses its tap on that
+  /// axis.
+  CUACTOR_HOST_DEVICE void find_corners(std::int64_t point, Corner (&around)[corners]) const {
+    const GridSampling& plan = this->sampling;
+    const InterpolationFilter<Real> filter{Interpolation::linear, 0};
+    static_for<2>([&](int axis) {
+      const GridAxis& along = plan.axes[axis];
+      const GridTaps<Real> taps = along.taps(
+          this->grid.template load<Real>(point + (axis * plan.coordinate_stride)), plan.given);
+      static_for<corners>([&](int number) {
+        const int tap = (number >> axis) & 1;
+        const std::int64_t index = taps.first + tap;
+        Corner& corner = around[number];
+        corner.offset += index * along.stride;
+        corner.weight *= filter.weight(taps.lead + static_cast<Real>(tap));
+        corner.is_inside = corner.is_inside && index >= 0 && index < along.size;
+      });
+    });
+  }
+};
+
 /// Calls `run(count, job)` once, for the arguments of `grid_sample_kernel`.
 template <class Run>
 void run_grid_sample(const Arguments& arguments, const Run& run) {
   const auto sampling = GridSampling::of(arguments);
   visit_floating(arguments.tensors[0].dtype, [&]<class T>() {
-    run(sampling.jobs.count(),
-        SampleGrid<T>{sampling, static_cast<const T*>(arguments.tensors[0].data),
-                      AnyElements(arguments.tensors[1]),
-                      static_cast<T*>(arguments.tensors[2].data)});
+    const SampleGrid<T> job{sampling, static_cast<const T*>(arguments.tensors[0].data),
+                            AnyElements(arguments.tensors[1]),
+                            static_cast<T*>(arguments.tensors[2].data)};
+    if (sampling.rank == 2 && sampling.given.interpolation == Interpolation::linear) {
+      run(sampling.jobs.count(), SampleBilinear<T>{job});
+    } else {
+      run(sampling.jobs.count(), job);
+    }
   });
 }
 
