@@ -112,4 +112,20 @@ Addressing Addressing::of(const IndexingTensors& tensors, const IndexingParamete
   return result;
 }
 
+bool Addressing::can_split_rows(int parts) const {
+  constexpr std::int64_t shortest_part = 32;
+  const std::int64_t length = dense.rank() == 0 ? 0 : dense.shape[dense.rank() - 1];
+  return chunks.length == 1 && length % parts == 0 && length / parts >= shortest_part;
+}
+
+RowParts Addressing::split_rows(int parts) {
+  const std::size_t last = dense.rank() - 1;
+  const std::int64_t length = dense.shape[last] / parts;
+  for (Layout* layout : {&dense, &indexed, &indices, &lookup, &group}) {
+    layout->shape[last] = length;
+  }
+  return {parts, length * dense.strides[last], length * indexed.strides[last],
+          length * indices.strides[last]};
+}
+
 }  // namespace cuactor::detail

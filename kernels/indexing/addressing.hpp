@@ -61,10 +61,25 @@ struct IndexingTensors {
   const TensorView& status;
 };
 
+/// A step that takes one element from each of several equal parts of a row. Its thread then finds
+/// its place once for all of them, and neighbouring threads still read neighbouring elements.
+struct RowParts {
+  int count = 1;
+  /// From one part to the next, in each tensor.
+  std::int64_t dense = 0;
+  std::int64_t indexed = 0;
+  std::int64_t indices = 0;
+};
+
 struct Addressing {
   /// With `in_chunks`, one axis of the slices steps by as many elements as can move at once.
   static Addressing of(const IndexingTensors& tensors, const IndexingParameters& parameters,
                        bool in_chunks);
+
+  /// Whether steps take single elements, and the last axis divides into parts that a warp fills.
+  [[nodiscard]] bool can_split_rows(int parts) const;
+  /// Leaves the steps of each row's first part.
+  RowParts split_rows(int parts);
 
   /// These have one shape, which is that of the dense tensor but for chunks. `indexed` leaves out
   /// what the indices add.
