@@ -52,6 +52,20 @@ ScatterSchedule::ScatterSchedule(const Arguments& arguments)
   if (reduces) {
     counts_bytes_ = owners_bytes_;
     totals_bytes_ = scatter_table_bytes(updates_->count(), size_of(computed_in));
+    split_long_slices();
+  }
+}
+
+// Most steps of the later passes only find that they have nothing to do, so fewer steps are faster
+// for as long as they fill a GPU.
+void ScatterSchedule::split_long_slices() {
+  constexpr std::int64_t least_steps = 1 << 16;
+  for (const int parts : {8, 4, 2}) {
+    if (addressing_.can_split_rows(parts) && updates_->count() / parts >= least_steps &&
+        addressing_.lookup.strides[updates_->rank() - 1] == 0) {
+      parts_ = addressing_.split_rows(parts);
+      return;
+    }
   }
 }
 

@@ -52,7 +52,8 @@ class ScatterSchedule {
                                  destination_->dtype,
                                  AnyElements(*updates_),
                                  AnyElements(*destination_),
-                                 static_cast<Real*>(totals_in(workspace))};
+                                 static_cast<Real*>(totals_in(workspace)),
+                                 parts_};
       for (const ScatterPass pass : reducing_passes()) {
         job.pass = pass;
         run(job);
@@ -61,6 +62,7 @@ class ScatterSchedule {
   }
 
  private:
+  void split_long_slices();
   [[nodiscard]] ScatterSteps steps_in(void* workspace) const;
   [[nodiscard]] TallyJob tally_job(const SlotTally& tally) const;
   [[nodiscard]] void* totals_in(void* workspace) const;
@@ -70,6 +72,7 @@ class ScatterSchedule {
   const TensorView* destination_;
   ScatterReduction reduction_;
   Addressing addressing_;
+  RowParts parts_;
   ScatterRoute route_ = ScatterRoute::unique;
   std::size_t owners_bytes_ = 0;
   std::size_t counts_bytes_ = 0;

@@ -126,10 +126,23 @@ enum class ScatterPass : std::uint8_t {
 template <AtomicElement Real>
 struct ScatterReduceJob : ScatterSteps {
   CUACTOR_HOST_DEVICE void operator()(std::int64_t index) const {
-    const Step step = at(index);
+    Step step = at(index);
     if (!takes_part(step)) {
       return;
     }
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
+    for (int part = 0; part < parts.count; ++part) {
+      reduce(step, index + (part * steps.count()));
+      step.in_updates += parts.dense;
+      step.in_destination += parts.indexed;
+      step.owners_step += steps.count();
+    }
+  }
+
+  /// `index` is the element's place among the totals.
+  CUACTOR_HOST_DEVICE void reduce(const Step& step, std::int64_t index) const {
     Real value = pass == ScatterPass::finish ? totals[index] : updates.load<Real>(step.in_updates);
     if (pass == ScatterPass::direct || pass == ScatterPass::accumulate) {
       return combine_atomically(
@@ -150,8 +163,9 @@ struct ScatterReduceJob : ScatterSteps {
   DType dtype;
   AnyElements updates;
   AnyElements destination;
-  /// One for each step. In the direct pass, it is the destination itself.
+  /// One for each step, part after part. In the direct pass, it is the destination itself.
   Real* totals;
+  RowParts parts;
 
  private:
   [[nodiscard]] CUACTOR_HOST_DEVICE bool takes_part(const Step& step) const {

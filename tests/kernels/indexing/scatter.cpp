@@ -78,6 +78,21 @@ TEST_CASE("A scatter moves long rows in bundles", "[device][indexing]") {
   check_against_mock(family, {given});
 }
 
+TEST_CASE_METHOD(Indexing, "A scatter sums long slices in parts", "[device][indexing]") {
+  constexpr std::int64_t length = 1 << 16;
+  std::vector<std::int32_t> rising(4 * length);
+  std::vector<std::int32_t> expected(3 * length);
+  const std::vector<std::int64_t> rows{2, 0, 2, 2};
+  for (std::size_t at = 0; at < rising.size(); ++at) {
+    rising[at] = static_cast<std::int32_t>(at);
+    expected[static_cast<std::size_t>(rows[at / length] * length) + (at % length)] += rising[at];
+  }
+  const Tensor<std::int32_t> sums = gpu.zeros<std::int32_t>({3, length});
+  gpu.send(
+      Scatter<std::int32_t>{gpu.upload({4, length}, rising), indices(rows), sums, status, 0, add});
+  CHECK((read(gpu, sums) == expected));
+}
+
 TEST_CASE_METHOD(Indexing, "No update is lost when thousands go to one element",
                  "[device][indexing]") {
   constexpr std::int64_t count = 3000;
