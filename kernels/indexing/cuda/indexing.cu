@@ -7,7 +7,8 @@
 namespace cuactor::detail {
 
 Result<void> gather_on_cuda(DeviceStream& stream, const Arguments& arguments) {
-  return job_on_cuda<GatherJob>(stream, arguments, "the gather kernel");
+  run_gather(arguments, [&](const auto& job) { for_each_on_cuda(stream, job.count(), job); });
+  return check_launch("the gather kernel");
 }
 
 Result<void> take_status_on_cuda(DeviceStream& stream, const Arguments& arguments) {

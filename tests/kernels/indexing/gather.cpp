@@ -51,6 +51,25 @@ TEST_CASE("A gather moves rows in chunks of every size, and in bundles", "[devic
   check_against_mock(family, cases);
 }
 
+TEST_CASE_METHOD(Indexing, "A gather takes long rows of elements in parts", "[device][indexing]") {
+  constexpr std::int64_t length = 132;
+  std::vector<std::int64_t> at(2 * length);
+  std::vector<std::int32_t> expected(at.size());
+  for (std::size_t which = 0; which < at.size(); ++which) {
+    at[which] = static_cast<std::int64_t>(which % 5) - 2;
+    expected[which] = static_cast<std::int32_t>((which / length * 3) + (((which % 5) + 1) % 3) + 1);
+  }
+  at[100] = 3;
+  expected[100] = 0;
+  const Tensor<std::int32_t> y = gpu.compute(
+      GatherElements<std::int32_t>{.x = gpu.upload<std::int32_t>({2, 3}, {1, 2, 3, 4, 5, 6}),
+                                   .indices = gpu.upload({2, length}, at),
+                                   .status = status,
+                                   .axis = 1});
+  CHECK(read(gpu, y) == expected);
+  check_reported(3, 3);
+}
+
 TEST_CASE_METHOD(Indexing, "A gather keeps every bit of an i64", "[device][indexing]") {
   constexpr std::int64_t most = std::numeric_limits<std::int64_t>::max();
   const Tensor<std::int64_t> x = indices({most, -most, 3});
