@@ -53,10 +53,10 @@ expect(actor invalid_argument)
 execute_process(COMMAND ${PYTHON} -c
   "import huggingface_hub as hub; print(hub.hf_hub_download('Xenova/all-MiniLM-L6-v2', 'onnx/model.onnx'))"
   OUTPUT_VARIABLE model OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-file(MAKE_DIRECTORY ${SCRATCH}/onnx)
-file(CREATE_LINK ${model} ${SCRATCH}/onnx/model.onnx SYMBOLIC)
+file(MAKE_DIRECTORY ${SCRATCH}/minilm/onnx)
+file(CREATE_LINK ${model} ${SCRATCH}/minilm/onnx/model.onnx SYMBOLIC)
 expect(readme "1152 0.162 -0.323")
-run(-E chdir ${SCRATCH} ${prefix}/bin/cuactor-run onnx/model.onnx --backend mock)
+run(-E chdir ${SCRATCH} ${prefix}/bin/cuactor-run minilm/onnx/model.onnx --backend mock)
 
 if(WITH_SERVING)
   expect(serving 127.0.0.1)
