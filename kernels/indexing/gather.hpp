@@ -34,6 +34,7 @@ template <class Bits>
 struct GatherPartsJob : GatherJob {
   static constexpr int part_count = 4;
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): jobs are called by their type
   CUACTOR_HOST_DEVICE void operator()(std::int64_t index) const {
     const auto at = steps.at(index);
     std::int64_t given[part_count];
