@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -72,18 +73,28 @@ def check_failures_in_turn(nodes: list[Node]) -> None:
         wait_for_traffic(nodes)
 
 
+def infer_once_taken(address: str, body: dict) -> tuple[int, bytes]:
+    """Repeats a request that got 503, and so did not run. A cut-off answer counts as 502."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            status, answer = ask(address, "/v2/models/double/infer", body)
+        except (ConnectionError, IncompleteRead):
+            return 502, b""
+        if status != 503 or time.monotonic() > deadline:
+            return status, answer
+        time.sleep(0.2)
+
+
 def call_over_http(address: str, is_done: threading.Event) -> int:
     """Sends a request that was on a lost node once more, as the page says. Gives their count."""
     count = 0
     while not is_done.wait(0.02):
         count += 1
         body = {"inputs": [{"name": "x", "datatype": "FP32", "shape": [1, 1], "data": [count]}]}
-        try:
-            status, answer = ask(address, "/v2/models/double/infer", body)
-        except (ConnectionError, IncompleteRead):
-            status = 502
+        status, answer = infer_once_taken(address, body)
         if status == 502:
-            status, answer = ask(address, "/v2/models/double/infer", body)
+            status, answer = infer_once_taken(address, body)
         assert status == 200, (status, answer)
         assert json.loads(answer)["outputs"][0]["data"] == [2 * count], answer
     return count
