@@ -2,7 +2,6 @@
 #include <string>
 #include <utility>
 
-#include <cuactor/base/async/strand.hpp>
 #include <cuactor/base/printable.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/serving/protocol/endpoints.hpp>
@@ -50,21 +49,7 @@ Result<void> check_caller(const std::stop_token& disconnected) {
   return {};
 }
 
-/// Whether writing it takes more than about a millisecond.
-bool is_slow_to_format(const InferResponse& response, const BinaryOutputs& binary) {
-  constexpr std::size_t bytes_copied_per_number_printed = 256;
-  std::size_t work = 0;
-  for (std::size_t index = 0; const HostArray& array : response.outputs) {
-    work +=
-        binary.has(index++) ? array.bytes().size() / bytes_copied_per_number_printed : array.size();
-  }
-  return work > 16384;
-}
-
 http::Response inference_response(const InferResponse& response, const BinaryOutputs& binary) {
-  if (is_slow_to_format(response, binary)) {
-    Strand::step_aside();  // The model's other answers are queued behind this one.
-  }
   InferAnswerBody body = format_infer_answer(response, binary);
   if (!body.json_length) {
     return json_response(std::move(body.bytes));
