@@ -1,11 +1,13 @@
-#include <iterator>
 #include <string>
+#include <utility>
 
 #include <protozero/pbf_writer.hpp>
 
 #include <cuactor/base/printable.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/serving/client/requests.hpp>
+#include <cuactor/serving/grpc/byte_buffers.hpp>
+#include <cuactor/serving/grpc/infer_fields.hpp>
 #include <cuactor/serving/protocol/inference.pb.h>
 #include <cuactor/serving/protocol/tensors.hpp>
 
@@ -36,16 +38,8 @@ std::string fields_of_input(const std::string& name, const HostArray& array) {
     input.add_string(Input::kDatatypeFieldNumber, std::string(datatype_name(array.dtype())));
     input.add_packed_int64(Input::kShapeFieldNumber, array.shape().begin(), array.shape().end());
   }
-  constexpr auto has_length = static_cast<unsigned>(protozero::pbf_wire_type::length_delimited);
-  constexpr unsigned number = InferMessage::kRawInputContentsFieldNumber;
-  protozero::add_varint_to_buffer(&fields, (number << 3U) | has_length);
-  protozero::add_varint_to_buffer(&fields, array.bytes().size());
+  append_field_start(fields, infer_fields::Request::raw_input_contents, array.bytes().size());
   return fields;
-}
-
-grpc::Slice slice_that_shares(const HostArray& array) {
-  return {const_cast<std::byte*>(array.bytes().data()), array.bytes().size(),
-          [](void* owner) { delete static_cast<HostArray*>(owner); }, new HostArray(array)};
 }
 
 }  // namespace
@@ -62,7 +56,7 @@ grpc::ByteBuffer model_metadata_request(const ModelId& model) {
 
 Result<grpc::ByteBuffer> model_infer_request(const ModelId& model,
                                              const std::vector<ModelInput>& inputs) {
-  std::vector<grpc::Slice> slices{grpc::Slice(fields_of_model(model))};
+  EncodedMessage message{.pieces = {fields_of_model(model)}};
   for (const ModelInput& input : inputs) {
     const auto* array = std::get_if<HostArray>(&input.value);
     if (array == nullptr) {
@@ -72,12 +66,12 @@ Result<grpc::ByteBuffer> model_infer_request(const ModelId& model,
     if (const Result<void> checked = array->check(); !checked) {
       return within("the input " + printable(input.name), checked.error());
     }
-    slices.emplace_back(fields_of_input(input.name, *array));
+    message.pieces.emplace_back(fields_of_input(input.name, *array));
     if (!array->bytes().empty()) {
-      slices.push_back(slice_that_shares(*array));
+      message.pieces.emplace_back(*array);
     }
   }
-  return grpc::ByteBuffer(slices.data(), slices.size());
+  return grpc_service::pack(std::move(message));
 }
 
 }  // namespace cuactor::detail::serving

@@ -14,14 +14,6 @@ namespace {
 /// A smaller array costs less to copy than to send as a piece of its own.
 constexpr std::size_t least_bytes_of_own_piece = 4096;
 
-/// Appends the start of a field of `size` bytes. protozero can only write it with those bytes.
-template <class Field>
-void append_field_start(std::string& bytes, Field field, std::size_t size) {
-  protozero::add_varint_to_buffer(
-      &bytes, protozero::tag_and_type(field, protozero::pbf_wire_type::length_delimited));
-  protozero::add_varint_to_buffer(&bytes, size);
-}
-
 /// All but the elements.
 std::string encode_response_head(const InferResponse& response) {
   using infer_fields::Response;

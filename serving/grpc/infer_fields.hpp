@@ -2,7 +2,13 @@
 
 // The numbers that protocol/inference.proto gives the fields of an inference.
 
+#include <cstddef>
 #include <cstdint>
+#include <string>
+
+#include <protozero/buffer_string.hpp>
+#include <protozero/types.hpp>
+#include <protozero/varint.hpp>
 
 namespace cuactor::detail::serving::infer_fields {
 
@@ -51,5 +57,13 @@ enum class Contents : std::uint32_t {
 enum class MapEntry : std::uint32_t { key = 1, value = 2 };
 
 enum class Parameter : std::uint32_t { int64_param = 2, uint64_param = 5 };
+
+/// Appends the start of a field of `size` bytes. protozero can only write it with those bytes.
+template <class Field>
+void append_field_start(std::string& bytes, Field field, std::size_t size) {
+  protozero::add_varint_to_buffer(
+      &bytes, protozero::tag_and_type(field, protozero::pbf_wire_type::length_delimited));
+  protozero::add_varint_to_buffer(&bytes, size);
+}
 
 }  // namespace cuactor::detail::serving::infer_fields
