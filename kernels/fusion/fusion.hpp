@@ -25,8 +25,11 @@ std::optional<Format> nearest_format(const Layout& layout);
 Result<std::unique_ptr<Plan>> build_node_by_node(Context& context,
                                                  std::span<const FusionNode> nodes,
                                                  std::span<const TensorView> tensors);
+/// One kernel for elementwise nodes. See chain.hpp.
+Result<std::unique_ptr<Plan>> build_chain_on_cuda(const Arguments& arguments);
 Result<std::unique_ptr<Plan>> build_fusion_on_cuda(Context& context, const Arguments& arguments);
 
+inline constexpr const char* one_kernel_route = "own kernel";
 inline constexpr const char* node_by_node_route = "node by node";
 
 }  // namespace cuactor::detail

@@ -47,8 +47,10 @@ class OutputMaker {
   /// Makes the new tensors' `ready()` wait for the request that writes them.
   void finish(Future<void> written);
 
- private:
+  /// The format of an output for which `OutputOptions` names none.
   static Format format_like(const TensorRef& like, const Result<Dims>& shape);
+
+ private:
   TensorRef allocate(const Result<Dims>& shape, DType dtype, Format format);
 
   SubmitQueue* queue_;

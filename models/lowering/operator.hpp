@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <cuactor/kernels/elementwise/parameters.hpp>
 #include <cuactor/models/ir/graph.hpp>
 
 namespace cuactor {
@@ -45,6 +46,8 @@ struct Operator {
   /// What it lacks of the standard, for the table in the docs.
   std::string_view limits{};
   std::string_view domain{};
+  /// For an operator that is one `Unary` or `Binary` of floating inputs, and so can join a chain.
+  std::optional<elementwise::Op> formula{};
 };
 
 /// For `Operator::inputs`.

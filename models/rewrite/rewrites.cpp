@@ -2,6 +2,7 @@
 #include <array>
 
 #include <cuactor/models/rewrite/editor.hpp>
+#include <cuactor/models/rewrite/elementwise_chain.hpp>
 #include <cuactor/models/rewrite/layers/fusions.hpp>
 #include <cuactor/models/rewrite/rewrites.hpp>
 #include <cuactor/models/rewrite/transformer/fusions.hpp>
@@ -38,6 +39,13 @@ constexpr std::array all_rewrites{
     Rewrite{.name = "norm_residual", .apply_with_builder = fuse_norm_residual},
 };
 
+constexpr std::string_view chain_rewrite = "elementwise_chain";
+
+bool is_enabled(std::string_view name, const std::vector<std::string>& disabled) {
+  return std::ranges::none_of(disabled,
+                              [&](const std::string& one) { return one == "all" || one == name; });
+}
+
 void try_on_each_node(const Rewrite& one, Editor& editor, SegmentBuilder& builder) {
   Segment& segment = builder.segment();
   for (const std::size_t step : segment.order) {
@@ -63,18 +71,22 @@ void try_on_each_node(const Rewrite& one, Editor& editor, SegmentBuilder& builde
 std::vector<std::string_view> rewrite_names() {
   std::vector<std::string_view> names(all_rewrites.size());
   std::ranges::transform(all_rewrites, names.begin(), &Rewrite::name);
+  names.push_back(chain_rewrite);
   return names;
 }
 
 void rewrite(SegmentBuilder& builder, const std::vector<std::string>& disabled) {
   Editor editor(builder);
   for (const Rewrite& one : all_rewrites) {
-    const auto disables = [&](const std::string& name) {
-      return name == "all" || name == one.name;
-    };
-    if (std::ranges::none_of(disabled, disables)) {
+    if (is_enabled(one.name, disabled)) {
       try_on_each_node(one, editor, builder);
     }
+  }
+}
+
+void rewrite_narrowed(SegmentBuilder& builder, const std::vector<std::string>& disabled) {
+  if (is_enabled(chain_rewrite, disabled)) {
+    join_elementwise_chains(builder);
   }
 }
 

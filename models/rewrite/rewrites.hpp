@@ -14,5 +14,7 @@ std::vector<std::string_view> rewrite_names();
 /// Replaces steps of a specialized segment by fewer or cheaper ones that compute the same, and
 /// schedules it again.
 void rewrite(SegmentBuilder& builder, const std::vector<std::string>& disabled);
+/// The same for the rewrite that must know the dtype in which each step finally computes.
+void rewrite_narrowed(SegmentBuilder& builder, const std::vector<std::string>& disabled);
 
 }  // namespace cuactor::detail::ir

@@ -146,6 +146,7 @@ CachedSegment Program::make_segment(const Graph& graph, std::size_t start,
   specialize(builder, graph, start, values, initializers_);
   rewrite(builder, options_.disabled_rewrites);
   narrow_precision(builder, precision_);
+  rewrite_narrowed(builder, options_.disabled_rewrites);
 
   CachedSegment cached{.segment = std::move(builder.segment())};
   take_out_passed_through(cached);

@@ -212,7 +212,8 @@ class Builder {
 
 Result<std::unique_ptr<Plan>> build_fusion_on_cuda(Context& context, const Arguments& arguments) {
   Builder builder(context, arguments);
-  return first_route(context, {{one_graph_route, [&] { return builder.one_graph(); }},
+  return first_route(context, {{one_kernel_route, [&] { return build_chain_on_cuda(arguments); }},
+                               {one_graph_route, [&] { return builder.one_graph(); }},
                                {node_by_node_route, [&] { return builder.node_by_node(); }}});
 }
 

@@ -28,7 +28,7 @@ AnyTensor binary_of_inputs(OperatorCall& call, BinaryOp op) {
 
 Operator binary_row(std::string_view type, std::int64_t since, BinaryOp op) {
   const auto lower = [op](OperatorCall& call) { call.set_output(0, binary_of_inputs(call, op)); };
-  return {.type = type, .since = since, .lower = lower, .inputs = 2};
+  return {.type = type, .since = since, .lower = lower, .inputs = 2, .formula = op};
 }
 
 Operator comparison_row(std::string_view type, std::int64_t since, CompareOp op) {
@@ -105,7 +105,7 @@ Operator extreme_row(std::string_view type, BinaryOp op) {
   const auto lower = [op](OperatorCall& call) {
     call.set_output(0, folded_inputs(call, op, common_dtype(call)));
   };
-  return {.type = type, .since = 8, .lower = lower, .inputs = any_number};
+  return {.type = type, .since = 8, .lower = lower, .inputs = any_number, .formula = op};
 }
 
 void lower_sum(OperatorCall& call) {
@@ -212,8 +212,8 @@ std::vector<Operator> binary_rows() {
       extreme_row("Min", BinaryOp::min),
       {.type = "Sum", .since = 8, .lower = lower_sum, .inputs = any_number},
       {.type = "Mean", .since = 8, .lower = lower_mean, .inputs = any_number},
-      {.type = "Pow", .since = 7, .lower = lower_pow, .inputs = 2},
-      {.type = "PRelu", .since = 9, .lower = lower_prelu, .inputs = 2},
+      {.type = "Pow", .since = 7, .lower = lower_pow, .inputs = 2, .formula = BinaryOp::power},
+      {.type = "PRelu", .since = 9, .lower = lower_prelu, .inputs = 2, .formula = BinaryOp::prelu},
       {.type = "Where", .since = 9, .lower = lower_where, .inputs = 3},
   };
 }

@@ -10,7 +10,7 @@ Operator unary_row(std::string_view type, std::int64_t since, UnaryOp op) {
   const auto lower = [op](OperatorCall& call) {
     call.set_output(0, unary(call, op, call.input(0)));
   };
-  return {.type = type, .since = since, .lower = lower};
+  return {.type = type, .since = since, .lower = lower, .formula = op};
 }
 
 /// Before opset 13 it takes integers too.
@@ -64,7 +64,7 @@ std::vector<Operator> unary_rows() {
       unary_row("Ceil", 6, UnaryOp::ceil),
       unary_row("Cos", 7, UnaryOp::cos),
       unary_row("Cosh", 9, UnaryOp::cosh),
-      {.type = "Erf", .since = 9, .lower = lower_first_erf},
+      {.type = "Erf", .since = 9, .lower = lower_first_erf, .formula = UnaryOp::erf},
       unary_row("Erf", 13, UnaryOp::erf),
       unary_row("Exp", 6, UnaryOp::exp),
       unary_row("Expm1", 29, UnaryOp::expm1),

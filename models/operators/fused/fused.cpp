@@ -7,6 +7,7 @@ std::vector<Operator> fused_operators() {
   std::vector<Operator> rows = fused_layer_rows();
   rows.push_back(border_cast_row());
   rows.push_back(gated_activation_row());
+  rows.push_back(chain_row());
   return rows;
 }
 

@@ -15,5 +15,7 @@ std::vector<Operator> fused_layer_rows();
 Operator border_cast_row();
 /// activation(gate) * x.
 Operator gated_activation_row();
+/// Several elementwise operations. See chain.hpp.
+Operator chain_row();
 
 }  // namespace cuactor::detail::ir

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string_view>
 
-#include <cuactor/models/operators/elementwise/activations.hpp>
 #include <cuactor/models/operators/fused/activation.hpp>
+#include <cuactor/models/rewrite/layers/activation.hpp>
 #include <cuactor/models/rewrite/layers/fusions.hpp>
 
 namespace cuactor::detail::ir {
@@ -27,15 +27,6 @@ std::optional<ChosenActivation> clip_activation(const Editor& editor, const Node
     return std::nullopt;
   }
   return ChosenActivation{Activation::clip, {.min = *min, .max = *max}};
-}
-
-/// What the node computes, if it is an activation.
-std::optional<ChosenActivation> activation_in(const Editor& editor, const Node& node) {
-  if (!node.domain.empty() || !is_builtin(node, node.type)) {
-    return std::nullopt;
-  }
-  return node.type == "Clip" ? clip_activation(editor, node)
-                             : math::activation_of_node(node.type, node.attributes);
 }
 
 /// The node before `node`, if it has no other user and no activation yet.
@@ -61,6 +52,14 @@ bool is_unscaled_gemm(const Node& node) {
 }
 
 }  // namespace
+
+std::optional<ChosenActivation> activation_in(const Editor& editor, const Node& node) {
+  if (!node.domain.empty() || !is_builtin(node, node.type)) {
+    return std::nullopt;
+  }
+  return node.type == "Clip" ? clip_activation(editor, node)
+                             : math::activation_of_node(node.type, node.attributes);
+}
 
 void fuse_conv_activation(Editor& editor, const Node& node) {
   const Node* layer = layer_before(editor, node);
