@@ -68,8 +68,9 @@ command_bundle() {
     cp "$root"/tests/serving/{end_to_end,fleet}/*.py "$bundle/serving"
   fi
   cp "$root"/bench/{pytorch,networks,decoders}.py "$bundle/bench"
-  mkdir "$bundle/bench/wide"
+  mkdir -p "$bundle/bench/wide/families"
   cp "$root"/bench/wide/{*.py,rows.txt} "$bundle/bench/wide"
+  cp "$root"/bench/wide/families/*.py "$bundle/bench/wide/families"
   cp "$root/examples/pytorch/round_trip.py" "$bundle"
   cp "$root/scripts/run-tests" "$tree/suites.txt" "$bundle"
   tar --create --gzip --file "$bundle.tar.gz" --directory "$root/build" bundle

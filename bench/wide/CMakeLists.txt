@@ -17,6 +17,7 @@ else()
   set_target_properties(cuactor-bench-wide PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 
-foreach(file rows.txt __init__.py families.py pytorch_side.py workload.py)
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py)
+foreach(file rows.txt ${scripts})
   configure_file(${file} ${file} COPYONLY)
 endforeach()

@@ -25,6 +25,30 @@ void gated(Workload& work) {
                          .activation = work.activation()});
 }
 
+/// Times a fusion whose result is like x.
+void time_fusion(Workload& work, Fusion<Any>& fusion, FusionValue result, const AnyTensor& x) {
+  fusion.output(result, work.output_like(x));
+  work.time(fusion);
+}
+
+void gated_residual(Workload& work) {
+  const AnyTensor x = work.input("x");
+  Fusion<Any> f;
+  const FusionValue gate = f.input(work.input("gate"));
+  const FusionValue branch = f.multiply(gate, f.input(work.input("branch", x.shape())));
+  time_fusion(work, f, f.add(f.input(x), branch), x);
+}
+
+/// x + sin²(alpha x) / alpha, an activation of audio models.
+void snake(Workload& work) {
+  const AnyTensor x = work.input("x");
+  Fusion<Any> f;
+  const FusionValue input = f.input(x);
+  const FusionValue alpha = f.input(work.input("alpha", work.row.dims("alpha"), {1, 3}));
+  const FusionValue wave = f.unary(UnaryOp::sin, f.multiply(alpha, input));
+  time_fusion(work, f, f.add(input, f.binary(BinaryOp::divide, f.multiply(wave, wave), alpha)), x);
+}
+
 void unary(Workload& work) {
   const auto op = choose<UnaryOp>(work.row.text("op"), {{"exp", UnaryOp::exp},
                                                         {"log", UnaryOp::log},
@@ -122,6 +146,8 @@ void dynamic_quantize(Workload& work) {
 Families elementwise_families() {
   return {{"activation", activation},
           {"gated", gated},
+          {"gated_residual", gated_residual},
+          {"snake", snake},
           {"unary", unary},
           {"binary", binary},
           {"less", less},
