@@ -5,7 +5,8 @@
 
 #include <cuactor/base/status.hpp>
 #include <cuactor/serving/grpc/grpc_server.hpp>
-#include <cuactor/serving/listen_address.hpp>
+#include <cuactor/serving/net/listen.hpp>
+#include <cuactor/serving/net/listen_address.hpp>
 #include <cuactor/serving/net/pem.hpp>
 #include <cuactor/serving/protocol/endpoints.hpp>
 #include <cuactor/serving/rest/routes.hpp>
@@ -51,8 +52,8 @@ Result<void> check_server_ports(const ServerOptions& options, const ListenAddres
     if (port && (*port < 0 || *port > 65535)) {
       return invalid("the {} port is {}, but must be from 0 to 65535", protocol, *port);
     }
-    if (const auto taken = port ? check_port_is_free(address, *port) : Result<void>(); !taken) {
-      return within(protocol, taken.error());
+    if (const auto probe = port ? listen_on(address.numeric, *port) : ListeningSockets(); !probe) {
+      return within(protocol, probe.error());
     }
   }
   return {};

@@ -7,7 +7,7 @@ namespace cuactor::bench::wide {
 
 class Workload;
 
-/// The function that sets up a row, by the name of its family. families.py has PyTorch's.
+/// The function that sets up a row, by the name of its family. PyTorch's are in Python.
 using Families = std::map<std::string, void (*)(Workload&)>;
 
 /// Convolutions and matrix products.

@@ -1,12 +1,11 @@
 #include <algorithm>
-#include <cstring>
-#include <optional>
 #include <string_view>
 
 #include <cuactor/base/printable.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/models/onnx/wire.hpp>
 #include <cuactor/serving/client/responses.hpp>
+#include <cuactor/serving/grpc/typed_contents.hpp>
 #include <cuactor/serving/protocol/inference.pb.h>
 #include <cuactor/serving/protocol/tensors.hpp>
 
@@ -18,7 +17,8 @@ struct DescribedTensor {
   std::string_view name{};
   std::string_view datatype{};
   std::vector<std::int64_t> shape{};
-  std::optional<std::string_view> contents{};
+  /// The whole message.
+  std::string_view encoded{};
 };
 
 /// Calls `read` with the response's bytes, and blames the node for any that make no sense.
@@ -64,12 +64,11 @@ Result<std::vector<DescribedTensor>> described_tensors(std::string_view message,
   std::vector<DescribedTensor> tensors;
   for (const std::string_view fields : *encoded) {
     DescribedTensor& tensor = tensors.emplace_back();
+    tensor.encoded = fields;
     tensor.name = onnx::text_in<int>(fields, Output::kNameFieldNumber);
     tensor.datatype = onnx::text_in<int>(fields, Output::kDatatypeFieldNumber);
     for (onnx::Fields field(fields); field.next();) {
-      if (field.name<int>() == Output::kContentsFieldNumber) {
-        field.store_once(tensor.contents);
-      } else if (field.name<int>() == Output::kShapeFieldNumber) {
+      if (field.name<int>() == Output::kShapeFieldNumber) {
         for (auto sizes = field.varints(); !sizes.empty() && tensor.shape.size() <= max_rank;) {
           tensor.shape.push_back(onnx::take_varint(sizes));
         }
@@ -100,24 +99,6 @@ Result<std::vector<TensorInfo>> tensor_infos(std::string_view message, int numbe
   return infos;
 }
 
-/// Some servers list the elements by type. This gives their raw bytes, and stops at a surplus.
-std::string raw_from_listed(std::string_view contents, const TensorHeader& header) {
-  const bool is_real = header.dtype == DType::f32 || header.dtype == DType::f64;
-  const std::size_t width = size_of(header.dtype);
-  std::string raw;
-  for (onnx::Fields field(contents); raw.size() <= header.bytes && field.next();) {
-    if (is_real) {
-      raw += field.fixed(width);
-      continue;
-    }
-    for (auto rest = field.varints(); !rest.empty() && raw.size() <= header.bytes;) {
-      const std::int64_t value = onnx::take_varint(rest);
-      raw.append(reinterpret_cast<const char*>(&value), width);  // The low bytes come first.
-    }
-  }
-  return raw;
-}
-
 Result<ModelOutputs> outputs_in(std::string_view message, const RemoteSignature& signature,
                                 std::size_t bytes_left) {
   using Response = inference::ModelInferResponse;
@@ -144,10 +125,9 @@ Result<ModelOutputs> outputs_in(std::string_view message, const RemoteSignature&
     const auto header = check_tensor(tensor.name, tensor.datatype, tensor.shape, bytes_left);
     CUACTOR_TRY(header);
     bytes_left -= header->bytes;
-    const Result<HostArray> array =
-        raw->empty()
-            ? from_raw(tensor.name, *header, raw_from_listed(tensor.contents.value_or(""), *header))
-            : from_raw(tensor.name, *header, (*raw)[index]);
+    const Result<HostArray> array = raw->empty()
+                                        ? from_typed_contents(tensor.name, *header, tensor.encoded)
+                                        : from_raw(tensor.name, *header, (*raw)[index]);
     CUACTOR_TRY(array);
     names.emplace_back(tensor.name);
     values.push_back(*array);

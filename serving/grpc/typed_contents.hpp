@@ -6,9 +6,9 @@
 
 namespace cuactor::detail::serving {
 
-/// The elements in the `contents` of `tensor`, an encoded input that `header` describes. Fails
-/// unless they are in the field for its datatype, in range, and as many as the header says. Throws
-/// `onnx::WireError` for bytes that are no such message.
+/// The elements in the `contents` of `tensor`, an encoded input or output that `header` describes.
+/// Fails unless they are in the field for its datatype, in range, and as many as the header says.
+/// Throws `onnx::WireError` for bytes that are no such message.
 Result<HostArray> from_typed_contents(std::string_view name, const TensorHeader& header,
                                       std::string_view tensor);
 

@@ -1,6 +1,5 @@
 #include <cerrno>
 #include <climits>
-#include <memory>
 #include <set>
 #include <string_view>
 #include <system_error>
@@ -13,6 +12,7 @@
 #include <cuactor/base/printable.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/serving/net/listen.hpp>
+#include <cuactor/serving/net/listen_address.hpp>
 
 namespace cuactor::detail::serving {
 namespace {
@@ -78,17 +78,13 @@ Result<ListeningSockets> listen_on(const std::string& host, int port) {
   if (port < 0 || port > 65535) {
     return invalid("{}: a port is from 0 to 65535", what);
   }
-  const bool has_brackets = host.starts_with('[') && host.ends_with(']');
-  const std::string name = has_brackets ? host.substr(1, host.size() - 2) : host;
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(name.c_str(), nullptr, &hints, &found); error != 0) {
-    return invalid("{}: {}", what, gai_strerror(error));
+  const Result<HostAddresses> found = look_up_host(host);
+  if (!found) {
+    return within(what, found.error());
   }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> addresses(found, freeaddrinfo);
   for (int attempt = 1;; ++attempt) {
     ListeningSockets listening{.port = port};
-    const int error = add_sockets(listening, found);
+    const int error = add_sockets(listening, found->get());
     if (error == 0) {
       return listening;
     }

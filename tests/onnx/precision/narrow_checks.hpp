@@ -31,8 +31,10 @@ inline StepTypes narrowed_steps(const Term& y, DType dtype = DType::f16,
   for (const ModelInput& input : f.inputs) {
     shapes.push_back({input.name, std::get<HostArray>(input.value).shape()});
   }
+  options.disabled_rewrites.emplace_back("elementwise_chain");
   StepTypes steps;
-  for (const ModelStep& step : model.explain(shapes).get().value()) {
+  const Model unchained = loaded(device.gpu, f.writer, options);
+  for (const ModelStep& step : unchained.explain(shapes).get().value()) {
     if (!step.requests.empty()) {
       steps.push_back(step.type + " " + std::string(to_string(step.dtype)));
     }

@@ -2,7 +2,7 @@
 #include <utility>
 #include <vector>
 
-#include <cuactor/serving/listen_address.hpp>
+#include <cuactor/serving/net/listen_address.hpp>
 #include <cuactor/serving/server.hpp>
 
 #include "support/catch.hpp"
