@@ -141,19 +141,20 @@ struct ForwardStep {
 
   [[nodiscard]] CUACTOR_HOST_DEVICE std::int64_t count() const { return layer.units(); }
 
-  /// For a unit's first few gates.
+  /// For a unit's first few gates. A branch between two loads would make a GPU wait for each in
+  /// turn, so what is not wanted or not there is loaded from some other place, and not used.
   template <class T>
   [[nodiscard]] CUACTOR_HOST_DEVICE Terms<Accumulator<T>> terms_of(const Position& unit,
                                                                    int few) const {
     using Real = Accumulator<T>;
     const Position in_gates = layer.in_sequence(unit, step, gate_count(layer.cell) * layer.hidden);
     const auto terms = [&](const Strided& products, const Position& at, const Strided& bias) {
+      const Strided readable = bias ? bias : from_state;
       Gates<Real> gates{};
       static_for<most_gates>([&](int gate) {
-        if (gate < few) {
-          gates[gate] = widen(products.at<T>(at, gate * layer.hidden)) +
-                        (bias ? widen(bias.at<T>(unit, gate * layer.hidden)) : Real{0});
-        }
+        const std::int64_t along = gate < few ? gate * layer.hidden : 0;
+        const Real added = widen(readable.at<T>(unit, along));
+        gates[gate] = widen(products.at<T>(at, along)) + (bias ? added : Real{0});
       });
       return gates;
     };
@@ -166,17 +167,18 @@ struct ForwardStep {
     using Real = Accumulator<T>;
     const Position unit = position_of(index, layer.batch, layer.hidden);
     const Position in_y = layer.in_sequence(unit, step, layer.hidden);
+    const Real carried = carry ? carry.at<Real>(unit) : Real{0};
+    const T old_h = h.at<T>(unit);
+    const Terms<Real> terms = terms_of<T>(unit, gate_count(layer.cell));
     const bool idle = layer.idles(unit, step);
     if (previous) {
-      previous.at<T>(unit) = idle ? convert<T>(0.0F) : h.at<T>(unit);
+      previous.at<T>(unit) = idle ? convert<T>(0.0F) : old_h;
     }
     if (idle) {
       y.at<T>(in_y) = convert<T>(0.0F);
       return;
     }
-    const Terms<Real> terms = terms_of<T>(unit, gate_count(layer.cell));
-    const Advanced<Real> next = advance<Real>(layer.cell, terms.of_input, terms.of_state,
-                                              carry ? carry.at<Real>(unit) : Real{0});
+    const Advanced<Real> next = advance<Real>(layer.cell, terms.of_input, terms.of_state, carried);
     h.at<T>(unit) = convert<T>(next.h);
     y.at<T>(in_y) = convert<T>(layer.dropped(next.h, in_y));
     if (carry) {
@@ -194,7 +196,7 @@ struct ForwardStep {
 struct ForwardSteps {
   /// Its `from_state` is not used.
   ForwardStep first;
-  Strided weight_hh;  ///< [D, G * H, H], with aligned rows
+  Strided weight_hh;  ///< [D, G * H, H], with aligned rows that zeros fill up to whole vectors
   /// From one step's `previous` and `notes` to the next's, in elements.
   std::int64_t previous_stride;
   std::int64_t notes_stride;
@@ -241,38 +243,58 @@ struct BackwardStep {
   CUACTOR_HOST_DEVICE void apply(std::int64_t index) const {
     using Real = Accumulator<T>;
     const Position unit = position_of(index, layer.batch, layer.hidden);
-    Real& gradient = dh.at<Real>(unit);
+    // All loads come first, so that a GPU waits for them together.
+    const Position in_y = layer.in_sequence(unit, step < 0 ? 0 : step, layer.hidden);
+    Real gradient = dh.at<Real>(unit);
+    const Real carried = dc ? dc.at<Real>(unit) : Real{0};
+    Notes<Real> noted{};
+    static_for<most_notes>([&](int note) {
+      noted[note] = notes.at<Real>(unit, note < note_count(layer.cell) ? note * layer.hidden : 0);
+    });
+    const T later = from_later.at<T>(unit);
+    const Real upstream = dy ? widen(dy.at<T>(in_y)) : Real{0};
+
     if (!layer.idles(unit, step + 1)) {
-      gradient += widen(from_later.at<T>(unit));
-    }
-    if (step < 0) {
-      return;
+      gradient += widen(later);
     }
     Retreated<Real> result{};
-    if (!layer.idles(unit, step)) {
-      Notes<Real> noted{};
-      static_for<most_notes>([&](int note) {
-        if (note < note_count(layer.cell)) {
-          noted[note] = notes.at<Real>(unit, note * layer.hidden);
-        }
-      });
-      const Position in_y = layer.in_sequence(unit, step, layer.hidden);
-      const Real upstream = dy ? layer.dropped(widen(dy.at<T>(in_y)), in_y) : Real{0};
-      result =
-          retreat<Real>(layer.cell, noted, gradient + upstream, dc ? dc.at<Real>(unit) : Real{0});
+    if (step >= 0 && !layer.idles(unit, step)) {
+      result = retreat<Real>(layer.cell, noted, gradient + layer.dropped(upstream, in_y), carried);
       gradient = dc ? Real{0} : result.dcarry;
       if (dc) {
         dc.at<Real>(unit) = result.dcarry;
       }
     }
-    const Position in_gates = layer.in_sequence(unit, step, gate_count(layer.cell) * layer.hidden);
+    dh.at<Real>(unit) = gradient;
+    if (step >= 0) {
+      store_gates<T>(unit, step, 0, result);
+    }
+  }
+
+  /// For any step, whose `dfrom_state` lies `distance` elements after this one's.
+  template <class T>
+  CUACTOR_HOST_DEVICE void store_gates(const Position& unit, std::int64_t of_step,
+                                       std::int64_t distance,
+                                       const Retreated<Accumulator<T>>& result) const {
+    const Position in_gates =
+        layer.in_sequence(unit, of_step, gate_count(layer.cell) * layer.hidden);
     static_for<most_gates>([&](int gate) {
       if (gate < gate_count(layer.cell)) {
         dfrom_input.at<T>(in_gates, gate * layer.hidden) = convert<T>(result.dx[gate]);
-        dfrom_state.at<T>(unit, gate * layer.hidden) = convert<T>(result.dh[gate]);
+        dfrom_state.at<T>(unit, distance + (gate * layer.hidden)) = convert<T>(result.dh[gate]);
       }
     });
   }
+};
+
+/// The gradient of `ForwardSteps`.
+struct BackwardSteps {
+  /// That of step 0. Its `from_later` is not used.
+  BackwardStep first;
+  Strided weight_hh;
+  /// From one step's `notes` and `dfrom_state` to the next's, in elements.
+  std::int64_t notes_stride;
+  std::int64_t dfrom_state_stride;
 };
 
 /// Defined for the jobs above.

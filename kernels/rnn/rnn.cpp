@@ -1,7 +1,10 @@
 // The two passes, which both backends run. A layer takes one product for the inputs of all steps.
 // Each step then takes one product and one kernel, for both directions together, or two of each
-// for a GRU that resets before its product. A GPU runs all forward steps of a small layer as one
-// kernel instead.
+// for a GRU that resets before its product. A GPU runs all steps of a small layer as one kernel
+// instead.
+//
+// cuBLASLt has its fast kernels only for rows that are a multiple of 16 bytes. So a step's product
+// takes in the gaps that an `Arena` leaves after each row, and those of its factors hold zeros.
 
 #include <algorithm>
 #include <array>
@@ -65,6 +68,7 @@ class Network : Sizes {
               ? as_batch(dfrom_input)
               : workspace_.take(dtype, {directions, steps, batch, gates});
       if (has_steps()) {
+        zero_gaps(dfrom_state);
         backward_steps(layer, layer + 1 == layers ? operands_[Slot::y] : between,
                        of_layer(dh, layer), of_layer(dc, layer), dfrom_input, dfrom_state);
       }
@@ -89,7 +93,7 @@ class Network : Sizes {
     const TensorView from_state = workspace_.take(dtype, {directions, batch, gates});
     schedule_.multiply(as_matrix(x), transposed(as_matrix(stacked(layer, Part::weight_ih))),
                        as_matrix(from_input));
-    const TensorView weight_hh = transposed(stacked(layer, Part::weight_hh));
+    const TensorView weight_hh = transposed(padded_weight_hh(layer));
     const auto both = [&](Part part) -> std::array<Strided, 2> {
       return {operands_.weight(layer * directions, part),
               operands_.weight(((layer + 1) * directions) - 1, part)};
@@ -101,7 +105,8 @@ class Network : Sizes {
     const TensorView reset_h = resets_before ? workspace_.take(dtype, h.shape) : absent();
     const auto multiply_gates = [&](const TensorView& state, std::int64_t first,
                                     std::int64_t count) {
-      schedule_.multiply(state, sliced(weight_hh, 2, first * hidden, count * hidden),
+      schedule_.multiply(state,
+                         sliced(sliced(weight_hh, 1, 0, hidden), 2, first * hidden, count * hidden),
                          sliced(from_state, 2, first * hidden, count * hidden));
     };
     const SavedLayer& kept = saved(layer);
@@ -121,8 +126,9 @@ class Network : Sizes {
     const auto step_stride = [](const TensorView& view) {
       return view.present ? view.strides[1] : 0;
     };
-    if (schedule_.try_run(dtype, {job_of(0), transposed(weight_hh), step_stride(kept.previous),
-                                  step_stride(kept.notes)})) {
+    if (schedule_.try_run(dtype,
+                          ForwardSteps{job_of(0), transposed(weight_hh), step_stride(kept.previous),
+                                       step_stride(kept.notes)})) {
       return;
     }
     for (std::int64_t step = 0; step < schedule_.steps_of(steps); ++step) {
@@ -132,7 +138,7 @@ class Network : Sizes {
         schedule_.run(dtype, ResetStep{job, reset_h});
         multiply_gates(reset_h, 2, 1);
       } else {
-        schedule_.multiply(h, weight_hh, from_state);
+        schedule_.multiply(with_gaps(h), weight_hh, with_gaps(from_state));
       }
       schedule_.run(dtype, job);
     }
@@ -142,23 +148,32 @@ class Network : Sizes {
                       const TensorView& dc, const TensorView& dfrom_input,
                       const TensorView& dfrom_state) {
     const TensorView from_later = workspace_.take(dtype, {directions, batch, hidden});
-    const TensorView weight_hh = stacked(layer, Part::weight_hh);
-    const std::int64_t last = operands_[Slot::h0].present ? -1 : 0;
+    const TensorView weight_hh = padded_weight_hh(layer);
+    const TensorView& notes = saved(layer).notes;
     const Layer described = describe(layer);
+    const auto job_of = [&](std::int64_t step) {
+      const std::int64_t stored = std::max<std::int64_t>(step, 0);
+      return BackwardStep{.layer = described,
+                          .step = step,
+                          .dy = dy,
+                          .notes = selected(notes, 1, stored),
+                          .from_later = from_later,
+                          .dh = dh,
+                          .dc = dc,
+                          .dfrom_input = dfrom_input,
+                          .dfrom_state = selected(dfrom_state, 1, stored)};
+    };
+    if (schedule_.try_run(
+            dtype, BackwardSteps{job_of(0), weight_hh, notes.strides[1], dfrom_state.strides[1]})) {
+      return;
+    }
+    const std::int64_t last = operands_[Slot::h0].present ? -1 : 0;
     for (std::int64_t step = schedule_.steps_of(steps) - 1; step >= last; --step) {
       if (step + 1 < steps) {
-        schedule_.multiply(selected(dfrom_state, 1, step + 1), weight_hh, from_later);
+        schedule_.multiply(with_gaps(selected(dfrom_state, 1, step + 1)), weight_hh,
+                           with_gaps(from_later));
       }
-      const std::int64_t stored = std::max<std::int64_t>(step, 0);
-      schedule_.run(dtype, BackwardStep{.layer = described,
-                                        .step = step,
-                                        .dy = dy,
-                                        .notes = selected(saved(layer).notes, 1, stored),
-                                        .from_later = from_later,
-                                        .dh = dh,
-                                        .dc = dc,
-                                        .dfrom_input = dfrom_input,
-                                        .dfrom_state = selected(dfrom_state, 1, stored)});
+      schedule_.run(dtype, job_of(step));
     }
   }
 
@@ -215,18 +230,46 @@ class Network : Sizes {
       return as_batch(as_packed(first));
     }
     const TensorView stack = workspace_.take(dtype, {directions, gates, first.shape[1]});
+    copy_weights(layer, part, stack);
+    return stack;
+  }
+
+  /// The same for weight_hh, with zeros that fill both G * H and H up to whole vectors.
+  TensorView padded_weight_hh(std::int64_t layer) {
+    if (hidden == in_whole_vectors(hidden, dtype)) {
+      return stacked(layer, Part::weight_hh);
+    }
+    const TensorView stack =
+        workspace_.take(dtype, {directions, in_whole_vectors(gates, dtype), hidden});
+    schedule_.zero(stack);
+    copy_weights(layer, Part::weight_hh, sliced(stack, 1, 0, gates));
+    return with_gaps(stack);
+  }
+
+  void copy_weights(std::int64_t layer, Part part, const TensorView& stack) {
     for (std::int64_t direction = 0; direction < directions; ++direction) {
       schedule_.copy(operands_.weight((layer * directions) + direction, part),
                      selected(stack, 0, direction));
     }
-    return stack;
   }
 
   /// A working copy of a state, or zeros.
   TensorView loaded(Slot slot, DType type) {
     const TensorView state = workspace_.take(type, state_shape());
-    schedule_.load(operands_[slot], state);
+    if (operands_[slot].present) {
+      zero_gaps(state);
+      schedule_.copy(operands_[slot], state);
+    } else {
+      schedule_.zero(state);
+    }
     return state;
+  }
+
+  /// For a tensor that is yet to be written.
+  void zero_gaps(const TensorView& tensor) {
+    if (with_gaps(tensor).shape != tensor.shape) {
+      schedule_.zero(tensor);
+    }
   }
 
   [[nodiscard]] Layer describe(std::int64_t layer) const {

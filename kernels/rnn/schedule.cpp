@@ -95,11 +95,9 @@ void Schedule::copy(const TensorView& from, const TensorView& to) {
   }
 }
 
-void Schedule::load(const TensorView& from, const TensorView& to) {
-  if (from.present) {
-    copy(from, to);
-  } else if (enqueues() && has_elements(to)) {
-    status_ = stream_->zero(to.data, static_cast<std::size_t>(to.extent()) * size_of(to.dtype));
+void Schedule::zero(const TensorView& tensor) {
+  if (enqueues() && has_elements(tensor)) {
+    status_ = stream_->zero(tensor.data, with_gaps(tensor).bytes());
   }
 }
 
@@ -129,12 +127,13 @@ template void Schedule::run(DType, const ResetStep&);
 template void Schedule::run(DType, const BackwardStep&);
 
 // All layers have the same sizes, and so share one plan.
-bool Schedule::try_run([[maybe_unused]] DType dtype, const ForwardSteps& job) {
+template <class Steps>
+bool Schedule::try_run([[maybe_unused]] DType dtype, const Steps& job) {
 #if CUACTOR_WITH_CUDA
   if (status_ && context_ != nullptr && context_->properties().backend == Backend::cuda &&
       !plans_->contains(resident_route)) {
     Result<std::unique_ptr<Plan>> plan = try_route(
-        {resident_route, [&] { return build_resident(*context_, dtype, job.first.layer); }},
+        {resident_route, [&] { return build_resident<Steps>(*context_, dtype, job.first.layer); }},
         context_->plan_options());
     if (plan) {
       plans_->emplace(resident_route, std::move(*plan));
@@ -150,6 +149,9 @@ bool Schedule::try_run([[maybe_unused]] DType dtype, const ForwardSteps& job) {
   }
   return found != plans_->end();
 }
+
+template bool Schedule::try_run(DType, const ForwardSteps&);
+template bool Schedule::try_run(DType, const BackwardSteps&);
 
 Result<std::unique_ptr<Plan>> build_pass(Pass pass, Context& context, const Arguments& arguments) {
   Plans plans;

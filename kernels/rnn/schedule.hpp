@@ -16,7 +16,6 @@
 
 namespace cuactor::detail::rnn {
 
-struct ForwardSteps;
 struct Layer;
 
 /// By their plan keys.
@@ -36,13 +35,15 @@ class Schedule {
   /// Adds up a matrix's rows.
   void sum(const TensorView& x, const TensorView& y);
   void copy(const TensorView& from, const TensorView& to);
-  /// Copies into a tensor of an `Arena`, or zeroes it if `from` is absent.
-  void load(const TensorView& from, const TensorView& to);
+  /// Zeroes a whole tensor of an `Arena`, gaps included.
+  void zero(const TensorView& tensor);
   /// Takes the jobs of jobs.hpp.
   template <class Job>
   void run(DType dtype, const Job& job);
-  /// Runs all of a layer's steps as one kernel. False if the device cannot, or would gain nothing.
-  bool try_run(DType dtype, const ForwardSteps& job);
+  /// Runs `ForwardSteps` or `BackwardSteps` as one kernel. False if the device cannot, or would
+  /// gain nothing.
+  template <class Steps>
+  bool try_run(DType dtype, const Steps& job);
 
   /// How many of a sequence's steps to name. While plans are built, later steps add none, since
   /// their alignments repeat.
@@ -64,7 +65,8 @@ class Schedule {
 };
 
 inline constexpr const char* resident_route = "resident weights";
-/// For a GPU: a plan whose parameters are the `ForwardSteps` of such a layer, or `unsupported`.
+/// For a GPU: a plan whose parameters are the `Steps` of such a layer, or `unsupported`.
+template <class Steps>
 Result<std::unique_ptr<Plan>> build_resident(const Context& context, DType dtype,
                                              const Layer& layer);
 

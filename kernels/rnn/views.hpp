@@ -79,6 +79,19 @@ inline TensorView as_packed(const TensorView& view) {
   return {Layout::packed(view.shape), view.data, view.dtype};
 }
 
+/// `count` elements, rounded up to a multiple of 16 bytes.
+inline std::int64_t in_whole_vectors(std::int64_t count, DType dtype) {
+  const auto width = static_cast<std::int64_t>(vector_bytes / size_of(dtype));
+  return divide_up(count, width) * width;
+}
+
+/// A tensor of an `Arena`, with the gap after each row as part of the row.
+inline TensorView with_gaps(TensorView view) {
+  std::int64_t& row = view.shape[view.rank() - 1];
+  row = in_whole_vectors(row, view.dtype);
+  return view;
+}
+
 /// Hands out row-major tensors from a block of memory. Every row starts at a multiple of 16 bytes,
 /// so that one plan serves all steps, and it can be a fast one.
 class Arena {
@@ -86,10 +99,7 @@ class Arena {
   explicit Arena(void* start) : start_(start) {}
 
   TensorView take(DType dtype, const Dims& shape) {
-    const auto width = static_cast<std::int64_t>(vector_bytes / size_of(dtype));
-    Dims padded = shape;
-    std::int64_t& row = padded[shape.size() - 1];
-    row = (row + width - 1) / width * width;
+    const Dims padded = with_gaps({{shape}, nullptr, dtype}).shape;
     TensorView view{Layout::packed(padded), advanced(start_, used_), dtype};
     used_ += aligned_size(view.bytes());
     peak_ = std::max(peak_, used_);

@@ -7,6 +7,7 @@ namespace {
 
 template <class T, class Job>
 __global__ void run_items(const __grid_constant__ Job job) {
+  follow_earlier_kernels();
   for (std::int64_t index = grid_index(); index < job.count(); index += grid_step()) {
     job.template apply<T>(index);
   }
@@ -17,7 +18,8 @@ __global__ void run_items(const __grid_constant__ Job job) {
 template <class Job>
 Result<void> run_on_cuda(DeviceStream& stream, DType dtype, const Job& job) {
   visit_floating(dtype, [&]<class T>() {
-    launch_kernel(stream, run_items<T, Job>, {blocks_for(job.count())}, job);
+    launch_kernel(stream, run_items<T, Job>, {.blocks = blocks_for(job.count()), .early = true},
+                  job);
   });
   return check_launch("an RNN's kernel");
 }

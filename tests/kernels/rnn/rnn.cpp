@@ -271,7 +271,7 @@ TEST_CASE("RNNs match the mock where their weights stay in shared memory", "[dev
     cases.push_back(std::move(given));
   };
   add(backward_case(draws, {RnnCell::gru, 4, 3, 2, 13, 2, 2, {4, 0, 2}, 0.25}),
-      {DType::f32, DType::f16});
+      {DType::f32, DType::f16, DType::f64});
   if (backend() == Backend::cuda) {
     add(forward_case(draws, {RnnCell::lstm, 20, 1, 8, 128, 1, 1}), {DType::f32, DType::bf16});
     add(forward_case(draws, {RnnCell::lstm, 4, 29, 8, 512, 1, 1}), {DType::f16});
@@ -281,8 +281,22 @@ TEST_CASE("RNNs match the mock where their weights stay in shared memory", "[dev
       add(forward_case(draws, {RnnCell::lstm, 3, batch, 4, 20, 1, 1}), {DType::f32, DType::f16});
     }
     add(forward_case(draws, {RnnCell::tanh, 4, 19, 4, 600, 1, 1}), {DType::f32, DType::f16});
+    add(backward_case(draws, {RnnCell::lstm, 7, 21, 4, 200, 1, 1}), {DType::f64, DType::f16});
+    add(backward_case(draws, {RnnCell::tanh, 9, 40, 4, 250, 1, 2}), {DType::f32, DType::bf16});
   }
   check_against_mock(family, cases);
+}
+
+TEST_CASE("RNNs match the mock step by step, with rows that end within a vector", "[device][rnn]") {
+  const Family launched{.name = "rnn", .send = send, .plans = {.barred = {"resident weights"}}};
+  Draws draws(1);
+  std::vector<OperationCase> cases;
+  for (const RnnCell cell : {RnnCell::tanh, RnnCell::lstm, RnnCell::gru}) {
+    cases.push_back(
+        backward_case(draws, {cell, 4, 3, 2, 5, 2, cell == RnnCell::gru ? 2 : 1, {4, 0, 2}, 0.25}));
+    cases.back().dtypes = {DType::f32, DType::f16};
+  }
+  check_against_mock(launched, cases);
 }
 
 TEST_CASE("A GPU runs a small RNN's steps as one kernel, unless that is barred", "[device][rnn]") {
