@@ -25,6 +25,7 @@ class ConvLines {
   /// For the arguments of `integer_conv_kernel`.
   static IntegerProduct<ConvLines> product_of(const Arguments& arguments);
 
+  [[nodiscard]] const SignedBytes& bytes() const { return bytes_; }
   [[nodiscard]] CUACTOR_HOST_DEVICE std::int64_t count() const {
     return are_filters_ ? geometry_.filters() : geometry_.sites();
   }

@@ -49,7 +49,7 @@ CUACTOR_HOST_DEVICE inline std::uint32_t add_products(const BytePack& a, const B
 }
 
 /// What an element of y needs of a line, besides the dot product.
-struct LineSummary {
+struct alignas(vector_bytes) LineSummary {
   /// The two lines' figures add up to the element's offset.
   std::int64_t output;
   std::int32_t zero_point;
@@ -65,7 +65,14 @@ struct LineSummary {
 class SignedBytes {
  public:
   SignedBytes(const TensorView& tensor, const TensorView& zero_points)
-      : zero_points_(zero_points), shift_(tensor.dtype == DType::u8 ? 128 : 0) {}
+      : zero_points_(zero_points),
+        shift_(tensor.dtype == DType::u8 ? 128 : 0),
+        has_zero_points_(zero_points.present || shift_ != 0) {}
+
+  /// Whether the tensor holds the bytes as they are read.
+  [[nodiscard]] bool are_stored() const { return shift_ == 0; }
+  /// False if every `zero_point` is sure to be 0.
+  [[nodiscard]] bool has_zero_points() const { return has_zero_points_; }
 
   [[nodiscard]] CUACTOR_HOST_DEVICE std::int32_t zero_point(std::int64_t offset) const {
     return zero_points_.load(offset) - shift_;
@@ -96,6 +103,7 @@ class SignedBytes {
  private:
   QuantizedElements zero_points_;
   std::uint8_t shift_;
+  bool has_zero_points_;
 };
 
 /// Writes the elements of y.
@@ -117,6 +125,7 @@ struct IntegerOutput {
 /// - `count()`: the lines in each entry of the batch.
 /// - `line(batch, index)`: a `Line`, whose member `summary` is a `LineSummary`.
 /// - `pack(line, number)`: a `BytePack`, for a number below `packs()`.
+/// - `bytes()`: its `SignedBytes`.
 /// - `step()`: the distance in memory between neighbouring bytes of a pack.
 template <class Lines>
 struct IntegerProduct {

@@ -1,3 +1,4 @@
+#include <array>
 #include <cstddef>
 
 #include <cuactor/kernels/common/map.hpp>
@@ -39,6 +40,20 @@ struct LineLayouts {
   Layout zero_points;
 };
 
+/// A tensor with these three axes, if each is a single one.
+std::optional<TensorView> matrices_along(const std::array<Layout, 3>& axes, void* data,
+                                         DType dtype) {
+  TensorView view{{}, data, dtype};
+  for (const Layout& axis : axes) {
+    if (axis.rank() != 1) {
+      return std::nullopt;
+    }
+    view.shape.push_back(axis.shape[0]);
+    view.strides.push_back(axis.shape[0] > 1 ? axis.strides[0] : 0);
+  }
+  return view;
+}
+
 }  // namespace
 
 MatrixLines::MatrixLines(const Arguments& arguments, bool is_a, const Offsets& batches,
@@ -77,6 +92,20 @@ IntegerProduct<MatrixLines> MatrixLines::product_of(const Arguments& arguments) 
           .batches = batches.count(),
           .batches_adjoin = false,
           .output = {static_cast<std::int32_t*>(y.data), a.depth_}};
+}
+
+std::optional<TensorView> MatrixLines::stored() const {
+  if (!bytes_.are_stored()) {
+    return std::nullopt;
+  }
+  return matrices_along({batches_.merged(1), lines_.merged(1), Layout{{depth_}, {step_}}},
+                        const_cast<std::uint8_t*>(data_), DType::i8);
+}
+
+std::optional<TensorView> MatrixLines::stored_output(const IntegerProduct<MatrixLines>& product) {
+  return matrices_along(
+      {product.a.batches_.merged(0), product.a.lines_.merged(0), product.b.lines_.merged(0)},
+      product.output.y, DType::i32);
 }
 
 }  // namespace cuactor::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include <cuactor/kernels/common/offset_calculator.hpp>
 #include <cuactor/kernels/quantization/integer_product.hpp>
@@ -19,6 +20,12 @@ class MatrixLines {
   /// For the arguments of `integer_matmul_kernel`.
   static IntegerProduct<MatrixLines> product_of(const Arguments& arguments);
 
+  /// This side as [batches, lines, depth], if it holds i8 and strides can describe it.
+  [[nodiscard]] std::optional<TensorView> stored() const;
+  /// The same for y, as [batches, lines of a, lines of b].
+  static std::optional<TensorView> stored_output(const IntegerProduct<MatrixLines>& product);
+
+  [[nodiscard]] const SignedBytes& bytes() const { return bytes_; }
   [[nodiscard]] CUACTOR_HOST_DEVICE std::int64_t count() const { return lines_.count(); }
   [[nodiscard]] CUACTOR_HOST_DEVICE std::int64_t step() const { return step_; }
 

@@ -146,6 +146,40 @@ TEST_CASE("An integer product of many tiles is that of f64", "[device][integer_p
   CHECK((converted<double>(read(gpu, gpu.compute(product))) == read(gpu, expected)));
 }
 
+TEST_CASE("An integer product is the same whichever of its tensors are used where they lie",
+          "[device][integer_products]") {
+  const TestDevice device(
+      {.plans = {.barred = {backend() == Backend::cuda ? "own kernel" : "no such route"}}});
+  const Device& gpu = device.gpu;
+  const auto bytes = [&](DType dtype, const Dims& shape, std::uint32_t seed) {
+    return random_operand(gpu, dtype, shape, Placement::row_major, seed, 200).as<Any>();
+  };
+  const auto check = [&](const IntegerMatmul<Any>& product, const std::string& route) {
+    const auto real = [&](const AnyTensor& x, const AnyTensor& zero_point) {
+      return gpu.compute(Dequantize<Any, double>{
+          .x = x, .scale = filled<double>(gpu, {}, 1), .zero_point = zero_point});
+    };
+    const Tensor<double> expected = gpu.compute(Matmul<double>{
+        real(product.a, product.a_zero_point), real(product.b, product.b_zero_point)});
+    IntegerMatmul<Any> request = product;
+    request.y = gpu.compute(product);
+    CHECK((converted<double>(read(gpu, request.y)) == read(gpu, expected)));
+    if (backend() == Backend::cuda) {
+      CHECK(gpu.prepare(request).get().value().route == route);
+    }
+  };
+  const AnyTensor a = bytes(DType::i8, {2, 11, 48}, 1);
+  const AnyTensor b = bytes(DType::i8, {2, 32, 48}, 2).permute({0, 2, 1});
+  const AnyTensor zero_point = filled<std::int8_t>(gpu, {}, -7);
+  check({a, b}, "cuBLASLt");
+  check({a.slice(1, 0, 1), b.slice(0, 0, 1)}, "cuBLASLt");
+  check({a.slice(2, 16, 48), b.slice(1, 0, 32), zero_point}, "cuBLASLt");
+  check({a, b, {}, zero_point}, "cuBLASLt");
+  check({bytes(DType::u8, {11, 48}, 3), b.slice(0, 1, 2)}, "cuBLASLt, repacking some");
+  check({a, bytes(DType::i8, {48, 32}, 4)}, "cuBLASLt, repacking some");
+  check({a, b.slice(2, 0, 21)}, "cuBLASLt, repacking some");
+}
+
 TEST_CASE("An integer product wraps around as i32 does", "[device][integer_products]") {
   const TestDevice device;
   const Device& gpu = device.gpu;

@@ -1,13 +1,16 @@
-// Chooses how a GPU runs an `IntegerProduct`. Our own kernels take one launch, and cuBLASLt takes
-// four but has tensor cores. So cuBLASLt comes first only for a large product.
+// Chooses how a GPU runs an `IntegerProduct`. Our own kernels take one launch. cuBLASLt has tensor
+// cores, but zero points and most layouts cost it up to three launches more. So it comes first if
+// it needs none of those, or the product is large.
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include <cuactor/base/knob.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/kernels/core/routes.hpp>
 #include <cuactor/kernels/core/workspace.hpp>
@@ -21,6 +24,7 @@ namespace cuactor::detail {
 namespace {
 
 constexpr const char* own_integer_route = "own kernel";
+constexpr const char* lt_integer_route = "cuBLASLt";
 constexpr const char* packed_integer_route = "cuBLASLt, repacking all";
 
 /// What the choice of a route depends on.
@@ -35,9 +39,13 @@ struct IntegerSizes {
   /// Not so for short lines of which one side has only a few, as in a depthwise convolution.
   [[nodiscard]] bool suits_tiles() const { return std::min(rows, columns) >= 8 || packs > 16; }
   [[nodiscard]] bool is_large() const {
-    const double products =
-        static_cast<double>(batches * rows * columns) * static_cast<double>(packs * bytes_per_pack);
-    return products >= 0x1p29 && std::min(rows, columns) >= 32;
+    // A tile takes as long with a few lines as with all.
+    constexpr std::int64_t tile = 32;
+    const double products = static_cast<double>(batches * std::max(rows, tile)) *
+                            static_cast<double>(std::max(columns, tile)) *
+                            static_cast<double>(packs * bytes_per_pack);
+    return products >= static_cast<double>(std::int64_t{1} << knob("INT_LARGE", 28)) &&
+           (batches == 1 || std::min(rows, columns) >= tile);
   }
 
   std::int64_t batches;
@@ -65,97 +73,171 @@ class OwnIntegerPlan final : public Plan {
   bool tiled_;
 };
 
-/// What cuBLASLt multiplies, with no addresses yet. Gives `unsupported` if it takes too much room.
-Result<Product> packed_integer_matrices(const IntegerSizes& sizes) {
-  constexpr std::int64_t multiple = LtProduct::int8_multiple;
-  static_assert(bytes_per_pack % multiple == 0);
-  const std::int64_t depth = sizes.packs * bytes_per_pack;
-  const std::int64_t columns = divide_up(sizes.columns, multiple) * multiple;
-  if (depth == 0) {
-    return failure(ErrorCode::unsupported, "the sums have no terms");
-  }
-  const auto real = [](std::int64_t count) { return static_cast<double>(count); };
-  const double bytes_per_entry = (real(sizes.rows + columns) * real(depth + sizeof(LineSummary))) +
-                                 (real(sizes.rows) * real(columns) * sizeof(std::int32_t));
-  if (real(sizes.batches) * bytes_per_entry > 0x1p30) {
-    return failure(ErrorCode::unsupported, "the tensors are too large to repack");
-  }
-  Product matrices{
-      .a = {Layout::packed({sizes.batches, sizes.rows, depth}), nullptr, DType::i8},
-      .b = {Layout::packed({sizes.batches, columns, depth}), nullptr, DType::i8},
-      .y = {Layout::packed({sizes.batches, sizes.rows, columns}), nullptr, DType::i32}};
-  transpose(matrices.b);
-  matrices.bias.present = false;
-  return matrices;
+/// The caller's tensors that cuBLASLt can use where they lie. Both factors have a line in each row.
+struct UsableMatrices {
+  std::optional<TensorView> a;
+  std::optional<TensorView> b;
+  std::optional<TensorView> y;
+};
+
+UsableMatrices usable_matrices(const IntegerProduct<ConvLines>& /*product*/) {
+  return {};
 }
 
+UsableMatrices usable_matrices(const IntegerProduct<MatrixLines>& product) {
+  constexpr std::int64_t multiple = LtProduct::int8_multiple;
+  const auto if_usable = [](const std::optional<TensorView>& view) {
+    const bool usable = view && view->shape[2] % multiple == 0 && vector_axis(*view) == 2U &&
+                        MatrixLayout::of(*view).leading();
+    return usable ? view : std::nullopt;
+  };
+  return {if_usable(product.a.stored()),
+          if_usable(product.b.count() % multiple == 0 ? product.b.stored() : std::nullopt),
+          if_usable(MatrixLines::stored_output(product))};
+}
+
+/// Whether y is more than a copy of the dot products.
 template <class Lines>
-class PackedIntegerPlan final : public Plan {
+bool has_zero_points(const IntegerProduct<Lines>& product) {
+  return product.a.bytes().has_zero_points() || product.b.bytes().has_zero_points() ||
+         knob("INT_ZP", 0) != 0;
+}
+
+/// What cuBLASLt multiplies: the usable tensors, and room in the workspace for the others.
+class IntegerMatrices {
  public:
-  PackedIntegerPlan(const Product& matrices, LtProduct multiplier)
-      : matrices_(matrices), multiplier_(std::move(multiplier)) {
-    passed_over = multiplier_.timing_notes();
-    const auto reserve = [&](std::size_t bytes) {
-      return std::exchange(own_bytes_, own_bytes_ + aligned_size(bytes));
-    };
-    const Dims& y = matrices.y.shape;
-    a_place_ = reserve(matrices.a.bytes());
-    b_place_ = reserve(matrices.b.bytes());
-    y_place_ = reserve(matrices.y.bytes());
-    summaries_place_ =
-        reserve(static_cast<std::size_t>(y[0] * (y[1] + y[2])) * sizeof(LineSummary));
+  /// Gives `unsupported` if that would take too much room.
+  static Result<void> check(const IntegerSizes& sizes, const UsableMatrices& usable) {
+    if (sizes.packs == 0) {
+      return failure(ErrorCode::unsupported, "the sums have no terms");
+    }
+    const auto rows = static_cast<double>(sizes.rows);
+    const auto columns = static_cast<double>(padded_columns(sizes));
+    const auto depth = static_cast<double>(sizes.packs * bytes_per_pack);
+    const double bytes_per_entry = (usable.a ? 0 : rows * depth) +
+                                   (usable.b ? 0 : columns * depth) +
+                                   (usable.y ? 0 : rows * columns * sizeof(std::int32_t)) +
+                                   ((rows + columns) * sizeof(LineSummary));
+    if (static_cast<double>(sizes.batches) * bytes_per_entry > 0x1p30) {
+      return failure(ErrorCode::unsupported, "the tensors are too large to repack");
+    }
+    return {};
   }
 
-  [[nodiscard]] std::string route() const override { return packed_integer_route; }
+  /// `workspace` may be null, for the layouts and `bytes` alone.
+  IntegerMatrices(const IntegerSizes& sizes, const UsableMatrices& usable, void* workspace) {
+    const auto reserve = [&](std::size_t wanted) {
+      const std::size_t start = std::exchange(bytes, bytes + aligned_size(wanted));
+      return workspace == nullptr ? nullptr : after(workspace, start);
+    };
+    const auto place = [&](const std::optional<TensorView>& given, const Dims& shape, DType dtype) {
+      TensorView view = given.value_or(TensorView{Layout::packed(shape), nullptr, dtype});
+      view.data = given ? view.data : reserve(view.bytes());
+      return view;
+    };
+    const std::int64_t depth = sizes.packs * bytes_per_pack;
+    const std::int64_t columns = padded_columns(sizes);
+    product = {.a = place(usable.a, {sizes.batches, sizes.rows, depth}, DType::i8),
+               .b = place(usable.b, {sizes.batches, columns, depth}, DType::i8),
+               .y = place(usable.y, {sizes.batches, sizes.rows, columns}, DType::i32)};
+    transpose(product.b);
+    product.bias.present = false;
+    summaries = static_cast<LineSummary*>(reserve(
+        static_cast<std::size_t>(sizes.batches * (sizes.rows + columns)) * sizeof(LineSummary)));
+  }
+
+  Product product;
+  /// Those of a, and then those of b.
+  LineSummary* summaries;
+  /// Of the workspace.
+  std::size_t bytes = 0;
+
+ private:
+  static std::int64_t padded_columns(const IntegerSizes& sizes) {
+    constexpr std::int64_t multiple = LtProduct::int8_multiple;
+    static_assert(bytes_per_pack % multiple == 0);
+    return divide_up(sizes.columns, multiple) * multiple;
+  }
+};
+
+template <class Lines>
+class LtIntegerPlan final : public Plan {
+ public:
+  static Result<std::unique_ptr<Plan>> build(Context& context, const IntegerSizes& sizes,
+                                             const UsableMatrices& usable) {
+    CUACTOR_TRY(IntegerMatrices::check(sizes, usable));
+    const IntegerMatrices matrices(sizes, usable, nullptr);
+    Result<LtProduct> multiplier = LtProduct::make(context, matrices.product.simplified());
+    CUACTOR_TRY(multiplier);
+    const int in_place = (usable.a ? 1 : 0) + (usable.b ? 1 : 0) + (usable.y ? 1 : 0);
+    return std::make_unique<LtIntegerPlan>(std::move(*multiplier), matrices.bytes, in_place);
+  }
+
+  LtIntegerPlan(LtProduct multiplier, std::size_t own_bytes, int in_place)
+      : multiplier_(std::move(multiplier)), own_bytes_(own_bytes), in_place_(in_place) {
+    passed_over = multiplier_.timing_notes();
+  }
+
+  [[nodiscard]] std::string route() const override {
+    if (in_place_ == 0) {
+      return packed_integer_route;
+    }
+    return std::string(lt_integer_route) + (in_place_ < 3 ? ", repacking some" : "");
+  }
   [[nodiscard]] std::size_t workspace_bytes() const override {
     return own_bytes_ + multiplier_.workspace_bytes();
   }
 
   Result<void> run(DeviceStream& stream, const Arguments& arguments, void* workspace) override {
-    const IntegerProduct<Lines> product = Lines::product_of(arguments);
-    matrices_.a.data = after(workspace, a_place_);
-    matrices_.b.data = after(workspace, b_place_);
-    matrices_.y.data = after(workspace, y_place_);
-    const PackedLines a{.packs = static_cast<BytePack*>(matrices_.a.data),
-                        .summaries = static_cast<LineSummary*>(after(workspace, summaries_place_)),
-                        .lines = product.a.count(),
-                        .rows = product.a.count()};
-    const PackedLines b{.packs = static_cast<BytePack*>(matrices_.b.data),
-                        .summaries = a.summaries + (product.batches * a.rows),
-                        .lines = product.b.count(),
-                        .rows = matrices_.y.shape[2]};
-    CUACTOR_TRY(IntegerLaunches<Lines>::pack(stream, product, a, b));
-    CUACTOR_TRY(multiplier_.run(as_cuda(stream), matrices_, after(workspace, own_bytes_)));
-    return take_out_zero_points(stream, matrices_.y, a, b, product.output);
+    const IntegerProduct<Lines> given = Lines::product_of(arguments);
+    const UsableMatrices usable = in_place_ > 0 ? usable_matrices(given) : UsableMatrices{};
+    const IntegerMatrices matrices(IntegerSizes(given), usable, workspace);
+    const Product& product = matrices.product;
+    const PackedLines a{.packs = usable.a ? nullptr : static_cast<BytePack*>(product.a.data),
+                        .summaries = matrices.summaries,
+                        .lines = given.a.count(),
+                        .rows = given.a.count(),
+                        .summed = given.b.bytes().has_zero_points() || knob("INT_ZP", 0) != 0};
+    const PackedLines b{.packs = usable.b ? nullptr : static_cast<BytePack*>(product.b.data),
+                        .summaries = a.summaries + (given.batches * a.rows),
+                        .lines = given.b.count(),
+                        .rows = product.y.shape[2],
+                        .summed = given.a.bytes().has_zero_points() || knob("INT_ZP", 0) != 0};
+    const bool finishes = !usable.y || has_zero_points(given);
+    if (finishes || !usable.a) {
+      CUACTOR_TRY(IntegerLaunches<Lines>::pack(stream, given, given.a, a));
+    }
+    if (finishes || !usable.b) {
+      CUACTOR_TRY(IntegerLaunches<Lines>::pack(stream, given, given.b, b));
+    }
+    CUACTOR_TRY(multiplier_.run(as_cuda(stream), product, after(workspace, own_bytes_)));
+    return finishes ? take_out_zero_points(stream, product.y, a, b, given.output) : Result<void>{};
   }
 
  private:
-  Product matrices_;
   LtProduct multiplier_;
-  std::size_t own_bytes_ = 0;
-  std::size_t a_place_;
-  std::size_t b_place_;
-  std::size_t y_place_;
-  std::size_t summaries_place_;
+  std::size_t own_bytes_;
+  /// How many of the three tensors are used where they lie.
+  int in_place_;
 };
 
 template <class Lines>
 Result<std::unique_ptr<Plan>> build_integer_product(Context& context, const Arguments& arguments) {
-  const IntegerSizes sizes(Lines::product_of(arguments));
-  const auto own = [&]() -> Result<std::unique_ptr<Plan>> {
-    return std::make_unique<OwnIntegerPlan<Lines>>(sizes.suits_tiles());
-  };
-  const auto packed = [&]() -> Result<std::unique_ptr<Plan>> {
-    const Result<Product> matrices = packed_integer_matrices(sizes);
-    CUACTOR_TRY(matrices);
-    Result<LtProduct> multiplier = LtProduct::make(context, matrices->simplified());
-    CUACTOR_TRY(multiplier);
-    return std::make_unique<PackedIntegerPlan<Lines>>(*matrices, std::move(*multiplier));
-  };
-  std::vector<Route> routes{{own_integer_route, own}, {packed_integer_route, packed}};
-  if (sizes.is_large()) {
-    std::swap(routes[0], routes[1]);
+  const IntegerProduct<Lines> product = Lines::product_of(arguments);
+  const IntegerSizes sizes(product);
+  const UsableMatrices usable = usable_matrices(product);
+  std::vector<Route> routes;
+  if (usable.a || usable.b || usable.y) {
+    routes.push_back(
+        {lt_integer_route, [&] { return LtIntegerPlan<Lines>::build(context, sizes, usable); }});
   }
+  routes.push_back(
+      {packed_integer_route, [&] { return LtIntegerPlan<Lines>::build(context, sizes, {}); }});
+  const bool takes_one_launch = usable.a && usable.b && usable.y && !has_zero_points(product);
+  routes.insert(takes_one_launch || sizes.is_large() ? routes.end() : routes.begin(),
+                {own_integer_route, [&]() -> Result<std::unique_ptr<Plan>> {
+                   return std::make_unique<OwnIntegerPlan<Lines>>(sizes.suits_tiles());
+                 }});
   return first_route(context, routes);
 }
 
