@@ -41,10 +41,16 @@ struct TopKLines {
   template <class Word>
   [[nodiscard]] CUACTOR_HOST_DEVICE TopKEntry<Word> read(const Start& start,
                                                          std::int64_t index) const {
-    Word key = 0;
+    TopKEntry<Word> entry{};
     visit_x([&](const auto* elements) {
-      key = static_cast<Word>(order_key(widen(elements[start[0] + (index * steps[0])])));
+      entry = entry_of<Word>(elements[start[0] + (index * steps[0])], index);
     });
+    return entry;
+  }
+
+  template <class Word, class T>
+  [[nodiscard]] CUACTOR_HOST_DEVICE TopKEntry<Word> entry_of(T element, std::int64_t index) const {
+    const auto key = static_cast<Word>(order_key(widen(element)));
     return {largest ? ~key : key, static_cast<Word>(index)};
   }
 

@@ -1,6 +1,9 @@
 // A block loads a tile of entries into shared memory: one segment of a long line, or many short
 // lines. A bitonic network leaves the best k of each segment, as a sorted run. If a line then has
 // several runs, they go through the same kernel again, or for a large k are merged in pairs.
+//
+// Sorting is slow, so a line that is longer than a tile is first thinned out, unless k is too: a
+// radix select leaves the best k of each segment, in any order.
 
 #include <algorithm>
 #include <array>
@@ -14,6 +17,7 @@
 #include <cuactor/kernels/common/cuda/grid.cuh>
 #include <cuactor/kernels/core/workspace.hpp>
 #include <cuactor/kernels/top_k/cuda/bitonic_tile.cuh>
+#include <cuactor/kernels/top_k/cuda/radix_select.cuh>
 #include <cuactor/kernels/top_k/top_k.hpp>
 
 namespace cuactor::detail {
@@ -27,12 +31,15 @@ struct SortedRuns {
   [[nodiscard]] CUACTOR_HOST_DEVICE std::int64_t entries() const { return count * length; }
 };
 
+enum class TopKMethod : std::uint8_t { thin_out, sort_tiles, merge };
+
 /// One launch.
 struct TopKPass {
-  /// Before the first launch, each element is a run.
+  TopKMethod method;
+  /// Until the first tiles are sorted, each entry is a run.
   SortedRuns before;
   SortedRuns after;
-  /// The entries of a tile that give one run, a power of two. Zero for a merge.
+  /// The entries of a tile that give one run, a power of two.
   unsigned segment = 0;
   /// `after.length`, rounded up to a power of two.
   unsigned run = 0;
@@ -58,6 +65,50 @@ struct TopKBuffers {
   const Entry* from;
   Entry* to;
 };
+
+/// A block takes a segment. Only a line's last one may have fewer than k entries to leave.
+template <class Word>
+__global__ void __launch_bounds__(radix_select_threads)
+    thin_out_segments(const __grid_constant__ TopKBuffers<Word> buffers,
+                      const __grid_constant__ TopKPass pass) {
+  using Entry = TopKEntry<Word>;
+  __shared__ RadixSelect<Word> radix;
+  follow_earlier_kernels();
+  const TopKLines& lines = buffers.lines;
+  const std::int64_t per_line = divide_up(pass.before.count, radix_select_segment);
+  for (std::int64_t job = blockIdx.x; job < lines.starts.count() * per_line; job += gridDim.x) {
+    const std::int64_t line = job / per_line;
+    const std::int64_t segment = job - (line * per_line);
+    const std::int64_t first = segment * radix_select_segment;
+    const auto count = static_cast<unsigned>(segment + 1 < per_line ? radix_select_segment
+                                                                    : pass.before.count - first);
+    const auto place_of = [](int which) { return threadIdx.x + (which * radix_select_threads); };
+    // No branch parts the loads: one past the end repeats the last.
+    const auto index_of = [&](int which) { return first + min(place_of(which), count - 1); };
+    Entry entries[radix_select_held]{};
+    if (buffers.from != nullptr) {
+      static_for<radix_select_held>([&](int which) {
+        entries[which] = buffers.from[(line * pass.before.count) + index_of(which)];
+      });
+    } else {
+      const std::int64_t start = lines.starts.at(line)[0];
+      lines.visit_x([&]<class T>(const T* x) {
+        if constexpr (sizeof(T) <= sizeof(Word)) {
+          static_for<radix_select_held>([&](int which) {
+            const std::int64_t index = index_of(which);
+            entries[which] = lines.entry_of<Word>(x[start + (index * lines.steps[0])], index);
+          });
+        }
+      });
+    }
+    unsigned held = 0;
+    static_for<radix_select_held>(
+        [&](int which) { held |= place_of(which) < count ? 1U << which : 0; });
+    Entry* to = buffers.to + (line * pass.after.count) + (segment * lines.k);
+    radix.select(entries, held, min(static_cast<unsigned>(lines.k), count),
+                 [&](unsigned place, const Entry& entry) { to[place] = entry; });
+  }
+}
 
 template <class Word>
 __global__ void __launch_bounds__(top_k_threads, 2)
@@ -137,14 +188,22 @@ __global__ void merge_run_pairs(const __grid_constant__ TopKBuffers<Word> buffer
 }
 
 TopKPass next_top_k_pass(const SortedRuns& runs, std::int64_t k) {
+  if (runs.length == 1 && runs.count > top_k_tile && k <= top_k_tile) {
+    const std::int64_t left =
+        (runs.count / radix_select_segment * k) + std::min(runs.count % radix_select_segment, k);
+    return {.method = TopKMethod::thin_out, .before = runs, .after = {left, 1}};
+  }
   // Another round of tiles is worth it if it leaves at most a quarter.
   if (runs.length > top_k_tile / 4) {
-    return {.before = runs, .after = {divide_up(runs.count, 2), std::min(2 * runs.length, k)}};
+    return {.method = TopKMethod::merge,
+            .before = runs,
+            .after = {divide_up(runs.count, 2), std::min(2 * runs.length, k)}};
   }
   const unsigned segment =
       std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(runs.entries(), top_k_tile)));
   const std::int64_t kept = std::min<std::int64_t>(segment, k);
-  return {.before = runs,
+  return {.method = TopKMethod::sort_tiles,
+          .before = runs,
           .after = {divide_up(runs.entries(), segment), kept},
           .segment = segment,
           .run = std::bit_ceil(static_cast<unsigned>(kept))};
@@ -154,7 +213,7 @@ template <class Word>
 class TopKPlan final : public Plan {
  public:
   explicit TopKPlan(const TopKLines& lines) : passes_{next_top_k_pass({lines.length, 1}, lines.k)} {
-    while (passes_.back().after.count > 1) {
+    while (passes_.back().after.count > 1 || passes_.back().method == TopKMethod::thin_out) {
       const SortedRuns runs = passes_.back().after;
       const std::size_t entries = std::min(
           static_cast<std::size_t>(lines.starts.count()) * static_cast<std::size_t>(runs.entries()),
@@ -177,7 +236,14 @@ class TopKPlan final : public Plan {
       const TopKPass& pass = passes_[number];
       buffers.from = buffers.to;
       buffers.to = static_cast<Entry*>(after(workspace, number % 2 == 0 ? 0 : bytes_[0]));
-      if (pass.segment > 0) {
+      if (pass.method == TopKMethod::thin_out) {
+        const std::int64_t segments = lines * divide_up(pass.before.count, radix_select_segment);
+        launch_kernel(stream, thin_out_segments<Word>,
+                      {.blocks = static_cast<unsigned>(std::min<std::int64_t>(segments, 1 << 20)),
+                       .threads = radix_select_threads,
+                       .early = true},
+                      buffers, pass);
+      } else if (pass.method == TopKMethod::sort_tiles) {
         const std::int64_t tiles = divide_up(lines * pass.after.count, top_k_tile / pass.segment);
         launch_kernel(stream, select_in_tiles<Word>,
                       {.blocks = static_cast<unsigned>(std::min<std::int64_t>(tiles, 1 << 20)),

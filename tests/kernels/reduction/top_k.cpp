@@ -51,13 +51,16 @@ TEST_CASE("TopK matches the mock on random cases", "[device][top_k]") {
 }
 
 TEST_CASE("TopK matches the mock on long lines", "[device][top_k]") {
-  // On CUDA, these take two or three rounds of tiles, or merges of an even or odd number of runs.
+  // On CUDA, these are thinned out once or several times, or merge an even or odd number of runs.
   Draws draws(1);
   std::vector cases{top_k_case(draws, {2, 2049}, 1, 1, {DType::f16, DType::i64})};
   if (backend() == Backend::cuda) {
     cases.insert(cases.end(), {top_k_case(draws, {2, 150000}, 1, 50, {DType::bf16}),
                                top_k_case(draws, {9000, 3}, 0, 512, {DType::f32, DType::f64}),
                                top_k_case(draws, {2, 7000}, 1, 513, {DType::u8}),
+                               top_k_case(draws, {2, 40000}, 1, 2048, {DType::f32, DType::i64}),
+                               top_k_case(draws, {2, 12293}, 1, 7, {DType::i8, DType::f16}),
+                               top_k_case(draws, {3, 6144}, 1, 1, {DType::f32}),
                                top_k_case(draws, {3, 9000}, 1, 3000, {DType::i32}),
                                top_k_case(draws, {2, 10241}, 1, 10241, {DType::f32, DType::i64})});
   }
