@@ -40,6 +40,17 @@ struct Masking {
   [[nodiscard]] CUACTOR_HOST_DEVICE Flags<width> draw(std::int64_t first) const {
     Flags<width> kept{};
     PhiloxWords words{};
+    // As a rule the elements take whole blocks of random words, which needs no test for each.
+    if (width % 4 == 0 && first % 4 == 0 && offset_calc.row_strides()[3] == 1) {
+      static_for<width>([&](int component) {
+        if (component % 4 == 0) {
+          words = philox(parameters.seed, (static_cast<std::uint64_t>(first) / 4) + (component / 4),
+                         parameters.offset, reseeding);
+        }
+        kept.values[component] = words[component % 4] >= threshold ? 1 : 0;
+      });
+      return kept;
+    }
     std::uint64_t block = UINT64_MAX;
     static_for<width>([&](int component) {
       const auto index =

@@ -9,6 +9,7 @@ namespace {
 template <int width, class T>
 __global__ void mask_elements(const __grid_constant__ Masking<T> masking, std::int64_t first,
                               std::int64_t groups) {
+  follow_earlier_kernels();
   for (std::int64_t group = grid_index(); group < groups; group += grid_step()) {
     masking.template apply<width>(masking.offset_calc.at(first + (group * width)));
   }
@@ -44,10 +45,12 @@ void launch_dropout(DeviceStream& stream, const Arguments& arguments) {
   const std::int64_t groups =
       can_vectorize(masking.offset_calc, arguments, width) ? count / width : 0;
   if (groups > 0) {
-    launch_kernel(stream, mask_elements<width, T>, {blocks_for(groups)}, masking, 0, groups);
+    launch_kernel(stream, mask_elements<width, T>, {.blocks = blocks_for(groups), .early = true},
+                  masking, 0, groups);
   }
   if (const std::int64_t rest = count - (groups * width); rest > 0) {
-    launch_kernel(stream, mask_elements<1, T>, {blocks_for(rest)}, masking, count - rest, rest);
+    launch_kernel(stream, mask_elements<1, T>, {.blocks = blocks_for(rest), .early = true}, masking,
+                  count - rest, rest);
   }
 }
 
