@@ -84,11 +84,14 @@ void Mapping::merge_axes() {
 
 void Mapping::widen_unit() {
   AxisMap& row = axes[0];
-  if (!keeps_runs(row) || row.source_stride != unit || row.target_stride != unit) {
+  const bool is_flipped = row.source_stride == -unit;
+  if (!keeps_runs(row) || (row.source_stride != unit && !is_flipped) || row.target_stride != unit) {
     return;
   }
+  // A flipped row is read from its end.
+  const std::byte* edge = is_flipped ? source + unit : source;
   // The lowest bit that is set in any of these is the largest power of two that divides them all.
-  std::uint64_t bits = vector_bytes | reinterpret_cast<std::uintptr_t>(source) |
+  std::uint64_t bits = vector_bytes | reinterpret_cast<std::uintptr_t>(edge) |
                        reinterpret_cast<std::uintptr_t>(target) |
                        static_cast<std::uint64_t>((row.size | row.source_size | row.before) * unit);
   for (std::size_t axis = 1; axis < rank; ++axis) {
@@ -98,7 +101,12 @@ void Mapping::widen_unit() {
   for (std::int64_t* length : {&row.size, &row.source_size, &row.before}) {
     *length /= wider / unit;
   }
-  unit = row.source_stride = row.target_stride = wider;
+  if (is_flipped && wider > unit) {
+    source = edge - wider;
+    reversed_element = unit;
+  }
+  unit = row.target_stride = wider;
+  row.source_stride = is_flipped ? -wider : wider;
 }
 
 }  // namespace cuactor::detail::rearrange

@@ -41,6 +41,8 @@ struct Mapping {
   std::byte* target;
   /// How many bytes move at once: an element, or up to 16 bytes of neighbours. Sizes count these.
   std::int64_t unit;
+  /// If a unit has several elements of a flipped axis, which must be reversed, their size. Else 0.
+  std::int64_t reversed_element = 0;
   std::size_t rank;
   std::array<AxisMap, max_rank> axes{};
 

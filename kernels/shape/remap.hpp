@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include <cuactor/kernels/common/divisor.hpp>
 #include <cuactor/kernels/shape/mapping.hpp>
@@ -75,6 +77,30 @@ class RemappedAxis : public AxisMap {
   std::int64_t phase_ = 0;
 };
 
+/// Reverses the order of the elements in a unit, which have `element` bytes each.
+template <class Unit>
+CUACTOR_HOST_DEVICE Unit reversed_elements(const Unit& unit, int element) {
+  if constexpr (std::is_same_v<Unit, WidestUnit>) {
+    // Elements of eight bytes keep their two words in order.
+    const auto word = [&](int which) {
+      return element == 8 ? unit.values[which ^ 2]
+                          : reversed_elements(unit.values[3 - which], element);
+    };
+    return {{word(0), word(1), word(2), word(3)}};
+  } else {
+    // Swaps the halves, then the halves of each half, and so on.
+    Unit bits = unit;
+    static_for<std::bit_width(sizeof(Unit)) - 1>([&](int level) {
+      const int shift = static_cast<int>(4 * sizeof(Unit)) >> level;
+      const auto lower = static_cast<Unit>(UINT64_MAX / ((std::uint64_t{1} << shift) + 1));
+      if (8 * element <= shift) {
+        bits = static_cast<Unit>(((bits & lower) << shift) | ((bits >> shift) & lower));
+      }
+    });
+    return bits;
+  }
+}
+
 /// Runs a simplified mapping. An item is a few units of one row of the target, which share the work
 /// of finding that row. They lie far apart, so that neighbouring items touch neighbouring units.
 template <class Unit>
@@ -85,7 +111,8 @@ class Remap {
       : source_(mapping.source),
         target_(mapping.target),
         rank_(mapping.rank),
-        row_items_(divide_up(mapping.axes[0].size, units_each)) {
+        row_items_(divide_up(mapping.axes[0].size, units_each)),
+        reversed_element_(static_cast<int>(mapping.reversed_element)) {
     std::memcpy(&constant_, &constant, sizeof constant_);
     for (std::size_t axis = 0; axis < rank_; ++axis) {
       const std::int64_t items = axis == 0 ? row_items_ : mapping.axes[axis].size;
@@ -132,6 +159,10 @@ class Remap {
             *reinterpret_cast<const Unit*>(source_ + (from + (found * row.source_stride)));
       }
     });
+    if (reversed_element_ != 0) {
+      static_for<units_each>(
+          [&](int which) { units[which] = reversed_elements(units[which], reversed_element_); });
+    }
     static_for<units_each>([&](int which) {
       if (column(which) < size) {
         *reinterpret_cast<Unit*>(target_ + (to + (column(which) * row.target_stride))) =
@@ -145,6 +176,7 @@ class Remap {
   std::byte* target_;
   std::size_t rank_;
   std::int64_t row_items_;
+  int reversed_element_;
   std::int64_t count_ = 1;
   /// Whether all indices fit in 32 bits. Offsets have 64 either way.
   bool narrow_ = true;

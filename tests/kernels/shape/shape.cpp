@@ -195,6 +195,19 @@ TEST_CASE("Shape operations match their definitions on random cases", "[device][
   }
 }
 
+TEST_CASE("Flip reverses a row in units of every width", "[device][shape]") {
+  const TestDevice device;
+  Draws draws(1);
+  for (const std::int64_t length : {2, 6, 12, 16, 24, 48}) {
+    const Dims shape{2, length};
+    const OperationCase given{
+        "Flip", {{"axes", {1}}}, {{"x", random_integers(draws, shape, 0, 99)}}, {{"y", {shape}}}};
+    for (const DType dtype : {DType::u8, DType::f16, DType::f32, DType::f64}) {
+      check_definition(device.gpu, given, dtype, Placement::row_major);
+    }
+  }
+}
+
 TEST_CASE("Concatenate takes hundreds of inputs", "[device][shape]") {
   const TestDevice device;
   Draws draws(1);
