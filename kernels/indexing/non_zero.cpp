@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <cuactor/base/dtype_set.hpp>
 #include <cuactor/kernels/core/host.hpp>
 #include <cuactor/kernels/indexing/non_zero.hpp>
 #include <cuactor/kernels/indexing/parameters.hpp>
@@ -11,7 +12,7 @@ void non_zero_on_host(const Arguments& arguments) {
   const NonZeroProblem problem = NonZeroProblem::of(arguments);
   std::int64_t column = 0;
   for (std::int64_t number = 0; number < problem.elements.count(); ++number) {
-    if (problem.is_non_zero(number)) {
+    if (problem.are_non_zero<1>({number})[0]) {
       problem.write(column++, number);
     }
   }
@@ -28,7 +29,9 @@ NonZeroProblem NonZeroProblem::of(const Arguments& arguments) {
   const TensorView& coordinates = arguments.tensors[1];
   const Layout numbers = Layout::packed(x.shape);
   NonZeroProblem problem{.elements = OffsetCalculator<2>({&numbers, &x}),
-                         .x = AnyElements(x),
+                         .x = x.data,
+                         .dtype = x.dtype,
+                         .floating = dtypes::floating.contains(x.dtype),
                          .count = static_cast<std::int64_t*>(arguments.tensors[2].data),
                          .coordinates = static_cast<std::int64_t*>(coordinates.data),
                          .fill = arguments.parameters<NonZeroParameters>().fill,

@@ -4,8 +4,9 @@
 #include <cstdint>
 #include <memory>
 
-#include <cuactor/kernels/common/any_element.hpp>
+#include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/common/offset_calculator.hpp>
+#include <cuactor/kernels/common/stored_type.hpp>
 
 namespace cuactor::detail {
 
@@ -14,8 +15,22 @@ namespace cuactor::detail {
 struct NonZeroProblem {
   static NonZeroProblem of(const Arguments& arguments);
 
-  [[nodiscard]] CUACTOR_HOST_DEVICE bool is_non_zero(std::int64_t number) const {
-    return x.load<Boolean>(elements.at(number)[1]);
+  /// Tests several elements, so that a GPU waits for their loads together.
+  template <std::size_t batch>
+  [[nodiscard]] CUACTOR_HOST_DEVICE std::array<bool, batch> are_non_zero(
+      std::array<std::int64_t, batch> numbers) const {
+    static_for<batch>([&](int which) { numbers[which] = elements.at(numbers[which])[1]; });
+    std::array<bool, batch> found{};
+    const auto test = [&](const auto* stored) {
+      static_for<batch>(
+          [&](int which) { found[which] = convert<Boolean>(stored[numbers[which]]); });
+    };
+    if (floating) {
+      visit_stored<double>(dtype, x, test);
+    } else {
+      visit_stored<std::int64_t>(dtype, x, test);
+    }
+    return found;
   }
 
   /// Writes an element's coordinates, if there is such a column.
@@ -24,7 +39,7 @@ struct NonZeroProblem {
 #pragma unroll 1
 #endif
     for (std::size_t axis = 0; column < capacity && axis < rank; ++axis) {
-      const std::int64_t coordinate = number / spans[axis];
+      const std::int64_t coordinate = axis + 1 < rank ? number / spans[axis] : number;
       at(axis, column) = coordinate;
       number -= coordinate * spans[axis];
     }
@@ -43,7 +58,9 @@ struct NonZeroProblem {
 
   /// An element's number, and its offset in x.
   OffsetCalculator<2> elements;
-  AnyElements x;
+  void* x;
+  DType dtype;
+  bool floating;
   std::int64_t* count;
   std::int64_t* coordinates;
   std::int64_t fill;

@@ -3,12 +3,14 @@
 // counts before its own, and goes through its segment again to write the coordinates.
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <string>
 
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/common/cuda/thread_group.cuh>
+#include <cuactor/kernels/common/reduction.hpp>
 #include <cuactor/kernels/indexing/non_zero.hpp>
 
 namespace cuactor::detail {
@@ -31,34 +33,41 @@ __device__ void scan_segment(const NonZeroProblem& problem, std::int64_t segment
   const std::int64_t begin = grid_index() / warp_threads * segment_length;
   const std::int64_t left = problem.elements.count() - begin;
   const std::int64_t end = begin + (left < segment_length ? left : segment_length);
-  for (std::int64_t first = begin; first < end; first += warp_threads) {
-    const std::int64_t number = first + (threadIdx.x % warp_threads);
-    function(number, __ballot_sync(~0U, number < end && problem.is_non_zero(number)));
+  constexpr int batch = 4;
+  for (std::int64_t first = begin; first < end; first += batch * warp_threads) {
+    const auto number_of = [&](int which) {
+      return first + (which * warp_threads) + (threadIdx.x % warp_threads);
+    };
+    std::array<std::int64_t, batch> numbers;
+    static_for<batch>(
+        [&](int which) { numbers[which] = number_of(which) < end ? number_of(which) : first; });
+    const std::array<bool, batch> found = problem.are_non_zero(numbers);
+    static_for<batch>([&](int which) {
+      function(number_of(which), __ballot_sync(~0U, number_of(which) < end && found[which]));
+    });
   }
 }
 
-/// The whole warp must call it, and each thread gets the sum.
-__device__ std::int64_t sum_counts(const std::int64_t* counts, unsigned how_many) {
-  std::int64_t sum = 0;
-  for (unsigned which = threadIdx.x % warp_threads; which < how_many; which += warp_threads) {
-    sum += counts[which];
-  }
-  for (int bit = 1; bit < static_cast<int>(warp_threads); bit *= 2) {
-    sum += __shfl_xor_sync(~0U, sum, bit);
-  }
-  return sum;
+/// The whole block must call it, and each thread gets the sum.
+__device__ std::int64_t sum_over_block(std::int64_t term) {
+  const ThreadGrouping whole_blocks{gridDim.x, block_threads, 1, false};
+  ThreadGroup::for_each_job(whole_blocks, [&](std::int64_t /*block*/, const ThreadGroup& group) {
+    term = group.reduce(term, Sum{});
+  });
+  return term;
 }
 
 __global__ void count_non_zero(const __grid_constant__ NonZeroProblem problem,
                                std::int64_t segment_length, NonZeroCounts* counts) {
+  follow_earlier_kernels();
   std::int64_t count = 0;
   scan_segment(problem, segment_length,
                [&](std::int64_t /*number*/, unsigned found) { count += __popc(found); });
-  if (threadIdx.x % warp_threads == 0) {
+  const bool leads = threadIdx.x % warp_threads == 0;
+  if (leads) {
     counts->of_segment[blockIdx.x][threadIdx.x / warp_threads] = count;
   }
-  __syncthreads();
-  const std::int64_t of_block = sum_counts(counts->of_segment[blockIdx.x], segments_per_block);
+  const std::int64_t of_block = sum_over_block(leads ? count : 0);
   if (threadIdx.x == 0) {
     counts->of_block[blockIdx.x] = of_block;
   }
@@ -66,9 +75,22 @@ __global__ void count_non_zero(const __grid_constant__ NonZeroProblem problem,
 
 __global__ void write_non_zero(const __grid_constant__ NonZeroProblem problem,
                                std::int64_t segment_length, const NonZeroCounts* counts) {
-  const std::int64_t total = sum_counts(counts->of_block, gridDim.x);
-  std::int64_t column = sum_counts(counts->of_block, blockIdx.x);
-  column += sum_counts(counts->of_segment[blockIdx.x], threadIdx.x / warp_threads);
+  follow_earlier_kernels();
+  std::int64_t total = 0;
+  std::int64_t column = 0;
+  static_for<most_non_zero_blocks / block_threads>([&](int turn) {
+    const unsigned block = threadIdx.x + (turn * block_threads);
+    const std::int64_t count = block < gridDim.x ? counts->of_block[block] : 0;
+    total += count;
+    column += block < blockIdx.x ? count : 0;
+  });
+  std::int64_t within_block = 0;
+  static_for<segments_per_block>([&](unsigned segment) {
+    const std::int64_t count = counts->of_segment[blockIdx.x][segment];
+    within_block += segment < threadIdx.x / warp_threads ? count : 0;
+  });
+  total = sum_over_block(total);
+  column = sum_over_block(column) + within_block;
   if (column < problem.capacity) {
     const unsigned own_bit = 1U << (threadIdx.x % warp_threads);
     scan_segment(problem, segment_length, [&](std::int64_t number, unsigned found) {
@@ -99,11 +121,13 @@ class NonZeroPlan final : public Plan {
     const std::int64_t segment_length =
         divide_up(elements, std::int64_t{blocks} * block_threads) * warp_threads;
     auto* counts = static_cast<NonZeroCounts*>(workspace);
-    launch_kernel(stream, count_non_zero, {blocks}, problem, segment_length, counts);
+    launch_kernel(stream, count_non_zero, {.blocks = blocks, .early = true}, problem,
+                  segment_length, counts);
     if (Result<void> counted = check_launch("the kernel that counts non-zeros"); !counted) {
       return counted;
     }
-    launch_kernel(stream, write_non_zero, {blocks}, problem, segment_length, counts);
+    launch_kernel(stream, write_non_zero, {.blocks = blocks, .early = true}, problem,
+                  segment_length, counts);
     return check_launch("the kernel that lists non-zeros");
   }
 };
