@@ -31,6 +31,10 @@ ScatterSchedule::ScatterSchedule(const Arguments& arguments)
       addressing_(Addressing::of(
           {*updates_, *destination_, arguments.tensors[1], arguments.tensors[3]},
           arguments.parameters<IndexingParameters>(), reduction_ == ScatterReduction::none)) {
+  const bool reduces = reduction_ != ScatterReduction::none;
+  if (reduces) {
+    split_long_slices();
+  }
   const bool can_repeat = arguments.parameters<IndexingParameters>().unique_indices == 0 &&
                           Layout{addressing_.lookup_shape}.count() > addressing_.groups;
   if (!can_repeat || updates_->count() == 0 || destination_->count() == 0) {
@@ -38,7 +42,6 @@ ScatterSchedule::ScatterSchedule(const Arguments& arguments)
   }
   const DType dtype = destination_->dtype;
   const DType computed_in = visit_compute_type(dtype, []<class Real>() { return dtype_of<Real>; });
-  const bool reduces = reduction_ != ScatterReduction::none;
   if (reduces && reduction_ != ScatterReduction::mean && dtype == computed_in) {
     route_ = ScatterRoute::atomic;
     return;
@@ -52,11 +55,10 @@ ScatterSchedule::ScatterSchedule(const Arguments& arguments)
   if (reduces) {
     counts_bytes_ = owners_bytes_;
     totals_bytes_ = scatter_table_bytes(updates_->count(), size_of(computed_in));
-    split_long_slices();
   }
 }
 
-// Most steps of the later passes only find that they have nothing to do, so fewer steps are faster
+// Finding its place takes a step longer than reducing an element does, so fewer steps are faster
 // for as long as they fill a GPU.
 void ScatterSchedule::split_long_slices() {
   constexpr std::int64_t least_steps = 1 << 16;

@@ -11,6 +11,7 @@
 #include <memory>
 #include <span>
 
+#include <cuactor/kernels/common/any_element.hpp>
 #include <cuactor/kernels/indexing/scatter_jobs.hpp>
 
 namespace cuactor::detail {
@@ -50,8 +51,8 @@ class ScatterSchedule {
                                  ScatterPass::start,
                                  reduction_,
                                  destination_->dtype,
-                                 AnyElements(*updates_),
-                                 AnyElements(*destination_),
+                                 updates_->data,
+                                 destination_->data,
                                  static_cast<Real*>(totals_in(workspace)),
                                  parts_};
       for (const ScatterPass pass : reducing_passes()) {

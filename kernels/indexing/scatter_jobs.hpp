@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include <cuactor/kernels/common/any_element.hpp>
 #include <cuactor/kernels/common/offset_calculator.hpp>
+#include <cuactor/kernels/common/stored_type.hpp>
 #include <cuactor/kernels/indexing/addressing.hpp>
 
 namespace cuactor::detail {
@@ -126,48 +126,86 @@ enum class ScatterPass : std::uint8_t {
 template <AtomicElement Real>
 struct ScatterReduceJob : ScatterSteps {
   CUACTOR_HOST_DEVICE void operator()(std::int64_t index) const {
-    Step step = at(index);
+    const Step step = at(index);
     if (!takes_part(step)) {
       return;
     }
-#ifdef __CUDA_ARCH__
-#pragma unroll 1
-#endif
-    for (int part = 0; part < parts.count; ++part) {
-      reduce(step, index + (part * steps.count()));
-      step.in_updates += parts.dense;
-      step.in_destination += parts.indexed;
-      step.owners_step += steps.count();
+    // Only f32, f16 and bf16 take batches, since each batch size adds to the build's time.
+    constexpr int batch = std::is_same_v<Real, float> ? 4 : 1;
+    if (batch > 1 && parts.count % batch == 0) {
+      reduce_parts<batch>(step, index);
+    } else {
+      reduce_parts<1>(step, index);
     }
-  }
-
-  /// `index` is the element's place among the totals.
-  CUACTOR_HOST_DEVICE void reduce(const Step& step, std::int64_t index) const {
-    Real value = pass == ScatterPass::finish ? totals[index] : updates.load<Real>(step.in_updates);
-    if (pass == ScatterPass::direct || pass == ScatterPass::accumulate) {
-      return combine_atomically(
-          totals + (pass == ScatterPass::direct ? step.in_destination : step.owners_step), value);
-    }
-    if (pass == ScatterPass::start) {
-      value = scatter_combine(reduction, destination.load<Real>(step.in_destination), value);
-      if (step.updates > 1) {
-        totals[index] = value;
-        return;
-      }
-    }
-    destination.store(step.in_destination, finished(value, step.updates + 1));
   }
 
   ScatterPass pass;
   ScatterReduction reduction;
   DType dtype;
-  AnyElements updates;
-  AnyElements destination;
+  void* updates;
+  void* destination;
   /// One for each step, part after part. In the direct pass, it is the destination itself.
   Real* totals;
   RowParts parts;
 
  private:
+  template <int batch>
+  CUACTOR_HOST_DEVICE void reduce_parts(Step step, std::int64_t index) const {
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
+    for (int part = 0; part < parts.count; part += batch) {
+      reduce<batch>(step, index + (part * steps.count()));
+      step.in_updates += batch * parts.dense;
+      step.in_destination += batch * parts.indexed;
+      step.owners_step += batch * steps.count();
+    }
+  }
+
+  /// Takes an element from each of `batch` parts, and loads all before it uses any. `index` is
+  /// the first one's place among the totals.
+  template <int batch>
+  CUACTOR_HOST_DEVICE void reduce(const Step& step, std::int64_t index) const {
+    Real values[batch];
+    if (pass == ScatterPass::finish) {
+      static_for<batch>([&](int part) { values[part] = totals[index + (part * steps.count())]; });
+    } else {
+      load(updates, step.in_updates, parts.dense, values);
+    }
+    if (pass == ScatterPass::direct || pass == ScatterPass::accumulate) {
+      const bool direct = pass == ScatterPass::direct;
+      Real* joined = totals + (direct ? step.in_destination : step.owners_step);
+      const std::int64_t spacing = direct ? parts.indexed : steps.count();
+      return static_for<batch>(
+          [&](int part) { combine_atomically(joined + (part * spacing), values[part]); });
+    }
+    if (pass == ScatterPass::start) {
+      Real old[batch];
+      load(destination, step.in_destination, parts.indexed, old);
+      static_for<batch>(
+          [&](int part) { values[part] = scatter_combine(reduction, old[part], values[part]); });
+      if (step.updates > 1) {
+        return static_for<batch>(
+            [&](int part) { totals[index + (part * steps.count())] = values[part]; });
+      }
+    }
+    static_for<batch>([&](int part) { values[part] = finished(values[part], step.updates + 1); });
+    visit_stored<Real>(dtype, destination, [&](auto* elements) {
+      static_for<batch>([&](int part) {
+        store_wrapped(elements + step.in_destination + (part * parts.indexed), values[part]);
+      });
+    });
+  }
+
+  template <int batch>
+  CUACTOR_HOST_DEVICE void load(void* data, std::int64_t first, std::int64_t spacing,
+                                Real (&values)[batch]) const {
+    visit_stored<Real>(dtype, data, [&](const auto* elements) {
+      static_for<batch>(
+          [&](int part) { values[part] = convert<Real>(elements[first + (part * spacing)]); });
+    });
+  }
+
   [[nodiscard]] CUACTOR_HOST_DEVICE bool takes_part(const Step& step) const {
     if (pass == ScatterPass::accumulate) {
       return step.is_good && !step.is_owner;
@@ -199,23 +237,7 @@ struct ScatterReduceJob : ScatterSteps {
     if constexpr (Floating<Real>) {
       return is_mean ? total / static_cast<Real>(terms) : total;
     } else {
-      return is_mean ? (total / terms) - (total % terms < 0 ? 1 : 0) : wrapped(total);
-    }
-  }
-
-  /// Storing a number that the dtype cannot hold would saturate.
-  [[nodiscard]] CUACTOR_HOST_DEVICE std::int64_t wrapped(std::int64_t total) const {
-    switch (dtype) {
-      case DType::i8:
-        return ((total & 0xff) ^ 0x80) - 0x80;
-      case DType::u8:
-        return static_cast<std::uint8_t>(total);
-      case DType::i32:
-        return static_cast<std::int32_t>(total);
-      case DType::u32:
-        return static_cast<std::uint32_t>(total);
-      default:
-        return total;
+      return is_mean ? (total / terms) - (total % terms < 0 ? 1 : 0) : total;
     }
   }
 };

@@ -93,6 +93,27 @@ TEST_CASE_METHOD(Indexing, "A scatter sums long slices in parts", "[device][inde
   CHECK((read(gpu, sums) == expected));
 }
 
+TEST_CASE_METHOD(Indexing, "A floating scatter sums the parts of long slices in batches",
+                 "[device][indexing]") {
+  constexpr std::int64_t length = 1 << 16;
+  const std::vector<std::int64_t> rows{2, 0, 2, 2};
+  std::vector<double> terms(4 * length);
+  std::vector<double> expected(3 * length, 1);
+  for (std::size_t at = 0; at < terms.size(); ++at) {
+    terms[at] = static_cast<double>(at % 251);
+    expected[static_cast<std::size_t>(rows[at / length] * length) + (at % length)] += terms[at];
+  }
+  const auto check = [&]<class T>(T /*type*/) {
+    // The two axes of a slice run on from each other.
+    const Tensor<T> sums = filled<T>(gpu, {3, 2, length / 2}, 1);
+    gpu.send(Scatter<T>{gpu.upload({4, 2, length / 2}, converted<T>(terms)), indices(rows), sums,
+                        status, 0, add});
+    CHECK((converted<double>(read(gpu, sums)) == expected));
+  };
+  check(float{});
+  check(Half{});
+}
+
 TEST_CASE_METHOD(Indexing, "No update is lost when thousands go to one element",
                  "[device][indexing]") {
   constexpr std::int64_t count = 3000;
