@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <optional>
+#include <utility>
 
+#include <cuactor/base/knob.hpp>
 #include <cuactor/kernels/indexing/addressing.hpp>
 
 namespace cuactor::detail {
@@ -48,34 +50,59 @@ Lookups lookups_of(const IndexingTensors& tensors, IndexingForm form, std::size_
 /// A bundle takes one chunk from each quarter of a row. That needs quarters which are long enough
 /// for neighbouring threads to read whole cache lines.
 std::int64_t bundle_spacing(std::int64_t row_length, std::int64_t chunk, DType dtype) {
-  constexpr std::int64_t least_chunks = 8;
+  const std::int64_t least_chunks = knob("GATHER_BUNDLE", 8);
   const std::int64_t quarter = row_length / Chunks::bundle_size;
   const bool is_widest = static_cast<std::size_t>(chunk) * size_of(dtype) == vector_bytes;
   const bool divides = row_length % (Chunks::bundle_size * chunk) == 0;
   return is_widest && divides && quarter >= least_chunks * chunk ? quarter : 0;
 }
 
+/// Makes the last axis of the slices take in those that run on from it in both tensors. A longer
+/// row divides into wider chunks, and into bundles.
+template <class Correspond>
+void merge_slice_axes(TensorView& dense, TensorView& indexed, const Correspond& correspond) {
+  std::optional<std::pair<std::size_t, std::size_t>> row;
+  for (std::size_t axis = dense.rank(); dense.count() > 0 && axis-- > 0;) {
+    const CorrespondingAxes other = correspond(axis);
+    if (other.indices || !other.indexed) {
+      continue;
+    }
+    if (!row) {
+      row = {axis, *other.indexed};
+      continue;
+    }
+    const auto [in_dense, in_indexed] = *row;
+    const std::int64_t length = dense.shape[in_dense];
+    if (length > 1 && dense.strides[axis] == length * dense.strides[in_dense] &&
+        indexed.strides[*other.indexed] == length * indexed.strides[in_indexed]) {
+      dense.shape[in_dense] = indexed.shape[in_indexed] = length * dense.shape[axis];
+      dense.shape[axis] = indexed.shape[*other.indexed] = 1;
+    }
+  }
+}
+
 }  // namespace
 
-Addressing Addressing::of(const IndexingTensors& tensors, const IndexingParameters& parameters,
+Addressing Addressing::of(const IndexingTensors& given, const IndexingParameters& parameters,
                           bool in_chunks) {
   const auto first = static_cast<std::size_t>(
-      parameters.axis + (parameters.axis < 0 ? std::ssize(tensors.indexed.shape) : 0));
+      parameters.axis + (parameters.axis < 0 ? std::ssize(given.indexed.shape) : 0));
+  const Lookups lookups = lookups_of(given, parameters.form, first);
+  const auto correspond = [&](std::size_t axis) {
+    return corresponding_axes(axis, parameters.form, first, lookups.axes, given.indices.rank());
+  };
+  TensorView merged_dense = given.dense;
+  TensorView merged_indexed = given.indexed;
+  merge_slice_axes(merged_dense, merged_indexed, correspond);
+  const IndexingTensors tensors{merged_dense, merged_indexed, given.indices, given.status};
   const Dims& shape = tensors.dense.shape;
   const Layout still{shape, Dims::filled(shape.size(), 0)};
-  Addressing result{tensors.dense.layout(),
-                    still,
-                    still,
-                    still,
-                    still,
-                    lookups_of(tensors, parameters.form, first),
-                    shape};
+  Addressing result{tensors.dense.layout(), still, still, still, still, lookups, shape};
 
   std::int64_t lookup_count = 1;
   std::size_t chunk_axis = 0;
   for (std::size_t axis = shape.size(); axis-- > 0;) {
-    const auto [indexed, indices] = corresponding_axes(axis, parameters.form, first,
-                                                       result.lookups.axes, tensors.indices.rank());
+    const auto [indexed, indices] = correspond(axis);
     result.indexed.strides[axis] = indexed ? tensors.indexed.strides[*indexed] : 0;
     if (indices) {
       result.indices.strides[axis] = tensors.indices.strides[*indices];

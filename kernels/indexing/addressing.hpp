@@ -81,8 +81,8 @@ struct Addressing {
   /// Leaves the steps of each row's first part.
   RowParts split_rows(int parts);
 
-  /// These have one shape, which is that of the dense tensor but for chunks. `indexed` leaves out
-  /// what the indices add.
+  /// These have one shape, which is that of the dense tensor but for merged axes and chunks.
+  /// `indexed` leaves out what the indices add.
   Layout dense;
   Layout indexed;
   Layout indices;

@@ -13,8 +13,10 @@ struct GatherJob {
   static GatherJob of(const Arguments& arguments, const Addressing& addressing);
 
   [[nodiscard]] std::int64_t count() const { return steps.count(); }
-  CUACTOR_HOST_DEVICE void operator()(std::int64_t index) const {
-    const auto [in_y, in_x, in_indices] = steps.at(index);
+  CUACTOR_HOST_DEVICE void operator()(std::int64_t index) const { take(steps.at(index)); }
+
+  CUACTOR_HOST_DEVICE void take(const OffsetCalculator<3>::Offsets& step) const {
+    const auto [in_y, in_x, in_indices] = step;
     if (const Lookups::Target target = lookups.find(in_indices); target.is_good) {
       mover.move(in_y, in_x + target.offset, chunks);
     } else {
