@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include <cuactor/kernels/convolution/convolution.hpp>
 #include <cuactor/kernels/core/host.hpp>
@@ -82,6 +83,39 @@ void Convolution::merge_patch_rows() {
     tensor->strides = Layout::packed(tensor->shape, Format::channels_last).strides;
   }
   window.size[last] = window.stride[last] = 1;
+}
+
+bool Convolution::is_pointwise() const {
+  const Dims ones = Dims::filled(window.size.size(), 1);
+  const Dims zeros = Dims::filled(window.size.size(), 0);
+  return window.size == ones && window.stride == ones && window.before == zeros &&
+         window.after == zeros;
+}
+
+double Convolution::products() const {
+  const std::int64_t depth = w.count() == 0 ? 0 : w.count() / w.shape[0];
+  return static_cast<double>(y.count()) * static_cast<double>(depth);
+}
+
+std::optional<Convolution> Convolution::gradient_as_forward() const {
+  Convolution forward = *this;
+  std::swap(forward.x, forward.y);
+  if (groups == 1) {
+    std::swap(forward.w.shape[0], forward.w.shape[1]);
+    std::swap(forward.w.strides[0], forward.w.strides[1]);
+  } else if (groups != x.shape[1] || groups != y.shape[1]) {
+    return std::nullopt;
+  }
+  for (std::size_t axis = 0; axis < window.size.size(); ++axis) {
+    const std::int64_t reach = (window.size[axis] - 1) * window.dilation[axis];
+    if (window.stride[axis] != 1 || std::max(window.before[axis], window.after[axis]) > reach) {
+      return std::nullopt;
+    }
+    forward.window.before[axis] = reach - window.before[axis];
+    forward.window.after[axis] = reach - window.after[axis];
+  }
+  forward.flipped = true;
+  return forward;
 }
 
 Convolution Convolution::evened() const {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include <cuactor/kernels/convolution/parameters.hpp>
@@ -35,6 +36,14 @@ struct Convolution : ConvParameters {
   /// pixel with enough channels for tensor cores.
   void merge_patch_rows();
 
+  /// Whether each pixel of y depends on just the pixel of x in the same place.
+  [[nodiscard]] bool is_pointwise() const;
+  /// The multiplications in all sums.
+  [[nodiscard]] double products() const;
+  /// For the arguments of a data gradient: the forward pass that makes dx from dy. There is none
+  /// with a stride, with more padding than a window covers, or with groups of several channels.
+  [[nodiscard]] std::optional<Convolution> gradient_as_forward() const;
+
   /// Whether the padding differs between the two ends of an axis.
   [[nodiscard]] bool is_lopsided() const { return window.before != window.after; }
   /// The same convolution with equal padding at both ends, and an x that has grown to hold the
@@ -48,9 +57,11 @@ struct Convolution : ConvParameters {
   TensorView y;
   TensorView bias;
   TensorView residual;
+  /// Whether w's taps apply in reverse order. Only `gradient_as_forward` sets it.
+  bool flipped = false;
 };
 
-/// The ways in which a GPU runs a convolution, best first.
+/// The ways in which a GPU runs a convolution that has no better one, best first.
 enum class ConvRoute : std::uint8_t {
   fused,           ///< cuDNN does it all.
   own_activation,  ///< cuDNN does all but the activation.
@@ -63,8 +74,7 @@ void convolve_on_host(const Arguments& arguments);
 void data_gradient_on_host(const Arguments& arguments);
 void filter_gradient_on_host(const Arguments& arguments);
 
-/// A plan for the first route, from `best` on, that can run these arguments. The depthwise kernel
-/// counts as `fused`.
+/// A plan for the first route, from `best` on, that can run these arguments.
 Result<std::unique_ptr<Plan>> build_conv_from(ConvRoute best, Context& context,
                                               const Arguments& arguments);
 inline constexpr const char* lowered_route = "cuBLASLt, own epilogue";

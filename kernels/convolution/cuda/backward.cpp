@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 
 #include <cuactor/base/status.hpp>
+#include <cuactor/kernels/convolution/cuda/conv_plan.hpp>
 #include <cuactor/kernels/convolution/cuda/cudnn_plan.hpp>
 #include <cuactor/kernels/convolution/cuda/own_kernels.hpp>
+#include <cuactor/kernels/convolution/cuda/shortcuts.hpp>
 #include <cuactor/kernels/core/routes.hpp>
 #include <cuactor/kernels/reduction/reduction.hpp>
 
@@ -47,7 +50,7 @@ class CudnnGradientPlan final : public Plan {
         blends_(conv.blends()),
         clears_(gradient == Gradient::data && may_skip_inputs(conv.evened())),
         graph_(conv.y.dtype) {
-    const Format format = choose_format({&conv.x, &conv.w, &conv.y});
+    const Format format = format_for_cudnn(conv);
     dy_ = repacking_.admit(conv.y, format, conv.y.dtype);
     const Convolution even = conv.evened();
     const bool data = gradient == Gradient::data;
@@ -133,6 +136,37 @@ class DirectGradientPlan final : public Plan {
   Gradient gradient_;
 };
 
+/// Runs the plan of `Convolution::gradient_as_forward`.
+class GradientAsForwardPlan final : public Plan {
+ public:
+  explicit GradientAsForwardPlan(std::unique_ptr<Plan> forward) : forward_(std::move(forward)) {
+    passed_over = forward_->passed_over;
+  }
+
+  [[nodiscard]] std::string route() const override { return forward_->route(); }
+  [[nodiscard]] std::size_t workspace_bytes() const override { return forward_->workspace_bytes(); }
+  Result<void> run(DeviceStream& stream, const Arguments& arguments, void* workspace) override {
+    return static_cast<ConvPlan&>(*forward_).convolve(
+        stream, for_cudnn(arguments).gradient_as_forward().value(), workspace);
+  }
+
+ private:
+  std::unique_ptr<Plan> forward_;
+};
+
+std::vector<Route> data_gradient_shortcuts(Context& context, const Convolution& conv) {
+  const std::optional<Convolution> forward = conv.gradient_as_forward();
+  std::vector<Route> routes = forward ? conv_shortcuts(context, *forward) : std::vector<Route>{};
+  for (Route& route : routes) {
+    route.build = [build = route.build]() -> Result<std::unique_ptr<Plan>> {
+      Result<std::unique_ptr<Plan>> plan = build();
+      CUACTOR_TRY(plan);
+      return std::make_unique<GradientAsForwardPlan>(std::move(*plan));
+    };
+  }
+  return routes;
+}
+
 /// Makes dw and then dbias, which take turns at the workspace.
 class FilterAndBiasPlan final : public Plan {
  public:
@@ -159,9 +193,13 @@ Result<std::unique_ptr<Plan>> build_gradient(Gradient gradient, Context& context
                                              const Arguments& arguments) {
   const Convolution conv = for_cudnn(arguments);
   std::vector<Route> routes;
+  if (gradient == Gradient::data) {
+    routes = data_gradient_shortcuts(context, conv);
+  }
   for (const bool wide : {true, false}) {
     // A sum that overflows 16 bits may fit once it is scaled.
-    if (!suits_cudnn_evened(conv) || (wide && (conv.y.dtype == DType::f32 || !conv.blends()))) {
+    if (!suits_cudnn_evened(conv) ||
+        (wide && (size_of(conv.y.dtype) != sizeof(Half) || !conv.blends()))) {
       continue;
     }
     routes.push_back({CudnnGradientPlan::name(conv.blends(), wide),

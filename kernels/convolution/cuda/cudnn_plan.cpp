@@ -2,6 +2,7 @@
 #include <array>
 #include <utility>
 
+#include <cuactor/base/knob.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/kernels/convolution/cuda/cudnn_plan.hpp>
 #include <cuactor/kernels/convolution/cuda/fused_trial.hpp>
@@ -34,6 +35,15 @@ Convolution for_engines(const Arguments& arguments) {
   return conv;
 }
 
+Format format_for_cudnn(const Convolution& conv) {
+  if (knob("CUDNN_LAST", 0) == 1) {
+    return Format::channels_last;
+  }
+  // Its engines for f64 are all channels first.
+  return conv.y.dtype == DType::f64 ? Format::row_major
+                                    : choose_format({&conv.x, &conv.w, &conv.y, &conv.residual});
+}
+
 Result<void> load_evened_x(DeviceStream& stream, CudnnOperand& x, const Convolution& conv,
                            void* workspace) {
   if (!conv.is_lopsided()) {
@@ -53,7 +63,7 @@ const char* name_of(ConvRoute route) {
 CudnnConvPlan::CudnnConvPlan(const Arguments& arguments, ConvRoute route)
     : route_(route), graph_(Convolution(arguments).y.dtype) {
   const Convolution conv = for_engines(arguments);
-  const Format format = choose_format({&conv.x, &conv.w, &conv.y, &conv.residual});
+  const Format format = format_for_cudnn(conv);
   const DType dtype = conv.y.dtype;
   const Convolution even = conv.evened();
   window_ = even.window;

@@ -22,9 +22,8 @@ Convolution for_engines(const Arguments& arguments);
 constexpr bool libraries_fuse(const ActivationFunction& activation) {
   return activation.is_identity() || activation.kind == Activation::relu;
 }
-/// Whether one product of f16 or bf16 and a `CheapActivation` do it, on the caller's tensors, which
-/// are channels last.
-bool is_plain_product(const Convolution& conv);
+/// The format in which cuDNN gets the tensors.
+Format format_for_cudnn(const Convolution& conv);
 /// `CudnnOperand::load` for an operand that has the shape of `conv.evened().x`.
 Result<void> load_evened_x(DeviceStream& stream, CudnnOperand& x, const Convolution& conv,
                            void* workspace);

@@ -1,11 +1,13 @@
+#include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
-#include <utility>
 
+#include <cuactor/base/knob.hpp>
 #include <cuactor/base/status.hpp>
-#include <cuactor/kernels/activation/activation.hpp>
-#include <cuactor/kernels/activation/cheap_activation.hpp>
+#include <cuactor/kernels/common/aligned_vector.hpp>
+#include <cuactor/kernels/convolution/cuda/conv_plan.hpp>
 #include <cuactor/kernels/convolution/cuda/cudnn_plan.hpp>
 #include <cuactor/kernels/convolution/cuda/depthwise.hpp>
 
@@ -14,23 +16,86 @@ namespace {
 
 constexpr const char* depthwise_route = "own kernel, depthwise";
 
-class DepthwisePlan final : public Plan {
- public:
-  explicit DepthwisePlan(int multiprocessors) : multiprocessors_(multiprocessors) {}
+/// The least size of a piece that cuts `count` into as few pieces as `most` does.
+std::int64_t even_piece(std::int64_t count, std::int64_t most) {
+  return divide_up(count, divide_up(count, most));
+}
 
-  [[nodiscard]] std::string route() const override { return depthwise_route; }
-  Result<void> run(DeviceStream& stream, const Arguments& arguments, void* /*workspace*/) override {
-    Convolution conv = for_cudnn(arguments);
-    if (CheapActivation::of(conv.activation)) {
-      return convolve_depthwise(stream, conv, multiprocessors_);
+/// An estimate of the time, in instructions of one of a multiprocessor's four schedulers.
+double depthwise_cost(const Convolution& conv, const DepthwiseTiling& tiling, int multiprocessors) {
+  const Window& window = conv.window;
+  const std::int64_t blocks = divide_up(conv.groups, tiling.slab) *
+                              divide_up(conv.y.shape[0], tiling.images) *
+                              divide_up(conv.y.shape[2], tiling.down * tiling.cell_height) *
+                              divide_up(conv.y.shape[3], tiling.across * cell_width);
+  const std::int64_t threads = tiling.cells() * tiling.slab / 2;
+  const std::int64_t taps = window.size[0] * window.size[1];
+  const std::int64_t lines = ((tiling.cell_height - 1) * window.stride[0]) + window.size[0];
+  const std::int64_t span = ((cell_width - 1) * window.stride[1]) + window.size[1];
+  const std::int64_t staging =
+      (tiling.patch_bytes(conv) * knob("DW_STAGE", 4) / 4) + (tiling.slab * taps * 12);
+  const std::int64_t per_thread = 150 + (staging / threads) + (lines * span * 4) +
+                                  (tiling.cell_height * ((taps * ((2 * cell_width) + 1)) + 80));
+  const double warps_per_scheduler =
+      static_cast<double>(blocks * divide_up(threads, 32)) / (4.0 * multiprocessors);
+  // A scheduler needs a few warps to keep busy.
+  return static_cast<double>(per_thread) *
+         (warps_per_scheduler + static_cast<double>(knob("DW_IDLE", 2)));
+}
+
+std::optional<DepthwiseTiling> choose_depthwise_tiling(const Convolution& conv,
+                                                       int multiprocessors) {
+  const std::int64_t slab_bytes = knob("DW_SLAB", 64);
+  const std::int64_t threads = knob("DW_THREADS", 128);
+  const std::int64_t most_shared_bytes = knob("DW_SHARED", 44) * 1024;
+  if (!has_depthwise_tiles(conv) || knob("DW_STRIPS", 0) == 1) {
+    return std::nullopt;
+  }
+  const auto element = static_cast<std::int64_t>(size_of(conv.x.dtype));
+  const std::int64_t run = vector_axis(conv.x) == 1U ? 16 / element : depthwise_channels;
+  const std::int64_t slab = even_piece(conv.groups / run, slab_bytes / element / run) * run;
+  const std::int64_t cells = threads / (slab / 2);
+  std::optional<DepthwiseTiling> best;
+  double least = 0;
+  for (std::int64_t height = 1; height <= most_cell_height; ++height) {
+    if (knob("DW_HEIGHT", height) != height) {
+      continue;
     }
-    const ActivationFunction activation = std::exchange(conv.activation, {});
-    CUACTOR_TRY(convolve_depthwise(stream, conv, multiprocessors_));
-    return activate_on_cuda(stream, conv.y, activation);
+    for (std::int64_t across = 1; across <= cells; ++across) {
+      for (std::int64_t down = 1; across * down <= cells; ++down) {
+        const DepthwiseTiling tiling{
+            slab, run, height, across, down, even_piece(conv.y.shape[0], cells / (across * down))};
+        const double cost = depthwise_cost(conv, tiling, multiprocessors);
+        if (tiling.shared_bytes(conv) <= most_shared_bytes && (!best || cost < least)) {
+          best = tiling;
+          least = cost;
+        }
+      }
+    }
+  }
+  return best;
+}
+
+class DepthwisePlan final : public ConvKernelPlan {
+ public:
+  DepthwisePlan(const Convolution& conv, int multiprocessors)
+      : multiprocessors_(multiprocessors), tiling_(choose_depthwise_tiling(conv, multiprocessors)) {
+    if (tiling_ && knob("CONV_SWEEP", 0) == 1) {
+      passed_over = {fmt::format("h{} {}x{}x{}", tiling_->cell_height, tiling_->across,
+                                 tiling_->down, tiling_->images)};
+    }
   }
 
+  [[nodiscard]] std::string route() const override { return depthwise_route; }
+
  private:
+  Result<void> launch(DeviceStream& stream, const Convolution& conv) override {
+    return tiling_ ? convolve_depthwise_tiles(stream, conv, *tiling_)
+                   : convolve_depthwise_strips(stream, conv, multiprocessors_);
+  }
+
   int multiprocessors_;
+  std::optional<DepthwiseTiling> tiling_;
 };
 
 /// Whether each thread's channels are one aligned vector, at an offset that fits 32 bits.
@@ -46,11 +111,12 @@ bool has_channel_vectors(const TensorView& tensor) {
 }
 
 bool suits_depthwise_kernel(const Convolution& conv) {
-  // cuDNN's limits on dtypes and sizes are this kernel's too. A strip's last window may lie
+  // cuDNN's limits on sizes are this kernel's too. A strip's last window may lie
   // several strides past the row, and its position must still fit 32 bits.
   return conv.window.size.size() == 2 && conv.groups == conv.x.shape[1] &&
-         conv.groups == conv.y.shape[1] && suits_cudnn_evened(conv) && conv.y.count() > 0 &&
-         conv.window.stride[1] <= INT16_MAX && !conv.blends() && conv.w.is_packed() &&
+         conv.groups == conv.y.shape[1] && conv.y.dtype != DType::f64 && suits_cudnn_evened(conv) &&
+         conv.y.count() > 0 && std::ranges::max(conv.window.stride) <= INT16_MAX &&
+         !conv.blends() && conv.w.is_packed() &&
          conv.w.count() / conv.groups <= depthwise_most_taps && has_channel_vectors(conv.x) &&
          has_channel_vectors(conv.y) &&
          (!conv.residual.present || has_channel_vectors(conv.residual));
@@ -58,12 +124,12 @@ bool suits_depthwise_kernel(const Convolution& conv) {
 
 }  // namespace
 
-std::vector<Route> depthwise_routes(const Context& context, const Arguments& arguments) {
-  if (!suits_depthwise_kernel(for_cudnn(arguments))) {
+std::vector<Route> depthwise_routes(const Context& context, const Convolution& conv) {
+  if (!suits_depthwise_kernel(conv)) {
     return {};
   }
-  return {{depthwise_route, [&context]() -> Result<std::unique_ptr<Plan>> {
-             return std::make_unique<DepthwisePlan>(context.properties().multiprocessors);
+  return {{depthwise_route, [&context, conv]() -> Result<std::unique_ptr<Plan>> {
+             return std::make_unique<DepthwisePlan>(conv, context.properties().multiprocessors);
            }}};
 }
 

@@ -8,14 +8,16 @@
 #include <utility>
 #include <vector>
 
+#include <cuactor/base/knob.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/kernels/activation/cheap_activation.hpp>
 #include <cuactor/kernels/common/cuda/timing.hpp>
 #include <cuactor/kernels/convolution/cuda/cudnn_plan.hpp>
 #include <cuactor/kernels/convolution/cuda/depthwise.hpp>
 #include <cuactor/kernels/convolution/cuda/own_kernels.hpp>
-#include <cuactor/kernels/convolution/cuda/padded.hpp>
-#include <cuactor/kernels/convolution/cuda/pointwise_plan.hpp>
+#include <cuactor/kernels/convolution/cuda/product_plan.hpp>
+#include <cuactor/kernels/convolution/cuda/shortcuts.hpp>
+#include <cuactor/kernels/convolution/cuda/stem.hpp>
 #include <cuactor/kernels/convolution/cuda/tiled.hpp>
 #include <cuactor/kernels/core/routes.hpp>
 
@@ -86,8 +88,9 @@ bool applies(ConvRoute route, const Convolution& conv) {
   const bool narrow = size_of(conv.y.dtype) < size_of(DType::f32);
   // A result that overflows 16 bits may fit once it is scaled.
   const bool may_round = !narrow || !conv.blends();
-  // cuDNN's fast engines for groups only convolve, and only into x's dtype.
-  const bool may_fuse = conv.groups == 1 || (!adds && conv.activation.is_identity());
+  // cuDNN's fast engines for groups only convolve, and only into x's dtype. So do those for f64.
+  const bool may_fuse =
+      (conv.groups == 1 && conv.y.dtype != DType::f64) || (!adds && conv.activation.is_identity());
   switch (route) {
     case ConvRoute::fused:
       return may_round && may_fuse && libraries_fuse(conv.activation);
@@ -104,10 +107,10 @@ bool applies(ConvRoute route, const Convolution& conv) {
 /// convolution is tiny, a fast engine for the convolution alone and a pass over y take far less
 /// time.
 bool is_slow_fusion(ConvRoute route, const Convolution& conv, const std::string& engine) {
-  constexpr std::int64_t tiny_products = std::int64_t{1} << 24;
+  constexpr double tiny_products = 0x1p24;
   const bool fuses = conv.bias.present || conv.residual.present || !conv.activation.is_identity();
   return engine == "eng0" && fuses && route != ConvRoute::own_epilogue && !conv.blends() &&
-         conv.y.count() * (conv.w.count() / conv.w.shape[0]) > tiny_products;
+         conv.products() > tiny_products;
 }
 
 /// The route's first engine that passes its trial run.
@@ -153,6 +156,14 @@ void append(std::vector<Route>& routes, const std::vector<Route>& more) {
   routes.insert(routes.end(), more.begin(), more.end());
 }
 
+/// Whether an engine that cuDNN compiles could apply an activation that the others cannot.
+bool suits_compiled_engine(const Convolution& conv) {
+  return size_of(conv.y.dtype) == sizeof(Half) && conv.window.size.size() == 2 &&
+         conv.groups == 1 && suits_cudnn(conv) && !conv.blends() &&
+         CheapActivation::of(conv.activation) && !libraries_fuse(conv.activation) &&
+         conv.y.shape[1] % 8 == 0 && format_for_cudnn(conv) == Format::channels_last;
+}
+
 /// cuDNN's best route, and those that may beat it.
 std::vector<Route> rivals(Context& context, const Arguments& arguments) {
   std::vector<Route> routes{
@@ -160,25 +171,43 @@ std::vector<Route> rivals(Context& context, const Arguments& arguments) {
        [&] { return first_route(context, cudnn_routes(ConvRoute::fused, context, arguments)); }}};
   // cuDNN compiles an engine for such an activation. That takes about a second, and the engine may
   // still lose to a precompiled one followed by our kernel, so it is tried only here.
-  if (const Convolution conv = for_engines(arguments);
-      is_plain_product(conv) && !libraries_fuse(conv.activation)) {
+  const Convolution conv = for_engines(arguments);
+  if (suits_compiled_engine(conv)) {
     routes.push_back({name_of(ConvRoute::fused),
                       [&] { return build_with_cudnn(ConvRoute::fused, context, arguments); }});
   }
-  append(routes, depthwise_routes(context, arguments));
-  append(routes, pointwise_routes(context, arguments));
-  append(routes, tiled_routes(context, arguments));
+  append(routes, depthwise_routes(context, conv));
+  append(routes, stem_routes(context, conv));
+  append(routes, product_routes(context, conv));
+  append(routes, tiled_routes(context, conv));
+  return routes;
+}
+
+/// The routes from `best` on. The last takes any convolution.
+std::vector<Route> general_conv_routes(ConvRoute best, Context& context,
+                                       const Arguments& arguments) {
+  const Convolution conv = for_engines(arguments);
+  std::vector<Route> routes;
+  if (conv.y.dtype == DType::i8) {
+    routes.push_back({lowered_route, [&] { return build_lowered_conv(context, arguments); }});
+  }
+  append(routes, cudnn_routes(best, context, arguments));
+  if (best != ConvRoute::own_kernel) {
+    append(routes, tiled_routes(context, conv));
+  }
+  routes.push_back({name_of(ConvRoute::own_kernel), []() -> Result<std::unique_ptr<Plan>> {
+                      return std::make_unique<DirectPlan>();
+                    }});
   return routes;
 }
 
 }  // namespace
 
-// cuDNN takes no empty tensor, and many of its kernels count in 32 bits. In f64 it reads
-// alpha as a double, where its frontend has stored a float, and so scales the result wrongly. Some
+// cuDNN takes no empty tensor, and many of its kernels count in 32 bits. Some
 // of its engines accept padding that differs at the two ends, and then give wrong numbers.
 bool suits_cudnn(const Convolution& conv) {
   const Window& window = conv.window;
-  if (conv.y.dtype == DType::f64 || conv.y.dtype == DType::i8 || conv.is_lopsided()) {
+  if (conv.y.dtype == DType::i8 || conv.is_lopsided()) {
     return false;
   }
   for (std::size_t axis = 0; axis < window.size.size(); ++axis) {
@@ -199,51 +228,25 @@ bool suits_cudnn_evened(const Convolution& conv) {
          suits_cudnn(even);
 }
 
-bool is_plain_product(const Convolution& conv) {
-  const auto fits = [](const TensorView& tensor, Format format = Format::channels_last) {
-    return !tensor.present || fits_engines(tensor, format);
-  };
-  return size_of(conv.y.dtype) == sizeof(Half) && conv.window.size.size() == 2 &&
-         conv.groups == 1 && suits_cudnn(conv) && !conv.blends() &&
-         CheapActivation::of(conv.activation) && conv.y.shape[1] % 8 == 0 && fits(conv.x) &&
-         fits(conv.w) && fits(conv.y) && fits(conv.residual) && fits(conv.bias, Format::row_major);
-}
-
 Result<std::unique_ptr<Plan>> build_conv_from(ConvRoute best, Context& context,
                                               const Arguments& arguments) {
-  const Convolution conv(arguments);
-  std::vector<Route> routes;
-  if (conv.y.dtype == DType::i8) {
-    routes.push_back({lowered_route, [&] { return build_lowered_conv(context, arguments); }});
-  }
-  if (best == ConvRoute::fused) {
-    append(routes, depthwise_routes(context, arguments));
-  }
-  append(routes, cudnn_routes(best, context, arguments));
-  if (best != ConvRoute::own_kernel) {
-    append(routes, tiled_routes(context, arguments));
-  }
-  routes.push_back({name_of(ConvRoute::own_kernel), []() -> Result<std::unique_ptr<Plan>> {
-                      return std::make_unique<DirectPlan>();
-                    }});
-  return first_route(context, routes);
+  return first_route(context, general_conv_routes(best, context, arguments));
 }
 
 Result<std::unique_ptr<Plan>> build_conv_on_cuda(Context& context, const Arguments& arguments) {
-  std::vector<Route> routes;
+  sweep_convolutions(context);
   if (context.plan_options().time_engines) {
-    routes = rivals(context, arguments);
-    append(routes, padded_routes(arguments, [&](const Arguments& padded) {
-             return fastest_conv_route(context, padded, rivals(context, padded));
-           }));
-  }
-  if (routes.size() > 1) {
-    Result<std::unique_ptr<Plan>> plan = fastest_conv_route(context, arguments, routes);
-    if (plan || ends_search(plan.error())) {
-      return plan;
+    if (const std::vector<Route> routes = rivals(context, arguments); routes.size() > 1) {
+      Result<std::unique_ptr<Plan>> plan = fastest_conv_route(context, arguments, routes);
+      if (plan || ends_search(plan.error())) {
+        return plan;
+      }
     }
   }
-  return build_conv_from(ConvRoute::fused, context, arguments);
+  std::vector<Route> routes = conv_shortcuts(context, for_engines(arguments));
+  append(routes,
+         general_conv_routes(static_cast<ConvRoute>(knob("CUDNN_FROM", 0)), context, arguments));
+  return first_route(context, routes);
 }
 
 }  // namespace cuactor::detail

@@ -3,6 +3,7 @@
 // One block's work in a tiled convolution. See tiled.hpp.
 
 #include <cuactor/kernels/activation/cheap_activation.hpp>
+#include <cuactor/kernels/attention/cuda/split_tf32.cuh>
 #include <cuactor/kernels/common/cuda/cluster.cuh>
 #include <cuactor/kernels/common/cuda/pack.cuh>
 #include <cuactor/kernels/common/cuda/tensor_cores.cuh>
@@ -36,6 +37,11 @@ struct TiledProblem {
   unsigned filters;
   unsigned depth;
   unsigned part_slices;
+  /// The sites of one image, and whether y has each filter's together, as channels first does.
+  Divisor image_sites;
+  bool planar;
+  /// Whether y is channels last, in whole packs.
+  bool stores_packs;
   CheapActivation activation;
 };
 
@@ -46,7 +52,7 @@ inline constexpr unsigned tile_threads = 128;
 template <unsigned sites>
 struct TileRoom {
   static constexpr unsigned stages = sites == 64 ? 4 : 3;
-  static constexpr unsigned row_bytes = slice_depth * 2;
+  static constexpr unsigned row_bytes = slice_bytes;
   static constexpr unsigned stage_bytes = (sites + tile_filters) * row_bytes;
   static constexpr unsigned sums_pitch = tile_filters + 8;
 
@@ -80,7 +86,8 @@ class ConvTile {
     begin_ = part * p_.part_slices * slice_depth;
     end_ = min(p_.depth, begin_ + (p_.part_slices * slice_depth));
     if (threadIdx.x < sites) {
-      corners[threadIdx.x] = corner_of(first_site_ + threadIdx.x);
+      // Rows past the last site repeat it, and are never stored.
+      corners[threadIdx.x] = corner_of(min(first_site_ + threadIdx.x, p_.sites - 1));
     }
     __syncthreads();
   }
@@ -99,24 +106,40 @@ class ConvTile {
     for (unsigned stage = 0; stage < Room::stages; ++stage) {
       load_slice(begin_ + (stage * slice_depth), stage);
     }
-    load_terms();
+    // Early, so that the products hide their latency. Those of f32 leave no registers for that.
+    if constexpr (!splits) {
+      load_terms();
+    }
     unsigned stage = 0;
 #pragma unroll 1
     for (unsigned at = begin_; at < end_; at += slice_depth) {
       await_copy_groups<Room::stages - 1>();
       __syncthreads();
-      multiply_slice(at, stage);
+      if constexpr (splits) {
+        multiply_split_slice(stage);
+      } else {
+        multiply_slice(at, stage);
+      }
       __syncthreads();
       load_slice(at + (Room::stages * slice_depth), stage);
       stage = stage + 1 == Room::stages ? 0 : stage + 1;
     }
     share_sums();
+    if constexpr (splits) {
+      load_terms();
+    }
     meet_cluster(static_cast<int>(p_.parts.value()));
-    finish();
+    if (p_.stores_packs) {
+      finish();
+    } else {
+      finish_elements();
+    }
     leave_cluster(static_cast<int>(p_.parts.value()));
   }
 
  private:
+  static constexpr bool splits = std::is_same_v<T, float>;
+  static constexpr unsigned slice_depth = slice_bytes / sizeof(T);
   static constexpr int warp_rows = sites / 32;
   static constexpr int warp_columns = tile_filters / 16;
   static constexpr unsigned width = full_width<T>;
@@ -125,9 +148,6 @@ class ConvTile {
 
   /// Where a site's window starts: its offset in x, its row and its column.
   [[nodiscard]] __device__ uint4 corner_of(unsigned site) const {
-    if (site >= p_.sites) {
-      return {0, p_.down.input, 0, 0};
-    }
     const auto [line, column] = p_.across.output.divide(site);
     const auto [sample, row] = p_.down.output.divide(line);
     const unsigned top = (row * p_.down.stride) - p_.down.before;
@@ -144,7 +164,8 @@ class ConvTile {
       const unsigned column = (threadIdx.x % runs) * run;
       const unsigned line = threadIdx.x / runs;
       const unsigned at = slice + column;
-      const unsigned to = stages_ + (stage * Room::stage_bytes) + Room::place(line, column * 2);
+      const unsigned to =
+          stages_ + (stage * Room::stage_bytes) + Room::place(line, column * sizeof(T));
       const auto [tap, channel] = p_.channels.divide(at);
       const auto [tap_row, tap_column] = p_.window_width.divide(tap);
       const unsigned down = tap_row * p_.down.dilation;
@@ -155,15 +176,16 @@ class ConvTile {
         const uint4 corner = corners_[line + (turn * lines)];
         const bool wanted =
             within & (corner.y + down < p_.down.input) & (corner.z + across < p_.across.input);
-        start_copy<run * 2>(to + (turn * lines * Room::row_bytes),
-                            static_cast<const T*>(p_.x) + (wanted ? corner.x + shift : 0), wanted);
+        start_copy<run * sizeof(T)>(to + (turn * lines * Room::row_bytes),
+                                    static_cast<const T*>(p_.x) + (wanted ? corner.x + shift : 0),
+                                    wanted);
       });
       static_for<tile_filters / lines>([&](unsigned turn) {
         const unsigned filter = first_filter_ + line + (turn * lines);
         const bool wanted = within & (filter < p_.filters);
-        start_copy<run * 2>(to + ((sites + (turn * lines)) * Room::row_bytes),
-                            static_cast<const T*>(p_.w) + (wanted ? (filter * p_.depth) + at : 0),
-                            wanted);
+        start_copy<run * sizeof(T)>(
+            to + ((sites + (turn * lines)) * Room::row_bytes),
+            static_cast<const T*>(p_.w) + (wanted ? (filter * p_.depth) + at : 0), wanted);
       });
     }
     end_copy_group();
@@ -198,13 +220,56 @@ class ConvTile {
     });
   }
 
+  /// Tensor cores cut their sums off, and in a long sum those errors would add up. So they get only
+  /// two steps at a time of the high parts' sum, and ordinary additions, which round, do the rest.
+  __device__ __forceinline__ void multiply_split_slice(unsigned stage) {
+    namespace tf32 = attention::flash;
+    const unsigned start = stages_ + (stage * Room::stage_bytes);
+    const unsigned lane = threadIdx.x % 32;
+    const unsigned site = warp_site() + (lane % 16);
+    const unsigned filter = sites + warp_filter() + (lane % 8);
+    const auto split = [](uint4 bits) {
+      return tf32::SplitOperand{
+          {tf32::split(bits.x), tf32::split(bits.y), tf32::split(bits.z), tf32::split(bits.w)}};
+    };
+#pragma unroll 1
+    for (unsigned half = 0; half < 2; ++half) {
+      tf32::SplitOperand w[warp_columns];
+      static_for<warp_columns>([&](unsigned column) {
+        w[column] = split(load_matrices(
+            start + Room::place(filter + (column * 8), (half * 64) + (lane / 8 * 16))));
+      });
+      static_for<warp_rows>([&](unsigned row) {
+        tf32::SplitSums sums[warp_columns];
+        static_for<warp_columns>([&](int column) { sums[column] = {{}, low_[row][column]}; });
+        static_for<2>([&](unsigned step) {
+          const tf32::SplitOperand x =
+              split(load_matrices(start + Room::place(site + (row * 16), (half * 64) + (step * 32) +
+                                                                             (lane / 16 * 16))));
+          static_for<warp_columns>([&](int column) {
+            tf32::multiply_split(sums[column], x, w[column].values[2 * step],
+                                 w[column].values[(2 * step) + 1]);
+          });
+        });
+        static_for<warp_columns>([&](int column) {
+          float4& held = held_[row][column];
+          const float4& high = sums[column].high;
+          held = {held.x + high.x, held.y + high.y, held.z + high.z, held.w + high.w};
+          low_[row][column] = sums[column].low;
+        });
+      });
+    }
+  }
+
   __device__ __forceinline__ void share_sums() const {
     const unsigned lane = threadIdx.x % 32;
     float* first =
         sums_ + ((warp_site() + (lane / 4)) * Room::sums_pitch) + warp_filter() + (lane % 4 * 2);
     static_for<warp_rows>([&](unsigned row) {
       static_for<warp_columns>([&](unsigned column) {
-        const float4& sums = held_[row][column];
+        const float4 sums =
+            splits ? attention::flash::SplitSums{held_[row][column], low_[row][column]}.joined()
+                   : held_[row][column];
         float* to = first + (row * 16 * Room::sums_pitch) + (column * 8);
         *reinterpret_cast<float2*>(to) = {sums.x, sums.y};
         *reinterpret_cast<float2*>(to + (8 * Room::sums_pitch)) = {sums.z, sums.w};
@@ -229,8 +294,10 @@ class ConvTile {
     });
   }
 
-  /// Early, so that the products hide their latency.
   __device__ __forceinline__ void load_terms() {
+    if (!p_.stores_packs) {
+      return;
+    }
     if (const unsigned filter = first_filter_ + output_column();
         p_.bias != nullptr && filter < p_.filters) {
       bias_ = Pack<T>::load(static_cast<const T*>(p_.bias) + filter);
@@ -251,8 +318,10 @@ class ConvTile {
           reinterpret_cast<const Sums*>(sums_ + (row * Room::sums_pitch) + output_column());
       typename Pack<T>::Widened y{};
       const auto add = [&](const Sums* from) {
-        const Sums halves[]{from[0], from[1]};
-        static_for<width>([&](int lane) { y[lane] += halves[lane / 4].values[lane % 4]; });
+        static_for<width / 4>([&](int quad) {
+          const Sums sums = from[quad];
+          static_for<4>([&](int lane) { y[(quad * 4) + lane] += sums.values[lane]; });
+        });
       };
       if (parts == 1) {
         add(own);
@@ -270,6 +339,50 @@ class ConvTile {
     });
   }
 
+  /// For any other y. A thread takes four neighbouring filters at one site, and a warp's threads
+  /// take what lies together in y.
+  __device__ __forceinline__ void finish_elements() const {
+    constexpr unsigned quads = tile_filters / 4;
+    const unsigned parts = p_.parts.value();
+    const unsigned filter_stride = p_.planar ? p_.image_sites.value() : 1;
+#pragma unroll 2
+    for (unsigned job = (part_ * tile_threads) + threadIdx.x; job < sites * quads;
+         job += parts * tile_threads) {
+      const unsigned row = p_.planar ? job % sites : job / quads;
+      const unsigned column = (p_.planar ? job / sites : job % quads) * 4;
+      const unsigned filter = first_filter_ + column;
+      if (first_site_ + row >= p_.sites || filter >= p_.filters) {
+        continue;
+      }
+      const auto* own = reinterpret_cast<const AlignedVector<float, 4>*>(
+          sums_ + (row * Room::sums_pitch) + column);
+      std::array<float, 4> y{};
+#pragma unroll 1
+      for (unsigned part = 0; part < parts; ++part) {
+        const auto sums = parts == 1 ? *own : *in_block(own, static_cast<int>(part));
+        static_for<4>([&](int lane) { y[lane] += sums.values[lane]; });
+      }
+      const auto [image, pixel] = p_.image_sites.divide(first_site_ + row);
+      const unsigned offset = (image * p_.image_sites.value() * p_.filters) +
+                              (pixel * (p_.planar ? 1 : p_.filters)) + (filter * filter_stride);
+      const auto add = [&](const void* term, unsigned first, unsigned stride) {
+        static_for<4>([&](int lane) {
+          if (term != nullptr && filter + lane < p_.filters) {
+            y[lane] += widen(static_cast<const T*>(term)[first + (lane * stride)]);
+          }
+        });
+      };
+      add(p_.bias, filter, 1);
+      add(p_.residual, offset, filter_stride);
+      p_.activation(y);
+      static_for<4>([&](int lane) {
+        if (filter + lane < p_.filters) {
+          static_cast<T*>(p_.y)[offset + (lane * filter_stride)] = convert<T>(y[lane]);
+        }
+      });
+    }
+  }
+
   const TiledProblem& p_;
   const uint4* corners_;
   float* sums_;
@@ -281,6 +394,8 @@ class ConvTile {
   unsigned begin_;
   unsigned end_;
   float4 held_[warp_rows][warp_columns]{};
+  /// For f32: the sums of the products with a low part.
+  float4 low_[warp_rows][warp_columns]{};
   Pack<T> bias_;
   Pack<T> residual_[outputs];
 };

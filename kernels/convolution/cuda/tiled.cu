@@ -5,7 +5,7 @@ namespace cuactor::detail {
 namespace {
 
 template <class T, unsigned sites, unsigned run>
-__global__ void __launch_bounds__(tile_threads, 3)
+__global__ void __launch_bounds__(tile_threads, sizeof(T) * sites <= 256 ? 3 : 2)
     convolve_tiles(const __grid_constant__ TiledProblem problem) {
   __shared__ uint4 corners[sites];
   extern __shared__ __align__(128) float room[];
@@ -24,6 +24,9 @@ auto kernel_for(bool whole_packs, int sites) {
 }
 
 auto kernel_for(const Convolution& conv, const ConvTiling& tiling) {
+  if (conv.y.dtype == DType::f32) {
+    return tiling.sites == 64 ? convolve_tiles<float, 64, 4> : convolve_tiles<float, 128, 4>;
+  }
   const bool whole_packs = conv.x.shape[1] % full_width<Half> == 0;
   return conv.y.dtype == DType::f16 ? kernel_for<Half>(whole_packs, tiling.sites)
                                     : kernel_for<BFloat16>(whole_packs, tiling.sites);
@@ -35,9 +38,12 @@ std::size_t room_bytes(const ConvTiling& tiling, unsigned slices) {
 
 TiledProblem::Axis axis_of(const Convolution& conv, std::size_t axis) {
   const Window& window = conv.window;
+  // A flipped window starts at its far end, and steps backwards.
+  const std::int64_t start = conv.flipped ? (window.size[axis] - 1) * window.dilation[axis] : 0;
   return {static_cast<unsigned>(conv.x.shape[axis + 2]), Divisor(conv.y.shape[axis + 2]),
-          static_cast<unsigned>(window.before[axis]), static_cast<unsigned>(window.stride[axis]),
-          static_cast<unsigned>(window.dilation[axis])};
+          static_cast<unsigned>(window.before[axis] - start),
+          static_cast<unsigned>(window.stride[axis]),
+          static_cast<unsigned>(conv.flipped ? -window.dilation[axis] : window.dilation[axis])};
 }
 
 }  // namespace
@@ -56,6 +62,7 @@ Result<void> convolve_tiled(DeviceStream& stream, const Convolution& conv,
   const std::int64_t sites = conv.y.count() / filters;
   const std::int64_t depth = conv.w.count() / filters;
   const std::int64_t filter_tiles = divide_up(filters, tile_filters);
+  const bool planar = !conv.y.is_packed(Format::channels_last);
   const TiledProblem problem{
       .x = conv.x.data,
       .w = conv.w.data,
@@ -71,7 +78,10 @@ Result<void> convolve_tiled(DeviceStream& stream, const Convolution& conv,
       .sites = static_cast<unsigned>(sites),
       .filters = static_cast<unsigned>(filters),
       .depth = static_cast<unsigned>(depth),
-      .part_slices = static_cast<unsigned>(divide_up(divide_up(depth, slice_depth), tiling.parts)),
+      .part_slices = static_cast<unsigned>(divide_up(slices_of(conv), tiling.parts)),
+      .image_sites = Divisor(sites / conv.y.shape[0]),
+      .planar = planar,
+      .stores_packs = !planar && filters * size_of(conv.y.dtype) % vector_bytes == 0,
       .activation = CheapActivation::of(conv.activation).value()};
   const std::int64_t blocks = divide_up(sites, tiling.sites) * filter_tiles * tiling.parts;
   launch_kernel(stream, kernel_for(conv, tiling),

@@ -9,7 +9,10 @@
 
 // The real declarations come first, out of the macros' reach.
 #include <cuda_runtime.h>
+#include <cudnn.h>
 #include <nvrtc.h>
+
+#include <cuactor/kernels/cudnn/cuda/wide_scales.hpp>
 
 // NOLINTBEGIN(readability-identifier-naming): these must have NVIDIA's names
 #define cudaGetDriverEntryPointByVersion(...) cudaErrorNotSupported
@@ -27,6 +30,8 @@
 #define nvrtcGetProgramLog(...) NVRTC_ERROR_INTERNAL_ERROR
 #define nvrtcGetProgramLogSize(...) NVRTC_ERROR_INTERNAL_ERROR
 
+#define cudnnBackendSetAttribute ::cuactor::detail::WideScales::set_attribute
+
 // A namespace of our own, or the linker could give these changed functions to an application that
 // links the static library and uses cudnn-frontend itself.
 #define cudnn_frontend private_cudnn_frontend
@@ -36,6 +41,7 @@
 #define CUDNN_FRONTEND_SKIP_JSON_LIB
 #endif
 #include <cudnn_frontend.h>
+#undef cudnnBackendSetAttribute
 
 namespace cuactor::detail {
 namespace fe = cudnn_frontend;

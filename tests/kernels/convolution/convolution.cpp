@@ -206,7 +206,7 @@ TEST_CASE("f32 convolutions keep the bits that TF32 would drop", "[device][convo
   CHECK(holds_only(gpu, y, 64 * 9 * fine));
 }
 
-TEST_CASE("every layer of ResNet-50 runs, on a GPU through cuDNN", "[device][convolution]") {
+TEST_CASE("every layer of ResNet-50 runs", "[device][convolution]") {
   const DType dtype = GENERATE(DType::f16, DType::f32);
   ConvBench bench;
   for (const Layer& layer : resnet50_layers()) {
@@ -217,8 +217,7 @@ TEST_CASE("every layer of ResNet-50 runs, on a GPU through cuDNN", "[device][con
          .padding = {layer.window / 2, layer.window / 2},
          .stride = {layer.stride, layer.stride},
          .fusion = layer.fusion,
-         .placements = {dtype == DType::f16 ? Placement::channels_last : Placement::row_major}},
-        "cuDNN");
+         .placements = {dtype == DType::f16 ? Placement::channels_last : Placement::row_major}});
   }
 }
 

@@ -208,7 +208,7 @@ TEST_CASE("Each route of a convolution gradient is reached, and repeats itself",
   reaches(evened, DType::f16, Placement::channels_last, "cuDNN, whole, repacked;");
   reaches(blended, DType::f32, Placement::row_major, "cuDNN, own epilogue");
   reaches(blended, DType::f16, Placement::channels_last, "cuDNN, own");
-  reaches(plain, DType::f64, Placement::row_major, "own kernel");
+  reaches(plain, DType::f64, Placement::row_major, "cuDNN, whole;");
   reaches(own, DType::f16, Placement::channels_last, "own kernel");
   check_against_mock(family, {plain, blended, evened});
 }

@@ -245,7 +245,9 @@ void ConvBench::check(const ConvCase& conv, const ConvOperands& operands, std::s
     compare(conv, operands, read(gpu(), operands.y));
   }
   if (backend() == Backend::cuda && !route.empty()) {
-    const std::string expected(conv.dtype == DType::f64 ? "own kernel" : route);
+    // cuDNN fuses nothing in f64.
+    const std::string expected(conv.dtype == DType::f64 && route.starts_with("cuDNN") ? "cuDNN"
+                                                                                      : route);
     CAPTURE(expected);
     CHECK(plan.find("ms (" + expected) != std::string::npos);
   }

@@ -31,15 +31,16 @@ ConvCase depthwise(DType dtype, const Dims& x, std::int64_t window, std::int64_t
   return conv;
 }
 
-TEST_CASE("a depthwise convolution takes every window, in short strips and long ones",
+TEST_CASE("a depthwise convolution takes every window, in small tiles and large ones",
           "[device][convolution]") {
   ConvBench bench;
   for (const DType dtype : {DType::f16, DType::bf16, DType::f32}) {
     for (const auto& [window, stride] : {std::pair{3, 1}, {3, 2}, {5, 1}, {5, 2}, {7, 1}, {4, 3}}) {
       bench.check(depthwise(dtype, {2, 12, 5, 11}, window, stride), own_route);
       bench.check(depthwise(dtype, {2, 68, 37}, window, stride), own_route);
-      // Only a large y gets long strips. The last strip and the last slab of channels are partial.
-      if (backend() == Backend::cuda && dtype != DType::f32) {
+      // Only a large y gets tall cells. The last tile and the last slab of channels are partial.
+      if (backend() == Backend::cuda) {
+        bench.check(depthwise(dtype, {37, 328, 6, 9}, window, stride), own_route);
         bench.check(depthwise(dtype, {3, 100, 67, 75 * stride * stride}, window, stride),
                     own_route);
       }

@@ -23,31 +23,41 @@ bool is_hopper(const ConvBench& bench) {
   return bench.gpu().properties().compute_capability == 90;
 }
 
-/// Bars cuDNN, and every tiling but one.
+/// Bars the other routes, and every tiling but one.
 PlanOptions only_tiles(int sites, int parts) {
-  PlanOptions plans{.barred = {"cuDNN", "tiles of " + std::to_string(192 - sites)}};
-  for (int fewer = 1; fewer < parts; fewer *= 2) {
-    plans.barred.push_back("in " + std::to_string(fewer) + " part");
+  PlanOptions plans{
+      .barred = {"cuDNN", "cuBLASLt", "few channels", "tiles of " + std::to_string(192 - sites)}};
+  for (const int other : {1, 2, 4, 8}) {
+    if (other != parts) {
+      plans.barred.push_back("in " + std::to_string(other) + " part");
+    }
   }
   return plans;
 }
 
-ConvCase draw_tiled(Draws& draws, std::int64_t least_depth) {
-  ConvCase conv{.dtype = draws.one_of(narrow_dtypes),
-                .x = {draws.between(1, 2), 0},
-                .w = {8 * draws.between(1, 10), 0},
-                .fusion = {draws.between(0, 1) == 1, static_cast<Residual>(draws.between(0, 2)),
-                           draws.one_of(cheap_activations), unusual_options},
-                .placements = channels_last};
-  Dims padding;
+ConvCase draw_tiled(Draws& draws, DType dtype, std::int64_t least_depth) {
+  ConvCase conv{
+      .dtype = dtype,
+      .x = {draws.between(1, 2), 0},
+      .w = {draws.between(0, 1) == 0 ? 8 * draws.between(1, 10) : draws.between(1, 80), 0},
+      .fusion = {draws.between(0, 1) == 1, static_cast<Residual>(draws.between(0, 2)),
+                 draws.one_of(cheap_activations), unusual_options},
+      .placements = channels_last};
+  if (draws.between(0, 1) == 0) {
+    conv.placements = {draws.one_of(placements), draws.one_of(placements), draws.one_of(placements),
+                       draws.one_of(placements), draws.one_of(placements)};
+  }
+  Dims before;
+  Dims after;
   for (int axis = 0; axis < 2; ++axis) {
     conv.w.push_back(draws.between(1, 3));
     conv.stride.push_back(draws.between(1, 2));
     conv.dilation.push_back(draws.between(1, 2));
-    padding.push_back(draws.between(0, 2));
+    before.push_back(draws.between(0, 2));
+    after.push_back(draws.between(0, 2));
     conv.x.push_back(draws.between(5, 10));
   }
-  conv.padding = Padding::ends(padding, padding);
+  conv.padding = Padding::ends(before, after);
   conv.x[1] = conv.w[1] = 4 * ((least_depth / (4 * conv.w[2] * conv.w[3])) + draws.between(1, 12));
   return conv;
 }
@@ -69,12 +79,15 @@ TEST_CASE("Every tiling of a convolution takes ragged sizes and every fusion",
   const int sites = GENERATE(64, 128);
   const int parts = GENERATE(1, 2, 4, 8);
   ConvBench bench(only_tiles(sites, parts));
-  const std::string route =
-      "own kernel, tiles of " + std::to_string(sites) + " in " + std::to_string(parts);
+  const std::string tiling = "tiles of " + std::to_string(sites) + " in " + std::to_string(parts);
   Draws draws(static_cast<std::uint64_t>(sites + parts));
-  for (int round = 0; round < (backend() == Backend::cuda ? 12 : 1); ++round) {
+  for (int round = 0; round < (backend() == Backend::cuda ? 24 : 1); ++round) {
+    const bool splits = round % 4 == 3;
     // Every third is deep enough for each part to reuse its shared memory.
-    const ConvCase conv = draw_tiled(draws, round % 3 == 2 ? 350 * parts : 64 * (parts - 1));
+    const ConvCase conv =
+        draw_tiled(draws, splits ? DType::f32 : draws.one_of(narrow_dtypes),
+                   round % 3 == 2 ? 350 * parts : 64 * (parts + (splits ? 1 : -1)));
+    const std::string route = (splits ? "own kernel, split products, " : "own kernel, ") + tiling;
     bench.check(conv, is_hopper(bench) ? route : "");
   }
 }
@@ -109,18 +122,18 @@ TEST_CASE("A timed convolution is right on whichever route is left, and spreads 
       .x = {2, 3, 17, 24}, .w = {16, 3, 8, 8}, .stride = {8, 8}, .placements = channels_last};
 
   for (auto [barred, conv, route] : std::vector<Rival>{
-           {{"cuDNN", "to 8"}, stem, "padded to 4 channels, then own kernel"},
-           {{"cuDNN", "to 4"}, planar, "padded to 8 channels, then own kernel"},
+           {{"cuDNN"}, stem, "own kernel, few channels"},
+           {{"cuDNN"}, planar, "own kernel, few channels"},
            {{"tiles"}, stem, ""},
            {{"cuDNN", "tiles"}, pointwise, "cuBLASLt, fused"},
            {{"cuDNN", "tiles"}, rectified, ""},
-           {{"cuDNN", "tiles"}, clipped, "cuBLASLt, own activation"},
+           {{"cuDNN", "tiles"}, clipped, "cuBLASLt, own epilogue"},
            {{"cuDNN", "cuBLASLt"}, clipped, "own kernel, tiles"},
            // These leave cuDNN's compiled engines, if it has any that pass their trial.
            {{"cuDNN, own", "cuBLASLt", "tiles"}, clipped, ""},
            {{"cuDNN, own", "cuBLASLt", "tiles"}, gated, ""},
-           {{"cuDNN"}, patches, "own kernel, tiles"},
-           {{"tiles"}, patches, "cuDNN, fused;"}}) {
+           {{"cuDNN", "cuBLASLt"}, patches, "own kernel, tiles"},
+           {{"cuBLASLt", "tiles"}, patches, "cuDNN, fused;"}}) {
     ConvBench bench({.time_engines = true, .barred = barred});
     for (const DType dtype : narrow_dtypes) {
       conv.dtype = dtype;

@@ -6,10 +6,7 @@
 #include <type_traits>
 
 #include <cuactor/device/cuda/check.hpp>
-#include <cuactor/kernels/activation/cheap_activation.hpp>
-#include <cuactor/kernels/common/cuda/grid.cuh>
-#include <cuactor/kernels/common/divisor.hpp>
-#include <cuactor/kernels/convolution/cuda/depthwise.hpp>
+#include <cuactor/kernels/convolution/cuda/depthwise_problem.cuh>
 
 namespace cuactor::detail {
 namespace {
@@ -42,107 +39,25 @@ __device__ ChannelVector<float> widen_channels(const ChannelBits<T> bits) {
   }
 }
 
-/// A tensor whose channels are contiguous.
-struct DepthwiseImages {
-  explicit DepthwiseImages(const TensorView& tensor) {
-    if (tensor.present) {
-      data = tensor.data;
-      image_stride = static_cast<unsigned>(tensor.strides[0]);
-      row_stride = static_cast<unsigned>(tensor.strides[2]);
-      column_stride = static_cast<unsigned>(tensor.strides[3]);
-    }
-  }
-
-  /// The column may lie in the padding.
-  template <class T>
-  [[nodiscard]] __device__ T* at(unsigned image, unsigned row, unsigned column,
-                                 unsigned channel) const {
-    return static_cast<T*>(data) + ((image * image_stride) + (row * row_stride) + channel) +
-           (static_cast<int>(column) * std::int64_t{column_stride});
-  }
-
-  void* data = nullptr;
-  unsigned image_stride = 0;
-  unsigned row_stride = 0;
-  unsigned column_stride = 0;
-};
-
-/// Positions are unsigned, so that one comparison finds the padding at either end.
-struct DepthwiseAxis {
-  DepthwiseAxis(const Convolution& conv, std::size_t axis)
-      : inputs(static_cast<unsigned>(conv.x.shape[axis + 2])),
-        outputs(static_cast<unsigned>(conv.y.shape[axis + 2])),
-        taps(static_cast<unsigned>(conv.window.size[axis])),
-        before(static_cast<unsigned>(conv.window.before[axis])),
-        stride(static_cast<unsigned>(conv.window.stride[axis])),
-        dilation(static_cast<unsigned>(conv.window.dilation[axis])) {}
-
-  [[nodiscard]] __device__ unsigned input(unsigned output, unsigned tap) const {
-    return (output * stride) + (tap * dilation) - before;
-  }
-
-  unsigned inputs;
-  unsigned outputs;
-  unsigned taps;
-  unsigned before;
-  unsigned stride;
-  unsigned dilation;
-};
-
-struct DepthwiseProblem {
-  DepthwiseImages x;
-  DepthwiseImages y;
-  DepthwiseImages residual;
-  const void* w;
-  const void* bias;
-  std::int64_t bias_stride;
-  DepthwiseAxis down;
-  DepthwiseAxis across;
-  unsigned images;
-  unsigned channels;
-  Divisor taps;
+struct StripGrid {
   Divisor slabs;
   Divisor rows;
   Divisor strips_per_row;
-  CheapActivation activation;
 };
-
-/// w has each channel's taps together. A thread wants each tap's channels together, as f32.
-template <class T>
-__device__ void stage_slab_weights(const DepthwiseProblem& problem, unsigned first, float* to) {
-  const unsigned taps = problem.taps.value();
-  const unsigned count = min(blockDim.x * depthwise_channels, problem.channels - first) * taps;
-  const T* from = static_cast<const T*>(problem.w) + (first * taps);
-  const unsigned threads = blockDim.x * blockDim.y;
-  // Several loads are under way before the first is needed.
-  constexpr int batch = 4;
-#pragma unroll 1
-  for (unsigned start = (threadIdx.y * blockDim.x) + threadIdx.x; start < count;
-       start += batch * threads) {
-    T values[batch];
-    static_for<batch>(
-        [&](int item) { values[item] = from[min(start + (item * threads), count - 1)]; });
-    static_for<batch>([&](int item) {
-      if (const unsigned index = start + (item * threads); index < count) {
-        const auto [channel, tap] = problem.taps.divide(index);
-        to[(tap * slab_pitch) + channel] = widen(values[item]);
-      }
-    });
-  }
-}
 
 /// Takes `taps` columns of the window at a time, for strips of `pixels`. With one tap it takes any
 /// window. With more, `stride` must be that along a row, and there must be no dilation along it.
 template <class T, int taps, int stride, int pixels>
 __global__ void __launch_bounds__(block_threads, 2)
-    convolve_strips(const __grid_constant__ DepthwiseProblem problem) {
+    convolve_strips(const __grid_constant__ DepthwiseProblem problem,
+                    const __grid_constant__ StripGrid grid) {
   constexpr int width = depthwise_channels;
   constexpr int span = ((pixels - 1) * stride) + taps;
   extern __shared__ __align__(16) float slab_weights[];
 
-  const auto [block, slab] = problem.slabs.divide(blockIdx.x);
-  const auto [strip_column, row] = problem.rows.divide((block * blockDim.y) + threadIdx.y);
-  const auto [image, strip] = problem.strips_per_row.divide(strip_column);
+  const auto [block, slab] = grid.slabs.divide(blockIdx.x);
+  const auto [strip_column, row] = grid.rows.divide((block * blockDim.y) + threadIdx.y);
+  const auto [image, strip] = grid.strips_per_row.divide(strip_column);
   const unsigned column = strip * pixels;
   const unsigned first_channel = slab * blockDim.x * width;
   const unsigned channel = first_channel + (threadIdx.x * width);
@@ -157,7 +72,7 @@ __global__ void __launch_bounds__(block_threads, 2)
           static_cast<const T*>(problem.bias)[(channel + lane) * problem.bias_stride];
     }
   }
-  stage_slab_weights<T>(problem, first_channel, slab_weights);
+  problem.stage_weights<T, 4>(first_channel, blockDim.x * width, slab_weights, slab_pitch);
   __syncthreads();
   if (!has_work) {
     return;
@@ -235,7 +150,7 @@ __global__ void __launch_bounds__(block_threads, 2)
 }
 
 struct StripKernel {
-  void (*function)(DepthwiseProblem);
+  void (*function)(DepthwiseProblem, StripGrid);
   int pixels;
 };
 
@@ -265,8 +180,8 @@ StripKernel strip_kernel_for(const DepthwiseAxis& across, bool is_small) {
 
 }  // namespace
 
-Result<void> convolve_depthwise(DeviceStream& stream, const Convolution& conv,
-                                int multiprocessors) {
+Result<void> convolve_depthwise_strips(DeviceStream& stream, const Convolution& conv,
+                                       int multiprocessors) {
   const DepthwiseAxis across(conv, 1);
   // Long strips would leave multiprocessors without a block.
   const bool is_small =
@@ -287,21 +202,8 @@ Result<void> convolve_depthwise(DeviceStream& stream, const Convolution& conv,
                  .threads = {slab_vectors, block_strips},
                  .shared_bytes = static_cast<std::size_t>(taps) * slab_pitch * sizeof(float),
                  .early = true},
-                {.x = DepthwiseImages(conv.x),
-                 .y = DepthwiseImages(conv.y),
-                 .residual = DepthwiseImages(conv.residual),
-                 .w = conv.w.data,
-                 .bias = conv.bias.present ? conv.bias.data : nullptr,
-                 .bias_stride = conv.bias.present ? conv.bias.strides[0] : 0,
-                 .down = DepthwiseAxis(conv, 0),
-                 .across = across,
-                 .images = static_cast<unsigned>(conv.y.shape[0]),
-                 .channels = static_cast<unsigned>(conv.groups),
-                 .taps = Divisor(taps),
-                 .slabs = Divisor(slabs),
-                 .rows = Divisor(conv.y.shape[2]),
-                 .strips_per_row = Divisor(strips_per_row),
-                 .activation = CheapActivation::of(conv.activation).value()});
+                DepthwiseProblem(conv),
+                {Divisor(slabs), Divisor(conv.y.shape[2]), Divisor(strips_per_row)});
   return check_launch("the depthwise convolution kernel");
 }
 
