@@ -7,6 +7,7 @@
 
 #include <cuactor/kernels/activation/activate.hpp>
 #include <cuactor/messages/ops/matmul.hpp>
+#include <cuactor/messages/ops/random/random_fill.hpp>
 
 #include "kernels/activation_options.hpp"
 #include "support/family.hpp"
@@ -246,12 +247,94 @@ TEST_CASE("Each of matmul's routes gives the right answer", "[device][matmul]") 
        {strided({256, 1, 1, 35}), transposed({257, 35, 1}), packed({256, 257, 1, 1}), packed({1}),
         relu}},
   };
-  const TestDevice device;
+  const TestDevice device({.plans = {.barred = {"few rows"}}});
   for (const DType dtype : floating_dtypes) {
     for (const auto& [route, given] : cases) {
       check_case(device.gpu, dtype, given, route);
     }
   }
+}
+
+/// Compares a product of 16 bits with that of the same values in f32, and gives its route.
+std::string check_against_f32(const Device& gpu, const Matmul<Any>& request) {
+  const auto widened = [&](const AnyTensor& tensor) {
+    return tensor.is_set() ? gpu.compute(Cast<Any, float>{tensor}) : Tensor<float>();
+  };
+  const Tensor<float> wanted = gpu.compute(
+      Matmul<float>{widened(request.a), widened(request.b), widened(request.y),
+                    widened(request.bias), request.activation, request.alpha, request.beta});
+  const Tensor<float> got = widened(gpu.compute(request));
+  check_elements(converted<double>(read(gpu, got)), converted<double>(read(gpu, wanted)),
+                 request.a.dtype(),
+                 1 + (std::sqrt(static_cast<double>(last_of(request.a.shape()))) / 3));
+  return gpu.prepare(request).get().value().route;
+}
+
+AnyTensor random_tensor(const Device& gpu, DType dtype, const Dims& shape, std::uint64_t seed) {
+  return gpu.compute(
+      RandomFill<Any>{.y = gpu.uninitialized(dtype, shape), .low = -1, .seed = seed});
+}
+
+TEST_CASE("A few rows times 16-bit weights are right however they are divided",
+          "[device][matmul]") {
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  std::vector<std::array<std::int64_t, 3>> sizes{
+      {1, 8, 1}, {1, 72, 13}, {3, 584, 70}, {9, 136, 33}, {17, 264, 65}};
+  if (backend() == Backend::cuda) {
+    for (const std::int64_t m : {1, 8, 11, 16, 23, 32}) {
+      sizes.insert(sizes.end(), {{m, 576, 960}, {m, 4104, 515}, {m, 2056, 2047}, {m, 1032, 9001}});
+    }
+  }
+  for (const DType dtype : {DType::f16, DType::bf16}) {
+    for (const auto [m, k, n] : sizes) {
+      CAPTURE(to_string(dtype), m, k, n);
+      const AnyTensor a = random_tensor(gpu, dtype, {m, k + 8}, 1).slice(1, 8, k + 8);
+      const AnyTensor b = random_tensor(gpu, dtype, {n, k}, 2).permute({1, 0});
+      const AnyTensor bias = random_tensor(gpu, dtype, {n, 2}, 3).select(1, 1);
+      check_against_f32(gpu, {a, b, gpu.zeros(dtype, {m, n})});
+      check_against_f32(gpu,
+                        {.a = a, .b = b, .y = random_tensor(gpu, dtype, {m, n}, 4), .beta = 1});
+      check_against_f32(gpu, {a, b, random_tensor(gpu, DType::f32, {n, m}, 5).permute({1, 0}), bias,
+                              Activation::gelu, -0.5, 0.7});
+    }
+  }
+}
+
+TEST_CASE("NaN and infinity reach only their own row or column of a product of few rows",
+          "[device][matmul]") {
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  std::vector<double> a(2 * 40, 1);
+  std::vector<double> b(40 * 3, 1);
+  a.back() = nan;
+  b.back() = infinity;
+  const std::vector<double> y = multiply(gpu,
+                                         {make_operand(gpu, DType::f16, packed({2, 40}), a),
+                                          make_operand(gpu, DType::f16, transposed({40, 3}), b)},
+                                         packed({2, 3}));
+  CHECK((y[0] == 40 && y[1] == 40 && y[2] == infinity));
+  CHECK((std::isnan(y[3]) && std::isnan(y[4]) && std::isnan(y[5])));
+}
+
+TEST_CASE("A large product of 16 bits gets aligned copies of its unaligned matrices",
+          "[device][matmul]") {
+  if (backend() != Backend::cuda) {
+    return;
+  }
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  const auto route_of = [&](std::int64_t k, std::int64_t n, Activation activation, double beta) {
+    return check_against_f32(gpu, {random_tensor(gpu, DType::f16, {1030, k}, 1),
+                                   random_tensor(gpu, DType::f16, {n, k}, 2).permute({1, 0}),
+                                   random_tensor(gpu, DType::f16, {1030, n}, 3),
+                                   random_tensor(gpu, DType::f16, {n}, 4), activation, 1, beta});
+  };
+  CHECK(route_of(1024, 1027, Activation::relu, 0) == "cuBLASLt, repacking y");
+  CHECK(route_of(1024, 1027, Activation::identity, 1) == "cuBLASLt, own epilogue");
+  CHECK(route_of(1027, 1032, Activation::identity, 1) == "cuBLASLt, repacking a, b");
+  CHECK(route_of(27, 1027, Activation::identity, 0) == "cuBLASLt");
 }
 
 TEST_CASE("A matmul whose batch is too long for cuBLASLt is right across many tiles",

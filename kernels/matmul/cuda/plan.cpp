@@ -1,16 +1,18 @@
-// A matmul takes the first route that works: cuBLASLt, with only those tensors repacked that it
-// cannot address; cuBLASLt, with all of them repacked; our own kernel.
+// A matmul takes the first route that works: our kernel for few rows; cuBLASLt, with only some
+// tensors repacked; cuBLASLt, with all of them repacked; our general kernel.
 
 #include <cstddef>
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <cuactor/base/status.hpp>
 #include <cuactor/kernels/activation/activation.hpp>
 #include <cuactor/kernels/core/routes.hpp>
 #include <cuactor/kernels/cudnn/repacking.hpp>
 #include <cuactor/kernels/epilogue/cuda/epilogue.hpp>
+#include <cuactor/kernels/matmul/cuda/few_rows.hpp>
 #include <cuactor/kernels/matmul/cuda/lt_product.hpp>
 #include <cuactor/kernels/matmul/cuda/repacked_operands.hpp>
 #include <cuactor/kernels/matmul/matmul.hpp>
@@ -81,7 +83,8 @@ Result<std::unique_ptr<Plan>> build_lt_plan(Context& context, const Product& pro
   if (MatrixLayout::of(product.a).columns == 0) {
     return failure(ErrorCode::unsupported, "K is 0");
   }
-  Result<RepackedOperands> repacked = RepackedOperands::of(product, repack_all);
+  Result<RepackedOperands> repacked =
+      RepackedOperands::of(product, repack_all, context.plan_options().workspace_limit);
   CUACTOR_TRY(repacked);
   Result<LtProduct> made = LtProduct::make(context, repacked->apply(product, nullptr).simplified());
   CUACTOR_TRY(made);
@@ -92,10 +95,15 @@ Result<std::unique_ptr<Plan>> build_lt_plan(Context& context, const Product& pro
 
 Result<std::unique_ptr<Plan>> build_matmul_on_cuda(Context& context, const Arguments& arguments) {
   const Product product = Product::of(arguments);
-  return first_route(
-      context, {{"cuBLASLt", [&] { return build_lt_plan(context, product, false); }},
-                {"cuBLASLt, repacking all", [&] { return build_lt_plan(context, product, true); }},
-                {"own kernel", [] { return std::make_unique<OwnPlan>(); }}});
+  std::vector<Route> routes{
+      {"cuBLASLt", [&] { return build_lt_plan(context, product, false); }},
+      {"cuBLASLt, repacking all", [&] { return build_lt_plan(context, product, true); }},
+      {"own kernel", [] { return std::make_unique<OwnPlan>(); }}};
+  if (has_few_rows(product)) {
+    routes.insert(routes.begin(),
+                  {few_rows_route, [&] { return build_few_rows_plan(context, product); }});
+  }
+  return first_route(context, routes);
 }
 
 }  // namespace cuactor::detail

@@ -1,7 +1,7 @@
 #pragma once
 
-// The tensors of a product that cuBLASLt cannot take as they are get repacked copies in the
-// workspace.
+// The tensors of a product that cuBLASLt cannot take as they are, or only slowly, get repacked
+// copies in the workspace.
 
 #include <cstddef>
 #include <string>
@@ -14,8 +14,8 @@ namespace cuactor::detail {
 class RepackedOperands {
  public:
   /// With `all`, every batch axis is written out, so that they merge into one. Gives `unsupported`
-  /// if that takes too much room.
-  static Result<RepackedOperands> of(const Product& product, bool all);
+  /// if that takes too much room. Copies that are only for speed keep within `workspace_limit`.
+  static Result<RepackedOperands> of(const Product& product, bool all, std::size_t workspace_limit);
 
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   /// Whether y's repacked copy gets the bare sums, in a wide dtype, for our own epilogue to finish.
@@ -37,7 +37,7 @@ class RepackedOperands {
     TensorView Product::* tensor;
     /// The tensor's shape, or that shape with one matrix where the batch repeats it.
     Dims shape;
-    /// Without gaps. Its matrices may be larger than the tensor's.
+    /// Without gaps, unless its rows are aligned. Its matrices may be larger than the tensor's.
     TensorView stored;
     std::size_t start;
 
@@ -50,6 +50,8 @@ class RepackedOperands {
   std::vector<Repacked> repacked_;
   std::size_t bytes_ = 0;
   bool keeps_sums_ = false;
+  /// Whether the copies' rows are padded, so that each starts at a multiple of 16 bytes.
+  bool aligns_rows_ = false;
 };
 
 }  // namespace cuactor::detail
