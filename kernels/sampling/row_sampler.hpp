@@ -49,19 +49,37 @@ struct Tally {
   std::uint32_t key_shift = 0;
 };
 
+/// A token with its logit, as one number. The highest is the first token with the highest logit.
+struct RankedToken {
+  CUACTOR_HOST_DEVICE static RankedToken of(std::uint32_t key, std::uint32_t token) {
+    return {(std::uint64_t{key} << 32U) | ~token};
+  }
+  /// The logit's `order_key`.
+  [[nodiscard]] CUACTOR_HOST_DEVICE std::uint32_t key() const {
+    return static_cast<std::uint32_t>(rank >> 32U);
+  }
+  [[nodiscard]] CUACTOR_HOST_DEVICE std::uint32_t token() const {
+    return ~static_cast<std::uint32_t>(rank);
+  }
+
+  std::uint64_t rank = 0;
+};
+
 /// A `Team` is the threads that share a row, all of which make the same calls and get the same
-/// answers. `highest_key(row)` gives the highest `order_key` of the logits. `sum(row, tally)` gives
+/// answers. `best(row)` gives the highest `RankedToken`. `sum(row, tally)` gives
 /// the running sum at the end of each bin, which is good until the next call.
 template <class Team>
 class RowSampler {
  public:
   CUACTOR_HOST_DEVICE static std::int32_t pick(Team& team, const LogitRow& row) {
-    const std::uint32_t highest = team.highest_key(row);
+    const RankedToken best = team.best(row);
+    const std::uint32_t highest = best.key();
     if (!row.has_valid_settings() || highest < order_key(-FLT_MAX) ||
         highest > order_key(FLT_MAX)) {
       return no_token;
     }
-    return static_cast<std::int32_t>(RowSampler(team, row, highest).pick());
+    return static_cast<std::int32_t>(row.temperature == 0 ? best.token()
+                                                          : RowSampler(team, row, highest).pick());
   }
 
  private:
@@ -79,21 +97,16 @@ class RowSampler {
         kept_{.least_key = order_key(-FLT_MAX),
               .most_key = highest,
               .by_mass = true,
-              .mass = {from_order_key(highest), row.temperature > 0 ? row.temperature : 1,
-                       row.vocabulary},
+              .mass = {from_order_key(highest), row.temperature, row.vocabulary},
               .begin = 0,
               .end = row.vocabulary} {}
 
   CUACTOR_HOST_DEVICE std::uint32_t pick() {
-    if (row_->temperature == 0) {
-      keep_ties(kept_.most_key, 0);
-    } else {
-      if (row_->top_k > 0 && row_->top_k < row_->vocabulary) {
-        apply_top_k();
-      }
-      if (row_->top_p < 1) {
-        apply_top_p();
-      }
+    if (row_->top_k > 0 && row_->top_k < row_->vocabulary) {
+      apply_top_k();
+    }
+    if (row_->top_p < 1) {
+      apply_top_p();
     }
     return select_position();
   }

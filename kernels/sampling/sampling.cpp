@@ -20,12 +20,12 @@ class HostSamplingTeam {
     }
   }
 
-  [[nodiscard]] std::uint32_t highest_key(const LogitRow& /*row*/) const {
-    std::uint32_t highest = 0;
-    for (const float logit : logits_) {
-      highest = std::max(highest, order_key(logit));
+  [[nodiscard]] RankedToken best(const LogitRow& row) const {
+    std::uint64_t highest = 0;
+    for (std::uint32_t token = 0; token < row.vocabulary; ++token) {
+      highest = std::max(highest, RankedToken::of(order_key(logits_[token]), token).rank);
     }
-    return highest;
+    return {highest};
   }
 
   const std::uint64_t* sum(const LogitRow& /*row*/, const Tally& tally) {

@@ -38,10 +38,11 @@ class ClusterSamplingTeam {
 
   [[nodiscard]] __device__ bool leads() const { return member_ == 0; }
 
-  __device__ std::uint32_t highest_key(const LogitRow& row) {
-    std::uint32_t highest = 0;
-    for_each_logit(row, member_, row.vocabulary, size(),
-                   [&](float logit) { highest = max(highest, order_key(logit)); });
+  __device__ RankedToken best(const LogitRow& row) {
+    std::uint64_t highest = 0;
+    for_each_logit(row, member_, row.vocabulary, size(), [&](float logit, std::uint32_t token) {
+      highest = std::max(highest, RankedToken::of(order_key(logit), token).rank);
+    });
     highest = highest_in_warp(highest);
     std::uint64_t* shown = next_shown();
     if (lane() == 0) {
@@ -49,10 +50,11 @@ class ClusterSamplingTeam {
     }
     meet_cluster(static_cast<int>(blocks_));
     // A block has as many warps as a warp has lanes.
+#pragma unroll 4
     for (unsigned block = 0; block < blocks_; ++block) {
-      highest = max(highest, static_cast<std::uint32_t>(shown_by(block, shown)[lane()]));
+      highest = std::max(highest, shown_by(block, shown)[lane()]);
     }
-    return highest_in_warp(highest);
+    return {highest_in_warp(highest)};
   }
 
   __device__ const std::uint64_t* sum(const LogitRow& row, const Tally& tally) {
@@ -82,14 +84,14 @@ class ClusterSamplingTeam {
     return blocks_ > 1 ? in_block(own, static_cast<int>(block)) : own;
   }
 
-  __device__ static std::uint32_t highest_in_warp(std::uint32_t key) {
+  __device__ static std::uint64_t highest_in_warp(std::uint64_t rank) {
     for (int bit = 1; bit < static_cast<int>(warp_threads); bit *= 2) {
-      key = max(key, __shfl_xor_sync(~0U, key, bit));
+      rank = std::max<std::uint64_t>(rank, __shfl_xor_sync(~0U, rank, bit));
     }
-    return key;
+    return rank;
   }
 
-  /// Calls `function(logit)` for every `step`th token of [first, end).
+  /// Calls `function(logit, token)` for every `step`th token of [first, end).
   template <class Function>
   __device__ static void for_each_logit(const LogitRow& row, std::uint32_t first, std::uint32_t end,
                                         std::uint32_t step, const Function& function) {
@@ -104,7 +106,7 @@ class ClusterSamplingTeam {
       });
       static_for<batch>([&](int turn) {
         if (token + (turn * step) < end) {
-          function(logits[turn]);
+          function(logits[turn], token + (turn * step));
         }
       });
     }
@@ -117,16 +119,17 @@ class ClusterSamplingTeam {
     const unsigned own_bin = member_ / step;
     const std::uint32_t begin = tally.begin + (own_bin * tally.bin_tokens);
     const std::uint32_t end = by_position ? min(begin + tally.bin_tokens, tally.end) : tally.end;
-    for_each_logit(row, begin + (member_ % step), end, step, [&](float logit) {
-      tally.count(logit, own_bin, [&](std::uint32_t bin, std::uint64_t amount) {
-        const unsigned index = (bin * bin_copies) + (threadIdx.x % bin_copies);
-        const auto low = static_cast<std::uint32_t>(amount);
-        const std::uint32_t carry = atomicAdd(&memory_->low[index], low) + low < low ? 1 : 0;
-        if (const auto high = static_cast<std::uint32_t>(amount >> 32U) + carry; high != 0) {
-          atomicAdd(&memory_->high[index], high);
-        }
-      });
-    });
+    for_each_logit(
+        row, begin + (member_ % step), end, step, [&](float logit, std::uint32_t /*token*/) {
+          tally.count(logit, own_bin, [&](std::uint32_t bin, std::uint64_t amount) {
+            const unsigned index = (bin * bin_copies) + (threadIdx.x % bin_copies);
+            const auto low = static_cast<std::uint32_t>(amount);
+            const std::uint32_t carry = atomicAdd(&memory_->low[index], low) + low < low ? 1 : 0;
+            if (const auto high = static_cast<std::uint32_t>(amount >> 32U) + carry; high != 0) {
+              atomicAdd(&memory_->high[index], high);
+            }
+          });
+        });
   }
 
   [[nodiscard]] __device__ std::uint64_t sum_of_copies(unsigned bin) const {
@@ -175,6 +178,7 @@ __global__ void __launch_bounds__(max_block_threads, 1)
     sample_rows(const __grid_constant__ TokenBatch batch, unsigned cluster) {
   __shared__ SamplingMemory memory;
   ClusterSamplingTeam team(memory, cluster);
+  follow_earlier_kernels();
   for (std::int64_t number = blockIdx.x / cluster; number < batch.rows();
        number += gridDim.x / cluster) {
     const LogitRow row = batch.row(number);
@@ -205,9 +209,10 @@ Result<void> sample_on_cuda(DeviceStream& stream, const Arguments& arguments) {
   const Dims& shape = arguments.tensors[0].shape;
   const unsigned cluster = sampling_cluster(shape[0], shape[1]);
   const auto teams = static_cast<unsigned>(std::min<std::int64_t>(shape[0], 1024));
-  launch_kernel(stream, sample_rows,
-                {.blocks = teams * cluster, .threads = max_block_threads, .cluster = cluster},
-                TokenBatch(arguments), cluster);
+  launch_kernel(
+      stream, sample_rows,
+      {.blocks = teams * cluster, .threads = max_block_threads, .early = true, .cluster = cluster},
+      TokenBatch(arguments), cluster);
   return check_launch("the sampling kernel");
 }
 

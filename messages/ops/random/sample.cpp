@@ -45,6 +45,8 @@ const RequestKind sample_kind{.name = "Sample",
                               .kernel = &sample_kernel,
                               .linear = true,
                               .draws = true};
+const RequestKind seeded_sample_kind{
+    .name = "Sample", .check = check_sample, .kernel = &sample_kernel, .linear = true};
 
 Result<Dims> sampled_shape(const TensorRef& logits) {
   return output_shape_of(sample_kind, {{"logits", logits}},

@@ -11,6 +11,8 @@ namespace cuactor {
 namespace detail {
 
 extern const RequestKind sample_kind;
+/// With tensors for both seeds and offsets, a graph need not reseed it before each replay.
+extern const RequestKind seeded_sample_kind;
 
 Result<Dims> sampled_shape(const TensorRef& logits);
 
@@ -58,15 +60,16 @@ namespace detail {
 
 template <FloatingOrAny T>
 Future<void> submit(SubmitQueue& queue, Sample<T>& request) {
-  return submit_call(queue, sample_kind,
-                     {reads("logits", request.logits), writes("y", request.y).of(dtypes::index),
-                      reads("temperatures", request.temperatures).of(dtypes::floating).optional(),
-                      reads("top_ks", request.top_ks).of(dtypes::index).optional(),
-                      reads("top_ps", request.top_ps).of(dtypes::floating).optional(),
-                      reads("seeds", request.seeds).of(dtypes::index).optional(),
-                      reads("offsets", request.offsets).of(dtypes::index).optional()},
-                     SampleParameters{request.temperature, request.top_k, request.top_p,
-                                      request.seed, request.offset});
+  return submit_call(
+      queue, request.seeds.is_set() && request.offsets.is_set() ? seeded_sample_kind : sample_kind,
+      {reads("logits", request.logits), writes("y", request.y).of(dtypes::index),
+       reads("temperatures", request.temperatures).of(dtypes::floating).optional(),
+       reads("top_ks", request.top_ks).of(dtypes::index).optional(),
+       reads("top_ps", request.top_ps).of(dtypes::floating).optional(),
+       reads("seeds", request.seeds).of(dtypes::index).optional(),
+       reads("offsets", request.offsets).of(dtypes::index).optional()},
+      SampleParameters{request.temperature, request.top_k, request.top_p, request.seed,
+                       request.offset});
 }
 
 template <FloatingOrAny T>
