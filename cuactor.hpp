@@ -24,6 +24,7 @@
 #include <cuactor/messages/ops/indexing/triangle.hpp>
 #include <cuactor/messages/ops/language/cache.hpp>
 #include <cuactor/messages/ops/language/rotary.hpp>
+#include <cuactor/messages/ops/language/rotate_and_cache.hpp>
 #include <cuactor/messages/ops/layer_norm.hpp>
 #include <cuactor/messages/ops/lrn.hpp>
 #include <cuactor/messages/ops/matmul.hpp>

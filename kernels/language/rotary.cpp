@@ -8,18 +8,18 @@
 namespace cuactor::detail {
 namespace {
 
-/// Whether the tensor's last axis can be read in aligned vectors of full width.
+void rotary_embedding_on_host(const Arguments& arguments) {
+  visit_rotary_job<RotaryProblem, RotaryJob>(arguments,
+                                             [](const auto& job) { run_job_on_host(job); });
+}
+
+}  // namespace
+
 bool has_whole_vectors(const TensorView& tensor) {
   return tensor.rank() > 0 && static_cast<std::size_t>(chunk_length(tensor, tensor.rank() - 1)) *
                                       size_of(tensor.dtype) ==
                                   vector_bytes;
 }
-
-void rotary_embedding_on_host(const Arguments& arguments) {
-  visit_rotary_job(arguments, [](const auto& job) { run_job_on_host(job); });
-}
-
-}  // namespace
 
 RotaryProblem RotaryProblem::of(const Arguments& arguments) {
   const auto given = arguments.parameters<RotaryParameters>();
@@ -49,7 +49,8 @@ RotaryProblem RotaryProblem::of(const Arguments& arguments) {
     return broadcast_layout(table, {shape[0], shape[2], pairs});
   };
   const auto table_rows = [&](const TensorView& table) {
-    return Rows{table.data, spread(table).strides[2], positions.present ? table.strides[0] : 0};
+    return Rotation::Table{table.data, spread(table).strides[2],
+                           positions.present ? table.strides[0] : 0};
   };
   const Layout none{{0, 0}, {0, 0}};
   const Layout tokens =
@@ -62,17 +63,17 @@ RotaryProblem RotaryProblem::of(const Arguments& arguments) {
   const Layout group = coordinate_along(shape, 3);
   return {.groups = OffsetCalculator<6>({&in_y, &in_x, &in_cos, &in_sin, &in_positions, &group}),
           .tokens = OffsetCalculator<1>({&tokens}),
-          .x = {x.data, x.strides[3], 0},
-          .y = {y.data, y.strides[3], 0},
-          .cos = table_rows(cos),
-          .sin = table_rows(sin),
+          .x = {x.data, x.strides[3]},
+          .y = {y.data, y.strides[3]},
+          .rotation = {.cos = table_rows(cos),
+                       .sin = table_rows(sin),
+                       .positions = positions.present ? cos.shape[0] : 1,
+                       .head_size = head_size,
+                       .pairs = pairs,
+                       .interleaved = given.interleaved != 0,
+                       .f32_tables = cos.dtype == DType::f32},
           .positions = IndexReader(positions),
           .status = StatusWriter(arguments.tensors[5]),
-          .table_rows = positions.present ? cos.shape[0] : 0,
-          .head_size = head_size,
-          .pairs = pairs,
-          .interleaved = given.interleaved != 0,
-          .f32_tables = cos.dtype == DType::f32,
           .vectorized = vectorized};
 }
 

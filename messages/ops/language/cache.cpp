@@ -2,19 +2,11 @@
 #include <cuactor/kernels/language/cache.hpp>
 #include <cuactor/messages/ops/indexing/index_checks.hpp>
 #include <cuactor/messages/ops/language/cache.hpp>
+#include <cuactor/messages/ops/language/language_checks.hpp>
 #include <cuactor/messages/ops/shape_checks.hpp>
 
 namespace cuactor::detail {
 namespace {
-
-Result<void> check_one_for_each_cache_row(const char* name, const TensorView& tensor,
-                                          std::int64_t rows) {
-  if (tensor.present && (tensor.rank() > 1 || (tensor.count() != 1 && tensor.count() != rows))) {
-    return invalid("{} has shape {}, but must have [{}], or [1] for all rows", name, tensor.shape,
-                   rows);
-  }
-  return {};
-}
 
 Result<void> check_append_to_cache(const Arguments& arguments) {
   const std::int64_t given = arguments.parameters<AppendToCacheParameters>().axis;
@@ -25,12 +17,7 @@ Result<void> check_append_to_cache(const Arguments& arguments) {
   if (*axis == 0) {
     return invalid("axis is {}, which is the batch axis of x, whose shape is {}", given, x);
   }
-  Dims wanted = x;
-  wanted[*axis] = *axis < cache.size() ? cache[*axis] : 0;
-  if (cache != wanted) {
-    return invalid("cache has shape {}, but x has {}, and they may differ only in axis {}", cache,
-                   x, *axis);
-  }
+  CUACTOR_TRY(check_alike_but_for(*axis, "cache", cache, "x", x));
   CUACTOR_TRY(check_one_for_each_cache_row("positions", arguments.tensors[2], x[0]));
   CUACTOR_TRY(check_one_for_each_cache_row("lengths", arguments.tensors[3], x[0]));
   return check_index_status(arguments.tensors[4]);
