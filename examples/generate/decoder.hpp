@@ -43,7 +43,14 @@ class Decoder {
  private:
   cuactor::Device gpu_;
   const Llama* model_;
-  /// The graph reads its inputs from here.
+  std::int64_t rows_;
+  /// A step takes one copy each way. In go the rows' tokens, and then their positions: [2, rows].
+  Tensor<std::int32_t> inputs_;
+  /// Out come the rows' next tokens, and then the batch's status.
+  Tensor<std::int64_t> outputs_;
+  /// [1]
+  Tensor<std::int64_t> seed_;
+  /// What the graph runs on.
   Batch batch_;
   cuactor::Graph graph_;
 };

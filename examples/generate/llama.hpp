@@ -9,6 +9,7 @@
 #include <cuactor/models.hpp>
 
 #include "config.hpp"
+#include "stacked_weights.hpp"
 
 namespace generate {
 
@@ -17,14 +18,16 @@ using cuactor::Sender;
 using cuactor::Tensor;
 
 /// The keys and values of the tokens that a model has seen, so that it need not compute them again.
-/// Both are [layers, rows, key heads, context, head size], with a row for each conversation.
 struct KvCache {
+  /// Both are [layers, rows, key heads, context, head size], with a row for each conversation.
   AnyTensor keys{};
   AnyTensor values{};
+  /// Of the rotary angles at each of its positions: [context, head size / 2].
+  Tensor<float> cos{}, sin{};
 
   /// A view of one conversation's part.
   [[nodiscard]] KvCache row(std::int64_t index) const {
-    return {keys.slice(1, index, index + 1), values.slice(1, index, index + 1)};
+    return {keys.slice(1, index, index + 1), values.slice(1, index, index + 1), cos, sin};
   }
 };
 
@@ -64,34 +67,30 @@ class Llama {
     AnyTensor bias{};
 
     AnyTensor operator()(const Sender& gpu, const AnyTensor& x) const;
+    /// Adds the result to `sum`, in place.
+    void add_to(const Sender& gpu, const AnyTensor& x, const AnyTensor& sum) const;
   };
 
+  /// Products that read the same input are one product, since each launch takes time.
   struct Layer {
     AnyTensor attention_norm{};
-    Linear query{}, key{}, value{}, output{};
+    Linear query_key_value{}, output{};
     /// Set only in Qwen3, which normalises each head.
     AnyTensor query_norm{}, key_norm{};
     AnyTensor feed_forward_norm{};
-    Linear gate{}, up{}, down{};
+    Linear gate_up{}, down{};
   };
 
-  /// What all layers need to know about where a batch's tokens stand.
-  struct Positions {
-    /// Of the rotary angles: [rows, tokens, head size / 2].
-    Tensor<float> cos{}, sin{};
-    /// [rows]: how many tokens each row has, the new ones included.
-    Tensor<std::int32_t> lengths{};
-  };
+  [[nodiscard]] Layer take_layer(const cuactor::Weights& weights, std::int64_t index);
 
-  [[nodiscard]] Layer take_layer(const cuactor::Weights& weights, std::int64_t index) const;
-
-  [[nodiscard]] Positions locate(const Sender& gpu, const Batch& batch) const;
   [[nodiscard]] AnyTensor normalise(const Sender& gpu, const AnyTensor& x,
                                     const AnyTensor& scale) const;
+  /// `lengths` is how many tokens each row has, the new ones included.
   [[nodiscard]] AnyTensor attend(const Sender& gpu, const AnyTensor& x, std::int64_t index,
-                                 const Batch& batch, const Positions& positions) const;
+                                 const Batch& batch, const Tensor<std::int32_t>& lengths) const;
 
   Config config_;
+  StackedWeights stacked_;
   AnyTensor embeddings_;
   std::vector<Layer> layers_;
   AnyTensor final_norm_;
