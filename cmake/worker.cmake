@@ -22,9 +22,9 @@ set_property(SOURCE actors/isolation/search.cpp APPEND PROPERTY COMPILE_DEFINITI
 
 # Parameters cross as plain bytes, so a worker from other headers is refused even at one version.
 file(GLOB layouts CONFIGURE_DEPENDS kernels/*/parameters.hpp)
-foreach(header actors/isolation/fields.hpp actors/isolation/protocol.hpp base/dims.hpp
-    base/dtype.hpp base/error.hpp base/scalar.hpp kernels/common/blend.hpp
-    kernels/common/window.hpp)
+foreach(header actors/isolation/fields.hpp actors/isolation/protocol.hpp
+    actors/isolation/stream_port.hpp base/dims.hpp base/dtype.hpp base/error.hpp base/scalar.hpp
+    kernels/common/blend.hpp kernels/common/window.hpp)
   list(APPEND layouts ${PROJECT_SOURCE_DIR}/${header})
 endforeach()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${layouts})

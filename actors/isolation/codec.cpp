@@ -228,12 +228,22 @@ void seal(Bytes& frame) {
   std::memcpy(frame.data(), &header, sizeof header);
 }
 
-bool Decoder::receive(int socket) {
+void Decoder::make_room(std::size_t bytes) {
   if (begin_ > 0) {
     std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
     end_ -= std::exchange(begin_, 0);
   }
-  buffer_.resize(std::max(buffer_.size(), end_ + receive_bytes));
+  buffer_.resize(std::max(buffer_.size(), end_ + bytes));
+}
+
+void Decoder::append(std::span<const char> bytes) {
+  make_room(bytes.size());
+  std::memcpy(buffer_.data() + end_, bytes.data(), bytes.size());
+  end_ += bytes.size();
+}
+
+bool Decoder::receive(int socket) {
+  make_room(receive_bytes);
   const ssize_t size = recv(socket, buffer_.data() + end_, buffer_.size() - end_, 0);
   if (size < 0) {
     return errno == EINTR || errno == EAGAIN;

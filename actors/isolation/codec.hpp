@@ -26,6 +26,8 @@ class Decoder {
  public:
   /// Reads what `socket` has. False at its end.
   bool receive(int socket);
+  /// Takes bytes that came another way.
+  void append(std::span<const char> bytes);
   /// Whether a frame has begun and not ended.
   [[nodiscard]] bool is_midway() const { return begin_ != end_; }
 
@@ -36,6 +38,8 @@ class Decoder {
  private:
   template <class Message>
   Result<std::optional<Message>> next(std::size_t most_bytes);
+  /// Drops what has been read, and makes room for `bytes` after the rest.
+  void make_room(std::size_t bytes);
 
   Bytes buffer_;
   std::size_t begin_ = 0;

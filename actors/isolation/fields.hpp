@@ -14,15 +14,16 @@ template <class T, class Visit>
 void visit_fields(T& value, const Visit& visit) {
   if constexpr (std::is_empty_v<T>) {
     visit();
-  } else if constexpr (OneOf<T, LaunchGraph, Allocate, Unpin, Free, Drop, Fault, SlowStart>) {
+  } else if constexpr (OneOf<T, LaunchGraph, Allocate, Unpin, Free, Drop, Fault, SlowStart,
+                             StreamEnded>) {
     auto& [a] = value;
     visit(a);
-  } else if constexpr (OneOf<T, Zero, Poison, LaunchKernel, Record, Wait, Open, Batch, StartStream,
-                             Step, Capture, Load, Pin, Elapsed, Order, Hello, Loaded, Answer,
-                             Passed, PtxType>) {
+  } else if constexpr (OneOf<T, Zero, Poison, LaunchKernel, Wait, Open, Step, Capture, Load, Pin,
+                             Elapsed, Order, Hello, Loaded, Answer, Passed, PtxType>) {
     auto& [a, b] = value;
     visit(a, b);
-  } else if constexpr (OneOf<T, Copy, RunPlan, RunTwin, Built, UserOpId, Dim3, LaunchConfig>) {
+  } else if constexpr (OneOf<T, Copy, RunPlan, RunTwin, Record, Batch, StartStream, Built, UserOpId,
+                             Dim3, LaunchConfig>) {
     auto& [a, b, c] = value;
     visit(a, b, c);
   } else if constexpr (OneOf<T, LaunchModule, RunRequest, Build, Ready, KernelDeclaration>) {

@@ -77,11 +77,13 @@ using Work =
 
 // A stream's other commands.
 
-/// Asks for a `Passed`. Each stream's serials count up from 1.
+/// Once the device has passed it, its serial shows in the stream's port. Serials count up from 1.
 struct Record {
   std::uint64_t serial = 0;
   /// A new object that holds the time, or zero.
   Id clock = 0;
+  /// Asks for a `Passed` too, for a thread that sleeps until then.
+  bool is_awaited = false;
 };
 struct Wait {
   Id stream = 0;
@@ -92,7 +94,7 @@ struct Allocate {
   std::size_t bytes = 0;
 };
 struct RenewHandles {};
-/// Only once the stream has passed all its work.
+/// Only once the stream has passed all its work. Asks for a `StreamEnded`.
 struct EndStream {};
 using Command = std::variant<Work, Record, Wait, Allocate, RenewHandles, EndStream>;
 
@@ -106,11 +108,15 @@ struct Open {
 /// As a call, it gives the outcome of its last command. Any other failure is a `Fault`.
 struct Batch {
   Id stream = 0;
+  /// Counts up from 1 in each stream. It gives the order, as batches take two ways to the worker.
+  std::uint64_t number = 0;
   std::vector<Command> commands{};
 };
 struct StartStream {
   Id stream = 0;
   Priority priority = Priority::normal;
+  /// The offset of its `StreamPort` in the shared memory.
+  std::size_t port = 0;
 };
 /// Gives `Built`.
 struct Build {
@@ -217,7 +223,11 @@ struct Fault {
 struct SlowStart {
   std::string notice{};
 };
-using Report = std::variant<Hello, Answer, Passed, Fault, SlowStart>;
+/// The worker will not touch the stream's port again.
+struct StreamEnded {
+  Id stream = 0;
+};
+using Report = std::variant<Hello, Answer, Passed, Fault, SlowStart, StreamEnded>;
 
 /// What this build says.
 Hello own_hello();

@@ -66,6 +66,11 @@ Remote::Remote(std::shared_ptr<WorkerLink> link, std::shared_ptr<SharedMemory> s
       tag_(next_tag()),
       proven_(ready_.kernels.size()) {}
 
+void Remote::poison(void* block, std::size_t bytes) {
+  link_->post(wire::Poison{*address_there(block), bytes});
+  ++poisons_;
+}
+
 void* Remote::address_here(std::uint64_t address) const {
   return address > address_mask || address % 256 != 0 ? nullptr
                                                       : reinterpret_cast<void*>(address | tag_);

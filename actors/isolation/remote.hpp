@@ -17,11 +17,17 @@ class Remote final : public RemoteDispatcher {
   Remote(std::shared_ptr<WorkerLink> link, std::shared_ptr<SharedMemory> shared, wire::Ready ready);
 
   [[nodiscard]] WorkerLink& link() const { return *link_; }
+  [[nodiscard]] const std::shared_ptr<SharedMemory>& shared() const { return shared_; }
   [[nodiscard]] const wire::Ready& ready() const { return ready_; }
   /// For `Build`.
   void watch_live_bytes(std::weak_ptr<const DeviceAllocator> memory) {
     memory_ = std::move(memory);
   }
+
+  /// Posts a `wire::Poison`. The block's next use must not overtake that by way of a port, so a
+  /// stream sends its batch over the socket if `poisons` has grown since its last.
+  void poison(void* block, std::size_t bytes);
+  [[nodiscard]] std::uint64_t poisons() const { return poisons_; }
 
   /// The parent's name for the worker's device address, which is no address of the parent's own
   /// and differs from the last few workers'. Null if the device cannot have given it.
@@ -49,6 +55,7 @@ class Remote final : public RemoteDispatcher {
   std::weak_ptr<const DeviceAllocator> memory_;
   wire::Ready ready_;
   std::uintptr_t tag_;
+  std::atomic<std::uint64_t> poisons_{0};
   /// For each of `Ready::kernels`.
   std::vector<std::atomic<bool>> proven_;
 };

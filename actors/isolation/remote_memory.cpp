@@ -37,7 +37,7 @@ class RemoteMemory final : public MemoryResource {
       return;
     }
     if (remote_->ready().properties.backend == Backend::mock) {
-      link().post(wire::Poison{*remote_->address_there(address), bytes});
+      remote_->poison(address, bytes);
     }
     cache_.give_back(address, bytes);
     // The worker counts them as used, and its plan builds need room.

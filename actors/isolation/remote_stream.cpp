@@ -1,4 +1,5 @@
 #include <chrono>
+#include <new>
 #include <utility>
 
 #include <cuactor/actors/isolation/remote_stream.hpp>
@@ -14,6 +15,10 @@ struct RemoteEvent final : DeviceEvent {
       return true;
     }
     CUACTOR_TRY(link->status());
+    if (!latest.progress->passed()) {
+      link->fail({ErrorCode::device_lost,
+                  "the worker was ended, since it showed progress that was never asked for"});
+    }
     return false;
   }
 
@@ -32,6 +37,15 @@ struct RemoteEvent final : DeviceEvent {
   std::unique_ptr<RemoteObject> clock;
 };
 
+Result<std::shared_ptr<StreamPort>> make_stream_port(const std::shared_ptr<SharedMemory>& shared) {
+  void* block = shared->take(sizeof(StreamPort));
+  if (block == nullptr) {
+    return Error{ErrorCode::out_of_memory, "the memory that is shared with the worker is full"};
+  }
+  return std::shared_ptr<StreamPort>(new (block) StreamPort,
+                                     [shared](StreamPort* port) { shared->give_back(port); });
+}
+
 }  // namespace
 
 std::unique_ptr<DeviceEvent> make_remote_event(bool timed) {
@@ -43,9 +57,13 @@ Result<std::unique_ptr<DeviceStream>> RemoteStream::start(std::shared_ptr<Remote
   auto stream = std::make_unique<RemoteStream>(std::move(remote));
   WorkerLink& link = stream->link();
   CUACTOR_TRY(link.status());
-  std::shared_ptr<StreamProgress> progress = link.list_stream();
+  const std::shared_ptr<SharedMemory>& shared = stream->remote().shared();
+  const Result<std::shared_ptr<StreamPort>> port = make_stream_port(shared);
+  CUACTOR_TRY(port);
+  std::shared_ptr<StreamProgress> progress = link.list_stream(*port);
   if (const auto started =
-          link.call("a stream's start", wire::StartStream{progress->stream, priority});
+          link.call("a stream's start",
+                    wire::StartStream{progress->stream, priority, shared->offset_of(port->get())});
       !started) {
     link.unlist_stream(*progress);
     return started.error();
@@ -56,11 +74,10 @@ Result<std::unique_ptr<DeviceStream>> RemoteStream::start(std::shared_ptr<Remote
 
 RemoteStream::~RemoteStream() {  // NOLINT(bugprone-exception-escape): only when out of host memory
   if (progress_) {
-    if (has_unrecorded_ || !batch_.empty() || progress_->passed < progress_->recorded) {
+    if (has_unrecorded_ || !batch_.empty() || progress_->passed() != progress_->recorded.load()) {
       static_cast<void>(synchronize());
     }
     link().post(close_batch(wire::EndStream{}));
-    link().unlist_stream(*progress_);
   }
 }
 
@@ -74,7 +91,17 @@ Result<void> RemoteStream::status() const {
 wire::Batch RemoteStream::close_batch(wire::Command last) {
   has_unrecorded_ = !std::holds_alternative<wire::Record>(last);
   batch_.push_back(std::move(last));
-  return {progress_->stream, std::exchange(batch_, {})};
+  return {progress_->stream, ++batches_, std::exchange(batch_, {})};
+}
+
+void RemoteStream::post_record(wire::Id clock, bool is_awaited) {
+  wire::Bytes frame = wire::encode(
+      wire::Order{0, close_batch(wire::Record{++progress_->recorded, clock, is_awaited})});
+  const std::uint64_t poisons = remote_->poisons();
+  const bool follows_poison = std::exchange(poisons_, poisons) != poisons;
+  if (follows_poison || !progress_->port->try_to_put(batches_, frame)) {
+    link().post_frame(std::move(frame));
+  }
 }
 
 Result<void> RemoteStream::enqueue(wire::Work work) {
@@ -113,12 +140,11 @@ Result<void> RemoteStream::record(DeviceEvent& event) {
   CUACTOR_TRY(status());
   auto& recorded = static_cast<RemoteEvent&>(event);
   recorded.link = link().shared_from_this();
-  recorded.latest = {progress_, ++progress_->recorded};
   if (recorded.timed) {
     recorded.clock = std::make_unique<RemoteObject>(link());
   }
-  link().post(
-      close_batch(wire::Record{recorded.latest.serial, recorded.timed ? recorded.clock->id() : 0}));
+  post_record(recorded.timed ? recorded.clock->id() : 0, false);
+  recorded.latest = {progress_, progress_->recorded};
   return {};
 }
 
@@ -159,9 +185,9 @@ Result<void> RemoteStream::launch(DeviceGraph& graph) {
 }
 
 Result<void> RemoteStream::synchronize() {
-  RemoteEvent end(false);
-  CUACTOR_TRY(record(end));
-  return link().wait_until_passed(*progress_, end.latest.serial);
+  CUACTOR_TRY(status());
+  post_record(0, true);
+  return link().wait_until_passed(*progress_, progress_->recorded);
 }
 
 // The worker keeps the old ones for as long as it must.

@@ -15,7 +15,9 @@ struct StreamPoint {
   std::shared_ptr<const StreamProgress> progress{};
   std::uint64_t serial = 0;
 
-  [[nodiscard]] bool is_passed() const { return !progress || progress->passed >= serial; }
+  [[nodiscard]] bool is_passed() const {
+    return !progress || progress->passed().value_or(0) >= serial;
+  }
 };
 
 struct RemoteGraph final : DeviceGraph {
@@ -62,12 +64,17 @@ class RemoteStream final : public DeviceStream {
   [[nodiscard]] WorkerLink& link() const { return remote_->link(); }
   [[nodiscard]] Result<void> status() const;
   wire::Batch close_batch(wire::Command last);
+  /// Sends the batch with a record at its end: through the port if it can, or else the socket.
+  void post_record(wire::Id clock, bool is_awaited);
 
   std::shared_ptr<Remote> remote_;
   std::vector<wire::Work>* captured_ = nullptr;
   /// Null in a capture.
   std::shared_ptr<StreamProgress> progress_;
   std::vector<wire::Command> batch_;
+  std::uint64_t batches_ = 0;
+  /// `Remote::poisons` at the last record.
+  std::uint64_t poisons_ = 0;
   /// Whether commands were sent after the last record.
   bool has_unrecorded_ = false;
 };

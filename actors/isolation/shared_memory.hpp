@@ -13,8 +13,8 @@ namespace cuactor::detail::isolation {
 
 class WorkerLink;
 
-/// The source of an isolated device's pinned pool: one sparse file in memory, which each of its
-/// workers maps in turn. Blocks are whole pages. Thread-safe.
+/// The source of an isolated device's pinned pool and its streams' ports: one sparse file in
+/// memory, which each of its workers maps in turn. Blocks are whole pages. Thread-safe.
 class SharedMemory {
  public:
   static Result<std::shared_ptr<SharedMemory>> make(std::size_t pinned_limit);
@@ -25,6 +25,7 @@ class SharedMemory {
 
   [[nodiscard]] std::size_t size() const { return range_.size(); }
   [[nodiscard]] int descriptor() const { return file_.get(); }
+  [[nodiscard]] std::size_t offset_of(const void* address) const;
   /// Once no more workers will start. The memory stays.
   void close_descriptor();
 
@@ -41,8 +42,6 @@ class SharedMemory {
     std::size_t bytes = 0;
     std::weak_ptr<WorkerLink> pinned_in{};
   };
-
-  [[nodiscard]] std::size_t offset_of(const void* address) const;
 
   const ForkGuard fork_guard_;
   const std::span<std::byte> range_;

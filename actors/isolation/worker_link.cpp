@@ -42,8 +42,10 @@ void WorkerLink::run(std::chrono::milliseconds delay) {
   process_ = 0;
   gone_ = true;
   OnLoss on_loss = std::exchange(on_loss_, nullptr);
+  auto streams = std::exchange(streams_, {});
   changed_.notify_all();
   lock.unlock();
+  streams.clear();
   if (on_loss) {
     static_cast<void>(guarded([&]() -> Result<void> {
       on_loss(cause_);
@@ -105,9 +107,11 @@ Result<void> WorkerLink::serve(const Process& process, std::string& remark) {
       if (!*report) {
         break;
       }
-      const std::scoped_lock lock(mutex_);
+      std::unique_lock lock(mutex_);
       CUACTOR_TRY(std::visit([this](auto& held) { return accept(held); }, **report));
       changed_.notify_all();
+      lock.unlock();
+      ended_stream_.reset();
     }
     if (advanced) {
       since = Clock::now();
@@ -175,11 +179,11 @@ Result<void> WorkerLink::accept(wire::Answer& answer) {
 
 Result<void> WorkerLink::accept(wire::Passed& passed) {
   const auto stream = streams_.find(passed.stream);
-  if (stream == streams_.end() || passed.serial <= stream->second->passed ||
+  if (stream == streams_.end() || passed.serial <= stream->second->reported ||
       passed.serial > stream->second->recorded) {
     return broke_protocol("progress that was never asked for");
   }
-  stream->second->passed = passed.serial;
+  stream->second->reported = passed.serial;
   return {};
 }
 
@@ -204,6 +208,15 @@ Result<void> WorkerLink::accept(wire::SlowStart& slow_start) {
   return {};
 }
 
+Result<void> WorkerLink::accept(wire::StreamEnded& ended) {
+  const auto stream = streams_.extract(ended.stream);
+  if (!stream) {
+    return broke_protocol("the end of a stream that it does not have");
+  }
+  ended_stream_ = std::move(stream.mapped());
+  return {};
+}
+
 Result<wire::Ready> WorkerLink::take_over(OnLoss on_loss) {
   std::unique_lock lock(mutex_);
   if (stage_ == Stage::delayed) {
@@ -219,8 +232,12 @@ Result<wire::Ready> WorkerLink::take_over(OnLoss on_loss) {
 }
 
 void WorkerLink::post(wire::Order::Body body) {
+  post_frame(wire::encode(wire::Order{0, std::move(body)}));
+}
+
+void WorkerLink::post_frame(wire::Bytes frame) {
   if (!fork_guard_.is_inherited() && !ending_) {
-    channel_.send(wire::encode(wire::Order{0, std::move(body)}));
+    channel_.send(std::move(frame));
   }
 }
 
@@ -266,9 +283,10 @@ Error WorkerLink::wait_until_gone() {
   return cause_;
 }
 
-std::shared_ptr<StreamProgress> WorkerLink::list_stream() {
+std::shared_ptr<StreamProgress> WorkerLink::list_stream(std::shared_ptr<StreamPort> port) {
   auto progress = std::make_shared<StreamProgress>();
   progress->stream = next_id();
+  progress->port = std::move(port);
   const std::scoped_lock lock(mutex_);
   return streams_[progress->stream] = progress;
 }
@@ -283,7 +301,7 @@ void WorkerLink::unlist_stream(const StreamProgress& progress) {
 Result<void> WorkerLink::wait_until_passed(const StreamProgress& progress, std::uint64_t serial) {
   CUACTOR_TRY(status());
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return gone_ || progress.passed >= serial; });
+  changed_.wait(lock, [&] { return gone_ || progress.reported >= serial; });
   return status();
 }
 

@@ -16,6 +16,7 @@
 
 #include <cuactor/actors/config/log.hpp>
 #include <cuactor/actors/isolation/channel.hpp>
+#include <cuactor/actors/isolation/stream_port.hpp>
 #include <cuactor/base/fork_guard.hpp>
 
 namespace cuactor::detail::isolation {
@@ -26,7 +27,15 @@ class Process;
 struct StreamProgress {
   wire::Id stream = 0;
   std::atomic<std::uint64_t> recorded{0};
-  std::atomic<std::uint64_t> passed{0};
+  /// By the last `wire::Passed`. Under the link's lock.
+  std::uint64_t reported = 0;
+  std::shared_ptr<StreamPort> port;
+
+  /// Nothing if the port shows a record that was never made.
+  [[nodiscard]] std::optional<std::uint64_t> passed() const {
+    const std::uint64_t serial = port->passed();
+    return serial <= recorded ? std::optional(serial) : std::nullopt;
+  }
 };
 
 /// One worker process, from its start to its end. A thread of its own spawns it, reads its reports
@@ -56,6 +65,8 @@ class WorkerLink : public std::enable_shared_from_this<WorkerLink> {
 
   wire::Id next_id() { return ++last_id_; }
   void post(wire::Order::Body body);
+  /// The same for an order that is encoded already.
+  void post_frame(wire::Bytes frame);
   /// Waits for the answer, and ends a worker that takes longer than the hang limit.
   template <class T = wire::Done>
   Result<T> call(const char* what, wire::Order::Body body) {
@@ -69,9 +80,12 @@ class WorkerLink : public std::enable_shared_from_this<WorkerLink> {
   /// Ends a worker whose answer makes no sense, and waits for that.
   Error reject(const char* what);
 
-  /// Only a stream that is listed may report progress.
-  std::shared_ptr<StreamProgress> list_stream();
+  /// Only a stream that is listed may report progress. The list also keeps its port from being
+  /// reused while the worker may write to it: until the stream has ended there, or the worker has.
+  std::shared_ptr<StreamProgress> list_stream(std::shared_ptr<StreamPort> port);
+  /// For a stream that did not start.
   void unlist_stream(const StreamProgress& progress);
+  /// For a record that `is_awaited`.
   Result<void> wait_until_passed(const StreamProgress& progress, std::uint64_t serial);
 
   /// The first cause, once the process is gone.
@@ -99,6 +113,7 @@ class WorkerLink : public std::enable_shared_from_this<WorkerLink> {
   Result<void> accept(wire::Passed& passed);
   Result<void> accept(wire::Fault& fault);
   Result<void> accept(wire::SlowStart& slow_start);
+  Result<void> accept(wire::StreamEnded& ended);
   /// How long the worker may take to get ready, or to finish a message.
   [[nodiscard]] std::chrono::milliseconds time_limit() const;
   [[nodiscard]] Error broke_protocol(std::string_view what) const;
@@ -117,6 +132,8 @@ class WorkerLink : public std::enable_shared_from_this<WorkerLink> {
   std::atomic<Stage> stage_{Stage::delayed};
   /// Only the link's thread uses it.
   bool starts_slowly_ = false;
+  /// Likewise. It drops this outside the lock, since freeing a port takes the shared memory's.
+  std::shared_ptr<StreamProgress> ended_stream_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

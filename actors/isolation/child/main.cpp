@@ -1,4 +1,4 @@
-// A worker's actors. The main thread reads the orders, and passes a stream's straight to it.
+// A worker's actors. The main thread reads the socket, and passes a stream's orders straight to it.
 
 #include <csignal>
 #include <cstdio>
@@ -36,7 +36,8 @@ void or_fault(const Function& function) {
   }
 }
 
-/// The worker's `CudnnActor`: it owns a stream, with its cuDNN and cuBLASLt handles.
+/// The worker's `CudnnActor`: it owns a stream, with its cuDNN and cuBLASLt handles. The parent
+/// must be able to wake it, so it takes one long turn, and sleeps at its port and not its mailbox.
 class WorkerStreamActor final : public DetachedActor {
  public:
   WorkerStreamActor(caf::actor_config& config, WorkerDevice* device, wire::Id call,
@@ -50,20 +51,20 @@ class WorkerStreamActor final : public DetachedActor {
       return {};
     }
     post(this, Turn{});
-    return {[this](Turn) { or_fault([this] { take_turn(*this, *runner_); }); }};
+    return {[this](Turn) {
+      or_fault([this] { runner_->run(); });
+      quit();
+    }};
   }
 
  private:
-  // The runner holds this actor's handle.
   void end() override { runner_.reset(); }
 
   Result<wire::Value> start() {
     CUACTOR_TRY(device_->context().bind_thread());
     Result<std::unique_ptr<DeviceStream>> stream = device_->context().make_stream(order_.priority);
     CUACTOR_TRY(stream);
-    runner_ = std::make_shared<StreamRunner>(
-        *device_, order_.stream, std::move(*stream),
-        [self = caf::actor_cast<caf::actor>(this)] { post(self, Turn{}); });
+    runner_ = std::make_shared<StreamRunner>(*device_, order_, std::move(*stream));
     device_->put(order_.stream, runner_);
     return wire::Done{};
   }
@@ -164,9 +165,7 @@ void prepare_process() {
       follow_reports();
       while (std::optional<wire::Order> order = decoder.next_order().value()) {
         if (auto* batch = std::get_if<wire::Batch>(&order->body)) {
-          device.load()
-              ->get<StreamRunner>(batch->stream)
-              ->post(order->call, std::move(batch->commands));
+          device.load()->get<StreamRunner>(batch->stream)->post(order->call, std::move(*batch));
         } else if (const auto* freed = std::get_if<wire::Poison>(&order->body)) {
           std::memset(freed->block, garbage, freed->bytes);  // Here, before its next use.
         } else {

@@ -44,6 +44,11 @@ void report(const wire::Report& message) {
   send_whole(frame);
 }
 
+void report_progress(StreamPort& port, std::uint64_t serial) {
+  reports.fetch_add(1, std::memory_order_release);
+  port.set_passed(serial);
+}
+
 void follow_reports() {
   static_cast<void>(reports.load(std::memory_order_acquire));
 }

@@ -4,6 +4,7 @@
 
 #include <cuactor/actors/isolation/child/reporter.hpp>
 #include <cuactor/actors/isolation/child/stream_runner.hpp>
+#include <cuactor/base/async/poller.hpp>
 #include <cuactor/base/status.hpp>
 
 namespace cuactor::detail::isolation {
@@ -12,6 +13,8 @@ namespace {
 /// The parent's naps add to these, so these are the shorter.
 constexpr int nap_part = 64;
 constexpr Clock::duration most_nap = std::chrono::milliseconds(1);
+/// A nap can end tens of microseconds late, which is much for work that is shorter than this.
+constexpr Clock::duration short_work = std::chrono::milliseconds(1);
 
 Result<wire::Value> as_value(const Result<void>& outcome) {
   return outcome ? Result<wire::Value>(wire::Done{}) : outcome.error();
@@ -19,45 +22,79 @@ Result<wire::Value> as_value(const Result<void>& outcome) {
 
 }  // namespace
 
-void StreamRunner::post(wire::Id call, std::vector<wire::Command> commands) {
-  std::unique_lock lock(mutex_);
-  inbox_.push_back({call, std::move(commands)});
-  lock.unlock();
-  wakeup_.notify();
+void StreamRunner::post(wire::Id call, wire::Batch batch) {
+  const std::scoped_lock lock(mutex_);
+  inbox_.push_back({call, std::move(batch)});
+  port_->wake();  // Under the lock, since the port is gone once the last batch has run.
 }
 
-Poller::Step StreamRunner::step() {
-  const bool advanced = advance();
-  if (ended_) {
-    events_.clear();
-    stream_.reset();
-    wire::Drop drop{id_};
-    static_cast<void>(device_->serve(drop));
-    return Step::ended;
+void StreamRunner::run() {
+  Clock::time_point last_progress = Clock::now();
+  while (!ended_) {
+    const bool advanced = advance();
+    const bool passed = report_passed();
+    const Clock::time_point now = Clock::now();
+    if (passed && !advanced) {
+      last_wait_ = now - last_progress;
+    }
+    if (passed || advanced) {
+      last_progress = now;
+    } else {
+      rest(now - last_progress);
+    }
   }
-  return report_passed() || advanced ? Step::progressed : Step::waiting;
+  report(wire::StreamEnded{id_});
+  events_.clear();
+  stream_.reset();
+  wire::Drop drop{id_};
+  static_cast<void>(device_->serve(drop));
 }
 
-Clock::duration StreamRunner::choose_pause(Clock::duration waited) {
-  if (waited < spin_time) {
-    return keep_spinning;
+// Work tends to repeat, so after short work it spins through the next, and after long work naps.
+void StreamRunner::rest(Clock::duration waited) {
+  if (waited < (is_busy() && last_wait_ < short_work ? short_work : Poller::spin_time)) {
+    relax(waited);
+    return;
   }
-  return events_.empty() && jobs_.empty() ? until_woken : std::min(waited / nap_part, most_nap);
+  std::optional<Clock::duration> nap;
+  if (is_busy()) {
+    nap = std::min(waited / nap_part, most_nap);
+  }
+  port_->sleep_unless([this] { return take_job(); }, nap);
+}
+
+bool StreamRunner::take_job() {
+  if (job_) {
+    return false;
+  }
+  if (const std::span<const char> frame = port_->find(next_batch_); !frame.empty()) {
+    follow_reports();
+    decoder_.append(frame);
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): a damaged frame throws, which is a fault
+    job_ = {0, std::get<wire::Batch>(decoder_.next_order().value().value().body)};
+  } else {
+    const std::scoped_lock lock(mutex_);
+    if (inbox_.empty() || inbox_.front().batch.number != next_batch_) {
+      return false;
+    }
+    job_ = std::move(inbox_.front());
+    inbox_.pop_front();
+  }
+  port_->set_taken(next_batch_++);
+  return true;
 }
 
 // One job at a time, so that events are looked at in between.
 bool StreamRunner::advance() {
-  if (jobs_.empty()) {
-    const std::scoped_lock lock(mutex_);
-    jobs_.swap(inbox_);
-  }
-  if (jobs_.empty()) {
+  take_job();
+  if (!job_) {
     return false;
   }
-  Job& job = jobs_.front();
+  Job& job = *job_;
+  const std::vector<wire::Command>& commands = job.batch.commands;
   const std::size_t before = job.done;
-  while (job.done < job.commands.size()) {
-    std::optional<Result<wire::Value>> outcome = execute(job.commands[job.done]);
+  while (job.done < commands.size()) {
+    std::optional<Result<wire::Value>> outcome = execute(commands[job.done]);
     if (!outcome) {
       return job.done > before;
     }
@@ -65,9 +102,9 @@ bool StreamRunner::advance() {
       // cuDNN's errors do not tell of an earlier kernel's fault, which is the better cause.
       report_passed();
     }
-    answer(++job.done == job.commands.size() ? job.call : 0, std::move(*outcome));
+    answer(++job.done == commands.size() ? job.call : 0, std::move(*outcome));
   }
-  jobs_.pop_front();
+  job_.reset();
   return true;
 }
 
@@ -105,6 +142,9 @@ Result<void> StreamRunner::record(const wire::Record& command) {
     CUACTOR_TRY(stream_->record(**clock));
     device_->put(command.clock, std::shared_ptr<DeviceEvent>(std::move(*clock)));
   }
+  if (command.is_awaited) {
+    awaited_ = command.serial;
+  }
   return events_.record(command.serial, device_->context(), *stream_, std::exchange(kept_, {}));
 }
 
@@ -116,6 +156,9 @@ bool StreamRunner::report_passed() {
   }
   const std::uint64_t latest = events_.completed();
   if (latest != before) {
+    report_progress(*port_, latest);
+  }
+  if (before < awaited_ && awaited_ <= latest) {
     report(wire::Passed{id_, latest});
   }
   if (!passed) {

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -11,34 +10,39 @@
 #include <vector>
 
 #include <cuactor/actors/isolation/child/worker_device.hpp>
-#include <cuactor/base/async/poller.hpp>
+#include <cuactor/actors/isolation/codec.hpp>
+#include <cuactor/actors/isolation/stream_port.hpp>
 
 namespace cuactor::detail::isolation {
 
 /// One real stream: it executes the parent's commands in order, and reports the events that it
-/// passes. It is among the device's objects from its start to its end, and one actor takes its
-/// turns.
-class StreamRunner final : public Poller {
+/// passes. It is among the device's objects from its start to its end, and one actor runs it.
+class StreamRunner {
  public:
-  /// `wake` asks the actor for a turn.
-  StreamRunner(WorkerDevice& device, wire::Id id, std::unique_ptr<DeviceStream> stream,
-               std::function<void()> wake)
-      : device_(&device), id_(id), stream_(std::move(stream)), wakeup_(std::move(wake)) {}
+  StreamRunner(WorkerDevice& device, const wire::StartStream& order,
+               std::unique_ptr<DeviceStream> stream)
+      : device_(&device),
+        id_(order.stream),
+        port_(reinterpret_cast<StreamPort*>(device.shared() + order.port)),
+        stream_(std::move(stream)) {}
 
-  /// From any thread.
-  void post(wire::Id call, std::vector<wire::Command> commands);
+  /// Returns once the parent has ended the stream.
+  void run();
+  /// For a batch that came over the socket. From any thread.
+  void post(wire::Id call, wire::Batch batch);
 
  private:
   struct Job {
     wire::Id call;
-    std::vector<wire::Command> commands;
+    wire::Batch batch;
     std::size_t done = 0;
   };
 
-  Wakeup& wakeup() override { return wakeup_; }
-  Step step() override;
-  Clock::duration choose_pause(Clock::duration waited) override;
-
+  [[nodiscard]] bool is_busy() const { return job_ || !events_.empty(); }
+  /// After `waited` without progress.
+  void rest(Clock::duration waited);
+  /// Makes the next batch the job, if there is none yet and that has come.
+  bool take_job();
   bool advance();
   /// Nothing while the command has to be held.
   std::optional<Result<wire::Value>> execute(const wire::Command& command);
@@ -47,13 +51,20 @@ class StreamRunner final : public Poller {
 
   WorkerDevice* device_;
   wire::Id id_;
+  StreamPort* port_;
   std::unique_ptr<DeviceStream> stream_;
-  Wakeup wakeup_;
-  std::deque<Job> jobs_;
+  /// For the batches in the port.
+  wire::Decoder decoder_;
+  std::uint64_t next_batch_ = 1;
+  std::optional<Job> job_;
   /// For the work since the last record.
   KeepAlive kept_;
   /// By their serials.
   PendingEvents events_;
+  /// The last record that asked for a `Passed`.
+  std::uint64_t awaited_ = 0;
+  /// How long the device took to pass the last event.
+  Clock::duration last_wait_{};
   bool ended_ = false;
 
   std::mutex mutex_;

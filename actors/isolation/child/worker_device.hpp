@@ -22,6 +22,7 @@ class WorkerDevice {
       : context_(std::move(context)), shared_(shared), ops_(std::move(ops)) {}
 
   [[nodiscard]] Context& context() const { return *context_; }
+  [[nodiscard]] std::byte* shared() const { return shared_; }
   [[nodiscard]] wire::Ready describe() const;
 
   Result<void> enqueue(DeviceStream& stream, const wire::Work& work, KeepAlive& kept);

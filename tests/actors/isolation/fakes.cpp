@@ -121,6 +121,13 @@ std::map<std::string, Spoiler> spoilers() {
       {"unknown-call", progress_as([](Passed) { return wire::Answer{9999}; })},
       {"second-hello", progress_as([](Passed) { return wire::own_hello(); })},
       {"late-notice", progress_as([](Passed) { return wire::SlowStart{}; })},
+      {"unknown-end", progress_as([](Passed) { return wire::StreamEnded{9999}; })},
+      {"scribbles", progress_edited([](Bytes& /*frame*/) {
+         const std::string garbage(std::size_t{1} << 20U, '\x7F');
+         if (pwrite(wire::memory_descriptor, garbage.data(), garbage.size(), 0) < 0) {
+           std::_Exit(4);
+         }
+       })},
       {"odd-address", address_as(std::uint64_t{3})},
       {"wrong-answer", address_as(wire::Built{})},
 

@@ -1,7 +1,9 @@
 // How workers start and end.
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <ctime>
 #include <filesystem>
 #include <fstream>
 #include <future>
@@ -139,6 +141,7 @@ TEST_CASE("A damaged message ends its worker, and says how", "[isolation]") {
       Case{"unknown-stream", "never asked for"}, Case{"early-progress", "never asked for"},
       Case{"unknown-call", "an answer to no call"}, Case{"second-hello", "a second hello"},
       Case{"late-notice", "a notice of a slow start at the wrong time"},
+      Case{"unknown-end", "a stream that it does not have"},
       Case{"odd-address", "does not fit an allocation"},
       Case{"wrong-answer", "does not fit an allocation"},
       Case{"cut-off-and-silent", "had left a message cut off after 1000 ms"});
@@ -154,6 +157,67 @@ TEST_CASE("A damaged message ends its worker, and says how", "[isolation]") {
   check_error(round_trip(*context), ErrorCode::device_lost, text);
   CHECK_FALSE(exists(process));
   check_error(workers.loss(), ErrorCode::device_lost, text);
+}
+
+TEST_CASE("Garbage in a stream's port ends the worker", "[isolation]") {
+  const FakeWorker fake("scribbles");
+  Source workers(fake.options());
+  const std::shared_ptr<Context> context = workers.open().value();
+  const auto stream = context->make_stream(Priority::normal).value();
+  const auto event = context->make_event().value();
+  REQUIRE(stream->record(*event));
+  REQUIRE(stream->synchronize());
+  REQUIRE(eventually([&] { return !event->query(); }));
+  check_error(event->query(), ErrorCode::device_lost, "progress that was never asked for");
+}
+
+TEST_CASE("Batches keep their order, whether they take the port or the socket",
+          "[device][isolation]") {
+  constexpr std::size_t batches = 60;
+  const bool is_stopped = GENERATE(false, true);  // Then the port fills up.
+  Source workers;
+  const std::shared_ptr<Context> context = workers.open().value();
+  const auto stream = context->make_stream(Priority::normal).value();
+  const auto event = context->make_event().value();
+  const detail::Memory pinned = context->pinned().allocate(batches + 1).value();
+  const detail::Memory relay = context->memory().allocate(1, *stream).value();
+  auto* bytes = static_cast<char*>(pinned.get());
+  REQUIRE(stream->zero(relay.get(), 1));
+  REQUIRE(stream->copy(bytes + batches, relay.get(), 1));
+  REQUIRE(stream->synchronize());
+  std::fill_n(bytes, batches, 0);
+  bytes[0] = 42;
+
+  const int process = context->worker()->process_id();
+  kill(process, is_stopped ? SIGSTOP : 0);
+  // Each batch hands the byte on by one place, and every third is too long for a slot.
+  for (std::size_t batch = 0; batch < batches; ++batch) {
+    for (int repeat = 0; repeat < (batch % 3 == 1 ? 100 : 1); ++repeat) {
+      stream->copy(relay.get(), bytes + batch, 1).value();
+    }
+    stream->copy(bytes + batch + 1, relay.get(), 1).value();
+    stream->record(*event).value();
+  }
+  kill(process, SIGCONT);
+  REQUIRE(eventually([&] { return event->query().value(); }));
+  CHECK(bytes[batches] == 42);
+}
+
+TEST_CASE("An idle worker uses no CPU", "[isolation]") {
+  const Streams s(isolated());
+  CHECK(holds_only(s.a, filled<float>(s.a, {16}, 1), 1.0F));
+  clockid_t clock{};
+  REQUIRE(clock_getcpuclockid(s.gpu.health().worker_process, &clock) == 0);
+  const auto used = [&] {
+    timespec time{};
+    REQUIRE(clock_gettime(clock, &time) == 0);
+    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+  };
+  CHECK(eventually([&] {
+    const auto before = used();
+    std::this_thread::sleep_for(100ms);
+    return used() - before < 1ms;
+  }));
 }
 
 TEST_CASE("A fault fails what follows it, however its report fares", "[device][isolation]") {
