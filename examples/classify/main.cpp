@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <cstdlib>
 #include <exception>
 #include <filesystem>
@@ -70,13 +71,11 @@ class Classifier {
         preprocessor_.normalize(preprocessor_.square(read_image(photo)));
     std::string times = fmt::format("read and resize {:.1f} ms", watch.lap());
     if (!std::exchange(warm_, true)) {
-      static_cast<void>(network_->classify(gpu_, input));
-      const double first = watch.lap();
-      times += fmt::format(", first run {:.1f} ms (builds {} plans)", first,
-                           gpu_.statistics().plans_built);
-      watch.lap();
+      record();
+      static_cast<void>(probabilities_of(input));
+      times += fmt::format(", first run {:.1f} ms (builds plans and a graph)", watch.lap());
     }
-    const std::vector<float> probabilities = network_->classify(gpu_, input).probabilities;
+    const std::vector<float> probabilities = probabilities_of(input);
     times += fmt::format(", warm run {:.2f} ms", watch.lap());
     if (std::ranges::any_of(probabilities, [](float value) { return std::isnan(value); })) {
       throw InputError(
@@ -91,10 +90,33 @@ class Classifier {
   }
 
  private:
+  /// For one image, sending the requests takes longer than running them. So we record them once, as
+  /// a graph that reads `image_` and downloads the probabilities.
+  void record() {
+    const auto side = static_cast<std::int64_t>(preprocessor_.size);
+    image_ = gpu_.uninitialized<float>({1, 3, side, side});
+    pinned_ = gpu_.pinned<float>(static_cast<std::size_t>(image_.size())).value();
+    const auto recorded = gpu_.record_graph([&](const cuactor::Recorder& to) {
+      static_cast<void>(to.download(network_->probabilities(to, image_)));
+    });
+    graph_ = recorded.get().value();
+  }
+
+  std::vector<float> probabilities_of(const std::vector<float>& input) {
+    std::ranges::copy(input, pinned_.begin());
+    auto uploaded = gpu_.send(cuactor::CopyFromHost<float>{std::move(pinned_), image_});
+    const cuactor::Replay replay = gpu_.send(graph_).get().value();
+    pinned_ = std::move(uploaded).get().value();  // The copy hands its buffer back.
+    return replay.download<float>().value();
+  }
+
   cuactor::Device gpu_;
   std::unique_ptr<Network<T>> network_;
   Preprocessor preprocessor_;
   std::vector<std::string> labels_;
+  cuactor::HostBuffer<float> pinned_;
+  cuactor::Tensor<float> image_;
+  cuactor::Graph graph_;
   bool warm_ = false;
 };
 
