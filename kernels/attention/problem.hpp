@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 
 #include <cuactor/kernels/attention/parameters.hpp>
 #include <cuactor/kernels/common/aligned_vector.hpp>
@@ -33,48 +34,55 @@ template <class Real>
 inline constexpr Real hidden = -std::numeric_limits<Real>::infinity();
 
 /// Positions along a sequence. It is empty unless `end` is past `begin`.
-struct Span {
-  std::int64_t begin;
-  std::int64_t end;
+template <class Index>
+struct BasicSpan {
+  Index begin;
+  Index end;
 
-  [[nodiscard]] constexpr std::int64_t size() const { return end > begin ? end - begin : 0; }
-  [[nodiscard]] constexpr Span within(Span other) const {
+  [[nodiscard]] constexpr Index size() const { return end > begin ? end - begin : 0; }
+  [[nodiscard]] constexpr bool holds(Index index) const { return index >= begin && index < end; }
+  [[nodiscard]] constexpr BasicSpan within(BasicSpan other) const {
     return {std::max(begin, other.begin), std::min(end, other.end)};
   }
   /// At most `count` of these positions, from `first` on.
-  [[nodiscard]] constexpr Span piece(std::int64_t first, std::int64_t count) const {
+  [[nodiscard]] constexpr BasicSpan piece(Index first, Index count) const {
     return {first, std::min(first + count, end)};
   }
 };
+using Span = BasicSpan<std::int64_t>;
 
 /// The scores of one batch entry that no length or mask hides.
-struct Band {
-  std::int64_t queries;
-  std::int64_t keys;
-  /// The least and the most that a key's position may exceed its query's.
-  std::int64_t least;
-  std::int64_t most;
+template <class Index>
+struct BasicBand {
+  using Positions = BasicSpan<Index>;
 
-  [[nodiscard]] constexpr bool holds(std::int64_t query, std::int64_t key) const {
+  Index queries;
+  Index keys;
+  /// The least and the most that a key's position may exceed its query's.
+  Index least;
+  Index most;
+
+  [[nodiscard]] constexpr bool holds(Index query, Index key) const {
     return query < queries && key < keys && key - query >= least && key - query <= most;
   }
   /// The keys that any of these queries sees.
-  [[nodiscard]] constexpr Span keys_of(Span some) const {
+  [[nodiscard]] constexpr Positions keys_of(Positions some) const {
     some = some.within({0, queries});
-    return some.size() == 0 ? Span{0, 0}
-                            : Span{some.begin + least, some.end + most}.within({0, keys});
+    return some.size() == 0 ? Positions{0, 0}
+                            : Positions{some.begin + least, some.end + most}.within({0, keys});
   }
   /// The queries that see any of these keys.
-  [[nodiscard]] constexpr Span queries_of(Span some) const {
+  [[nodiscard]] constexpr Positions queries_of(Positions some) const {
     some = some.within({0, keys});
-    return some.size() == 0 ? Span{0, 0}
-                            : Span{some.begin - most, some.end - least}.within({0, queries});
+    return some.size() == 0 ? Positions{0, 0}
+                            : Positions{some.begin - most, some.end - least}.within({0, queries});
   }
   /// Whether there are queries, and each sees a key.
   [[nodiscard]] constexpr bool has_no_empty_row() const {
     return queries > 0 && queries_of({0, keys}).size() == queries;
   }
 };
+using Band = BasicBand<std::int64_t>;
 
 /// A tensor as [batch, heads, rows, columns]. Axes of size one have a stride of zero, and so
 /// broadcast.
@@ -86,6 +94,8 @@ struct Operand {
   std::array<std::int64_t, 4> strides{};
   /// Whether every row divides into aligned pieces of four elements (two for f64).
   bool in_vectors = false;
+  /// The same for pieces of eight elements, aligned to their size or to 16 bytes.
+  bool in_pieces = false;
 
   /// The tensor's axes become those from `first_axis` on.
   static Operand of(const TensorView& tensor, std::size_t first_axis = 0) {
@@ -97,10 +107,14 @@ struct Operand {
         operand.shape[first_axis + axis] = tensor.shape[axis];
         operand.strides[first_axis + axis] = tensor.shape[axis] > 1 ? tensor.strides[axis] : 0;
       }
-      const std::int64_t width = tensor.dtype == DType::f64 ? 2 : 4;
       const auto& steps = operand.strides;
-      operand.in_vectors = steps[3] == 1 && tensor.alignment() >= width * size_of(tensor.dtype) &&
-                           (steps[0] | steps[1] | steps[2] | operand.columns()) % width == 0;
+      const auto divides_into = [&](std::int64_t width) {
+        return steps[3] == 1 &&
+               tensor.alignment() >= std::min(vector_bytes, width * size_of(tensor.dtype)) &&
+               (steps[0] | steps[1] | steps[2] | operand.columns()) % width == 0;
+      };
+      operand.in_vectors = divides_into(tensor.dtype == DType::f64 ? 2 : 4);
+      operand.in_pieces = divides_into(8);
     }
     return operand;
   }
@@ -193,18 +207,23 @@ struct Problem {
     return {row / queries / heads, row / queries % heads, row % queries};
   }
 
-  [[nodiscard]] constexpr Band band_for(std::int64_t query_length, std::int64_t key_length) const {
-    const std::int64_t shift = given.anchor == Anchor::bottom_right ? key_length - query_length : 0;
-    return {query_length, key_length, shift - given.before, shift + given.after};
+  template <class Index = std::int64_t>
+  [[nodiscard]] constexpr BasicBand<Index> band_for(std::type_identity_t<Index> query_length,
+                                                    std::type_identity_t<Index> key_length) const {
+    const Index shift = given.anchor == Anchor::bottom_right ? key_length - query_length : 0;
+    return {query_length, key_length, shift - static_cast<Index>(given.before),
+            shift + static_cast<Index>(given.after)};
   }
   /// Reads the lengths, and so runs where the tensors are.
-  [[nodiscard]] CUACTOR_HOST_DEVICE Band band(std::int64_t batch) const {
-    const auto length = [&](const Operand& lengths, std::int64_t size) {
+  template <class Index = std::int64_t>
+  [[nodiscard]] CUACTOR_HOST_DEVICE BasicBand<Index> band(std::int64_t batch) const {
+    const auto length = [&](const Operand& lengths, Index size) {
       const auto* values = static_cast<const std::int32_t*>(lengths.data);
-      const std::int64_t value = values == nullptr ? size : values[lengths.at(batch, 0, 0)];
+      const Index value = values == nullptr ? size : values[lengths.at(batch, 0, 0)];
       return value < 0 ? 0 : std::min(value, size);
     };
-    return band_for(length(query_lengths, queries), length(key_lengths, keys));
+    return band_for<Index>(length(query_lengths, static_cast<Index>(queries)),
+                           length(key_lengths, static_cast<Index>(keys)));
   }
 
   /// The softmax's input, from the product of a query and a key.

@@ -55,15 +55,20 @@ struct QueryTile {
 
 template <class Real>
 __global__ void __launch_bounds__(block_threads)
-    query_gradients(const __grid_constant__ Problem p, bool after_cudnn) {
+    query_gradients(const __grid_constant__ Problem p, Doubts doubts) {
   __shared__ Tiles<Real> tiles;
-  for (std::int64_t number = blockIdx.x; number < jobs_in<Real>(p.dq); number += gridDim.x) {
-    const Job job = job_in<Real>(p.dq, jobs_in<Real>(p.dq) - 1 - number);
-    const Band band = p.band(job.batch);
-    const Span live{0, band.queries};
-    if (after_cudnn && mend_gradient<Real>(p.dq, job, band, live)) {
+  const std::int64_t jobs = jobs_in<Real>(p.dq);
+  follow_earlier_kernels();
+  if (!doubts.has_any(jobs, true)) {
+    return;
+  }
+  for (std::int64_t number = blockIdx.x; number < jobs; number += gridDim.x) {
+    if (!doubts.has(last_first(number, jobs))) {
       continue;
     }
+    const Job job = job_in<Real>(p.dq, last_first(number, jobs));
+    const Band band = p.band(job.batch);
+    const Span live{0, band.queries};
     const QueryTile<Real> queries(p, {job.batch, job.head, job.rows.within(live)});
     const Span seen = band.keys_of(job.rows);
     for (std::int64_t column = 0; column < p.dq.columns(); column += pass_columns) {
@@ -85,16 +90,19 @@ __global__ void __launch_bounds__(block_threads)
 
 template <class Real>
 __global__ void __launch_bounds__(block_threads)
-    key_gradients(const __grid_constant__ Problem p, bool after_cudnn) {
+    key_gradients(const __grid_constant__ Problem p, Doubts doubts) {
   __shared__ Tiles<Real> tiles;
-  for (std::int64_t number = blockIdx.x; number < jobs_in<Real>(p.dk); number += gridDim.x) {
-    const Job job = job_in<Real>(p.dk, number);
-    const Band band = p.band(job.batch);
-    const Span live = band.keys_of({0, band.queries});
-    if (after_cudnn && mend_gradient<Real>(p.dk, job, band, live) &&
-        mend_gradient<Real>(p.dv, job, band, live)) {
+  const std::int64_t jobs = jobs_in<Real>(p.dk);
+  follow_earlier_kernels();
+  if (!doubts.has_any(jobs, false)) {
+    return;
+  }
+  for (std::int64_t number = blockIdx.x; number < jobs; number += gridDim.x) {
+    if (!doubts.has(number)) {
       continue;
     }
+    const Job job = job_in<Real>(p.dk, number);
+    const Band band = p.band(job.batch);
     const Span keys = job.rows.within({0, band.keys});
     const Span seeing = band.queries_of(keys);
     for (std::int64_t column = 0; column < p.dk.columns() || column < p.dv.columns();

@@ -35,6 +35,7 @@ class CudnnPlan final : public Plan {
 
   Result<void> build(Context& context, const Arguments& arguments) {
     const Problem p(arguments);
+    own_bytes_ = settings_.repairs ? aligned_size(repair_bytes(p)) : 0;
     const auto input = [&](std::size_t slot) { return graph_.input(admit(p, arguments, slot)); };
     CudnnAttention nodes{.q = input(Slot::q),
                          .k = input(Slot::k),
@@ -124,7 +125,10 @@ class CudnnPlan final : public Plan {
         p.log_sum_exp = Operand::of(tensor.part(tensor.view.shape, by_slot[tensor.slot]));
       }
     }
-    return enqueue_own_kernels(stream, p, settings_.repairs ? Work::repairs : Work::nothing);
+    if (settings_.repairs) {
+      CUACTOR_TRY(enqueue_repairs(stream, p, workspace));
+    }
+    return enqueue_bias_gradients(stream, p);
   }
 
  private:
@@ -193,6 +197,7 @@ class CudnnPlan final : public Plan {
   CudnnGraph graph_;
   CudnnSettings settings_;
   std::vector<Bound> tensors_;
+  /// The start of the workspace: what the repairs need, and then tensors.
   std::size_t own_bytes_ = 0;
 };
 

@@ -1,8 +1,10 @@
 #include <algorithm>
 
+#include <cuactor/base/knob.hpp>
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/kernels/attention/cuda/flash.hpp>
 #include <cuactor/kernels/attention/cuda/flash_backward.cuh>
+#include <cuactor/kernels/attention/cuda/flash_few_rows.cuh>
 #include <cuactor/kernels/attention/cuda/flash_forward.cuh>
 
 namespace cuactor::detail::attention::flash {
@@ -17,6 +19,7 @@ std::int64_t wider_head(const Problem& p) {
 /// The instances for one dtype and width of head, and their shared memory.
 struct Kernels {
   void (*forward)(FlashProblem, KeyShares);
+  void (*few_rows)(FlashProblem, KeyShares, FewRowsGrid);
   void (*notes)(FlashProblem);
   void (*by_keys)(FlashProblem);
   void (*by_queries)(FlashProblem);
@@ -24,32 +27,38 @@ struct Kernels {
 };
 
 template <class T, int width>
-Kernels instances(const FlashProblem& p) {
-  Kernels kernels{.forward = forward<T, width>, .shared_bytes = ForwardRoom<T, width>::bytes(p)};
-  if constexpr (!is_f32<T>) {
-    // Narrow heads are rare in training, so they get no instances of their own.
-    constexpr int wide = std::max(width, 64);
+Kernels instances(const FlashProblem& p, const Split& split) {
+  // Narrow heads are rare in training and decoding, so they get no instances of their own.
+  constexpr int wide = std::max(width, 64);
+  if constexpr (!is_f32<T> || wide == 64) {
     if (p.backward) {
-      kernels = {nullptr, write_notes<T>, backward<T, wide, true>, backward<T, wide, false>,
-                 BackwardRoom<T, wide>::bytes(p)};
+      return {.notes = write_notes<T>,
+              .by_keys = backward<T, wide, true>,
+              .by_queries = backward<T, wide, false>,
+              .shared_bytes = BackwardRoom<T, wide>::bytes(p)};
     }
   }
-  return kernels;
+  if constexpr (!is_f32<T>) {
+    if (split.among_warps) {
+      return {.few_rows = forward_few_rows<T, wide>, .shared_bytes = sizeof(FewRowsRoom<wide>)};
+    }
+  }
+  return {.forward = forward<T, width>, .shared_bytes = ForwardRoom<T, width>::bytes(p)};
 }
 
 template <class T>
-Kernels instances(const FlashProblem& p) {
+Kernels instances(const FlashProblem& p, const Split& split) {
   if (wider_head(p) <= 32) {
-    return instances<T, 32>(p);
+    return instances<T, 32>(p, split);
   }
-  return wider_head(p) <= 64 ? instances<T, 64>(p) : instances<T, widest_head>(p);
+  return wider_head(p) <= 64 ? instances<T, 64>(p, split) : instances<T, widest_head>(p, split);
 }
 
-Kernels kernels_for(const FlashProblem& p) {
+Kernels kernels_for(const FlashProblem& p, const Split& split) {
   if (p.q.dtype == DType::f32) {
-    return instances<float>(p);
+    return instances<float>(p, split);
   }
-  return p.q.dtype == DType::f16 ? instances<Half>(p) : instances<BFloat16>(p);
+  return p.q.dtype == DType::f16 ? instances<Half>(p, split) : instances<BFloat16>(p, split);
 }
 
 /// What a block may have on the current device, or 0 if that is not known.
@@ -65,9 +74,12 @@ int shared_memory_limit() {
 
 /// Why the kernels cannot run it on any device, or null.
 const char* obstacle(const Problem& p) {
-  constexpr std::int64_t most = 1 << 30;
-  if (p.q.dtype == DType::f64 || (p.q.dtype == DType::f32 && p.backward)) {
-    return "it takes only f16 and bf16, and f32 in the forward pass";
+  constexpr std::int64_t most = 1 << 28;
+  if (p.q.dtype == DType::f64) {
+    return "it takes no f64";
+  }
+  if (p.q.dtype == DType::f32 && p.backward && wider_head(p) > 64) {
+    return "its backward pass in f32 takes no head wider than 64";
   }
   if (p.given.soft_cap != 0) {
     return "it applies no soft cap";
@@ -82,18 +94,69 @@ const char* obstacle(const Problem& p) {
     return "there are too many queries or keys for 32-bit indices";
   }
   const auto all_in_pieces = [](std::initializer_list<const Operand*> tensors) {
-    return std::ranges::all_of(tensors, [](const Operand* tensor) { return in_pieces(*tensor); });
+    return std::ranges::all_of(tensors, [](const Operand* tensor) {
+      return tensor->in_pieces && tensor->strides[2] <= most;
+    });
   };
   if (!all_in_pieces({&p.q, &p.k, &p.v, &p.y}) ||
       (p.backward && !all_in_pieces({&p.dy, &p.dq, &p.dk, &p.dv}))) {
-    return "a tensor's rows do not divide into aligned runs of 8 elements";
+    return "a tensor's rows do not divide into aligned runs of 8 elements, or lie too far apart";
   }
   return nullptr;
 }
 
+/// The blocks that would fill a GPU, if each has 16 rows and gives its warps turns at the keys.
+Split split_among_warps(const Problem& p, std::int64_t jobs) {
+  constexpr std::int64_t most_blocks = 64;
+  // Up to this many turns for each block, a second launch costs more than more blocks save.
+  const std::int64_t few_turns = knob("ATT_FEW_TURNS", 4);
+  const std::int64_t turns = divide_up(p.keys, turn_keys);
+  const std::int64_t blocks_to_fill_a_gpu = knob("ATT_FILL", 128) * (wider_head(p) <= 64 ? 2 : 1);
+  const std::int64_t blocks =
+      turns <= knob("ATT_ALONE", 2)
+          ? 1
+          : std::clamp<std::int64_t>(std::min(blocks_to_fill_a_gpu / jobs, turns), 1, most_blocks);
+  if (loaded_architecture() >= 90 && knob("ATT_CLUSTER", 1) != 0 &&
+      (blocks <= few_rows_warps || turns <= few_turns * few_rows_warps)) {
+    return {true, std::min<std::int64_t>(blocks, few_rows_warps), true};
+  }
+  return {true, blocks, false};
+}
+
+/// The same if each has a tile of rows, and each warp its own rows.
+Split split_among_blocks(const Problem& p) {
+  constexpr std::int64_t most_blocks = 32;
+  // Up to here, a block is done with its keys before a second launch could merge them.
+  constexpr std::int64_t few_tiles = 4;
+  const std::int64_t tiles = divide_up(p.keys, tile_rows);
+  if (tiles <= few_tiles) {
+    return {};
+  }
+  const std::int64_t blocks_to_fill_a_gpu =
+      knob("ATT_TILE_FILL", 256) * (wider_head(p) * size_of(p.q.dtype) <= 128 ? 2 : 1);
+  const std::int64_t rows = p.queries * p.group;
+  const std::int64_t jobs = p.batches * p.key_heads * divide_up(rows, tile_rows);
+  // The results of many rows cost as much to write and merge as a few tiles do to compute.
+  const std::int64_t least_tiles_each = rows <= step_size ? 1 : few_tiles;
+  return {.blocks = std::clamp<std::int64_t>(
+              std::min(blocks_to_fill_a_gpu / jobs, tiles / least_tiles_each), 1, most_blocks)};
+}
+
 }  // namespace
 
-Result<void> prepare(const Arguments& arguments) {
+Split split_for(const Problem& problem) {
+  if (problem.backward || obstacle(problem) != nullptr) {
+    return {};
+  }
+  const std::int64_t rows = problem.queries * problem.group;
+  const std::int64_t jobs = problem.batches * problem.key_heads * divide_up(rows, step_size);
+  const bool small = jobs * divide_up(problem.keys, turn_keys) <= knob("ATT_SMALL", 256);
+  return problem.q.dtype != DType::f32 && (rows <= knob("ATT_ROWS", step_size) || small)
+             ? split_among_warps(problem, jobs)
+             : split_among_blocks(problem);
+}
+
+Result<void> prepare(const Arguments& arguments, const Split& split) {
   if (const char* reason = obstacle(Problem(arguments))) {
     return Error{ErrorCode::unsupported, reason};
   }
@@ -102,7 +165,7 @@ Result<void> prepare(const Arguments& arguments) {
   }
   const int limit = shared_memory_limit();
   const FlashProblem p(arguments);
-  const Kernels kernels = kernels_for(p);
+  const Kernels kernels = kernels_for(p, split);
   if (kernels.shared_bytes > static_cast<std::size_t>(limit)) {
     return Error{ErrorCode::unsupported, "the device has too little shared memory"};
   }
@@ -112,7 +175,7 @@ Result<void> prepare(const Arguments& arguments) {
                  "cudaFuncSetAttribute");
   };
   if (!p.backward) {
-    return allow(kernels.forward);
+    return split.among_warps ? allow(kernels.few_rows) : allow(kernels.forward);
   }
   const Result<void> allowed = allow(kernels.by_keys);
   return allowed ? allow(kernels.by_queries) : allowed;
@@ -120,6 +183,9 @@ Result<void> prepare(const Arguments& arguments) {
 
 bool suits_better_than_cudnn(const Arguments& arguments) {
   const Problem p(arguments);
+  if (const long forced = knob("ATT_OWN", -1); forced >= 0) {
+    return forced != 0;
+  }
   if (p.backward) {
     return false;
   }
@@ -134,27 +200,10 @@ bool suits_better_than_cudnn(const Arguments& arguments) {
   return p.queries <= step_size;
 }
 
-std::int64_t key_shares_for(const Problem& problem) {
-  constexpr std::int64_t most_shares = 32;
-  // Up to here, a block is done with its keys before a second launch could merge them.
-  constexpr std::int64_t few_tiles = 4;
-  const std::int64_t tiles = divide_up(problem.keys, tile_rows);
-  if (problem.backward || tiles <= few_tiles) {
-    return 1;
-  }
-  const std::int64_t blocks_to_fill_a_gpu =
-      wider_head(problem) * size_of(problem.q.dtype) <= 128 ? 512 : 256;
-  const std::int64_t rows = problem.queries * problem.group;
-  const std::int64_t jobs = problem.batches * problem.key_heads * divide_up(rows, tile_rows);
-  // The results of many rows cost as much to write and merge as a few tiles do to compute.
-  const std::int64_t least_tiles_each = rows <= step_size ? 1 : few_tiles;
-  return std::clamp<std::int64_t>(std::min(blocks_to_fill_a_gpu / jobs, tiles / least_tiles_each),
-                                  1, most_shares);
-}
-
-Result<void> enqueue(DeviceStream& stream, const Arguments& arguments, const KeyShares& shares) {
+Result<void> enqueue(DeviceStream& stream, const Arguments& arguments, const Split& split,
+                     const KeyShares& shares) {
   const FlashProblem p(arguments);
-  const Kernels kernels = kernels_for(p);
+  const Kernels kernels = kernels_for(p, split);
   const auto blocks = [&](const Divisor& tiles) {
     return static_cast<unsigned>(p.batches * p.key_heads * tiles.value());
   };
@@ -163,13 +212,22 @@ Result<void> enqueue(DeviceStream& stream, const Arguments& arguments, const Key
     launch_kernel(stream, kernels.by_keys, {blocks(p.key_tiles), threads, kernels.shared_bytes}, p);
     launch_kernel(stream, kernels.by_queries, {blocks(p.row_tiles), threads, kernels.shared_bytes},
                   p);
-    return enqueue_own_kernels(stream, p, Work::nothing);
+    return enqueue_bias_gradients(stream, p);
   }
-  const dim3 grid(blocks(p.row_tiles), static_cast<unsigned>(shares.count));
-  launch_kernel(
-      stream, kernels.forward,
-      {.blocks = grid, .threads = threads, .shared_bytes = kernels.shared_bytes, .early = true}, p,
-      shares);
+  Grid grid{.shared_bytes = kernels.shared_bytes, .early = true};
+  const auto sharing = static_cast<unsigned>(split.blocks);
+  if (split.among_warps) {
+    const FewRowsGrid places{Divisor(divide_up(p.queries * p.group, step_size)), Divisor(sharing),
+                             knob("ATT_PREFETCH", 1) != 0};
+    grid.blocks = blocks(places.row_tiles) * sharing;
+    grid.threads = few_rows_threads;
+    grid.cluster = split.in_cluster ? sharing : 1;
+    launch_kernel(stream, kernels.few_rows, grid, p, shares, places);
+  } else {
+    grid.blocks = dim3(blocks(p.row_tiles), sharing);
+    grid.threads = threads;
+    launch_kernel(stream, kernels.forward, grid, p, shares);
+  }
   return shares.count == 1 ? check_launch("attention's kernels") : enqueue_merge(stream, p, shares);
 }
 

@@ -8,16 +8,27 @@
 
 namespace cuactor::detail::attention::flash {
 
+/// How a forward pass shares out the keys of a row. By default, one warp goes through them all.
+struct Split {
+  /// Whether all warps of a block do, as suits few rows.
+  bool among_warps = false;
+  /// The blocks that do. Several merge their results in the workspace, unless `in_cluster`.
+  std::int64_t blocks = 1;
+  bool in_cluster = false;
+};
+
+/// For the current device.
+Split split_for(const Problem& problem);
+
 /// Readies the kernels on the current device, or gives `unsupported` with the reason.
-Result<void> prepare(const Arguments& arguments);
+Result<void> prepare(const Arguments& arguments, const Split& split);
 
 /// Whether the kernels should be tried before cuDNN.
 bool suits_better_than_cudnn(const Arguments& arguments);
 
-/// As `attention::key_shares_for`.
-std::int64_t key_shares_for(const Problem& problem);
-
-/// A whole pass that `prepare` has accepted. The backward pass ignores `shares`.
-Result<void> enqueue(DeviceStream& stream, const Arguments& arguments, const KeyShares& shares);
+/// A whole pass that `prepare` has accepted. `shares` has one for each block that merges in the
+/// workspace. The backward pass ignores it.
+Result<void> enqueue(DeviceStream& stream, const Arguments& arguments, const Split& split,
+                     const KeyShares& shares);
 
 }  // namespace cuactor::detail::attention::flash

@@ -18,7 +18,7 @@ using RowNote = float2;
 
 template <class T, bool by_keys>
 __device__ RowNote* note_of(const Job<T, by_keys>& job, int row) {
-  return reinterpret_cast<RowNote*>(job.query_rows(job.p.dq)(row));
+  return reinterpret_cast<RowNote*>(job.query_rows(job.p.dq)(row, 0));
 }
 
 /// Two threads take each row.
@@ -26,14 +26,15 @@ template <class T>
 __global__ void __launch_bounds__(threads) write_notes(const __grid_constant__ FlashProblem p) {
   const Job<T, false> job(p);
   const int row = job.first + (thread() / 2);
-  const std::int64_t columns = job.live.holds(row) ? p.y.columns() : 0;
-  const T* y = job.query_rows(p.y)(row);
-  const T* dy = job.query_rows(p.dy)(row);
+  constexpr int width = full_width<T>;
+  const int columns = job.live.holds(row) ? p.value_size : 0;
+  const T* y = job.query_rows(p.y)(row, 0);
+  const T* dy = job.query_rows(p.dy)(row, 0);
   float dy_y = 0;
-  for (int column = thread() % 2 * piece; column < columns; column += 2 * piece) {
-    const auto of_y = AlignedVector<T, piece>::load(y + column);
-    const auto of_dy = AlignedVector<T, piece>::load(dy + column);
-    static_for<piece>([&](int n) { dy_y += widen(of_y.values[n]) * widen(of_dy.values[n]); });
+  for (int column = thread() % 2 * width; column < columns; column += 2 * width) {
+    const auto of_y = AlignedVector<T, width>::load(y + column);
+    const auto of_dy = AlignedVector<T, width>::load(dy + column);
+    static_for<width>([&](int n) { dy_y += widen(of_y.values[n]) * widen(of_dy.values[n]); });
   }
   dy_y += __shfl_xor_sync(~0U, dy_y, 1);
   if (job.live.holds(row) && thread() % 2 == 0) {
@@ -46,10 +47,10 @@ __global__ void __launch_bounds__(threads) write_notes(const __grid_constant__ F
 
 /// dk and dv if `by_keys`, and else dq. By keys, every tile of scores is the transpose.
 template <class T, int width, bool by_keys>
-__global__ void __launch_bounds__(threads, width <= 64 ? 3 : 2)
+__global__ void __launch_bounds__(threads, width <= 64 && !is_f32<T> ? 3 : 2)
     backward(const __grid_constant__ FlashProblem p) {
   if constexpr (has_tensor_core_code) {
-    auto& room = BackwardRoom<T, width>::of_block();
+    auto& room = shared_room<BackwardRoom<T, width>>();
     const Job<T, by_keys> job(p);
     room.template start_loading<!by_keys>(room.own, job, job.first, job.live);
     RowNote own_notes[2]{};
@@ -69,35 +70,38 @@ __global__ void __launch_bounds__(threads, width <= 64 ? 3 : 2)
       }
       room.fetch(job, first, stage);
     };
-    for_each_tile(job.tiled_partners(), fetch, [&](int first, int stage) {
-      if (!job.warp_has_work()) {
-        return;
-      }
-      const auto& given = room.stages[stage];
-      Scores weights = given.tiles[0].dots_with(room.own[0]);
-      make_scores(weights, job, first, room.bias(p, stage));
-      Scores slopes = given.tiles[1].dots_with(room.own[1]);
-      const bool drops = p.least_kept != 0;
-      weights.for_each([&](int half, int column, float& weight) {
-        const RowNote note = by_keys ? given.notes[own_column() + column] : own_notes[half];
-        const bool kept = given.kept.template keeps<by_keys>(half, column) || !drops;
-        const float probability = fast_exp(weight - note.x);
-        float& slope = slopes(half, column);
-        slope = probability * fmaf(kept ? slope : 0, p.kept_scale, -note.y);
-        weight = kept ? probability : 0;
-      });
-      if constexpr (by_keys) {
-        given.tiles[1].add_weighted(dv, weights);
-      }
-      given.tiles[0].add_weighted(dq_or_dk, slopes);
-    });
+    for_each_tile(
+        job.tiled_partners(), fetch, [](int /*stage*/) {},
+        [&](int first, int stage) {
+          if (!job.warp_has_work()) {
+            return;
+          }
+          const auto& given = room.stages[stage];
+          Scores weights = given.tiles[0].dots_with(room.own[0]);
+          const float factor = make_scores(weights, job, first, room.bias(p, stage));
+          Scores slopes = given.tiles[1].dots_with(room.own[1]);
+          const bool drops = p.least_kept != 0;
+          weights.for_each([&](int half, int column, float& weight) {
+            const RowNote note = by_keys ? given.notes[own_column() + column] : own_notes[half];
+            const bool kept = given.kept.template keeps<by_keys>(half, column) || !drops;
+            // Fused with the subtraction, a huge score would no longer equal its log-sum-exp.
+            const float probability = fast_exp(__fmul_rn(weight, factor) - note.x);
+            float& slope = slopes(half, column);
+            slope = probability * fmaf(kept ? slope : 0, p.kept_scale, -note.y);
+            weight = kept ? probability : 0;
+          });
+          if constexpr (by_keys) {
+            given.tiles[1].add_weighted(dv, weights);
+          }
+          given.tiles[0].add_weighted(dq_or_dk, slopes);
+        });
 
     const auto store = [&](Fragment<width>& sums, float scale, const Operand& to, auto row_at) {
       sums.for_each([&](int half, int, float& sum) {
         const bool has_no_partner = job.seen[half].end == 0 || own_notes[half].x == -hidden<float>;
         sum = has_no_partner ? 0 : sum * scale;
       });
-      room.own[0].store(sums, job.first, job.capacity(), to.columns(), row_at);
+      room.own[0].store(sums, job.first, job.capacity(), static_cast<int>(to.columns()), row_at);
     };
     if constexpr (by_keys) {
       store(dq_or_dk, p.scale, p.dk, job.key_rows(p.dk));

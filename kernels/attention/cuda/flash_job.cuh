@@ -10,19 +10,10 @@
 
 namespace cuactor::detail::attention::flash {
 
-/// Whether each row divides into aligned pieces.
-inline bool in_pieces(const Operand& tensor) {
-  const auto& steps = tensor.strides;
-  return steps[3] == 1 && (steps[0] | steps[1] | steps[2] | tensor.columns()) % piece == 0 &&
-         reinterpret_cast<std::uintptr_t>(tensor.data) %
-                 std::min(vector_bytes, piece * size_of(tensor.dtype)) ==
-             0;
-}
-
 /// How the bias and the boolean mask become one tile that is added to the scores.
 enum class BiasSource : std::uint8_t { none, bias_pieces, mask_pieces, single_elements };
 
-/// A problem that is not empty, and whose rows, keys and blocks can be counted in 30 bits.
+/// A problem that is not empty, and whose rows, keys and blocks can be counted in 28 bits.
 struct FlashProblem : Problem {
   explicit FlashProblem(const Arguments& arguments)
       : Problem(arguments),
@@ -31,7 +22,12 @@ struct FlashProblem : Problem {
         row_tiles(divide_up(queries * group, tile_rows)),
         key_tiles(divide_up(keys, tile_rows)),
         scale(static_cast<float>(given.scale)),
-        kept_scale(static_cast<float>(kept_factor)) {
+        kept_scale(static_cast<float>(kept_factor)),
+        head_size(static_cast<int>(q.columns())),
+        value_size(static_cast<int>(v.columns())),
+        has_lengths(is_given(arguments, Slot::query_lengths) ||
+                    is_given(arguments, Slot::key_lengths)),
+        scale_keeps_order(given.scale >= 1e-30 && given.scale <= 1e30) {
     const bool has_bias = is_given(arguments, Slot::bias);
     const bool has_mask = is_given(arguments, Slot::boolean_mask);
     if (!has_bias && !has_mask) {
@@ -42,7 +38,7 @@ struct FlashProblem : Problem {
     };
     bias_rows = varies_by_row(bias) || varies_by_row(boolean_mask) ? tile_rows : 1;
     bias_source = BiasSource::single_elements;
-    if (has_bias != has_mask && in_pieces(has_bias ? bias : boolean_mask)) {
+    if (has_bias != has_mask && (has_bias ? bias : boolean_mask).in_pieces) {
       bias_source = has_bias ? BiasSource::bias_pieces : BiasSource::mask_pieces;
     }
   }
@@ -54,30 +50,30 @@ struct FlashProblem : Problem {
   Divisor key_tiles;
   float scale;
   float kept_scale;
+  int head_size;
+  int value_size;
+  bool has_lengths;
+  /// Whether the largest product makes the largest score, and minus infinity stays what it is.
+  bool scale_keeps_order;
   BiasSource bias_source = BiasSource::none;
   /// The rows of a tile of the bias. A padding mask needs only one.
   int bias_rows = 0;
 };
 
-/// A block owns a tile of rows and goes through their keys, or `by_keys` owns a tile of keys and
-/// goes through the rows that see them. What it goes through are its partners.
-template <class T, bool by_keys>
-struct Job {
-  __device__ explicit Job(const FlashProblem& problem) : p(problem) {
-    const Divisor& tiles = by_keys ? p.key_tiles : p.row_tiles;
-    const Divisor::Division in_head = tiles.divide(blockIdx.x);
+/// Where a block's rows or keys are. This much is known before any tensor is read.
+template <class T>
+struct Place {
+  /// The block has tile `number` of all key heads' tiles, which have `size` rows or keys each.
+  __device__ Place(const FlashProblem& problem, unsigned number, const Divisor& tiles, int size,
+                   bool last_first)
+      : p(problem) {
+    const Divisor::Division in_head = tiles.divide(number);
     const Divisor::Division in_batch = p.by_key_heads.divide(in_head.quotient);
     batch = static_cast<int>(in_batch.quotient);
     key_head = static_cast<int>(in_batch.remainder);
-    // Under a causal mask the last rows and the first keys have the most work, so they go first.
-    first = static_cast<int>(by_keys ? in_head.remainder : tiles.value() - 1 - in_head.remainder) *
-            tile_rows;
-    const Band band = p.band(batch);
-    live = {0, static_cast<int>(by_keys ? band.keys : band.queries * p.group)};
-    partners = partners_of(band, first, first + tile_rows - 1);
-    static_for<2>([&](int half) {
-      seen[half] = partners_of(band, first + own_row(half), first + own_row(half));
-    });
+    first =
+        static_cast<int>(last_first ? tiles.value() - 1 - in_head.remainder : in_head.remainder) *
+        size;
   }
 
   [[nodiscard]] __device__ Query query(int row) const {
@@ -85,17 +81,69 @@ struct Job {
     return {batch, (key_head * p.by_group.value()) + parts.remainder, parts.quotient};
   }
 
-  /// These give a function from an index to its row's address in the tensor.
+  /// These give a function from a row or key, and a column, to its address in the tensor.
   [[nodiscard]] __device__ auto query_rows(const Operand& tensor) const {
-    T* start = static_cast<T*>(tensor.data) + tensor.at(batch, query(0).head, 0);
-    return [this, start, &tensor](int row) {
+    T* start = head_of(tensor, key_head * p.by_group.value());
+    return [this, start, &tensor](int row, int column) {
       const Divisor::Division parts = p.by_group.divide(row);
-      return start + tensor.at(0, parts.remainder, parts.quotient);
+      return row_of(tensor, start + column + (parts.remainder * tensor.strides[1]), parts.quotient);
     };
   }
   [[nodiscard]] __device__ auto key_rows(const Operand& tensor) const {
-    T* start = static_cast<T*>(tensor.data) + tensor.at(batch, key_head, 0);
-    return [start, &tensor](unsigned key) { return start + tensor.at(0, 0, key); };
+    T* start = head_of(tensor, key_head);
+    return [start, &tensor](int key, int column) { return row_of(tensor, start + column, key); };
+  }
+
+  /// The keys that any of the rows from `from` to `last` sees.
+  [[nodiscard]] __device__ Range keys_of(const BasicBand<int>& band, int from, int last) const {
+    const auto position = [&](int row) { return static_cast<int>(query(row).position); };
+    const Range keys = band.keys_of({position(from), position(last) + 1});
+    return keys.size() == 0 ? Range{0, 0} : keys;
+  }
+  /// The rows that see any of the keys from `from` to `last`.
+  [[nodiscard]] __device__ Range rows_of(const BasicBand<int>& band, int from, int last) const {
+    const Range queries = band.queries_of({from, last + 1});
+    return queries.size() == 0 ? Range{0, 0}
+                               : Range{queries.begin * group(), queries.end * group()};
+  }
+  [[nodiscard]] __device__ int group() const { return static_cast<int>(p.by_group.value()); }
+
+  const FlashProblem& p;
+  int batch;
+  int key_head;
+  /// The first row or key that the block owns.
+  int first;
+
+ private:
+  [[nodiscard]] __device__ T* head_of(const Operand& tensor, unsigned head) const {
+    return static_cast<T*>(tensor.data) + tensor.at(static_cast<unsigned>(batch), head, 0);
+  }
+  /// Rows are less than 4 GiB apart, which makes this one instruction.
+  __device__ static T* row_of(const Operand& tensor, T* start, unsigned row) {
+    const auto pitch = static_cast<unsigned>(tensor.strides[2] * sizeof(T));
+    return reinterpret_cast<T*>(reinterpret_cast<std::byte*>(start) + (std::uint64_t{row} * pitch));
+  }
+};
+
+/// A block owns a tile of rows and goes through their keys, or `by_keys` owns a tile of keys and
+/// goes through the rows that see them. What it goes through are its partners.
+template <class T, bool by_keys>
+struct Job : Place<T> {
+  using Place<T>::p;
+  using Place<T>::first;
+
+  // Under a causal mask the last rows and the first keys have the most work, so they go first.
+  __device__ explicit Job(const FlashProblem& problem)
+      : Place<T>(problem, blockIdx.x, by_keys ? problem.key_tiles : problem.row_tiles, tile_rows,
+                 !by_keys) {
+    const BasicBand<int> band = problem.band<int>(this->batch);
+    const auto partners_of = [&](int from, int last) {
+      return by_keys ? this->rows_of(band, from, last) : this->keys_of(band, from, last);
+    };
+    live = {0, by_keys ? band.keys : band.queries * this->group()};
+    partners = partners_of(first, first + tile_rows - 1);
+    static_for<2>(
+        [&](int half) { seen[half] = partners_of(first + own_row(half), first + own_row(half)); });
   }
 
   /// The partners to go through. Tiles of keys start at a whole piece, for the bias's sake.
@@ -110,26 +158,11 @@ struct Job {
     return static_cast<int>(by_keys ? p.keys : p.queries * p.group);
   }
 
-  const FlashProblem& p;
-  int batch;
-  int key_head;
-  /// The first row or key that the block owns.
-  int first;
   /// The rows or keys of its kind that are within their length.
   Range live;
   Range partners;
   /// The partners of the thread's two rows or keys.
   Range seen[2];
-
- private:
-  [[nodiscard]] __device__ Range partners_of(const Band& band, int from, int last) const {
-    const Span some = by_keys ? band.queries_of({from, last + 1})
-                              : band.keys_of({query(from).position, query(last).position + 1});
-    const std::int64_t each = by_keys ? p.group : 1;
-    return some.size() == 0
-               ? Range{0, 0}
-               : Range{static_cast<int>(some.begin * each), static_cast<int>(some.end * each)};
-  }
 };
 
 }  // namespace cuactor::detail::attention::flash

@@ -8,12 +8,16 @@
 
 namespace cuactor::detail::attention::flash {
 
-/// `std::exp` in two instructions. Results below 2⁻¹²⁶ become 0.
-__device__ inline float fast_exp(float x) {
-  constexpr float log2_e = 1.44269504F;
+inline constexpr float log2_e = 1.44269504F;
+
+/// `std::exp2` in one instruction. Results below 2⁻¹²⁶ become 0.
+__device__ inline float fast_exp2(float x) {
   float result = 0;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x * log2_e));
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
   return result;
+}
+__device__ inline float fast_exp(float x) {
+  return fast_exp2(x * log2_e);
 }
 
 /// Where a tile of scores lies. Only the rows in `live` matter.
@@ -45,17 +49,23 @@ class alignas(16) KeptBits {
     const std::uint64_t index = p.weight_index(job.query(corner.row + row), key);
     const Reseeding added = p.reseeding == nullptr ? Reseeding{} : *p.reseeding;
     const auto most_dropped = static_cast<std::uint32_t>(p.least_kept - 1);
-    const auto skipped = static_cast<unsigned>(index % 4);
-    std::uint64_t bits = 0;
-#pragma unroll 2
-    for (int block = skipped == 0 ? 7 : 8; block >= 0; --block) {
-      const PhiloxWords random =
-          philox(p.given.seed + added.seed, (index / 4) + block, p.given.offset + added.offset);
-      unsigned four = 0;
-      static_for<4>([&](int n) { four |= random[n] > most_dropped ? 1U << n : 0; });
-      bits = (bits << 4U) | four;
+    const auto bits_from = [&]<std::size_t count>(std::uint64_t block) {
+      const auto random =
+          philox_blocks<count>(p.given.seed + added.seed, block, p.given.offset + added.offset);
+      std::uint32_t bits = 0;
+      static_for<4 * count>([&](int n) {
+        // The compiler would take three instructions for this.
+        asm("{.reg .pred kept; setp.gt.u32 kept, %1, %2; @kept or.b32 %0, %0, %3;}"
+            : "+r"(bits)
+            : "r"(random[n / 4][n % 4]), "r"(most_dropped), "r"(1U << n));
+      });
+      return bits;
+    };
+    std::uint32_t bits = bits_from.template operator()<8>(index / 4);
+    if (const auto skipped = static_cast<unsigned>(index % 4); skipped != 0) {
+      bits = __funnelshift_r(bits, bits_from.template operator()<1>((index / 4) + 8), skipped);
     }
-    words_[word][row] = static_cast<std::uint32_t>(bits >> skipped);
+    words_[word][row] = bits;
   }
 
   /// For an element of the thread's `Scores`.
@@ -106,25 +116,12 @@ class BiasTile {
       const Query query = job.query(corner.row + row);
       return tensor.at(query.batch, query.head, query.position) + key;
     };
-    if (p.bias_source == BiasSource::mask_pieces) {
-      // All loads come before the first store, so that their latencies overlap.
-      uint2 flags[tile_rows / rows_at_once]{};
-      static_for<tile_rows / rows_at_once>([&](int pass) {
-        if (const int row = first + (pass * rows_at_once); row < end) {
-          flags[pass] = *reinterpret_cast<const uint2*>(
-              static_cast<const Boolean*>(p.boolean_mask.data) + index_in(p.boolean_mask, row));
-        }
-      });
-      static_for<tile_rows / rows_at_once>([&](int pass) {
-        if (const int row = first + (pass * rows_at_once); row < end) {
-          as_bias(flags[pass]).store(place(row));
-        }
-      });
-      return;
-    }
 #pragma unroll 1
     for (int row = first; row < end; row += rows_at_once) {
-      if (p.bias_source == BiasSource::bias_pieces) {
+      if (p.bias_source == BiasSource::mask_pieces) {
+        const auto* flags = static_cast<const Boolean*>(p.boolean_mask.data);
+        start_copy<piece>(shared_address(place(row)), flags + index_in(p.boolean_mask, row), true);
+      } else if (p.bias_source == BiasSource::bias_pieces) {
         const T* from = static_cast<const T*>(p.bias.data) + index_in(p.bias, row);
         static_for<piece / full_width<T>>([&](int n) {
           start_copy<16>(shared_address(place(row) + (n * full_width<T>)),
@@ -136,14 +133,34 @@ class BiasTile {
     }
   }
 
+  /// Turns the flags that this thread has copied into a bias, in place.
+  __device__ void settle(const FlashProblem& p) const {
+    if (p.bias_source != BiasSource::mask_pieces) {
+      return;
+    }
+#pragma unroll 1
+    for (int row = thread() / pieces; row < rows_; row += rows_at_once) {
+      T* place = elements_ + (row * pitch) + (thread() % pieces * piece);
+      as_bias(*reinterpret_cast<const uint2*>(place)).store(reinterpret_cast<Bits*>(place));
+    }
+  }
+
+  /// Padding leaves most tiles all zeros, or all hidden. These find that for a tile of one row, and
+  /// the whole warp must call them.
+  [[nodiscard]] __device__ bool adds_nothing() const { return is_row_of(0); }
+  [[nodiscard]] __device__ bool hides_all() const { return is_row_of(hiding); }
+
   /// Makes each score into `combine(score, bias)`.
   template <bool by_keys, class Combine>
   __device__ void apply(Scores& scores, const Combine& combine) const
-    requires(is_f32<T> && !by_keys)
+    requires is_f32<T>
   {
     const int row_pitch = rows_ == 1 ? 0 : pitch;
     scores.for_each([&](int half, int column, float& score) {
-      score = combine(score, elements_[(own_row(half) * row_pitch) + own_column() + column]);
+      const int own = own_row(half);
+      const int partner = own_column() + column;
+      score = combine(
+          score, elements_[by_keys ? (partner * row_pitch) + own : (own * row_pitch) + partner]);
     });
   }
   template <bool by_keys, class Combine>
@@ -178,6 +195,12 @@ class BiasTile {
   static constexpr auto hiding =
       static_cast<Bits>(is_f32<T> ? 0xFF800000U : (std::is_same_v<T, Half> ? 0xFC00U : 0xFF80U));
 
+  [[nodiscard]] __device__ bool is_row_of(Bits value) const {
+    const auto pair =
+        AlignedVector<Bits, 2>::load(reinterpret_cast<const Bits*>(elements_) + (2 * lane()));
+    return rows_ == 1 && __all_sync(~0U, pair.values[0] == value && pair.values[1] == value) != 0;
+  }
+
   /// Eight flags as 0 for true and `hiding` for false.
   __device__ static AlignedVector<Bits, piece> as_bias(uint2 flags) {
     AlignedVector<Bits, piece> bias;
@@ -192,33 +215,45 @@ class BiasTile {
   int rows_;
 };
 
-/// Scales the products with a tile of partners, adds the bias, and hides what the masks hide.
+/// The score of a request with a boolean mask, whose hidden keys have a bias of minus infinity.
+/// Adding that would not hide a product that is NaN or plus infinity.
+__device__ inline float masked_score(float product, float scale, float bias) {
+  return fmaf(bias == hidden<float> ? 0 : product, scale, bias);
+}
+
+/// Adds the bias to the products with a tile of partners, and hides what the masks hide. It gives
+/// the positive factor by which they must still be multiplied to be the scores.
 template <class T, bool by_keys>
-__device__ void make_scores(Scores& scores, const Job<T, by_keys>& job, int first_partner,
-                            const BiasTile<T>& bias) {
-  const float scale = job.p.scale;
-  const auto biased = [&](float product, float added) { return fmaf(product, scale, added); };
-  if (!by_keys && job.p.boolean_mask.data != nullptr) {
-    // Adding minus infinity would not hide a product that is NaN or plus infinity.
-    bias.template apply<by_keys>(scores, [&](float product, float added) {
-      return added == hidden<float> ? added : biased(product, added);
-    });
-  } else if (job.p.bias_source != BiasSource::none) {
-    bias.template apply<by_keys>(scores, biased);
+__device__ float make_scores(Scores& scores, const Job<T, by_keys>& job, int first_partner,
+                             const BiasTile<T>& bias) {
+  const FlashProblem& p = job.p;
+  const float scale = p.scale;
+  float factor = 1;
+  if (p.bias_source == BiasSource::none || bias.adds_nothing()) {
+    if (p.scale_keeps_order) {
+      factor = scale;
+    } else {
+      scores.for_each([&](int, int, float& score) { score *= scale; });
+    }
+  } else if (!by_keys && p.boolean_mask.data != nullptr) {
+    bias.template apply<by_keys>(
+        scores, [&](float product, float added) { return masked_score(product, scale, added); });
   } else {
-    // Fused with the later subtraction, a huge score would no longer equal its own maximum.
-    scores.for_each([&](int, int, float& score) { score = __fmul_rn(score, scale); });
+    bias.template apply<by_keys>(
+        scores, [&](float product, float added) { return fmaf(product, scale, added); });
   }
-  const auto sees_all = [&](const Range& seen) {
-    return seen.begin <= first_partner && first_partner + tile_rows <= seen.end;
-  };
-  if (!sees_all(job.seen[0]) || !sees_all(job.seen[1])) {
-    const int origin = first_partner + own_column();
+  const int origin = first_partner + own_column();
+  if (std::max(job.seen[0].begin, job.seen[1].begin) > first_partner) {
     scores.for_each([&](int half, int column, float& score) {
-      const Range seen{job.seen[half].begin - origin, job.seen[half].end - origin};
-      score = seen.holds(column) ? score : hidden<float>;
+      score = column >= job.seen[half].begin - origin ? score : hidden<float>;
     });
   }
+  if (std::min(job.seen[0].end, job.seen[1].end) < first_partner + tile_rows) {
+    scores.for_each([&](int half, int column, float& score) {
+      score = column < job.seen[half].end - origin ? score : hidden<float>;
+    });
+  }
+  return factor;
 }
 
 /// A block's shared memory. The tiles of the bias follow it.
@@ -236,10 +271,6 @@ struct Room {
   static std::size_t bytes(const FlashProblem& p) {
     return sizeof(Room) + (2 * sizeof(T) * p.bias_rows * BiasTile<T>::pitch);
   }
-  __device__ static Room& of_block() {
-    extern __shared__ __align__(128) uint4 flash_room[];
-    return *reinterpret_cast<Room*>(flash_room);
-  }
 
   __device__ BiasTile<T> bias(const FlashProblem& p, int stage) {
     return {p, reinterpret_cast<T*>(this + 1), stage};
@@ -251,11 +282,11 @@ struct Room {
                                        int first, Range live) {
     const FlashProblem& p = job.p;
     if constexpr (of_queries) {
-      tiles[0].start_loading(first, live, p.q.columns(), job.query_rows(p.q));
-      tiles[1].start_loading(first, live, p.dy.columns(), job.query_rows(p.dy));
+      tiles[0].start_loading(first, live, p.head_size, job.query_rows(p.q));
+      tiles[1].start_loading(first, live, p.value_size, job.query_rows(p.dy));
     } else {
-      tiles[0].start_loading(first, live, p.k.columns(), job.key_rows(p.k));
-      tiles[1].start_loading(first, live, p.v.columns(), job.key_rows(p.v));
+      tiles[0].start_loading(first, live, p.head_size, job.key_rows(p.k));
+      tiles[1].start_loading(first, live, p.value_size, job.key_rows(p.v));
     }
   }
 

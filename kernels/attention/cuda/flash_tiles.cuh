@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include <cuactor/kernels/attention/cuda/split_tf32.cuh>
+#include <cuactor/kernels/attention/problem.hpp>
 #include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/common/cuda/grid.cuh>
 #include <cuactor/kernels/common/cuda/tensor_cores.cuh>
@@ -30,12 +31,7 @@ template <class T>
 inline constexpr bool is_f32 = std::is_same_v<T, float>;
 
 /// A `Span` in 32 bits, for inner loops.
-struct Range {
-  int begin;
-  int end;
-
-  [[nodiscard]] __device__ bool holds(int index) const { return index >= begin && index < end; }
-};
+using Range = BasicSpan<int>;
 
 __device__ inline int thread() {
   return static_cast<int>(threadIdx.x);
@@ -100,6 +96,16 @@ struct Fragment {
     });
   }
 
+  /// Writes the thread's part of one row, as far as it is within `columns`.
+  __device__ void store_row(int half, float* row, int columns) {
+    static_for<width / piece>([&](int block) {
+      if (const int column = block * piece; column < columns) {
+        *reinterpret_cast<float2*>(row + own_column() + column) = {(*this)(half, column),
+                                                                   (*this)(half, column + 1)};
+      }
+    });
+  }
+
   /// Sixteen columns, rounded to `T`, as the left operand of another product.
   template <class T>
   [[nodiscard]] __device__ uint4 operand(int step) const {
@@ -111,6 +117,13 @@ struct Fragment {
 };
 
 using Scores = Fragment<tile_rows>;
+
+/// The block's dynamic shared memory.
+template <class Room>
+__device__ Room& shared_room() {
+  extern __shared__ __align__(128) uint4 flash_room[];
+  return *reinterpret_cast<Room*>(flash_room);
+}
 
 __device__ inline unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
@@ -138,7 +151,7 @@ __device__ uint4 load_square(const T* corner, int pitch) {
   }
 }
 
-/// In its members, `row_at(index)` gives the address of a row of the tensor.
+/// In its members, `row_at(index, column)` gives the address of an element of the tensor.
 template <class T, int width>
 class alignas(16) Tile {
  public:
@@ -149,13 +162,15 @@ class alignas(16) Tile {
   /// Starts to copy the rows from `first` on. Those outside `live` become zeros, and so does the
   /// width past `columns`.
   template <class RowAt>
-  __device__ void start_loading(int first, Range live, std::int64_t columns, const RowAt& row_at) {
+  __device__ void start_loading(int first, Range live, int columns, const RowAt& row_at) {
     const int column = thread() % vectors * full_width<T>;
-#pragma unroll 2
+    // As an unsigned number, a row before `live` is past its end too, so one comparison serves.
+    const auto count = static_cast<unsigned>(column < columns ? live.size() : 0);
+#pragma unroll 4
     for (int pass = 0; pass < tile_rows * vectors / threads; ++pass) {
       const int row = (thread() / vectors) + (pass * (threads / vectors));
-      start_copy<16>(shared_address(&rows_[row][column]), row_at(first + row) + column,
-                     live.holds(first + row) && column < columns);
+      start_copy<16>(shared_address(&rows_[row][column]), row_at(first + row, column),
+                     static_cast<unsigned>(first + row - live.begin) < count);
     }
   }
 
@@ -235,8 +250,10 @@ class alignas(16) Tile {
   /// Writes a product of f16 or bf16 to the tensor's rows from `first` on that come before `end`.
   /// It goes through the warp's rows of this tile, so that each thread stores 16 bytes.
   template <class RowAt>
-  __device__ void store(Fragment<width>& values, int first, int end, std::int64_t columns,
-                        const RowAt& row_at) {
+  __device__ void store(Fragment<width>& values, int first, int end, int columns,
+                        const RowAt& row_at)
+    requires(!is_f32<T>)
+  {
     __syncwarp();
     values.for_each([&](int half, int column, float value) {
       if (column % 2 == 0) {
@@ -246,14 +263,27 @@ class alignas(16) Tile {
     });
     __syncwarp();
     const int column = lane() % vectors * full_width<T>;
-#pragma unroll 1
+#pragma unroll 4
     for (int pass = 0; pass < step_size * vectors / 32; ++pass) {
       const int row = first_row_of_warp() + (lane() / vectors) + (pass * (32 / vectors));
       if (first + row < end && column < columns) {
-        *reinterpret_cast<uint4*>(row_at(first + row) + column) =
+        *reinterpret_cast<uint4*>(row_at(first + row, column)) =
             *reinterpret_cast<const uint4*>(&rows_[row][column]);
       }
     }
+  }
+
+  /// The same for f32, of which a thread has enough to store them itself.
+  template <class RowAt>
+  __device__ void store(Fragment<width>& values, int first, int end, int columns,
+                        const RowAt& row_at) const
+    requires is_f32<T>
+  {
+    static_for<2>([&](int half) {
+      if (const int row = first + own_row(half); row < end) {
+        values.store_row(half, row_at(row, 0), columns);
+      }
+    });
   }
 
  private:
@@ -277,9 +307,11 @@ class alignas(16) Tile {
 
 /// Double buffering: calls `compute(first, stage)` for each tile of `range`, while the copies that
 /// `fetch(first, stage)` has started for the next are under way. Copies that were started before
-/// have arrived at the first `compute`, and at the end.
-template <class Fetch, class Compute>
-__device__ void for_each_tile(Range range, const Fetch& fetch, const Compute& compute) {
+/// have arrived at the first `compute`, and at the end. In `settle(stage)`, a thread can change
+/// what it has copied itself.
+template <class Fetch, class Settle, class Compute>
+__device__ void for_each_tile(Range range, const Fetch& fetch, const Settle& settle,
+                              const Compute& compute) {
   int stage = 1;
 #pragma unroll 1
   for (int first = range.begin - tile_rows; first < range.end; first += tile_rows) {
@@ -289,6 +321,7 @@ __device__ void for_each_tile(Range range, const Fetch& fetch, const Compute& co
     end_copy_group();
     if (first >= range.begin) {
       await_copy_groups<1>();
+      settle(stage);
       __syncthreads();
       compute(first, stage);
       __syncthreads();

@@ -82,70 +82,76 @@ __device__ void attend_pass(const Problem& p, Tiles<Real>& tiles, const Job& job
 template <class Real>
 __global__ void __launch_bounds__(block_threads)
     attend(const __grid_constant__ Problem p, const __grid_constant__ KeyShares shares,
-           bool after_cudnn) {
+           Doubts doubts) {
   __shared__ Tiles<Real> tiles;
   const std::int64_t jobs = jobs_in<Real>(p.y);
+  follow_earlier_kernels();
+  if (!doubts.has_any(jobs, true)) {
+    return;
+  }
   for (std::int64_t number = blockIdx.x; number < jobs * shares.count; number += gridDim.x) {
-    // Under a causal mask the last queries have the most work, so they go first.
-    const Job job = job_in<Real>(p.y, jobs - 1 - (number % jobs));
-    const Band band = p.band(job.batch);
-    if (after_cudnn && mend_output<Real>(p, job, band)) {
+    const std::int64_t chosen = last_first(number % jobs, jobs);
+    if (!doubts.has(chosen)) {
       continue;
     }
+    const Job job = job_in<Real>(p.y, chosen);
+    const Band band = p.band(job.batch);
     for (std::int64_t first = 0; first == 0 || first < p.y.columns(); first += pass_columns) {
       attend_pass(p, tiles, job, band, shares, number / jobs, first);
     }
   }
 }
 
-/// One thread for each element of y, and one more for each row's log-sum-exp.
+/// One thread for each element of y, and one more for each row's log-sum-exp. It finds its places
+/// while the shares are still being computed.
 template <class Real>
 __global__ void merge_shares(const __grid_constant__ Problem p,
                              const __grid_constant__ KeyShares shares) {
   // The loads for this many shares are issued together, so that their latencies overlap.
   constexpr int at_once = 64 / sizeof(Real);
-  follow_earlier_kernels();
   const std::int64_t width = p.y.columns() + 1;
-  const auto* statistics = static_cast<const Real*>(shares.statistics.data);
-  const auto* values = static_cast<const Real*>(shares.y.data);
-  for (std::int64_t index = grid_index(); index < p.rows() * width; index += grid_step()) {
-    const Query query = p.query(index / width);
-    const auto [batch, head, row] = query;
-    const std::int64_t column = index % width;
-    Real largest = hidden<Real>;
-    Real total = 0;
-    Real sum = 0;
-    for (std::int64_t first = 0; first < shares.count; first += at_once) {
-      AlignedVector<Real, 2> saved[at_once];
-      Real value[at_once];
-      static_for<at_once>([&](int n) {
-        const std::int64_t place = (query.head * shares.count) + first + n;
-        const bool exists = first + n < shares.count;
-        saved[n] = exists
-                       ? AlignedVector<Real, 2>::load(
-                             statistics + shares.statistics.at(query.batch, place, query.position))
-                       : AlignedVector<Real, 2>{{hidden<Real>, 0}};
-        value[n] = exists && column < p.y.columns()
-                       ? values[shares.y.at(query.batch, place, query.position, column)]
-                       : 0;
-      });
-      const Real earlier = largest;
-      static_for<at_once>([&](int n) { largest = std::max(largest, saved[n].values[0]); });
-      const Real fade = std::exp(earlier - shift_for(largest));
-      total *= fade;
-      sum *= fade;
-      static_for<at_once>([&](int n) {
-        const Real weight = std::exp(saved[n].values[0] - shift_for(largest)) * saved[n].values[1];
-        total += weight;
-        sum += weight * value[n];
-      });
-    }
-    if (column < p.y.columns()) {
-      p.y.set<Real>(p.y.at(batch, head, row, column), total == 0 ? 0 : sum / total);
-    } else if (p.log_sum_exp.data != nullptr) {
-      p.log_sum_exp.set<Real>(p.log_sum_exp.at(batch, head, row), largest + std::log(total));
-    }
+  const Query query = p.query(grid_index() / width);
+  const auto [batch, head, row] = query;
+  const std::int64_t column = grid_index() % width;
+  const bool in_y = column < p.y.columns();
+  const auto count = static_cast<int>(shares.count);
+  const Real* statistics = static_cast<const Real*>(shares.statistics.data) +
+                           shares.statistics.at(batch, head * count, row);
+  const Real* values =
+      static_cast<const Real*>(shares.y.data) + shares.y.at(batch, head * count, row, column);
+  const Operand& to = in_y ? p.y : p.log_sum_exp;
+  const std::int64_t place = to.at(batch, head, row, in_y ? column : 0);
+  follow_earlier_kernels();
+  if (batch >= p.batches || to.data == nullptr) {
+    return;
   }
+  Real largest = hidden<Real>;
+  Real total = 0;
+  Real sum = 0;
+  for (int first = 0; first < count; first += at_once) {
+    AlignedVector<Real, 2> saved[at_once];
+    Real value[at_once];
+    static_for<at_once>([&](int n) {
+      const bool exists = first + n < count;
+      saved[n] = exists ? AlignedVector<Real, 2>::load(statistics)
+                        : AlignedVector<Real, 2>{{hidden<Real>, 0}};
+      value[n] = exists && in_y ? *values : 0;
+      statistics += shares.statistics.strides[1];
+      values += shares.y.strides[1];
+    });
+    const Real earlier = largest;
+    static_for<at_once>([&](int n) { largest = std::max(largest, saved[n].values[0]); });
+    const Real fade = std::exp(earlier - shift_for(largest));
+    total *= fade;
+    sum *= fade;
+    static_for<at_once>([&](int n) {
+      const Real weight = std::exp(saved[n].values[0] - shift_for(largest)) * saved[n].values[1];
+      total += weight;
+      sum += weight * value[n];
+    });
+  }
+  const Real mean = total == 0 ? 0 : sum / total;
+  to.set<Real>(place, in_y ? mean : largest + std::log(total));
 }
 
 }  // namespace cuactor::detail::attention

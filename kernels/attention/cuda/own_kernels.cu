@@ -11,6 +11,7 @@ namespace cuactor::detail::attention {
 namespace {
 
 __global__ void make_safe(const __grid_constant__ Problem p, SafeInputs safe) {
+  follow_earlier_kernels();
   if (safe.query_lengths != nullptr) {
     for (std::int64_t batch = grid_index(); batch < p.batches; batch += grid_step()) {
       const Band band = p.band(batch);
@@ -41,23 +42,18 @@ void launch(void (*kernel)(Problem, Values...), std::int64_t jobs, DeviceStream&
 }
 
 template <class Real>
-void enqueue(DeviceStream& stream, const Problem& p, Work work) {
-  const bool after_cudnn = work == Work::repairs;
-  if (work != Work::nothing && p.backward) {
-    launch(query_gradients<Real>, jobs_in<Real>(p.dq), stream, p, after_cudnn);
-    launch(key_gradients<Real>, jobs_in<Real>(p.dk), stream, p, after_cudnn);
-  } else if (work != Work::nothing) {
-    launch(attend<Real>, jobs_in<Real>(p.y), stream, p, KeyShares{1, p.y, p.log_sum_exp},
-           after_cudnn);
-  }
-  if (p.dbias.data != nullptr) {
-    launch(bias_gradients<Real>, bias_jobs<Real>(p), stream, p);
+void enqueue(DeviceStream& stream, const Problem& p) {
+  if (p.backward) {
+    launch(query_gradients<Real>, jobs_in<Real>(p.dq), stream, p, Doubts{});
+    launch(key_gradients<Real>, jobs_in<Real>(p.dk), stream, p, Doubts{});
+  } else {
+    launch(attend<Real>, jobs_in<Real>(p.y), stream, p, KeyShares{1, p.y, p.log_sum_exp}, Doubts{});
   }
 }
 
 template <class Real>
 void enqueue(DeviceStream& stream, const Problem& p, const KeyShares& shares) {
-  launch(attend<Real>, jobs_in<Real>(p.y) * shares.count, stream, p, shares, false);
+  launch(attend<Real>, jobs_in<Real>(p.y) * shares.count, stream, p, shares, Doubts{});
 }
 
 }  // namespace
@@ -82,16 +78,56 @@ Result<void> enqueue_in_shares(DeviceStream& stream, const Problem& problem,
 }
 
 Result<void> enqueue_merge(DeviceStream& stream, const Problem& problem, const KeyShares& shares) {
+  const std::int64_t items = problem.rows() * (problem.y.columns() + 1);
   launch_kernel(stream, problem.q.dtype == DType::f64 ? merge_shares<double> : merge_shares<float>,
-                {.blocks = blocks_for(problem.rows() * (problem.y.columns() + 1)), .early = true},
+                {.blocks = static_cast<unsigned>(divide_up(items, block_threads)), .early = true},
                 problem, shares);
   return check_launch("attention's kernels");
 }
 
-Result<void> enqueue_own_kernels(DeviceStream& stream, const Problem& problem, Work work) {
-  problem.q.dtype == DType::f64 ? enqueue<double>(stream, problem, work)
-                                : enqueue<float>(stream, problem, work);
+Result<void> enqueue_own_kernels(DeviceStream& stream, const Problem& problem) {
+  problem.q.dtype == DType::f64 ? enqueue<double>(stream, problem)
+                                : enqueue<float>(stream, problem);
+  return enqueue_bias_gradients(stream, problem);
+}
+
+Result<void> enqueue_bias_gradients(DeviceStream& stream, const Problem& problem) {
+  if (problem.dbias.data != nullptr && problem.q.dtype == DType::f64) {
+    launch(bias_gradients<double>, bias_jobs<double>(problem), stream, problem);
+  } else if (problem.dbias.data != nullptr) {
+    launch(bias_gradients<float>, bias_jobs<float>(problem), stream, problem);
+  }
   return check_launch("attention's kernels");
+}
+
+std::size_t repair_bytes(const Problem& problem) {
+  return jobs_in<float>(problem.q) + (problem.backward ? jobs_in<float>(problem.k) : 0);
+}
+
+Result<void> enqueue_repairs(DeviceStream& stream, const Problem& problem, void* workspace) {
+  // Most often they find nothing to do, so a single wave of blocks is launched.
+  const auto repairing = [](const Inspected& output) {
+    return Grid{.blocks = static_cast<unsigned>(std::min<std::int64_t>(output.jobs, 128)),
+                .early = true};
+  };
+  auto* flags = static_cast<std::uint8_t*>(workspace);
+  const Inspected of_queries(problem.q, flags);
+  const Inspected of_keys =
+      problem.backward ? Inspected(problem.k, flags + of_queries.jobs) : Inspected();
+  launch_kernel(stream, inspect,
+                {.blocks = static_cast<unsigned>(of_queries.jobs + of_keys.jobs),
+                 .threads = inspecting_threads,
+                 .early = true},
+                problem, of_queries, of_keys);
+  if (problem.backward) {
+    launch_kernel(stream, query_gradients<float>, repairing(of_queries), problem,
+                  of_queries.doubts);
+    launch_kernel(stream, key_gradients<float>, repairing(of_keys), problem, of_keys.doubts);
+  } else {
+    launch_kernel(stream, attend<float>, repairing(of_queries), problem,
+                  KeyShares{1, problem.y, problem.log_sum_exp}, of_queries.doubts);
+  }
+  return check_launch("the kernels that check cuDNN's attention");
 }
 
 Result<void> enqueue_softmax(DeviceStream& stream, const Problem& problem, const ScoreRows& rows) {
@@ -112,7 +148,8 @@ Result<void> enqueue_clearing(DeviceStream& stream, const Problem& problem, cons
 Result<void> enqueue_safe_inputs(DeviceStream& stream, const Problem& problem,
                                  const SafeInputs& safe) {
   const std::int64_t each = safe.log_sum_exp == nullptr ? 1 : problem.heads * problem.queries;
-  launch(make_safe, blocks_for(problem.batches * each), stream, problem, safe);
+  launch_kernel(stream, make_safe, {.blocks = blocks_for(problem.batches * each), .early = true},
+                problem, safe);
   return check_launch("the kernel that prepares attention for cuDNN");
 }
 

@@ -4,10 +4,14 @@
 
 namespace cuactor::detail::attention {
 
-/// What is left for our kernels to do, besides dbias.
-enum class Work : std::uint8_t { everything, repairs, nothing };
+/// A whole pass.
+Result<void> enqueue_own_kernels(DeviceStream& stream, const Problem& problem);
+/// Only dbias, if the request has one.
+Result<void> enqueue_bias_gradients(DeviceStream& stream, const Problem& problem);
 
-Result<void> enqueue_own_kernels(DeviceStream& stream, const Problem& problem, Work work);
+/// Checks cuDNN's results, and computes again what looks wrong. It needs `repair_bytes`.
+Result<void> enqueue_repairs(DeviceStream& stream, const Problem& problem, void* workspace);
+std::size_t repair_bytes(const Problem& problem);
 
 /// With few queries, as in decoding, several blocks share out the keys of each tile of them.
 struct KeyShares {

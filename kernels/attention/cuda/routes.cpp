@@ -1,5 +1,6 @@
 // Chooses how a GPU runs attention.
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -20,17 +21,15 @@ namespace {
 constexpr const char* plain_route = "own kernel";
 constexpr const char* flash_route = "own kernel, tensor cores";
 
-Result<void> attend_unshared(DeviceStream& stream, const Arguments& arguments, bool tensor_cores) {
-  const Problem p(arguments);
-  return tensor_cores ? flash::enqueue(stream, arguments, {1, p.y, p.log_sum_exp})
-                      : enqueue_own_kernels(stream, p, Work::everything);
-}
-
 class OwnPlan final : public Plan {
  public:
-  OwnPlan(const Problem& p, bool tensor_cores)
-      : tensor_cores_(tensor_cores),
-        shares_(tensor_cores ? flash::key_shares_for(p) : key_shares_for(p)) {
+  /// With a `split` it runs on tensor cores.
+  OwnPlan(const Problem& p, std::optional<flash::Split> split) : split_(split) {
+    if (!split) {
+      shares_ = key_shares_for(p);
+    } else if (!split->in_cluster) {
+      shares_ = split->blocks;
+    }
     const auto partial = [&](std::int64_t columns) {
       return TensorView{Layout::packed({p.batches, p.heads * shares_, p.queries, columns}), nullptr,
                         p.q.dtype == DType::f64 ? DType::f64 : DType::f32};
@@ -40,46 +39,55 @@ class OwnPlan final : public Plan {
   }
 
   [[nodiscard]] std::string route() const override {
-    return std::string(tensor_cores_ ? flash_route : plain_route) +
+    return std::string(split_ ? flash_route : plain_route) +
            (shares_ == 1 ? "" : ", keys shared out");
   }
   [[nodiscard]] std::size_t workspace_bytes() const override {
     return shares_ == 1 ? 0 : aligned_size(y_.bytes()) + statistics_.bytes();
   }
   Result<void> run(DeviceStream& stream, const Arguments& arguments, void* workspace) override {
-    if (shares_ == 1) {
-      return attend_unshared(stream, arguments, tensor_cores_);
+    const Problem p(arguments);
+    KeyShares shares{1, p.y, p.log_sum_exp};
+    if (shares_ > 1) {
+      shares = {shares_, Operand::of(y_), Operand::of(statistics_)};
+      shares.y.data = workspace;
+      shares.statistics.data = after(workspace, aligned_size(y_.bytes()));
     }
-    KeyShares shares{shares_, Operand::of(y_), Operand::of(statistics_)};
-    shares.y.data = workspace;
-    shares.statistics.data = after(workspace, aligned_size(y_.bytes()));
-    return tensor_cores_ ? flash::enqueue(stream, arguments, shares)
-                         : enqueue_in_shares(stream, Problem(arguments), shares);
+    if (split_) {
+      return flash::enqueue(stream, arguments, *split_, shares);
+    }
+    return shares_ == 1 ? enqueue_own_kernels(stream, p) : enqueue_in_shares(stream, p, shares);
   }
 
  private:
-  bool tensor_cores_;
-  std::int64_t shares_;
+  std::optional<flash::Split> split_;
+  /// Those that are merged in the workspace.
+  std::int64_t shares_ = 1;
   TensorView y_;
   TensorView statistics_;
 };
 
 Result<std::unique_ptr<Plan>> plan_own_kernels(const Arguments& arguments, bool tensor_cores) {
+  const Problem p(arguments);
+  std::optional<flash::Split> split;
   if (tensor_cores) {
-    CUACTOR_TRY(flash::prepare(arguments));
+    split = flash::split_for(p);
+    CUACTOR_TRY(flash::prepare(arguments, *split));
   }
-  return std::make_unique<OwnPlan>(Problem(arguments), tensor_cores);
+  return std::make_unique<OwnPlan>(p, split);
 }
 
 }  // namespace
 }  // namespace attention
 
 Result<void> attend_on_cuda(DeviceStream& stream, const Arguments& arguments) {
-  const Result<void> ready = attention::flash::prepare(arguments);
+  const Result<void> ready = attention::flash::prepare(arguments, {});
   if (!ready && ready.error().code != ErrorCode::unsupported) {
     return ready.error();
   }
-  return attention::attend_unshared(stream, arguments, ready.has_value());
+  const attention::Problem p(arguments);
+  return ready ? attention::flash::enqueue(stream, arguments, {}, {1, p.y, p.log_sum_exp})
+               : attention::enqueue_own_kernels(stream, p);
 }
 
 Result<std::unique_ptr<Plan>> plan_attention_on_cuda(Context& context, const Arguments& arguments) {

@@ -250,6 +250,11 @@ constexpr std::int64_t jobs_in(const Operand& tensor) {
   return tensor.shape[0] * tensor.shape[1] * tiles_in<Real>(tensor.shape[2]);
 }
 
+/// Under a causal mask the last queries have the most work, so their jobs get the first turns.
+constexpr std::int64_t last_first(std::int64_t turn, std::int64_t jobs) {
+  return jobs - 1 - turn;
+}
+
 template <class Real>
 __device__ Job job_in(const Operand& tensor, std::int64_t number) {
   const std::int64_t tiles = tiles_in<Real>(tensor.shape[2]);

@@ -8,15 +8,49 @@
 namespace cuactor::test::attention_tensor_cores_tests {
 namespace {
 
+/// The forward case with its batch several times over.
+OperationCase repeated(OperationCase given, std::int64_t times) {
+  const auto repeat = [&](std::vector<double>& values) {
+    const std::vector<double> once = values;
+    for (std::int64_t time = 1; time < times; ++time) {
+      values.insert(values.end(), once.begin(), once.end());
+    }
+  };
+  for (auto& [name, array] : given.inputs) {
+    if (array.shape.size() == 4) {
+      array.shape[0] *= times;
+      repeat(array.values);
+    }
+  }
+  for (auto& [name, array] : given.outputs) {
+    array.shape[0] *= times;
+  }
+  for (auto& [name, values] : given.parameters) {
+    if (name.ends_with("lengths")) {
+      repeat(values);
+    }
+  }
+  return given;
+}
+
 struct WithoutCudnn : TestDevice {
   WithoutCudnn() : TestDevice({.plans = {.barred = {"cuDNN"}}}) {}
 
   /// Against the mock in f64, with NaN past the lengths.
-  void check(OperationCase given) {
+  void check_once(OperationCase given) {
     given.outputs = run_case(mock, attention, given, DType::f64);
     spoil_padding(given, std::nan(""));
     for (const DType dtype : {DType::f16, DType::bf16, DType::f32}) {
       check_case(gpu, given, dtype);
+    }
+  }
+  /// A GPU gives a small forward pass to the kernel for few rows. So there it runs once more, as
+  /// one of many batch entries.
+  void check(const OperationCase& given) {
+    check_once(given);
+    const Dims& q = given.inputs.at("q").shape;
+    if (backend() == Backend::cuda && given.operation == "AttentionForward" && q[2] > 16) {
+      check_once(repeated(given, 1 + (10'000 / (q[0] * q[1] * q[2]))));
     }
   }
   void check_both_passes(const OperationCase& forward) {
@@ -64,6 +98,41 @@ TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores reads a mask or a bias
       given.inputs.erase("bias");
       check(given);
     }
+  }
+}
+
+TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores takes padding at either end",
+                 "[device][attention]") {
+  // Whole tiles of keys are seen, and whole tiles are hidden.
+  OperationCase given = attention_case(draws, {3, 1, 1, 20, 200, 16, 16});
+  Array mask{{3, 1, 1, 200}};
+  for (const auto& [begin, end] : {std::pair{0, 70}, {130, 200}, {0, 0}}) {
+    for (int key = 0; key < 200; ++key) {
+      mask.values.push_back(key >= begin && key < end ? 1 : 0);
+    }
+  }
+  given.inputs["bias"] = mask;
+  for (double& value : given.inputs["bias"].values) {
+    value = std::log(value);
+  }
+  check_both_passes(given);
+  given.inputs.erase("bias");
+  mask.dtype = DType::boolean;
+  given.inputs["boolean_mask"] = mask;
+  check(given);
+}
+
+TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores follows scores that rise and rise",
+                 "[device][attention]") {
+  // The softmax rescales its sums at no tile, at some, and at all. The last scores are huge.
+  for (const double scale : {0.0, 0x1p-10, 0x1p-5, -0x1p-5, 4.0}) {
+    OperationCase given = attention_case(draws, {1, 1, 1, 20, 256, 8, 8}, {{"scale", {scale}}});
+    std::ranges::fill(given.inputs["q"].values, 0.125);
+    std::vector<double>& k = given.inputs["k"].values;
+    for (std::size_t index = 0; index < k.size(); ++index) {
+      k[index] = std::floor(static_cast<double>(index) / 8);
+    }
+    check(given);
   }
 }
 
@@ -119,8 +188,9 @@ TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores keeps f32's infinities
 
 TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores shares out a long cache",
                  "[device][attention]") {
-  // More shares than are merged at once, then several tiles in each, and then several warps.
+  // Clusters of 8 and of 3, more shares than are merged at once, and several tiles of rows.
   for (const AttentionSizes& sizes : {AttentionSizes{3, 4, 1, 1, 1200, 128, 128},
+                                      {3, 16, 1, 1, 380, 64, 64},
                                       {3, 3, 1, 1, 4200, 16, 16},
                                       {3, 2, 1, 20, 600, 40, 40}}) {
     const auto keys = static_cast<double>(sizes.keys);
