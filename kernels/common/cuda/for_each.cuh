@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include <cuactor/kernels/common/cuda/grid.cuh>
@@ -9,7 +10,7 @@ namespace cuactor::detail {
 template <class Job>
 __global__ void run_each_index(const __grid_constant__ Job job, std::int64_t count) {
   follow_earlier_kernels();
-  for (std::int64_t index = grid_index(); index < count; index += grid_step()) {
+  if (const std::int64_t index = grid_index(); index < count) {
     job(index);
   }
 }
@@ -19,8 +20,10 @@ __global__ void run_each_index(const __grid_constant__ Job job, std::int64_t cou
 /// pointer. The caller checks the launch.
 template <class Job>
 void for_each_on_cuda(DeviceStream& stream, std::int64_t count, const Job& job) {
-  launch_kernel(stream, run_each_index<Job>, {.blocks = blocks_for(count), .early = true}, job,
-                count);
+  // A grid holds 2³⁹ threads, and the launch of a larger one fails.
+  const auto blocks = static_cast<unsigned>(
+      std::clamp<std::int64_t>((count + block_threads - 1) / block_threads, 1, UINT32_MAX));
+  launch_kernel(stream, run_each_index<Job>, {.blocks = blocks, .early = true}, job, count);
 }
 
 }  // namespace cuactor::detail

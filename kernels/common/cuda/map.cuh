@@ -12,6 +12,7 @@ namespace cuactor::detail {
 template <int width, class T, class Formula>
 __global__ void map_elements(const __grid_constant__ Map<T, Formula> map, std::int64_t begin,
                              std::int64_t end) {
+  follow_earlier_kernels();
   for (std::int64_t index = begin + (grid_index() * width); index < end;
        index += grid_step() * width) {
     map.template apply<width>(map.offset_calc.at(index));
@@ -48,12 +49,12 @@ void map_on_cuda(DeviceStream& stream, std::span<const TensorView> tensors, cons
   const std::int64_t count = map.offset_calc.count();
   const std::int64_t wide = count_vectorized(map, tensors);
   if (wide > 0) {
-    launch_kernel(stream, map_elements<width, T, Formula>, {blocks_for(wide / width)}, map, 0,
-                  wide);
+    launch_kernel(stream, map_elements<width, T, Formula>,
+                  {.blocks = blocks_for(wide / width), .early = true}, map, 0, wide);
   }
   if (wide < count) {
-    launch_kernel(stream, map_elements<1, T, Formula>, {blocks_for(count - wide)}, map, wide,
-                  count);
+    launch_kernel(stream, map_elements<1, T, Formula>,
+                  {.blocks = blocks_for(count - wide), .early = true}, map, wide, count);
   }
 }
 

@@ -16,9 +16,10 @@ class RegisterTile {
   using Packs = std::array<Pack<T>, turns>;
 
   __device__ RegisterTile(const ThreadGroup& thread_group, int length)
-      : first_(thread_group.first() * width),
-        step_(static_cast<int>(thread_group.size()) * width),
-        length_(length) {}
+      : RegisterTile(thread_group.first(), static_cast<int>(thread_group.size()), length) {}
+  /// For thread number `member` of a group of `size` neighbours.
+  __device__ RegisterTile(int member, int size, int length)
+      : first_(member * width), step_(size * width), length_(length) {}
 
   /// This thread's packs of any run of that length. No branch parts the loads, so that all are in
   /// flight at once: a turn past the end reads the first pack.
@@ -32,23 +33,16 @@ class RegisterTile {
   /// Asks for a run of that length to be brought to the L2 cache.
   __device__ __forceinline__ void prefetch(const T* run) const {
     // Short runs would take too many requests.
-    if (first_ == 0 && step_ >= static_cast<int>(warp_threads) * width) {
-      prefetch_packs(run, static_cast<unsigned>(length_));
+    if (first_ == 0 && step_ >= warp_threads * width) {
+      prefetch_packs(run, length_);
     }
   }
 
   /// As `ThreadGroup::reduce`, in fewer steps since the thread group's threads are neighbours.
   template <class Combine>
   __device__ __forceinline__ Real reduce(Real value, const Combine& combine) const {
-    const auto within = [&](unsigned lanes) {
-      static_for<5>([&](int bit) {
-        if ((1U << bit) < lanes) {
-          value = combine(value, __shfl_xor_sync(~0U, value, 1 << bit));
-        }
-      });
-    };
-    const auto size = static_cast<unsigned>(step_) / width;
-    within(size);
+    const unsigned size = step_ / width;
+    value = reduce_neighbours(value, size, combine);
     if (const unsigned warps = size / warp_threads; warps > 1) {
       __shared__ Real by_warp[most_register_tile_threads / warp_threads];
       const unsigned warp = threadIdx.x / warp_threads;
@@ -57,7 +51,7 @@ class RegisterTile {
       }
       __syncthreads();
       value = by_warp[(warp & ~(warps - 1)) + (threadIdx.x & (warps - 1))];
-      within(warps);
+      value = reduce_neighbours(value, warps, combine);
       __syncthreads();
     }
     return value;
@@ -70,6 +64,20 @@ class RegisterTile {
       const auto others = packs[turn].widened();
       static_for<width>([&](int component) {
         values_[turn][component] = function(values_[turn][component], others[component]);
+      });
+    });
+  }
+
+  /// The same with the elements of two runs.
+  template <class Function>
+  __device__ __forceinline__ void combine(const Packs& first, const Packs& second,
+                                          const Function& function) {
+    static_for<turns>([&](int turn) {
+      const auto firsts = first[turn].widened();
+      const auto seconds = second[turn].widened();
+      static_for<width>([&](int component) {
+        values_[turn][component] =
+            function(values_[turn][component], firsts[component], seconds[component]);
       });
     });
   }
@@ -95,6 +103,14 @@ class RegisterTile {
     });
   }
 
+  __device__ __forceinline__ void store(T* run, const Packs& packs) const {
+    static_for<turns>([&](int turn) {
+      if (at(turn) < length_) {
+        packs[turn].store(run + at(turn));
+      }
+    });
+  }
+
   __device__ __forceinline__ void store(T* run) {
     for_each_pack([&](const auto& values, int index) { Pack<T>::store(run + index, values); });
   }
@@ -102,11 +118,12 @@ class RegisterTile {
  private:
   static constexpr int width = full_width<T>;
 
-  [[nodiscard]] __device__ int at(int turn) const { return first_ + (turn * step_); }
+  /// Unsigned, so that one instruction makes it an address.
+  [[nodiscard]] __device__ unsigned at(int turn) const { return first_ + (turn * step_); }
 
-  int first_;
-  int step_;
-  int length_;
+  unsigned first_;
+  unsigned step_;
+  unsigned length_;
   typename Pack<T>::Widened values_[turns];
 };
 

@@ -14,6 +14,19 @@ namespace cuactor::detail {
 inline constexpr unsigned warp_threads = 32;
 inline constexpr unsigned max_block_threads = 1024;
 
+/// Combines the values of each `lanes` neighbours in a warp, and gives each the result. `lanes` is
+/// a power of two. The whole warp must call it.
+template <class Real, class Combine>
+__device__ __forceinline__ Real reduce_neighbours(Real value, unsigned lanes,
+                                                  const Combine& combine) {
+  // A shuffle too many costs less than a branch.
+  static_for<5>([&](int bit) {
+    const Real other = __shfl_xor_sync(~0U, value, 1 << bit);
+    value = (1U << bit) < lanes ? combine(value, other) : value;
+  });
+  return value;
+}
+
 /// The work of such a kernel. Distances are between neighbours in the input, in elements.
 struct Workload {
   std::int64_t jobs;
@@ -63,10 +76,14 @@ class ThreadGroup {
   /// no share of it.
   template <class Function>
   __device__ static void for_each_job(const ThreadGrouping& grouping, const Function& function) {
+    // A GPU has no instruction that divides.
+    const auto thread_over = [](unsigned power_of_two) {
+      return threadIdx.x >> (31 - __clz(static_cast<int>(power_of_two)));
+    };
     const unsigned spacing = grouping.interleaved ? grouping.per_block : 1;
-    const unsigned member = (threadIdx.x / spacing) & (grouping.size - 1);
+    const unsigned member = thread_over(spacing) & (grouping.size - 1);
     const unsigned number =
-        grouping.interleaved ? threadIdx.x % spacing : threadIdx.x / grouping.size;
+        grouping.interleaved ? threadIdx.x & (spacing - 1) : thread_over(grouping.size);
     const std::int64_t per_block = grouping.per_block;
     for (std::int64_t first = blockIdx.x * per_block; first < grouping.jobs;
          first += gridDim.x * per_block) {
