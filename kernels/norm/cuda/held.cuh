@@ -1,7 +1,7 @@
 #pragma once
 
-// The forward pass for sets that lie in one run and fit in a thread group's registers: x is read
-// once.
+// The forward pass of a group or instance norm whose sets lie in one run and fit in a thread
+// group's registers: x is read once.
 
 #include <cuactor/kernels/common/cuda/register_tile.cuh>
 #include <cuactor/kernels/common/reduction.hpp>
@@ -20,38 +20,13 @@ __device__ __forceinline__ void normalise_held_set(const NormOperands<T>& operan
 
   RegisterTile<T, turns> x(thread_group, size);
   const auto packs = x.fetch(operands.tensor(NormSlot::x) + start);
-  const std::int64_t first = problem.groups == 1 ? 0 : (set % problem.groups) * problem.depth;
-  const T* scales = operands.tensor(NormSlot::scale);
-  const T* biases = operands.tensor(NormSlot::bias);
-  // With one turn there are registers to spare, and the latency of each load counts.
-  typename RegisterTile<T, turns>::Packs factors, shifts;
-  const auto fetch = [&](auto& to, const T* from, bool now) {
-    if (now && from != nullptr && problem.positions == 1) {
-      to = x.fetch(from + first);
-    }
-  };
-  fetch(factors, scales, turns == 1);
-  fetch(shifts, biases, turns == 1);
-  Real pivot = 0;
-  if (const T* residual = operands.tensor(NormSlot::residual)) {
-    const auto terms = x.fetch(residual + start);
-    pivot = operands.pivot_at(start);
-    x.take(packs);
-    x.combine(terms, [](Real value, Real term) { return NormOperands<T>::added(value, term); });
-  } else {
-    pivot = operands.pivot_at(start);
-    x.take(packs);
-  }
-  if (T* sum = operands.tensor(NormSlot::sum)) {
-    __syncthreads();  // The sum may overwrite the pivot.
-    x.store(sum + start);
-  }
+  const std::int64_t first = (set % problem.groups) * problem.depth;
+  const Real pivot = operands.pivot_at(start);
+  x.take(packs);
 
   Real level = 0;
-  if (problem.centred) {
-    x.for_each([&](Real& value) { level += value -= pivot; });
-    level = x.reduce(level, Sum{}) / static_cast<Real>(size);
-  }
+  x.for_each([&](Real& value) { level += value -= pivot; });
+  level = x.reduce(level, Sum{}) / static_cast<Real>(size);
   Real squares = 0;
   x.for_each([&](Real& value) {
     value -= level;
@@ -64,15 +39,11 @@ __device__ __forceinline__ void normalise_held_set(const NormOperands<T>& operan
   }
 
   if (problem.positions == 1) {
-    x.for_each([&](Real& value) { value *= inverse; });
-    if (scales != nullptr) {
-      fetch(factors, scales, turns > 1);
-      x.combine(factors, [](Real value, Real scale) { return value * scale; });
-    }
-    if (biases != nullptr) {
-      fetch(shifts, biases, turns > 1);
-      x.combine(shifts, Sum{});
-    }
+    x.for_each_pack([&](auto& values, int at) {
+      static_for<full_width<T>>([&](int component) { values[component] *= inverse; });
+      operands.scale_across(values, first + at, true, full_width<T>);
+      operands.bias_across(values, first + at, true, full_width<T>);
+    });
   } else if (problem.depth == 1) {
     const Real gain = inverse * operands.scale(first);
     const Real bias = operands.bias(first);

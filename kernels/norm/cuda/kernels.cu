@@ -1,6 +1,7 @@
 // Unless its sets can be kept on the chip, a norm is a sweep that takes
 // partial sums, a gather of those, and a sweep that writes the result.
 
+#include <cuactor/base/knob.hpp>
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/kernels/common/cuda/grid.cuh>
@@ -14,40 +15,43 @@ namespace {
 
 /// Each component follows Welford's method, so that an outlying pivot cancels in f64 only.
 template <class T>
-__global__ void sum_moments(const __grid_constant__ NormOperands<T> operands,
-                            const __grid_constant__ Sweep sweep) {
+__global__ void __launch_bounds__(Sweep::most_block_threads, Sweep::resident_blocks)
+    sum_moments(const __grid_constant__ NormOperands<T> operands,
+                const __grid_constant__ Sweep sweep) {
   using Real = Accumulator<T>;
-  follow_earlier_kernels();
   const ThreadSlice<T> slice(operands.problem, sweep);
+  follow_earlier_kernels();
   typename Pack<T>::Widened pivot, mean{}, squares{};
   slice.for_each_place([&](int component, std::int64_t sample, std::int64_t group, std::int64_t) {
     pivot[component] = operands.pivot(sample, group);
   });
-  slice.for_each_step(operands.tensor(NormSlot::x), operands.tensor(NormSlot::residual),
-                      [&](const auto& step, const Pack<T>& x, const Pack<T>& residual) {
-                        const auto values = operands.input(x, residual);
-                        const Real weight = 1 / static_cast<Real>(step.number + 1);
-                        static_for<full_width<T>>([&](int component) {
-                          if (component < step.components) {
-                            const Real value = values[component] - pivot[component];
-                            const Real change = value - mean[component];
-                            mean[component] =
-                                operands.problem.centred ? mean[component] + (change * weight) : 0;
-                            squares[component] += change * (value - mean[component]);
-                          }
-                        });
-                      });
+  slice.for_each_step(
+      [&](const auto& step) { return slice.load(operands.tensor(NormSlot::x), step); },
+      [&](const auto& step, const Pack<T>& x) {
+        const auto values =
+            operands.input(x, slice.load(operands.tensor(NormSlot::residual), step));
+        const Real weight = 1 / static_cast<Real>(step.number + 1);
+        static_for<full_width<T>>([&](int component) {
+          if (component < step.components) {
+            const Real value = values[component] - pivot[component];
+            const Real change = value - mean[component];
+            mean[component] = operands.problem.centred ? mean[component] + (change * weight) : 0;
+            squares[component] += change * (value - mean[component]);
+          }
+        });
+      });
   slice.write_sums(operands.addresses.partials, [&](int component) {
     return PartialSums::of_moments(slice.count(component), mean[component], squares[component]);
   });
 }
 
 template <class T>
-__global__ void write_normalised(const __grid_constant__ NormOperands<T> operands,
-                                 const __grid_constant__ Sweep sweep) {
-  follow_earlier_kernels();
+__global__ void __launch_bounds__(Sweep::most_block_threads, Sweep::resident_blocks)
+    write_normalised(const __grid_constant__ NormOperands<T> operands,
+                     const __grid_constant__ Sweep sweep) {
   const NormProblem& problem = operands.problem;
   const ThreadSlice<T> slice(problem, sweep);
+  follow_earlier_kernels();
   typename Pack<T>::Widened centre, gain, shift;
   slice.for_each_place(
       [&](int component, std::int64_t sample, std::int64_t group, std::int64_t channel) {
@@ -61,50 +65,65 @@ __global__ void write_normalised(const __grid_constant__ NormOperands<T> operand
         shift[component] = (problem.trailing ? 0 : operands.bias(channel)) -
                            (problem.frozen ? 0 : figures.level * gain[component]);
       });
-  slice.for_each_step(operands.tensor(NormSlot::x), operands.tensor(NormSlot::residual),
-                      [&](const auto& step, const Pack<T>& x, const Pack<T>& residual) {
-                        auto values = operands.input(x, residual);
-                        if (T* sum = operands.tensor(NormSlot::sum)) {
-                          Pack<T>::store(sum + step.offset, values, sweep.vectors, step.components);
-                        }
-                        static_for<full_width<T>>([&](int component) {
-                          values[component] =
-                              ((values[component] - centre[component]) * gain[component]) +
-                              shift[component];
-                        });
-                        if (problem.trailing) {
-                          const std::int64_t first = slice.index(step) * Pack<T>::width;
-                          operands.scale_across(values, first, sweep.vectors, step.components);
-                          operands.bias_across(values, first, sweep.vectors, step.components);
-                        }
-                        Pack<T>::store(operands.tensor(NormSlot::y) + step.offset, values,
-                                       sweep.vectors, step.components);
-                      });
+  slice.for_each_step(
+      [&](const auto& step) { return slice.load(operands.tensor(NormSlot::x), step); },
+      [&](const auto& step, const Pack<T>& x) {
+        auto values = operands.input(x, slice.load(operands.tensor(NormSlot::residual), step));
+        if (T* sum = operands.tensor(NormSlot::sum)) {
+          Pack<T>::store(sum + step.offset, values, sweep.vectors, step.components);
+        }
+        static_for<full_width<T>>([&](int component) {
+          values[component] =
+              ((values[component] - centre[component]) * gain[component]) + shift[component];
+        });
+        if (problem.trailing) {
+          const std::int64_t first = slice.index(step) * Pack<T>::width;
+          operands.scale_across(values, first, sweep.vectors, step.components);
+          operands.bias_across(values, first, sweep.vectors, step.components);
+        }
+        Pack<T>::store(operands.tensor(NormSlot::y) + step.offset, values, sweep.vectors,
+                       step.components);
+      });
 }
 
 /// Along a layer norm's rows, dy is scaled here. Otherwise the gather scales each channel's sums.
 template <class T>
-__global__ void sum_gradients(const __grid_constant__ NormOperands<T> operands,
-                              const __grid_constant__ Sweep sweep) {
-  follow_earlier_kernels();
+__global__ void __launch_bounds__(Sweep::most_block_threads, Sweep::resident_blocks)
+    sum_gradients(const __grid_constant__ NormOperands<T> operands,
+                  const __grid_constant__ Sweep sweep) {
   const NormProblem& problem = operands.problem;
   const ThreadSlice<T> slice(problem, sweep);
+  follow_earlier_kernels();
+  struct Loaded {
+    Pack<T> x;
+    Pack<T> dy;
+    /// The row's, if the slice crosses sets.
+    Accumulator<T> mean = 0;
+    Accumulator<T> inverse = 0;
+  };
+  const bool crosses_sets = problem.trailing && sweep.down;
   typename Pack<T>::Widened mean, inverse, plain{}, weighted{};
   slice.for_each_place([&](int component, std::int64_t sample, std::int64_t group, std::int64_t) {
     mean[component] = operands.given_mean(problem.set_of(sample, group));
     inverse[component] = operands.given_inverse_deviation(problem.set_of(sample, group));
   });
   slice.for_each_step(
-      operands.tensor(NormSlot::x), operands.tensor(NormSlot::dy),
-      [&](const auto& step, const Pack<T>& x, const Pack<T>& dy) {
-        const auto values = x.widened();
-        auto gradient = dy.widened();
-        if (problem.trailing && sweep.down) {
-          const auto row_mean = operands.given_mean(slice.index(step));
-          const auto row_inverse = operands.given_inverse_deviation(slice.index(step));
+      [&](const auto& step) {
+        Loaded loaded{slice.load(operands.tensor(NormSlot::x), step),
+                      slice.load(operands.tensor(NormSlot::dy), step)};
+        if (crosses_sets) {
+          loaded.mean = problem.centred ? operands.statistic(NormSlot::mean)[slice.index(step)] : 0;
+          loaded.inverse = operands.statistic(NormSlot::inverse_deviation)[slice.index(step)];
+        }
+        return loaded;
+      },
+      [&](const auto& step, const Loaded& loaded) {
+        const auto values = loaded.x.widened();
+        auto gradient = loaded.dy.widened();
+        if (crosses_sets) {
           static_for<full_width<T>>([&](int component) {
-            mean[component] = row_mean;
-            inverse[component] = row_inverse;
+            mean[component] = loaded.mean;
+            inverse[component] = loaded.inverse;
           });
         } else if (problem.trailing) {
           operands.scale_across(gradient, slice.index(step) * Pack<T>::width, sweep.vectors,
@@ -124,11 +143,12 @@ __global__ void sum_gradients(const __grid_constant__ NormOperands<T> operands,
 }
 
 template <class T>
-__global__ void write_dx(const __grid_constant__ NormOperands<T> operands,
-                         const __grid_constant__ Sweep sweep) {
-  follow_earlier_kernels();
+__global__ void __launch_bounds__(Sweep::most_block_threads, Sweep::resident_blocks)
+    write_dx(const __grid_constant__ NormOperands<T> operands,
+             const __grid_constant__ Sweep sweep) {
   const NormProblem& problem = operands.problem;
   const ThreadSlice<T> slice(problem, sweep);
+  follow_earlier_kernels();
   typename Pack<T>::Widened mean, inverse, scale, level, slope;
   slice.for_each_place(
       [&](int component, std::int64_t sample, std::int64_t group, std::int64_t channel) {
@@ -140,10 +160,13 @@ __global__ void write_dx(const __grid_constant__ NormOperands<T> operands,
         slope[component] = problem.frozen ? 0 : operands.figures(set).slope;
       });
   slice.for_each_step(
-      operands.tensor(NormSlot::dy), problem.frozen ? nullptr : operands.tensor(NormSlot::x),
-      [&](const auto& step, const Pack<T>& dy, const Pack<T>& x) {
-        const auto values = x.widened();
-        auto gradient = dy.widened();
+      [&](const auto& step) {
+        return std::array{slice.load(problem.frozen ? nullptr : operands.tensor(NormSlot::x), step),
+                          slice.load(operands.tensor(NormSlot::dy), step)};
+      },
+      [&](const auto& step, const std::array<Pack<T>, 2>& x_and_dy) {
+        const auto values = x_and_dy[0].widened();
+        auto gradient = x_and_dy[1].widened();
         if (problem.trailing) {
           operands.scale_across(gradient, slice.index(step) * Pack<T>::width, sweep.vectors,
                                 step.components);
@@ -224,13 +247,16 @@ void launch_passes(DeviceStream& stream, const NormPasses& passes, const NormAdd
     const ThreadGrouping grouping =
         ThreadGrouping::of({.jobs = offset_calcs.jobs.count(),
                             .job_distance = offset_calcs.jobs.row_strides()[0],
-                            .items = offset_calcs.items.count(),
+                            // Each thread loads one item at a time, so it gets few.
+                            .items = knob("BN_GATHER", 4) * offset_calcs.items.count(),
                             .item_distance = offset_calcs.items.row_strides()[0]});
     launch_kernel(stream, gather_sums<T>,
                   {.blocks = grouping.blocks(), .threads = grouping.threads(), .early = true},
                   operands, offset_calcs, grouping, totals);
   };
   const bool measured = !passes.problem.frozen;
+  Sweep last_sweep = passes.sweep;
+  last_sweep.reversed = knob("BN_REV", 1) != 0;
 
   if (passes.tile_threads != 0) {
     // Where there are threads to spare, each takes one pack, which halves the latency.
@@ -248,7 +274,7 @@ void launch_passes(DeviceStream& stream, const NormPasses& passes, const NormAdd
       sweep(sum_moments<T>, passes.sweep);
       gather(passes.by_set, Totals::statistics);
     }
-    sweep(write_normalised<T>, passes.sweep);
+    sweep(write_normalised<T>, last_sweep);
   } else {
     const bool by_channel = addresses.tensors[NormSlot::dscale] != nullptr ||
                             addresses.tensors[NormSlot::dbias] != nullptr;
@@ -269,7 +295,7 @@ void launch_passes(DeviceStream& stream, const NormPasses& passes, const NormAdd
       launch_register_tiles(stream, differentiate_rows<T>, operands, passes.problem.sets(),
                             passes.row_threads);
     } else {
-      sweep(write_dx<T>, passes.sweep);
+      sweep(write_dx<T>, last_sweep);
     }
   }
 }
@@ -324,6 +350,8 @@ Result<void> launch_norm(DeviceStream& stream, DType dtype, const NormPasses& pa
   }
   if (passes.staging) {
     launch_staged_norm(stream, dtype, passes, addresses);
+  } else if (passes.tile_threads != 0 && passes.problem.trailing) {
+    launch_norm_rows(stream, dtype, passes.problem, addresses);
   } else {
     visit_floating(dtype, [&]<class T>() { launch_passes<T>(stream, passes, addresses); });
   }

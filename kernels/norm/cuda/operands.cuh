@@ -54,13 +54,7 @@ struct NormOperands {
 
   /// What the forward pass normalises.
   [[nodiscard]] __device__ Widened input(const Pack<T>& x, const Pack<T>& residual) const {
-    Widened values = x.widened();
-    if (tensor(NormSlot::residual) != nullptr) {
-      const Widened terms = residual.widened();
-      static_for<full_width<T>>(
-          [&](int component) { values[component] = added(values[component], terms[component]); });
-    }
-    return values;
+    return (tensor(NormSlot::residual) != nullptr ? x + residual : x).widened();
   }
 
   /// A set's first input. Sums are taken of the distances from it, so a large mean costs no digits.

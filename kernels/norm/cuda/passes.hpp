@@ -21,6 +21,8 @@ namespace cuactor::detail {
 /// One pass over the matrix, in which each thread takes evenly spaced packs: a *slice*.
 struct Sweep {
   static constexpr int most_block_threads = 256;
+  /// The kernels' registers let at least this many blocks share a multiprocessor.
+  static constexpr int resident_blocks = 2;
 
   /// Whether slices run down the columns of a slab of rows, rather than along one row.
   bool down = false;
@@ -34,11 +36,17 @@ struct Sweep {
   std::int64_t packs = 0;
   /// How many slices take turns in one column of a slab, or in one row. There it is a power of 2.
   std::int64_t splits = 1;
-  /// How many slices of one column are in one block. It divides `splits`.
+  /// Down columns, neighbouring threads cover a *band* of this many packs, in each of `stacked`
+  /// rows. They are in one block. `stacked` divides `splits`.
+  int band = 1;
   int stacked = 1;
+  /// Whether it goes from the matrix's end to its start. After another pass over the same tensors,
+  /// it then begins with what is still in the cache.
+  bool reversed = false;
 
+  [[nodiscard]] CUACTOR_HOST_DEVICE std::int64_t bands() const { return divide_up(packs, band); }
   [[nodiscard]] CUACTOR_HOST_DEVICE std::int64_t threads() const {
-    return (down ? slabs * packs : rows) * splits;
+    return (down ? slabs * bands() * band : rows) * splits;
   }
   /// How many threads add up their sums before they write them: along a row, neighbours in a warp.
   [[nodiscard]] CUACTOR_HOST_DEVICE int sharing() const {
@@ -46,10 +54,10 @@ struct Sweep {
   }
   /// Threads that add up their sums must not be parted by a block's end.
   [[nodiscard]] std::int64_t threads_per_block() const {
-    return most_block_threads - (stacked > 1 ? most_block_threads % (stacked * packs) : 0);
+    return most_block_threads - (most_block_threads % (stacked * band));
   }
   /// The `PartialSums` that it writes for each column of a slab, or for each row.
-  [[nodiscard]] std::int64_t parts() const { return splits / sharing(); }
+  [[nodiscard]] CUACTOR_HOST_DEVICE std::int64_t parts() const { return splits / sharing(); }
   [[nodiscard]] std::int64_t partials() const { return (down ? slabs * length : rows) * parts(); }
 };
 
@@ -88,7 +96,8 @@ struct SetFigures {
 };
 
 struct NormPasses {
-  static NormPasses of(const NormProblem& problem, bool backward, bool channels_last, DType dtype);
+  static NormPasses of(const NormProblem& problem, bool backward, bool channels_last, DType dtype,
+                       const DeviceProperties& device);
 
   NormProblem problem;
   bool backward;
@@ -125,6 +134,10 @@ Result<void> prepare_persistent_norm(const DeviceProperties& device, DType dtype
 Result<void> prepare_staged_norm(DType dtype);
 void launch_staged_norm(DeviceStream& stream, DType dtype, const NormPasses& passes,
                         const NormAddresses& addresses);
+
+/// For a layer or RMS norm with `tile_threads`.
+void launch_norm_rows(DeviceStream& stream, DType dtype, const NormProblem& problem,
+                      const NormAddresses& addresses);
 
 Result<void> launch_norm(DeviceStream& stream, DType dtype, const NormPasses& passes,
                          const NormAddresses& addresses);

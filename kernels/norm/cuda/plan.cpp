@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <cuactor/base/knob.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/modules.hpp>
 #include <cuactor/kernels/copy/copy.hpp>
@@ -26,7 +27,9 @@ Sweep matrix_of(std::int64_t rows, std::int64_t length, std::int64_t width) {
 
 Sweep along_rows(Sweep sweep) {
   // Four neighbours read whole sectors. Longer slices spread their fixed cost further.
-  const auto longest = [&] { return sweep.threads() < slices_to_fill_a_gpu ? 4 : 16; };
+  const auto longest = [&] {
+    return sweep.threads() < slices_to_fill_a_gpu ? 4 : knob("BN_LONG", 16);
+  };
   while (2 * sweep.splits <= sweep.packs &&
          (sweep.splits < 4 || sweep.packs > longest() * sweep.splits)) {
     sweep.splits *= 2;
@@ -34,21 +37,27 @@ Sweep along_rows(Sweep sweep) {
   return sweep;
 }
 
-Sweep down_columns(Sweep sweep, std::int64_t slabs, std::int64_t slices = slices_to_fill_a_gpu) {
+Sweep down_columns(Sweep sweep, std::int64_t slabs, const DeviceProperties& device) {
   // Short slices write many partial sums, and long ones lose digits in f32.
-  constexpr std::int64_t shortest = 16;
+  const std::int64_t shortest = knob("BN_SHORT", 8);
   constexpr std::int64_t longest = 256;
+  const std::int64_t widest_band = knob("BN_BAND", 16);
+  constexpr std::int64_t most_stacked = 32;
   sweep.down = true;
   sweep.slabs = slabs;
   sweep.rows /= slabs;
-  sweep.splits = std::clamp(slices / (slabs * sweep.packs), divide_up(sweep.rows, longest),
-                            divide_up(sweep.rows, shortest));
-  // With few channels, the gather has few jobs and thousands of partial sums for each. So a block
-  // that spans several rows adds up its own first.
-  constexpr std::int64_t most_stacked = 32;
-  sweep.stacked = static_cast<int>(std::clamp<std::int64_t>(
-      Sweep::most_block_threads / sweep.packs, 1, std::min(sweep.splits, most_stacked)));
-  sweep.splits = divide_up(sweep.splits, sweep.stacked) * sweep.stacked;
+  sweep.band = static_cast<int>(divide_up(sweep.packs, divide_up(sweep.packs, widest_band)));
+  // A block adds up its rows' sums before it writes them, which leaves the gather few.
+  const std::int64_t most_splits = divide_up(sweep.rows, shortest);
+  sweep.stacked = static_cast<int>(
+      std::min<std::int64_t>({Sweep::most_block_threads / sweep.band, most_stacked, most_splits}));
+  // If it can, all blocks run at once. A few more would run alone at the end.
+  const std::int64_t resident =
+      device.multiprocessors * knob("BN_RES", Sweep::resident_blocks) * sweep.threads_per_block();
+  const std::int64_t splits =
+      std::min(resident / (slabs * sweep.bands() * sweep.band), most_splits);
+  sweep.splits = sweep.stacked *
+                 std::max(splits / sweep.stacked, divide_up(sweep.rows, longest * sweep.stacked));
   return sweep;
 }
 
@@ -216,7 +225,7 @@ class NormPlan final : public Plan {
 }  // namespace
 
 NormPasses NormPasses::of(const NormProblem& problem, bool backward, bool channels_last,
-                          DType dtype) {
+                          DType dtype, const DeviceProperties& device) {
   const auto width = static_cast<std::int64_t>(vector_bytes / size_of(dtype));
   const Sweep by_positions =
       matrix_of(problem.samples * problem.channels(), problem.positions, width);
@@ -227,12 +236,10 @@ NormPasses NormPasses::of(const NormProblem& problem, bool backward, bool channe
   if (problem.trailing) {
     sweep = along_rows(by_channels);
     if (backward) {
-      // The sweep's registers let only about half as many run at once. More would only write more
-      // partial sums.
-      channel_sweep = down_columns(by_channels, 1, slices_to_fill_a_gpu / 2);
+      channel_sweep = down_columns(by_channels, 1, device);
     }
   } else if (channels_last || problem.positions == 1) {
-    sweep = down_columns(by_channels, problem.spans_batch ? 1 : problem.samples);
+    sweep = down_columns(by_channels, problem.spans_batch ? 1 : problem.samples, device);
   } else {
     sweep = along_rows(by_positions);
   }
@@ -256,8 +263,8 @@ Result<std::unique_ptr<Plan>> build_norm_on_cuda(Context& context, const Argumen
   const NormProblem problem = NormProblem::of(arguments);
   const bool channels_last = !problem.trailing && !x.is_packed() && x.strides[1] == 1;
   const auto parameters = arguments.parameters<NormParameters>();
-  const NormPasses plain =
-      NormPasses::of(problem, parameters.backward != 0, channels_last, x.dtype);
+  const NormPasses plain = NormPasses::of(problem, parameters.backward != 0, channels_last, x.dtype,
+                                          context.properties());
   const auto plan = [&](const NormPasses& passes) -> Result<std::unique_ptr<Plan>> {
     return std::unique_ptr<Plan>(std::make_unique<NormPlan>(
         arguments, passes, channels_last ? Format::channels_last : Format::row_major));

@@ -13,7 +13,7 @@ namespace cuactor::detail {
 
 /// Rows must be whole packs. A thread writes only what it alone reads, so dx may be an input.
 template <class T>
-__global__ void __launch_bounds__(most_register_tile_threads)
+__global__ void __launch_bounds__(most_register_tile_threads, 2)
     differentiate_rows(const __grid_constant__ NormOperands<T> operands, ThreadGrouping grouping,
                        int /*ahead*/) {
   using Real = Accumulator<T>;
@@ -21,7 +21,9 @@ __global__ void __launch_bounds__(most_register_tile_threads)
   constexpr int width = full_width<T>;
   const auto size = static_cast<int>(operands.problem.depth);
   follow_earlier_kernels();
-  ThreadGroup::for_each_job(grouping, [&](std::int64_t row, const ThreadGroup& thread_group) {
+  ThreadGroup::for_each_job(grouping, [&](std::int64_t job, const ThreadGroup& thread_group) {
+    // The sums for dscale and dbias have left the last rows in the cache.
+    const std::int64_t row = grouping.jobs - 1 - job;
     const T* x = operands.tensor(NormSlot::x) + (row * size);
     const T* dy = operands.tensor(NormSlot::dy) + (row * size);
     const Real mean = operands.given_mean(row);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include <cuactor/kernels/common/cuda/grid.cuh>
@@ -18,32 +19,43 @@ class ThreadSlice {
     int components;
   };
 
-  /// Threads past the sweep's end get a valid place and no steps, since they take part in shuffles.
+  /// Threads past the sweep's end, or past a row's, get a valid place and no steps, since they take
+  /// part in shuffles and barriers. It touches no global memory.
   __device__ ThreadSlice(const NormProblem& problem, const Sweep& sweep)
-      : problem_(problem), sweep_(sweep), working_(grid_index() < sweep.threads()) {
-    const std::int64_t thread = working_ ? grid_index() : 0;
+      : problem_(problem), sweep_(sweep) {
+    const std::int64_t block = sweep.reversed ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
+    std::int64_t rest = (block * blockDim.x) + threadIdx.x;
+    working_ = rest < sweep.threads();
+    rest = working_ ? rest : 0;
+    const auto split_off = [&](std::int64_t size) {
+      const std::int64_t remainder = rest % size;
+      rest /= size;
+      return remainder;
+    };
     std::int64_t last_column = 0;
     if (sweep.down) {
-      const std::int64_t line = thread / sweep.packs;
-      channel_ = (thread - (line * sweep.packs)) * Pack<T>::width;
-      sample_ = line / sweep.splits;
-      split_ = line - (sample_ * sweep.splits);
+      std::int64_t pack = split_off(sweep.band);
+      level_ = static_cast<int>(split_off(sweep.stacked));
+      pack += split_off(sweep.bands()) * sweep.band;
+      working_ = working_ && pack < sweep.packs;
+      channel_ = working_ ? pack * Pack<T>::width : 0;
+      partial_ = (rest * sweep.length) + channel_;
+      split_ = (split_off(sweep.parts()) * sweep.stacked) + level_;
+      sample_ = rest;
       offset_ = (((sample_ * sweep.rows) + split_) * sweep.length) + channel_;
       steps_ = steps_in(sweep.rows);
-      partial_ = (line / sweep.stacked * sweep.length) + channel_;
       last_column = channel_;
     } else {
-      const std::int64_t row = thread / sweep.splits;
-      split_ = thread - (row * sweep.splits);
-      sample_ = problem.trailing ? row : row / problem.channels();
-      channel_ = problem.trailing ? 0 : row - (sample_ * problem.channels());
-      offset_ = (row * sweep.length) + (split_ * Pack<T>::width);
+      partial_ = rest / sweep.sharing();
+      split_ = split_off(sweep.splits);
+      offset_ = (rest * sweep.length) + (split_ * Pack<T>::width);
+      channel_ = problem.trailing ? 0 : split_off(problem.channels());
+      sample_ = rest;
       steps_ = steps_in(sweep.packs);
-      partial_ = thread / sweep.sharing();
       last_column = (split_ + ((steps_ - 1) * sweep.splits)) * Pack<T>::width;
     }
-    const std::int64_t rest = sweep.length - last_column;
-    last_components_ = rest < Pack<T>::width ? static_cast<int>(rest) : Pack<T>::width;
+    last_components_ =
+        static_cast<int>(std::min(sweep.length - last_column, std::int64_t{Pack<T>::width}));
     steps_ = working_ ? steps_ : 0;
   }
 
@@ -63,30 +75,35 @@ class ThreadSlice {
     });
   }
 
-  /// Calls `function(step, pack of first, pack of second)`. `second` may be null. The next packs
-  /// are loaded beforehand, since the compiler cannot move loads above the function's stores.
-  template <class Function>
-  __device__ __forceinline__ void for_each_step(const T* first, const T* second,
-                                                const Function& function) const {
+  /// Calls `use(step, load(step))` for each step. A thread stalls at the first use of what it has
+  /// loaded, so it makes a batch of loads before that, and waits for them together.
+  template <class Load, class Use>
+  __device__ __forceinline__ void for_each_step(const Load& load, const Use& use) const {
+    constexpr int batch = 4;
     const std::int64_t stride = sweep_.splits * (sweep_.down ? sweep_.length : Pack<T>::width);
-    Pack<T> next_first;
-    Pack<T> next_second;
+    const auto step_at = [&](int taken) {
+      const int number = sweep_.reversed ? steps_ - 1 - taken : taken;
+      return Step{offset_ + (number * stride), number, components(number)};
+    };
 #pragma unroll 1
-    for (int number = -1; number < steps_; ++number) {
-      const Pack<T> of_first = next_first;
-      const Pack<T> of_second = next_second;
-      const std::int64_t offset = offset_ + (number * stride);
-      if (number + 1 < steps_) {
-        next_first = Pack<T>::load(first + offset + stride, sweep_.vectors, components(number + 1));
-        if (second != nullptr) {
-          next_second =
-              Pack<T>::load(second + offset + stride, sweep_.vectors, components(number + 1));
-        }
-      }
-      if (number >= 0) {
-        function(Step{offset, number, components(number)}, of_first, of_second);
+    for (int first = 0; first < steps_; first += batch) {
+      decltype(load(Step{})) loaded[batch];
+      // A turn past the end repeats the last.
+      static_for<batch>(
+          [&](int turn) { loaded[turn] = load(step_at(min(first + turn, steps_ - 1))); });
+      // The values are shifted to the front, so that `use` is compiled once.
+#pragma unroll 1
+      for (int taken = first; taken < min(first + batch, steps_); ++taken) {
+        use(step_at(taken), loaded[0]);
+        static_for<batch - 1>([&](int turn) { loaded[turn] = loaded[turn + 1]; });
       }
     }
+  }
+
+  /// A step's pack of a tensor, or zeros if that is null.
+  [[nodiscard]] __device__ Pack<T> load(const T* tensor, const Step& step) const {
+    return tensor != nullptr ? Pack<T>::load(tensor + step.offset, sweep_.vectors, step.components)
+                             : Pack<T>();
   }
 
   /// The row of the slab, or the pack of the row, that a step is at.
@@ -103,13 +120,7 @@ class ThreadSlice {
   template <class Function>
   __device__ __forceinline__ void write_sums(PartialSums* partials, const Function& sums) const {
     if (sweep_.down) {
-      const bool leads = working_ && split_ % sweep_.stacked == 0;
-      static_for<full_width<T>>([&](int component) {
-        const PartialSums of_column = add_stacked(sums(component), leads);
-        if (leads && component < last_components_) {
-          partials[partial_ + component] = of_column;
-        }
-      });
+      write_column_sums(partials, sums);
       return;
     }
     PartialSums total{0, 0};
@@ -124,21 +135,25 @@ class ThreadSlice {
   }
 
  private:
-  /// Gives the first of a column's stacked slices the total of their sums.
-  [[nodiscard]] __device__ PartialSums add_stacked(PartialSums own, bool leads) const {
-    if (sweep_.stacked == 1) {
-      return own;
-    }
-    __shared__ PartialSums by_thread[Sweep::most_block_threads];
-    by_thread[threadIdx.x] = own;
+  /// The stacked slices of a column share out its components, and add up their sums of each.
+  template <class Function>
+  __device__ __forceinline__ void write_column_sums(PartialSums* partials,
+                                                    const Function& sums) const {
+    __shared__ PartialSums by_thread[Pack<T>::width][Sweep::most_block_threads];
+    static_for<full_width<T>>(
+        [&](int component) { by_thread[component][threadIdx.x] = sums(component); });
     __syncthreads();
-    const int slices = leads ? sweep_.stacked : 0;
+    const int top = static_cast<int>(threadIdx.x) - (level_ * sweep_.band);
+#pragma unroll 1
+    for (int component = level_; working_ && component < last_components_;
+         component += sweep_.stacked) {
+      PartialSums total{0, 0};
 #pragma unroll 4
-    for (int slice = 1; slice < slices; ++slice) {
-      own += by_thread[threadIdx.x + (slice * static_cast<int>(sweep_.packs))];
+      for (int level = 0; level < sweep_.stacked; ++level) {
+        total += by_thread[component][top + (level * sweep_.band)];
+      }
+      partials[partial_ + component] = total;
     }
-    __syncthreads();
-    return own;
   }
 
   [[nodiscard]] __device__ int steps_in(std::int64_t count) const {
@@ -156,6 +171,8 @@ class ThreadSlice {
   std::int64_t split_;
   std::int64_t offset_;
   std::int64_t partial_;
+  /// Its place among the stacked slices.
+  int level_ = 0;
   int steps_;
   int last_components_;
 };

@@ -265,6 +265,9 @@ TEST_CASE("Norms take sets of any size, few or many", "[device][norm]") {
   if (backend() == Backend::cuda) {
     // So many that each thread holds several packs.
     cases = {full_case(draws, Norm::layer, false, {4200, 72}),
+             full_case(draws, Norm::layer, false, {8300, 88}),
+             full_case(draws, Norm::rms, false, {8300, 104}),
+             full_case(draws, Norm::layer, false, {520, 1032}),
              full_case(draws, Norm::group, false, {1100, 12, 24}, 4),
              full_case(draws, Norm::instance, false, {3, 1400, 72})};
   }
@@ -276,8 +279,10 @@ TEST_CASE("Norms take sets of any size, few or many", "[device][norm]") {
 }
 
 TEST_CASE("Norms sum down columns of any width", "[device][norm]") {
-  // On CUDA, a block adds up the sums of 32 rows, of an odd number, of two, and of none.
-  const std::array shapes{Dims{70, 3}, Dims{1100, 8}, Dims{700, 96}, Dims{90, 501}, Dims{40, 1032}};
+  // On CUDA, a block adds up the sums of 32 rows, of an odd number, and of none. The last rows have
+  // several bands, which reach past their end.
+  const std::array shapes{Dims{70, 3},   Dims{7, 40},   Dims{1100, 8},
+                          Dims{700, 96}, Dims{90, 501}, Dims{40, 1032}};
   Draws draws(11);
   std::vector<OperationCase> cases;
   for (const Dims& x : std::span(shapes).first(backend() == Backend::mock ? 1 : shapes.size())) {
