@@ -108,10 +108,12 @@ TEST_CASE("Softmax matches the mock in both directions, with alpha and beta", "[
 }
 
 TEST_CASE("Softmax matches the mock on rows that start at every alignment", "[device][softmax]") {
-  // On CUDA, such rows have a head, packs and a tail, which from 4 to 1024 threads share.
+  // On CUDA, such rows are held element by element if they are short. Others have a head, packs and
+  // a tail, which from 4 to 1024 threads share.
   Draws draws(2);
   std::vector<OperationCase> cases;
-  for (const Dims& shape : {Dims{9, 33}, Dims{5, 32}, Dims{19, 197}, Dims{2, 20001}}) {
+  for (const Dims& shape : {Dims{9, 33}, Dims{5, 32}, Dims{300, 3}, Dims{70, 49}, Dims{19, 197},
+                            Dims{19, 261}, Dims{2, 20001}}) {
     for (const double log : {0, 1}) {
       const std::map<std::string, std::vector<double>> parameters{{"axis", {1}}, {"log", {log}}};
       cases.push_back(
@@ -172,6 +174,10 @@ TEST_CASE("Softmax takes rows of any length, side by side or interleaved", "[dev
     }
     check_case(device.gpu, dtype, {.shape = {1, 50257}, .log = true, .in_place = true});
     check_case(device.gpu, dtype, {.shape = {700, 37}});
+    if (backend() == Backend::cuda) {
+      // So many that each thread holds several packs.
+      check_case(device.gpu, dtype, {.shape = {4200, 72}});
+    }
     check_case(device.gpu, dtype, {.shape = {3, 197}, .x = Placement::misaligned});
   }
 }

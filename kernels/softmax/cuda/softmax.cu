@@ -1,10 +1,13 @@
 #include <algorithm>
+#include <bit>
 #include <type_traits>
 
+#include <cuactor/base/knob.hpp>
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/kernels/common/cuda/register_tile.cuh>
 #include <cuactor/kernels/common/cuda/thread_group.cuh>
 #include <cuactor/kernels/softmax/cuda/contiguous_row.cuh>
+#include <cuactor/kernels/softmax/cuda/short_row.cuh>
 #include <cuactor/kernels/softmax/rows.hpp>
 #include <cuactor/kernels/softmax/softmax.hpp>
 
@@ -24,14 +27,14 @@ __global__ void __launch_bounds__(max_block_threads)
 }
 
 /// The forward pass for rows that fit in a thread group's registers: x is read once.
-template <class T>
+template <class T, int turns>
 __global__ void __launch_bounds__(most_register_tile_threads, 2)
     softmax_held(const __grid_constant__ SoftmaxRows rows, ThreadGrouping grouping, int ahead) {
   using Real = Accumulator<T>;
   follow_earlier_kernels();
   ThreadGroup::for_each_job(grouping, [&](std::int64_t row, const ThreadGroup& thread_group) {
     const auto start = rows.starts.at(row);
-    RegisterTile<T> x(thread_group, static_cast<int>(rows.length));
+    RegisterTile<T, turns> x(thread_group, static_cast<int>(rows.length));
     const T* from = static_cast<const T*>(rows.data[1]) + start[1];
     const auto packs = x.fetch(from);
     if (ahead > 0 && rows.starts.row_length() - row > ahead) {
@@ -92,6 +95,22 @@ ThreadGrouping group_contiguous_rows(std::int64_t rows, std::int64_t packs, unsi
 }
 
 template <class Pass, class T>
+void launch_short_rows(DeviceStream& stream, const SoftmaxRows& rows) {
+  const unsigned size =
+      std::bit_ceil(static_cast<unsigned>(divide_up(rows.length, ShortSoftmaxRows::elements_each)));
+  const std::int64_t count = rows.starts.count();
+  launch_kernel(
+      stream, softmax_short_rows<Pass, T>,
+      {.blocks = static_cast<unsigned>(divide_up(count, block_threads / size)), .early = true},
+      {.data = rows.data,
+       .distances = rows.starts.row_strides(),
+       .count = count,
+       .length = static_cast<int>(rows.length),
+       .group_bits = std::countr_zero(size),
+       .log = rows.log});
+}
+
+template <class Pass, class T>
 void launch_softmax(DeviceStream& stream, const Arguments& arguments) {
   constexpr int width = full_width<T>;
   const SoftmaxRows rows = SoftmaxRows::of(arguments);
@@ -108,11 +127,24 @@ void launch_softmax(DeviceStream& stream, const Arguments& arguments) {
   });
   if (std::is_same_v<Pass, ForwardSoftmax> && unblended && whole_packs &&
       threads_for_tile(packs) != 0) {
-    launch_register_tiles(stream, softmax_held<T>, rows, count, threads_for_tile(packs));
+    // Where there are threads to spare, each takes one pack, which shortens the latency.
+    const unsigned many = threads_for_tile(packs, 1);
+    if (many != 0 && count <= knob("SM_SPARE", 1 << 16) / many) {
+      launch_register_tiles(stream, softmax_held<T, 1>, rows, count, many);
+    } else {
+      launch_register_tiles(stream, softmax_held<T, most_held_packs>, rows, count,
+                            threads_for_tile(packs));
+    }
     return;
   }
   // Single elements of f64 are wide enough.
   if constexpr (!std::is_same_v<T, double>) {
+    if (unblended && (!whole_packs || packs < 4) && rows.length <= knob("SM_SHORT", 256) &&
+        std::ranges::count(rows.strides, 1) == std::ssize(rows.strides) &&
+        rows.starts.row_length() == count) {
+      launch_short_rows<Pass, T>(stream, rows);
+      return;
+    }
     if (unblended && packs >= 4 && rows.length <= INT32_MAX / 2 &&
         are_rows_cut_alike(arguments, rows, width)) {
       launch(softmax_rows<Pass, T, ContiguousSoftmaxRow>,
