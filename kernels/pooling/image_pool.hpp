@@ -2,7 +2,7 @@
 
 // Where channels cannot be loaded in vectors, as in NCHW, a GPU thread pools a single element. The
 // 64-bit arithmetic of geometry.hpp then takes longer than the memory does. These jobs have 32-bit
-// indices and two spatial axes, and any strides.
+// indices and any strides. They see three spatial axes: missing ones come first, with size one.
 
 #include <algorithm>
 #include <cstdint>
@@ -17,14 +17,15 @@ namespace cuactor::detail {
 struct ImageSite {
   int sample;
   int channel;
+  int plane;
   int row;
   int column;
 };
 
-/// A layout of [N, C, H, W], or of [N, C, W] as one row.
+/// A layout of [N, C, D, H, W], or of [N, C, H, W] as one plane, or of [N, C, W] as one row.
 class ImageLayout {
  public:
-  /// Whether it has elements, such a rank, and offsets of 31 bits.
+  /// Whether it has elements, and offsets of 31 bits.
   static bool can_hold(const Layout& layout);
 
   ImageLayout() = default;
@@ -41,17 +42,20 @@ class ImageLayout {
     const int inner_channel = channels_last_ ? split_off(channels_) : 0;
     const int column = split_off(width_);
     const int row = split_off(height_);
+    const int plane = split_off(depth_);
     const int channel = channels_last_ ? inner_channel : split_off(channels_);
-    return {static_cast<int>(rest), channel, row, column};
+    return {static_cast<int>(rest), channel, plane, row, column};
   }
 
   [[nodiscard]] CUACTOR_HOST_DEVICE int offset(const ImageSite& site) const {
     return (site.sample * strides_.sample) + (site.channel * strides_.channel) +
-           (site.row * strides_.row) + (site.column * strides_.column);
+           (site.plane * strides_.plane) + (site.row * strides_.row) +
+           (site.column * strides_.column);
   }
 
  private:
   Divisor channels_;
+  Divisor depth_;
   Divisor height_;
   Divisor width_;
   bool channels_last_ = false;
@@ -98,7 +102,7 @@ struct ImagePoolAxis {
 };
 
 struct ImagePool {
-  /// None for three spatial axes, dilation, or figures that need more than 32 bits.
+  /// None for dilation, or for figures that need more than 32 bits.
   static std::optional<ImagePool> of(const Layout& x, const Layout& y,
                                      const PoolParameters& parameters);
 
@@ -108,32 +112,54 @@ struct ImagePool {
                                         const Function& function) const {
     // A GPU thread makes this many loads before it waits for the first.
     constexpr int batch = 3;
+    const ImagePoolAxis::Range planes = deep.taps(output.plane);
     const ImagePoolAxis::Range rows = down.taps(output.row);
     const ImagePoolAxis::Range columns = across.taps(output.column);
-    for (int row = rows.begin; row < rows.end; ++row) {
+    for_each_row(planes, rows, [&](int plane, int row) {
       for (int first = columns.begin; first < columns.end; first += batch) {
         T taps[batch];
         static_for<batch>([&](int turn) {
           const int column = std::min(first + turn, columns.end - 1);
-          taps[turn] = elements[x.offset({output.sample, output.channel, row, column})];
+          taps[turn] = elements[x.offset({output.sample, output.channel, plane, row, column})];
         });
         static_for<batch>([&](int turn) {
           if (first + turn < columns.end) {
-            function(widen(taps[turn]), (row * across.input) + first + turn);
+            function(widen(taps[turn]), position(plane, row, first + turn));
           }
         });
+      }
+    });
+  }
+
+  template <class Function>
+  CUACTOR_HOST_DEVICE static void for_each_row(ImagePoolAxis::Range planes,
+                                               ImagePoolAxis::Range rows,
+                                               const Function& function) {
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
+    for (int plane = planes.begin; plane < planes.end; ++plane) {
+      for (int row = rows.begin; row < rows.end; ++row) {
+        function(plane, row);
       }
     }
   }
 
+  /// The index of an element of x within its channel.
+  [[nodiscard]] CUACTOR_HOST_DEVICE int position(int plane, int row, int column) const {
+    return (((plane * down.input) + row) * across.input) + column;
+  }
+
   template <class Real>
   [[nodiscard]] CUACTOR_HOST_DEVICE Real divisor(const ImageSite& output) const {
-    return static_cast<Real>(down.counted(output.row)) *
+    return static_cast<Real>(deep.counted(output.plane)) *
+           static_cast<Real>(down.counted(output.row)) *
            static_cast<Real>(across.counted(output.column));
   }
 
   ImageLayout x;
   ImageLayout y;
+  ImagePoolAxis deep;
   ImagePoolAxis down;
   ImagePoolAxis across;
   bool averages;
@@ -176,16 +202,17 @@ struct GatherImageGradient {
   CUACTOR_HOST_DEVICE void operator()(std::int64_t index) const {
     using Real = Accumulator<T>;
     const ImageSite input = pool.x.site(index);
-    const int position = (input.row * pool.across.input) + input.column;
+    const int position = pool.position(input.plane, input.row, input.column);
+    const ImagePoolAxis::Range planes = pool.deep.holders(input.plane);
     const ImagePoolAxis::Range rows = pool.down.holders(input.row);
     const ImagePoolAxis::Range columns = pool.across.holders(input.column);
     Real sum = 0;
-    for (int row = rows.begin; row < rows.end; ++row) {
+    ImagePool::for_each_row(planes, rows, [&](int plane, int row) {
 #ifdef __CUDA_ARCH__
 #pragma unroll 1
 #endif
       for (int column = columns.begin; column < columns.end; ++column) {
-        const ImageSite output{input.sample, input.channel, row, column};
+        const ImageSite output{input.sample, input.channel, plane, row, column};
         const Real upstream = widen(dy[pool.y.offset(output)]);
         if (pool.averages) {
           sum += upstream / pool.divisor<Real>(output);
@@ -193,7 +220,7 @@ struct GatherImageGradient {
           sum += winners[winner_layout.offset(output)] == position ? upstream : 0;
         }
       }
-    }
+    });
     blend_into<1>(dx + pool.x.offset(input), pool.blend, [&](int) { return sum; });
   }
 

@@ -10,7 +10,7 @@ namespace {
 
 /// A few large windows are better shared among threads.
 bool suits_one_thread_each(const ImagePool& pool, std::int64_t windows) {
-  const std::int64_t taps = std::int64_t{pool.down.window} * pool.across.window;
+  const double taps = static_cast<double>(pool.deep.window) * pool.down.window * pool.across.window;
   return taps <= (windows < (1 << 16) ? 32 : 256);
 }
 

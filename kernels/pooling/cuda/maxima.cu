@@ -4,7 +4,6 @@
 #include <cuactor/kernels/common/cuda/grid.cuh>
 #include <cuactor/kernels/common/cuda/pack.cuh>
 #include <cuactor/kernels/common/divisor.hpp>
-#include <cuactor/kernels/common/reduction.hpp>
 #include <cuactor/kernels/pooling/pooling.hpp>
 
 namespace cuactor::detail {
@@ -43,14 +42,10 @@ __global__ void pool_maxima(T* y, const T* x, ImageAxis down, ImageAxis across, 
           (row * across.input) + across.tap(line.remainder, tap % largest_window);
       taps[tap] = Pack<T>::load(x + (((pixel * packs.value()) + site.remainder) * width));
     });
-    auto largest = taps[0].widened();
-    static_for<(largest_window * largest_window) - 1>([&](int tap) {
-      const auto values = taps[tap + 1].widened();
-      static_for<width>([&](int component) {
-        largest[component] = Maximum{}(largest[component], values[component]);
-      });
-    });
-    Pack<T>::store(y + (index * width), largest);
+    Pack<T> largest = taps[0];
+    static_for<(largest_window * largest_window) - 1>(
+        [&](int tap) { largest = largest.maximum(taps[tap + 1]); });
+    largest.store(y + (index * width));
   }
 }
 
