@@ -56,6 +56,13 @@ struct Curves {
   CUACTOR_HOST_DEVICE static Real cubic_logit(Real x) {
     return 2 * root_two_over_pi * (x + (cubic * x * x * x));
   }
+  /// The sigmoid and its slope share `small`, which is exp(-|logit|), and `upper`, 1 / (1 + small).
+  CUACTOR_HOST_DEVICE static Real approximate_gelu_slope(Real x, Real logit, Real small,
+                                                         Real upper) {
+    const Real inner = 2 * root_two_over_pi * (1 + (3 * cubic * x * x));
+    const Real lower = small * upper;
+    return (logit < 0 ? lower : upper) + (x * (lower * upper) * inner);
+  }
 };
 
 template <class Real>
@@ -141,12 +148,8 @@ CUACTOR_HOST_DEVICE Real activation_gradient(const ActivationFunction& function,
     }
     case Activation::approximate_gelu: {
       const Real logit = Curve::cubic_logit(x);
-      const Real inner = 2 * Curve::root_two_over_pi * (1 + (3 * Curve::cubic * x * x));
-      // The sigmoid and its slope share one exponential and one division.
       const Real small = std::exp(-std::abs(logit));
-      const Real upper = 1 / (1 + small);
-      const Real lower = small * upper;
-      return dy * ((logit < 0 ? lower : upper) + (x * (lower * upper) * inner));
+      return dy * Curve::approximate_gelu_slope(x, logit, small, 1 / (1 + small));
     }
     case Activation::swish: {
       const Real gate = Curve::sigmoid(first * x);

@@ -29,19 +29,6 @@ struct ActivationGradient {
   }
 };
 
-/// With 16-bit elements, choosing the curve for each of them makes this one bound by arithmetic.
-struct ApproximateGeluGradient {
-  static constexpr std::size_t arity = 2;
-  ActivationFunction activation;
-
-  template <class Real>
-  CUACTOR_HOST_DEVICE Real operator()(const std::array<Real, arity>& x_and_dy) const {
-    ActivationFunction known = activation;
-    known.kind = Activation::approximate_gelu;
-    return activation_gradient(known, x_and_dy[0], x_and_dy[1]);
-  }
-};
-
 /// Like `visit_floating`, with i8 too.
 template <class Function>
 void visit_floating_or_int8(DType dtype, const Function& function) {

@@ -58,8 +58,7 @@ TEST_CASE("Activations match the mock on random cases", "[device][activation]") 
   });
 }
 
-TEST_CASE("The cheap activations and the sigmoids are right on whole vectors",
-          "[device][activation]") {
+TEST_CASE("The common activations are right on whole vectors", "[device][activation]") {
   constexpr double infinity = std::numeric_limits<double>::infinity();
   constexpr std::array special{
       std::numeric_limits<double>::quiet_NaN(), infinity, -infinity, 0.0, 3.0, -3.0, 0.5, -1.0};
@@ -72,7 +71,8 @@ TEST_CASE("The cheap activations and the sigmoids are right on whole vectors",
   for (const Activation activation :
        {Activation::identity, Activation::relu, Activation::clip, Activation::leaky_relu,
         Activation::hard_swish, Activation::sigmoid, Activation::swish,
-        Activation::approximate_gelu}) {
+        Activation::approximate_gelu, Activation::gelu, Activation::mish,
+        Activation::hard_sigmoid}) {
     CAPTURE(activation);
     const detail::ActivationFunction function(activation, unusual_options);
     const auto wanted = [&](std::vector<double> inputs) {
@@ -87,8 +87,7 @@ TEST_CASE("The cheap activations and the sigmoids are right on whole vectors",
           ActivationForward<Any>{x.as<Any>(), x.as<Any>(), activation, 1, 0, unusual_options});
       check_elements(read(device.gpu, x), wanted(x.values), dtype);
     }
-    if (activation == Activation::sigmoid || activation == Activation::swish ||
-        activation == Activation::approximate_gelu) {
+    if (!detail::CheapActivation::of(function)) {
       continue;
     }
     std::array<float, special.size()> lanes{};
@@ -98,6 +97,18 @@ TEST_CASE("The cheap activations and the sigmoids are right on whole vectors",
                    DType::f32);
   }
   CHECK(!detail::CheapActivation::of(Activation::swish));
+}
+
+TEST_CASE("The gradient of the approximate GELU is right on whole vectors",
+          "[device][activation]") {
+  Draws draws(2);
+  const Dims shape{8 * 600};
+  OperationCase given =
+      forward_case(draws, shape, static_cast<std::int64_t>(Activation::approximate_gelu));
+  given.operation = "ActivationBackward";
+  given.inputs["dy"] = random_array(draws, shape);
+  given.outputs["dx"] = {shape};
+  check_against_mock(family, {given});
 }
 
 TEST_CASE("An activation keeps its options in a graph", "[device][activation]") {

@@ -2,6 +2,7 @@
 #include <array>
 #include <optional>
 
+#include <cuactor/base/knob.hpp>
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/kernels/activation/activation.hpp>
 #include <cuactor/kernels/activation/cheap_activation.hpp>
@@ -15,7 +16,16 @@ namespace {
 
 constexpr int activated_packs_each = 2;
 
-/// With `erf` and the offset calculator, GELU is bound by arithmetic rather than memory.
+// Each function below is applied to the values of a pack. With its curve chosen once for them all,
+// and no offset calculator, an activation is bound by memory rather than arithmetic.
+
+/// The hardware's own exponential and reciprocal are exact to the rounding of f16 and bf16.
+__device__ float narrow_reciprocal(float x) {
+  // Unlike `__fdividef`, this keeps the tiny results that bf16 can hold.
+  asm("rcp.approx.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
 struct NarrowGelu {
   template <std::size_t width>
   __device__ void operator()(std::array<float, width>& values) const {
@@ -23,8 +33,6 @@ struct NarrowGelu {
   }
 };
 
-/// The curves that are built on the sigmoid are bound by arithmetic too. The hardware's own
-/// exponential and reciprocal are exact to the rounding of f16 and bf16.
 struct NarrowSigmoids {
   static bool has(Activation kind) {
     return kind == Activation::sigmoid || kind == Activation::swish ||
@@ -37,9 +45,7 @@ struct NarrowSigmoids {
       const float x = values[component];
       const float logit =
           kind == Activation::approximate_gelu ? Curves<float>::cubic_logit(x) : slope * x;
-      float gate = 1 + __expf(-logit);
-      // Unlike `__fdividef`, this keeps the tiny results that bf16 can hold.
-      asm("rcp.approx.f32 %0, %0;" : "+f"(gate));
+      const float gate = narrow_reciprocal(1 + __expf(-logit));
       values[component] = kind == Activation::sigmoid ? gate : x * gate;
     });
   }
@@ -49,70 +55,146 @@ struct NarrowSigmoids {
   float slope;
 };
 
-template <class T, class Function>
-__global__ void activate_packs(T* y, const T* x, std::int64_t packs, Function function) {
+struct NarrowMish {
+  template <std::size_t width>
+  __device__ void operator()(std::array<float, width>& values) const {
+    static_for<width>([&](int component) {
+      const float x = values[component];
+      const float power = __expf(x);
+      const float rise = power * (power + 2);
+      const float gate = rise * narrow_reciprocal(rise + 2);
+      values[component] = x > Curves<float>::softplus_threshold ? x : x * gate;
+    });
+  }
+};
+
+/// Turns dy into dx, as `activation_gradient` does.
+struct NarrowApproximateGeluGradient {
+  template <std::size_t width>
+  __device__ void operator()(std::array<float, width>& dy,
+                             const std::array<float, width>& x) const {
+    static_for<width>([&](int component) {
+      const float logit = Curves<float>::cubic_logit(x[component]);
+      const float small = __expf(-std::abs(logit));
+      dy[component] *= Curves<float>::approximate_gelu_slope(x[component], logit, small,
+                                                             narrow_reciprocal(1 + small));
+    });
+  }
+};
+
+/// The formulas of `activate`, for a few curves.
+template <Activation... kinds>
+struct ExactCurves {
+  static bool has(Activation kind) { return ((kind == kinds) || ...); }
+
+  template <std::size_t width>
+  __device__ void operator()(std::array<float, width>& values) const {
+    const auto apply = [&](Activation kind) {
+      ActivationFunction known = function;
+      known.kind = kind;
+      static_for<width>(
+          [&](int component) { values[component] = activate(known, values[component]); });
+    };
+    ((function.kind == kinds ? apply(kinds) : void()), ...);
+  }
+
+  ActivationFunction function;
+};
+
+using CommonCurves =
+    ExactCurves<Activation::sigmoid, Activation::gelu, Activation::approximate_gelu,
+                Activation::swish, Activation::hard_sigmoid>;
+using HardSigmoid = ExactCurves<Activation::hard_sigmoid>;
+
+/// y = function(the first input, with the second if there is one).
+template <class T, class Function, std::size_t arity>
+__global__ void activate_packs(T* y, std::array<const T*, arity> inputs, std::int64_t packs,
+                               Function function, bool reversed) {
+  const unsigned block = reversed ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
   const std::int64_t first =
-      (static_cast<std::int64_t>(blockIdx.x) * block_threads * activated_packs_each) + threadIdx.x;
+      (static_cast<std::int64_t>(block) * block_threads * activated_packs_each) + threadIdx.x;
   follow_earlier_kernels();
-  Pack<T> held[activated_packs_each];
+  Pack<T> held[activated_packs_each][arity];
   static_for<activated_packs_each>([&](int turn) {
     if (const std::int64_t pack = first + (turn * block_threads); pack < packs) {
-      held[turn] = Pack<T>::load(x + (pack * full_width<T>));
+      static_for<arity>([&](int input) {
+        held[turn][input] = Pack<T>::load(inputs[input] + (pack * full_width<T>));
+      });
     }
   });
   static_for<activated_packs_each>([&](int turn) {
-    auto values = held[turn].widened();
-    function(values);
+    auto values = held[turn][0].widened();
+    if constexpr (arity == 1) {
+      function(values);
+    } else {
+      function(values, held[turn][1].widened());
+    }
     if (const std::int64_t pack = first + (turn * block_threads); pack < packs) {
       Pack<T>::store(y + (pack * full_width<T>), values);
     }
   });
 }
 
-/// Whether both tensors are one run of whole, aligned vectors.
-bool are_flat_packs(const TensorView& x, const TensorView& y) {
-  return y.bytes() % vector_bytes == 0 && std::min(x.alignment(), y.alignment()) == vector_bytes &&
-         OffsetCalculator<2>({&y, &x}).is_flat();
+/// Whether all tensors are one run of whole, aligned vectors, and the last is simply overwritten.
+bool are_flat_packs(std::span<const TensorView> tensors, const Blend& blend) {
+  const TensorView& y = tensors.back();
+  return blend.alpha == 1 && blend.beta == 0 && y.bytes() % vector_bytes == 0 &&
+         std::ranges::all_of(tensors, [&](const TensorView& tensor) {
+           return tensor.alignment() == vector_bytes &&
+                  OffsetCalculator<2>({&y, &tensor}).is_flat();
+         });
 }
 
-template <class T, class Function>
-Result<void> enqueue_packs(DeviceStream& stream, const TensorView& x, const TensorView& y,
-                           const Function& function) {
+template <class T, class Function, class... Inputs>
+Result<void> enqueue_packs(DeviceStream& stream, const Function& function, const TensorView& y,
+                           const Inputs&... inputs) {
   const std::int64_t packs = y.count() / full_width<T>;
   const auto blocks = static_cast<unsigned>(divide_up(packs, block_threads * activated_packs_each));
-  launch_kernel(stream, activate_packs<T, Function>, {.blocks = blocks, .early = true},
-                static_cast<T*>(y.data), static_cast<const T*>(x.data), packs, function);
+  launch_kernel(stream, activate_packs<T, Function, sizeof...(inputs)>,
+                {.blocks = blocks, .early = true}, static_cast<T*>(y.data),
+                {static_cast<const T*>(inputs.data)...}, packs, function, knob("ACT_REV", 1) != 0);
   return check_launch("the activation kernel for whole vectors");
 }
 
 /// For f16 and bf16.
-template <class Function>
-Result<void> enqueue_narrow_packs(DeviceStream& stream, const TensorView& x, const TensorView& y,
-                                  const Function& function) {
-  return y.dtype == DType::f16 ? enqueue_packs<Half>(stream, x, y, function)
-                               : enqueue_packs<BFloat16>(stream, x, y, function);
+template <class Function, class... Inputs>
+Result<void> enqueue_narrow_packs(DeviceStream& stream, const Function& function,
+                                  const TensorView& y, const Inputs&... inputs) {
+  return y.dtype == DType::f16 ? enqueue_packs<Half>(stream, function, y, inputs...)
+                               : enqueue_packs<BFloat16>(stream, function, y, inputs...);
 }
 
 Result<void> enqueue_forward(DeviceStream& stream, std::span<const TensorView> tensors,
                              const ActivationParameters& given) {
   const TensorView& x = tensors[0];
   const TensorView& y = tensors[1];
-  const bool narrow = size_of(y.dtype) == sizeof(Half);
   const std::optional<CheapActivation> cheap = CheapActivation::of(given.activation);
   const Activation kind = given.activation.kind;
-  if (given.blend.alpha == 1 && given.blend.beta == 0 && are_flat_packs(x, y)) {
-    if (cheap && y.dtype == DType::f32) {
-      return enqueue_packs<float>(stream, x, y, *cheap);
+  const bool flat = are_flat_packs(tensors, given.blend);
+  if (flat && y.dtype == DType::f32) {
+    if (cheap) {
+      return enqueue_packs<float>(stream, *cheap, y, x);
     }
-    if (narrow && cheap) {
-      return enqueue_narrow_packs(stream, x, y, *cheap);
+    if (CommonCurves::has(kind)) {
+      return enqueue_packs<float>(stream, CommonCurves{given.activation}, y, x);
     }
-    if (narrow && kind == Activation::gelu) {
-      return enqueue_narrow_packs(stream, x, y, NarrowGelu{});
+  }
+  if (flat && size_of(y.dtype) == sizeof(Half)) {
+    if (cheap) {
+      return enqueue_narrow_packs(stream, *cheap, y, x);
     }
-    if (narrow && NarrowSigmoids::has(kind)) {
+    if (kind == Activation::gelu) {
+      return enqueue_narrow_packs(stream, NarrowGelu{}, y, x);
+    }
+    if (kind == Activation::mish) {
+      return enqueue_narrow_packs(stream, NarrowMish{}, y, x);
+    }
+    if (HardSigmoid::has(kind)) {
+      return enqueue_narrow_packs(stream, HardSigmoid{given.activation}, y, x);
+    }
+    if (NarrowSigmoids::has(kind)) {
       const auto slope = static_cast<float>(kind == Activation::swish ? given.activation.first : 1);
-      return enqueue_narrow_packs(stream, x, y, NarrowSigmoids{kind, slope});
+      return enqueue_narrow_packs(stream, NarrowSigmoids{kind, slope}, y, x);
     }
   }
   visit_floating_or_int8(tensors[0].dtype, [&]<class T>() {
@@ -134,14 +216,14 @@ Result<void> activate_on_cuda(DeviceStream& stream, const TensorView& y,
 
 Result<void> activation_backward_on_cuda(DeviceStream& stream, const Arguments& arguments) {
   const auto given = arguments.parameters<ActivationParameters>();
-  visit_floating(arguments.tensors[0].dtype, [&]<class T>() {
-    if constexpr (sizeof(T) == sizeof(Half)) {
-      if (given.activation.kind == Activation::approximate_gelu) {
-        map_on_cuda<T>(stream, arguments.tensors, ApproximateGeluGradient{given.activation},
-                       given.blend);
-        return;
-      }
-    }
+  const TensorView& x = arguments.tensors[0];
+  const TensorView& dy = arguments.tensors[1];
+  const TensorView& dx = arguments.tensors[2];
+  if (given.activation.kind == Activation::approximate_gelu && size_of(x.dtype) == sizeof(Half) &&
+      are_flat_packs(arguments.tensors, given.blend)) {
+    return enqueue_narrow_packs(stream, NarrowApproximateGeluGradient{}, dx, dy, x);
+  }
+  visit_floating(x.dtype, [&]<class T>() {
     map_on_cuda<T>(stream, arguments.tensors, ActivationGradient{given.activation}, given.blend);
   });
   return check_launch("the activation's backward kernel");
