@@ -40,6 +40,15 @@ CUACTOR_HOST_DEVICE bool is_nan(Value x) {
   }
 }
 
+template <class Real>
+CUACTOR_HOST_DEVICE Real inverse_root(Real x) {
+#ifdef __CUDA_ARCH__
+  return rsqrt(x);
+#else
+  return 1 / std::sqrt(x);
+#endif
+}
+
 template <class Value>
 CUACTOR_HOST_DEVICE Value quotient(Value a, Value b) {
   if constexpr (std::is_integral_v<Value>) {

@@ -51,7 +51,7 @@ bool launch_vector_job(const Problem& problem, const VectorOperands& operands, s
 /// Gives the number of elements that it has taken, from the first on.
 template <class T, class Launch>
 std::int64_t launch_vectors(const Problem& problem, const Launch& launch) {
-  const int width = vector_width(dtype_of<T>, problem.row->cost);
+  const int width = vector_width(dtype_of<T>, problem.row->op.signature, problem.row->cost);
   const std::int64_t count = problem.y->count();
   if (count % width != 0 && count < least_with_tail) {
     return 0;

@@ -24,7 +24,7 @@ CUACTOR_HOST_DEVICE constexpr void for_each_row(const ActivationFunction& activa
   row(Row<UnaryOp::sign, numbers>{"sign"}, [](auto x) { return x > 0 ? 1 : x < 0 ? -1 : 0; });
   row(Row<UnaryOp::reciprocal, floats>{"reciprocal"}, [](auto x) { return 1 / x; });
   row(Row<UnaryOp::sqrt, floats>{"sqrt"}, [](auto x) { return std::sqrt(x); });
-  row(Row<UnaryOp::rsqrt, floats>{"rsqrt"}, [](auto x) { return 1 / std::sqrt(x); });
+  row(Row<UnaryOp::rsqrt, floats>{"rsqrt"}, [](auto x) { return inverse_root(x); });
   row(Row<UnaryOp::exp, floats>{"exp"}, [](auto x) { return std::exp(x); });
   row(Row<UnaryOp::expm1, floats, heavy>{"expm1"}, [](auto x) { return std::expm1(x); });
   row(Row<UnaryOp::log, floats>{"log"}, [](auto x) { return std::log(x); });

@@ -25,15 +25,18 @@ struct VectorOperands {
 
 /// Heavy formulas are bound by arithmetic, so more copies of them would only take time to compile.
 /// Integers are computed in 64 bits, of which four fill a thread's share of the registers.
-constexpr int vector_width(DType dtype, Cost cost) {
-  return cost == Cost::light && dtypes::floating.contains(dtype)
-             ? static_cast<int>(vector_bytes / size_of(dtype))
-             : 4;
+constexpr int vector_width(DType dtype, Signature signature, Cost cost) {
+  if (cost == Cost::light && dtypes::floating.contains(dtype)) {
+    // With so little to store, 16 bytes a thread would not keep the memory busy.
+    return gives_bool(signature) ? 8 : static_cast<int>(vector_bytes / size_of(dtype));
+  }
+  // Two stores a thread would each fill only half of their sectors.
+  return dtype == DType::i64 && arity_of(signature) < 3 && !gives_bool(signature) ? 2 : 4;
 }
 
 template <class T, Signature signature, Cost cost>
 struct VectorJob {
-  static constexpr int width = vector_width(dtype_of<T>, cost);
+  static constexpr int width = vector_width(dtype_of<T>, signature, cost);
   static constexpr int arity = arity_of(signature);
   using Value = std::conditional_t<Floating<T>, decltype(widen(T{})), std::int64_t>;
   using First = std::conditional_t<signature == Signature::where, Boolean, T>;

@@ -62,6 +62,7 @@ std::optional<VectorOperand> VectorOperand::of(const TensorView& tensor, const L
   VectorOperand operand;
   operand.data_ = tensor.data;
   operand.reach_ = reach_of(tensor, merged, width);
+  operand.is_flat_ = operand.reach_ == Reach::whole && merged.rank() == 1;
   const std::size_t outermost = merged.rank() - 1;
   operand.inner_axes_ = static_cast<int>(outermost);
   for (std::size_t axis = 0; axis < outermost; ++axis) {

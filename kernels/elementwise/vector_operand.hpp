@@ -49,6 +49,9 @@ class VectorOperand {
   template <class T, int width>
   [[nodiscard]] CUACTOR_HOST_DEVICE PackedVector<T, width> load(std::uint32_t first) const {
     const T* data = static_cast<const T*>(data_);
+    if (is_flat_) {
+      return *reinterpret_cast<const PackedVector<T, width>*>(data + first);
+    }
     PackedVector<T, width> packed{};
     T elements[width];
     if (reach_ == Reach::gathered) {
@@ -85,7 +88,7 @@ class VectorOperand {
     AlignedVector<T, width> vector;
     static_for<width>(
         [&](int component) { vector.values[component] = convert<T>(values[component]); });
-    T* to = static_cast<T*>(data_) + offsets<1>(first)[0];
+    T* to = static_cast<T*>(data_) + (is_flat_ ? first : offsets<1>(first)[0]);
     if constexpr (sizeof vector <= vector_bytes) {
       vector.store(to);
     } else {
@@ -131,6 +134,8 @@ class VectorOperand {
   void* data_ = nullptr;
   float number_ = 0;
   Reach reach_ = Reach::number;
+  /// Whether its reach is `whole`, and each element's offset is its number.
+  bool is_flat_ = false;
   double wide_number_ = 0;
   std::int64_t integer_ = 0;
   // The merged axes, innermost first. The outermost needs no size.
