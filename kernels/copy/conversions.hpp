@@ -18,6 +18,7 @@ namespace cuactor::detail {
 template <class Word>
 struct MoveElement {
   using Value = Word;
+  static constexpr bool converts = false;
 
   Word* to;
   const Word* from;
@@ -36,6 +37,7 @@ template <Element To, Element From, int width = 1>
 struct ConvertElement {
   using Value = AlignedVector<From, width>;
   using Vectorized = ConvertElement<To, From, full_width<float>>;
+  static constexpr bool converts = true;
 
   To* to;
   const From* from;
@@ -56,6 +58,7 @@ struct ConvertElement {
 template <Element Exact>
 struct ConvertAnyElement {
   using Value = Exact;
+  static constexpr bool converts = true;
 
   AnyElements to;
   void* from;
@@ -85,7 +88,8 @@ void visit_conversion(const TensorView& source, const TensorView& destination,
     return matches;
   };
   if (converts(float{}, Half{}) || converts(Half{}, float{}) || converts(float{}, BFloat16{}) ||
-      converts(BFloat16{}, float{})) {
+      converts(BFloat16{}, float{}) || converts(Half{}, std::uint8_t{}) ||
+      converts(float{}, std::uint8_t{})) {
     return;
   }
   if (source.dtype == destination.dtype) {

@@ -182,8 +182,8 @@ TEST_CASE("Copy and Cast go between any two layouts", "[device][copy]") {
 }
 
 TEST_CASE("Copy and Cast transpose in tiles, and move rows in vectors", "[device][copy]") {
-  // On CUDA: square tiles with ragged edges, flat ones for few channels, and rows that divide into
-  // words of every size.
+  // On CUDA: square tiles with ragged edges, flat ones or none for few channels, and rows that
+  // divide into words of every size.
   const TestDevice device;
   const Device& gpu = device.gpu;
   const auto check_copies = [&](const Dims& shape, const auto& view) {
@@ -217,8 +217,12 @@ TEST_CASE("Copy and Cast transpose in tiles, and move rows in vectors", "[device
     }
   };
   for (const Dims& shape :
-       {Dims{2, 70, 130}, Dims{2, 130, 49}, Dims{2, 3, 1500}, Dims{2, 1500, 3}, Dims{1, 24, 300}}) {
+       {Dims{2, 70, 130}, Dims{2, 130, 49}, Dims{2, 3, 1500}, Dims{2, 1500, 3}, Dims{1, 24, 300},
+        Dims{3, 3, 1000}, Dims{3, 1000, 3}, Dims{1, 8, 301}}) {
     check_copies(shape, [](const AnyTensor& x) { return x.permute({0, 2, 1}); });
+  }
+  for (const std::int64_t count : {5000, 5001}) {
+    check_copies({count}, [](const AnyTensor& x) { return x; });
   }
   check_copies({50, 3, 60}, [](const AnyTensor& x) { return x.permute({2, 1, 0}); });
   for (const std::int64_t row : {2, 3, 4, 8, 16}) {

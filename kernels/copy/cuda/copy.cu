@@ -1,13 +1,15 @@
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/kernels/common/aligned_vector.hpp>
-#include <cuactor/kernels/common/cuda/grid.cuh>
+#include <cuactor/kernels/common/cuda/for_each.cuh>
 #include <cuactor/kernels/common/offset_calculator.hpp>
 #include <cuactor/kernels/copy/conversions.hpp>
 #include <cuactor/kernels/copy/copy.hpp>
+#include <cuactor/kernels/copy/cuda/interleave.cuh>
 #include <cuactor/kernels/copy/cuda/transpose.cuh>
 
 namespace cuactor::detail {
@@ -53,6 +55,25 @@ __global__ void copy_in_order(Conversion copy,
     // A turn past the end repeats the first, so no branch parts the loads.
     static_for<turns>([&](int turn) { copy.store(at[turn][0], values[turn]); });
   }
+}
+
+/// Converts one run without gaps. Needing no offsets, it starts its loads at once.
+template <class Conversion>
+__global__ void convert_run(Conversion copy, std::int64_t count) {
+  constexpr int turns = copied_values_each<Conversion>;
+  const std::int64_t first = (std::int64_t{blockIdx.x} * block_threads * turns) + threadIdx.x;
+  const auto at = [&](int turn) { return first + (turn * block_threads); };
+  follow_earlier_kernels();
+  typename Conversion::Value values[turns];
+  copy.with_load([&](const auto& load) {
+    // No branch parts the loads: a turn past the end reads the last value.
+    static_for<turns>([&](int turn) { values[turn] = load(std::min(at(turn), count - 1)); });
+  });
+  static_for<turns>([&](int turn) {
+    if (at(turn) < count) {
+      copy.store(at(turn), values[turn]);
+    }
+  });
 }
 
 /// A copy's tensors, over the merged axes. The destination's innermost comes first.
@@ -103,7 +124,16 @@ struct MergedCopy {
 
 template <class Conversion>
 void launch_in_order(DeviceStream& stream, const Conversion& copy, MergedCopy tensors) {
-  const unsigned blocks = blocks_for(divide_up(tensors.to.count(), copied_values_each<Conversion>));
+  const std::int64_t count = tensors.to.count();
+  if constexpr (Conversion::converts) {
+    if (OffsetCalculator<2>({&tensors.to, &tensors.from}).is_flat()) {
+      const std::int64_t blocks = divide_up(count, block_threads * copied_values_each<Conversion>);
+      launch_kernel(stream, convert_run<Conversion>,
+                    {.blocks = static_cast<unsigned>(blocks), .early = true}, copy, count);
+      return;
+    }
+  }
+  const unsigned blocks = blocks_for(divide_up(count, copied_values_each<Conversion>));
   const bool is_narrow = sizeof(typename Conversion::Value) < vector_bytes;
   const TurnStep step = is_narrow ? tensors.split_into(copied_values_each<Conversion>) : TurnStep{};
   launch_kernel(stream, copy_in_order<Conversion>, {.blocks = blocks, .early = true}, copy,
@@ -116,6 +146,14 @@ void launch_conversion(DeviceStream& stream, const Conversion& copy, MergedCopy 
     if (tensors.widest_vector() >= full_width<float>) {
       tensors.count_in(full_width<float>);
       launch_in_order(stream, typename Conversion::Vectorized{copy.to, copy.from}, tensors);
+      return;
+    }
+  }
+  if constexpr (requires { *copy.to; }) {
+    using Job = InterleaveJob<std::remove_cvref_t<decltype(*copy.to)>,
+                              std::remove_cvref_t<decltype(*copy.from)>>;
+    if (const auto matrices = InterleavedMatrices::of(tensors.to, tensors.from, Job::width)) {
+      for_each_on_cuda(stream, tensors.to.count() / Job::width, Job{copy.to, copy.from, *matrices});
       return;
     }
   }
