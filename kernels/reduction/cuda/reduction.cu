@@ -1,14 +1,16 @@
 // Divides a reduction among threads and pieces. The kernels are in reduce_pass.cuh,
-// sum_pass.cuh and extreme_pass.cuh.
+// sum_pass.cuh, extreme_pass.cuh and column_sums.cuh.
 
 #include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <type_traits>
 
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/kernels/common/any_element.hpp>
 #include <cuactor/kernels/core/workspace.hpp>
+#include <cuactor/kernels/reduction/cuda/column_sums.cuh>
 #include <cuactor/kernels/reduction/cuda/extreme_pass.cuh>
 #include <cuactor/kernels/reduction/cuda/reduce_pass.cuh>
 #include <cuactor/kernels/reduction/cuda/sum_pass.cuh>
@@ -183,9 +185,35 @@ void launch_reduce_pass(DeviceStream& stream, const ReducePass& pass) {
                 pass);
 }
 
+ReduceOutput reduce_output_of(const Arguments& arguments) {
+  return {arguments.tensors[1].data, arguments.tensors[1].dtype,
+          arguments.parameters<ReduceParameters>().blend};
+}
+
+class ColumnSumsPlan final : public Plan {
+ public:
+  explicit ColumnSumsPlan(const ColumnSums& sums) : sums_(sums) {}
+
+  [[nodiscard]] std::string route() const override { return "own kernel"; }
+
+  Result<void> run(DeviceStream& stream, const Arguments& arguments, void* /*workspace*/) override {
+    const TensorView& x = arguments.tensors[0];
+    visit_floating(x.dtype, [&]<class T>() {
+      if constexpr (!std::is_same_v<T, double>) {
+        launch_kernel(stream, sum_columns<T>, sums_.grid, static_cast<const T*>(x.data),
+                      reduce_output_of(arguments), sums_.shape);
+      }
+    });
+    return check_launch("the kernel of column sums");
+  }
+
+ private:
+  ColumnSums sums_;
+};
+
 class ReducePlan final : public Plan {
  public:
-  explicit ReducePlan(const Arguments& arguments) : first_(pass_over_x(arguments)) {
+  explicit ReducePlan(const ReducePass& first) : first_(first) {
     if (first_.pieces > 1) {
       second_ = pass_over_partials(first_);
       first_.formula = first_.formula.for_pieces();
@@ -214,8 +242,7 @@ class ReducePlan final : public Plan {
       pass.x = workspace;
       pass.partial_indices = indices;
     }
-    pass.y = {arguments.tensors[1].data, arguments.tensors[1].dtype,
-              arguments.parameters<ReduceParameters>().blend};
+    pass.y = reduce_output_of(arguments);
     launch_reduce_pass(stream, pass);
     return check_launch("the reduction kernel");
   }
@@ -231,7 +258,13 @@ class ReducePlan final : public Plan {
 
 Result<std::unique_ptr<Plan>> build_reduce_on_cuda(Context& /*context*/,
                                                    const Arguments& arguments) {
-  return std::make_unique<ReducePlan>(arguments);
+  const ReducePass pass = pass_over_x(arguments);
+  if (pass.across && is_plain_sum(pass) && pass.width * size_of(pass.x_dtype) == vector_bytes) {
+    if (const std::optional<ColumnSums> sums = ColumnSums::of(pass)) {
+      return std::make_unique<ColumnSumsPlan>(*sums);
+    }
+  }
+  return std::make_unique<ReducePlan>(pass);
 }
 
 }  // namespace cuactor::detail
