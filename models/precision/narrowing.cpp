@@ -6,12 +6,44 @@
 #include <cuactor/models/precision/exactness.hpp>
 #include <cuactor/models/precision/roles.hpp>
 #include <cuactor/models/precision/value_fits.hpp>
+#include <cuactor/models/rewrite/editor.hpp>
 
 namespace cuactor::detail::ir {
 namespace {
 
-/// A cast is moved before at most this many views, since that is done by recursion.
-constexpr int most_views_before_cast = 16;
+/// A cast is moved before at most this many steps, since that is done by recursion.
+constexpr int most_steps_after_cast = 16;
+
+/// What a narrow value is for, where that changes its cast.
+enum class NarrowUse : std::uint8_t {
+  any,
+  /// It is added to an attention's scores, so what would overflow is brought into range.
+  mask,
+  /// It is the x of a convolution, which wants it channels-last.
+  image,
+};
+
+NarrowUse use_of_input(const Node& node, std::size_t input) {
+  if (input == 0 && role_of(node) == Role::convolution) {
+    return NarrowUse::image;
+  }
+  return is_score_mask(node, input) ? NarrowUse::mask : NarrowUse::any;
+}
+
+/// The inputs that can be cast in place of a step's output, at no greater cost. Several views of
+/// one value then share a cast, narrow weights need none, and a mask of two numbers is born narrow.
+std::vector<std::size_t> inputs_to_cast_instead(const Segment& segment, const Step& step) {
+  const Node& node = step.node;
+  if (role_of(node) == Role::view && step.reads[0] && std::ranges::count(step.reads, true) == 1) {
+    return {0};
+  }
+  const bool chooses_between_constants = is_builtin(node, "Where") &&
+                                         segment.values[node.inputs[1]].is_constant &&
+                                         segment.values[node.inputs[2]].is_constant;
+  return chooses_between_constants || is_builtin(node, "cuactor.Join")
+             ? roundable_inputs(segment, step)
+             : std::vector<std::size_t>();
+}
 
 std::vector<Exactness> exactness_in(const Segment& segment, const PrecisionPlan& plan) {
   std::vector<Exactness> exactness(segment.values.size());
@@ -86,16 +118,9 @@ class Narrowing {
 
   /// False if the operator does not take narrow inputs.
   bool try_narrow(const Step& step) {
-    const std::vector<std::size_t> rounded = roundable_inputs(*segment_, step);
-    Node node = step.node;
-    for (std::size_t index = 0; index < node.inputs.size(); ++index) {
-      ValueId& input = node.inputs[index];
-      if (std::ranges::binary_search(rounded, index)) {
-        input = narrow(input, is_score_mask(step.node, index));
-      } else if (step.reads[index]) {
-        input = plain(input);
-      }
-    }
+    Node node = with_narrow_inputs(step, roundable_inputs(*segment_, step), [&](std::size_t index) {
+      return narrow(step.node.inputs[index], use_of_input(step.node, index));
+    });
     try {
       note_outputs(step, builder_->add_node(std::move(node), step.position));
       return true;
@@ -151,9 +176,9 @@ class Narrowing {
     return forms.plain;
   }
 
-  ValueId narrow(ValueId id, bool as_mask = false, int views = 0) {
+  ValueId narrow(ValueId id, NarrowUse use = NarrowUse::any, int depth = 0) {
     Forms& forms = forms_[id];
-    as_mask = as_mask && !forms.is_born_narrow && !is_narrow_weight(id);
+    const bool as_mask = use == NarrowUse::mask && !forms.is_born_narrow && !is_narrow_weight(id);
     ValueId& form = as_mask ? forms.mask : forms.narrow;
     if (form != no_value) {
       return form;
@@ -163,21 +188,35 @@ class Narrowing {
       value.dtype = plan_->dtype;
       return form = builder_->add_value(std::move(value));
     }
-    // Several views of one value then share a cast, and a view of narrow weights needs none.
-    if (value.producer != no_step && views < most_views_before_cast) {
-      if (const Step& step = segment_->steps[value.producer];
-          role_of(step.node) == Role::view && step.reads[0] &&
-          std::ranges::count(step.reads, true) == 1) {
-        Node view = step.node;
-        view.inputs[0] = narrow(view.inputs[0], as_mask, views + 1);
-        return form = builder_->add_node(std::move(view), step.position)[0];
+    if (value.producer != no_step && depth < most_steps_after_cast) {
+      const Step& step = segment_->steps[value.producer];
+      if (const auto rounded = inputs_to_cast_instead(*segment_, step); !rounded.empty()) {
+        Node node = with_narrow_inputs(step, rounded, [&](std::size_t index) {
+          return narrow(step.node.inputs[index], as_mask ? use : NarrowUse::any, depth + 1);
+        });
+        return form = builder_->add_node(std::move(node), step.position)[0];
       }
     }
-    return form = cast(plain(id), plan_->dtype, as_mask);
+    return form = cast(plain(id), plan_->dtype, use);
+  }
+
+  /// The step's node, with what `narrow_input` gives for the inputs in `rounded`, which is sorted.
+  template <class NarrowInput>
+  Node with_narrow_inputs(const Step& step, const std::vector<std::size_t>& rounded,
+                          const NarrowInput& narrow_input) {
+    Node node = step.node;
+    for (std::size_t index = 0; index < node.inputs.size(); ++index) {
+      if (std::ranges::binary_search(rounded, index)) {
+        node.inputs[index] = narrow_input(index);
+      } else if (step.reads[index]) {
+        node.inputs[index] = plain(node.inputs[index]);
+      }
+    }
+    return node;
   }
 
   /// It is named after the step that first needs it.
-  ValueId cast(ValueId id, DType to, bool saturates = false) {
+  ValueId cast(ValueId id, DType to, NarrowUse use = NarrowUse::any) {
     Node node{.type = "Cast",
               .domain = std::string(own_domain),
               .opset = 1,
@@ -185,8 +224,10 @@ class Narrowing {
               .outputs = {0},
               .attributes = {{"dtype", static_cast<std::int64_t>(to)}},
               .op = find_operator(own_domain, "Cast", 1)};
-    if (saturates) {
+    if (use == NarrowUse::mask) {
       node.attributes.set("limit", largest_fitting(to));
+    } else if (use == NarrowUse::image) {
+      node.attributes.set("channels_last", 1);
     }
     if (current_ != nullptr) {
       node.names = current_->node.names;

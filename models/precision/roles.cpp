@@ -28,7 +28,8 @@ RoleTable make_role_table() {
                         "Neg",          "Pad",           "Prefix",        "ReduceMax",
                         "ReduceMean",   "ReduceMin",     "Relu",          "ReverseSequence",
                         "SpaceToDepth", "Split",         "TensorScatter", "ThresholdedRelu",
-                        "Tile",         "TopK",          "Trilu",         "Where"});
+                        "Tile",         "TopK",          "Trilu",         "Where",
+                        "Join"});
   add(Role::arithmetic, {"Add",
                          "ArgMax",
                          "ArgMin",
@@ -67,7 +68,7 @@ RoleTable make_role_table() {
   add(Role::lookup, {"Gather"});
   add(Role::window,
       {"AveragePool", "GlobalAveragePool", "GlobalMaxPool", "MaxPool", "Resize", "Upsample"});
-  add(Role::product, {"Einsum", "Gemm", "MatMul"});
+  add(Role::product, {"Einsum", "Gemm", "MatMul", "ResidualMatMul"});
   add(Role::convolution, {"Conv", "ConvTranspose"});
   add(Role::recurrent, {"GRU", "LSTM", "RNN"});
   add(Role::attention, {"Attention"});

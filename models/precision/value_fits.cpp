@@ -93,10 +93,15 @@ Fit ValueFits::of_input(const Step& step, std::size_t input) {
   const bool is_open_bound =
       node.type == "Clip" && input > 0 && value.known && largest_finite(*value.known) > 1e38;
   const Role role = role_of(node);
-  const bool is_tiny_bias = fit == Fit::extreme && value.is_constant && !is_factor(node, input) &&
+  const bool is_tiny_constant = fit == Fit::extreme && value.is_constant;
+  // A class token starts out tiny, and is put before the patches.
+  const bool is_tiny_token =
+      is_tiny_constant && node.type == "Concat" && !step.is_constant && value.shape.size() == 3;
+  const bool is_tiny_bias = is_tiny_constant && !is_factor(node, input) &&
                             (role == Role::product || role == Role::convolution ||
                              role == Role::recurrent || (role == Role::norm && input > 1));
-  return is_open_bound || is_tiny_bias || is_score_mask(node, input) ? Fit::fits : fit;
+  return is_open_bound || is_tiny_token || is_tiny_bias || is_score_mask(node, input) ? Fit::fits
+                                                                                      : fit;
 }
 
 Fit ValueFits::of_bounds(const Step& step) const {
@@ -127,12 +132,24 @@ ValueFits::Estimate ValueFits::estimate_constant(const Value& value) {
     magnitude = plan_->magnitudes.at(value.initializer);
   } else if (value.producer != no_step && value.dtype == DType::f32) {
     const Step& step = segment_->steps[value.producer];
+    if (is_builtin(step.node, "cuactor.Join")) {
+      return {.fit = worst_fit_of(step.node.inputs)};
+    }
     magnitude = magnitude_from(step);
     if (!magnitude) {
       return {.fit = fit_of_result(step, 0)};
     }
   }
   return {magnitude ? fit_of_magnitude(*magnitude, plan_->dtype) : Fit::unknown, magnitude};
+}
+
+/// Joined weights give separate results, so the large ones among them must not hide the tiny ones.
+Fit ValueFits::worst_fit_of(const std::vector<ValueId>& constants) {
+  Fit worst = Fit::fits;
+  for (const ValueId id : constants) {
+    worst = std::max(worst, estimate(id).fit);
+  }
+  return worst;
 }
 
 /// The host does not have the elements of a large constant that is computed, such as a filter with

@@ -57,6 +57,7 @@ class ValueFits {
 
   const Estimate& estimate(ValueId id);
   Estimate estimate_constant(const Value& value);
+  Fit worst_fit_of(const std::vector<ValueId>& constants);
   std::optional<double> magnitude_from(const Step& step);
   Fit fit_from_inputs(const Step& step);
   Fit fit_of_result(const Step& step, std::size_t output);

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <array>
+#include <iterator>
 #include <string>
 #include <unordered_set>
 
@@ -52,9 +54,10 @@ ValueId other_input(const Node& node, ValueId id) {
   return node.inputs[node.inputs[0] == id ? 1 : 0];
 }
 
-Editor::Editor(SegmentBuilder& builder)
+Editor::Editor(SegmentBuilder& builder, const RewriteContext& context)
     : builder_(&builder),
       segment_(&builder.segment()),
+      context_(&context),
       uses_(segment_->values.size()),
       is_live_(segment_->steps.size()) {
   for (std::size_t index = 0; index < segment_->outputs.size(); ++index) {
@@ -160,27 +163,39 @@ ValueId Editor::integers(std::span<const std::int64_t> figures) {
 }
 
 void Editor::replace(ValueId old, ValueId fresh) {
-  if (dtype(fresh) != dtype(old) || shape(fresh) != shape(old)) {
-    reject("{} {} cannot replace {} {}", to_string(dtype(fresh)), shape(fresh),
-           to_string(dtype(old)), shape(old));
-  }
-  if (fresh == old || use_count(old) == 0) {
-    return;
+  replace(std::array{Replacement{old, fresh}});
+}
+
+void Editor::replace(std::span<const Replacement> replacements) {
+  for (const auto& [old, fresh] : replacements) {
+    if (dtype(fresh) != dtype(old) || shape(fresh) != shape(old)) {
+      reject("{} {} cannot replace {} {}", to_string(dtype(fresh)), shape(fresh),
+             to_string(dtype(old)), shape(old));
+    }
   }
   uses_.resize(segment_->values.size());
   is_live_.resize(segment_->steps.size());
-  for (const auto& [step, index] : uses_[old]) {
-    (step == no_step ? segment_->outputs[index].in_segment
-                     : segment_->steps[step].node.inputs[index]) = fresh;
+  std::vector<std::size_t> born;
+  std::vector<std::size_t> ended;
+  std::size_t position = SIZE_MAX;
+  for (const auto& [old, fresh] : replacements) {
+    if (fresh == old || use_count(old) == 0) {
+      continue;
+    }
+    for (const auto& [step, index] : uses_[old]) {
+      (step == no_step ? segment_->outputs[index].in_segment
+                       : segment_->steps[step].node.inputs[index]) = fresh;
+    }
+    uses_[fresh].merge(uses_[old]);
+    std::ranges::copy(set_live(fresh, true), std::back_inserter(born));
+    std::ranges::copy(set_live(old, false), std::back_inserter(ended));
+    const std::size_t step = step_of(old);
+    position = std::min(position, step == no_step ? 0 : segment_->steps[step].position);
   }
-  uses_[fresh].merge(uses_[old]);
-
-  const std::vector<std::size_t> born = set_live(fresh, true);
-  const std::vector<std::string> names = names_of_steps(*segment_, set_live(old, false));
+  const std::vector<std::string> names = names_of_steps(*segment_, ended);
   for (const std::size_t index : born) {
-    Step& step = segment_->steps[index];
-    step.node.names = names;
-    step.position = step_of(old) == no_step ? 0 : segment_->steps[step_of(old)].position;
+    segment_->steps[index].node.names = names;
+    segment_->steps[index].position = position;
   }
 }
 

@@ -9,9 +9,14 @@
 #include <utility>
 #include <vector>
 
+#include <cuactor/models/rewrite/context.hpp>
 #include <cuactor/models/specialize/segment_builder.hpp>
 
 namespace cuactor::detail::ir {
+
+/// A rewrite that compares a node with the other users of its input gives up beyond this many,
+/// which keeps its time linear.
+inline constexpr std::size_t most_users_compared = 256;
 
 /// Lets a rewrite look for a pattern of nodes in a scheduled segment, and put others in its place.
 ///
@@ -20,11 +25,17 @@ namespace cuactor::detail::ir {
 /// by returning or throwing, and the segment still does what it did.
 class Editor {
  public:
-  explicit Editor(SegmentBuilder& builder);
+  /// The context must outlive it.
+  Editor(SegmentBuilder& builder, const RewriteContext& context);
 
+  [[nodiscard]] const RewriteContext& context() const { return *context_; }
   [[nodiscard]] const Value& value(ValueId id) const { return segment_->values[id]; }
   [[nodiscard]] const Dims& shape(ValueId id) const { return value(id).shape; }
   [[nodiscard]] DType dtype(ValueId id) const { return value(id).dtype; }
+  /// The dtype that it gets if its step runs in the model's narrow dtype.
+  [[nodiscard]] DType narrow_dtype(ValueId id) const {
+    return dtype(id) == DType::f32 ? context_->dtype : dtype(id);
+  }
   /// The element of a known value that has just one, whatever its rank.
   [[nodiscard]] std::optional<double> scalar(ValueId id) const;
 
@@ -57,6 +68,12 @@ class Editor {
   /// those that it leaves dead. Throws `Exception`, with nothing changed, unless the two have the
   /// same dtype and shape.
   void replace(ValueId old, ValueId fresh);
+  struct Replacement {
+    ValueId old = no_value;
+    ValueId fresh = no_value;
+  };
+  /// Several at once, so that a node which serves them all gets all their names.
+  void replace(std::span<const Replacement> replacements);
 
   [[nodiscard]] bool is_live(std::size_t step) const;
 
@@ -70,6 +87,7 @@ class Editor {
 
   SegmentBuilder* builder_;
   Segment* segment_;
+  const RewriteContext* context_;
   /// By value. Only live steps have uses.
   std::vector<std::set<Use>> uses_;
   /// By step.

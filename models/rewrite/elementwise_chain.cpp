@@ -138,8 +138,8 @@ void join_chain_to(Editor& editor, ValueId result) try {
 
 }  // namespace
 
-void join_elementwise_chains(SegmentBuilder& builder) {
-  Editor editor(builder);
+void join_elementwise_chains(SegmentBuilder& builder, const RewriteContext& context) {
+  Editor editor(builder, context);
   Segment& segment = builder.segment();
   for (auto step = segment.order.rbegin(); step != segment.order.rend(); ++step) {
     if (editor.is_live(*step)) {

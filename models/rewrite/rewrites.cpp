@@ -4,6 +4,7 @@
 #include <cuactor/models/rewrite/editor.hpp>
 #include <cuactor/models/rewrite/elementwise_chain.hpp>
 #include <cuactor/models/rewrite/layers/fusions.hpp>
+#include <cuactor/models/rewrite/redundancy/fusions.hpp>
 #include <cuactor/models/rewrite/rewrites.hpp>
 #include <cuactor/models/rewrite/transformer/fusions.hpp>
 
@@ -30,21 +31,21 @@ constexpr std::array all_rewrites{
     Rewrite{"gated_activation", fuse_gated_activation},
     Rewrite{"rotary_embedding", fuse_rotary_embedding},
     Rewrite{"attention", fuse_attention},
+    Rewrite{"broadcast", defer_broadcast},
     Rewrite{"padding", fold_padding},
     Rewrite{"bias", fold_bias},
     Rewrite{"batch_norm", fold_batch_norm},
+    Rewrite{"product_scale", fold_product_scale},
     Rewrite{"conv_residual", fuse_conv_residual},
     Rewrite{"conv_activation", fuse_conv_activation},
     Rewrite{"product_activation", fuse_product_activation},
     Rewrite{.name = "norm_residual", .apply_with_builder = fuse_norm_residual},
+    Rewrite{"duplicates", merge_duplicates},
+    Rewrite{"joined_products", join_products},
+    Rewrite{"product_residual", fuse_product_residual},
 };
 
 constexpr std::string_view chain_rewrite = "elementwise_chain";
-
-bool is_enabled(std::string_view name, const std::vector<std::string>& disabled) {
-  return std::ranges::none_of(disabled,
-                              [&](const std::string& one) { return one == "all" || one == name; });
-}
 
 void try_on_each_node(const Rewrite& one, Editor& editor, SegmentBuilder& builder) {
   Segment& segment = builder.segment();
@@ -75,18 +76,25 @@ std::vector<std::string_view> rewrite_names() {
   return names;
 }
 
-void rewrite(SegmentBuilder& builder, const std::vector<std::string>& disabled) {
-  Editor editor(builder);
+bool is_rewrite_enabled(std::string_view name, const std::vector<std::string>& disabled) {
+  return std::ranges::none_of(disabled,
+                              [&](const std::string& one) { return one == "all" || one == name; });
+}
+
+void rewrite(SegmentBuilder& builder, const RewriteContext& context,
+             const std::vector<std::string>& disabled) {
+  Editor editor(builder, context);
   for (const Rewrite& one : all_rewrites) {
-    if (is_enabled(one.name, disabled)) {
+    if (is_rewrite_enabled(one.name, disabled)) {
       try_on_each_node(one, editor, builder);
     }
   }
 }
 
-void rewrite_narrowed(SegmentBuilder& builder, const std::vector<std::string>& disabled) {
-  if (is_enabled(chain_rewrite, disabled)) {
-    join_elementwise_chains(builder);
+void rewrite_narrowed(SegmentBuilder& builder, const RewriteContext& context,
+                      const std::vector<std::string>& disabled) {
+  if (is_rewrite_enabled(chain_rewrite, disabled)) {
+    join_elementwise_chains(builder, context);
   }
 }
 

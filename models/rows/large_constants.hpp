@@ -10,7 +10,8 @@
 namespace cuactor::detail::ir::proof {
 
 /// Specializing computes only small constants, but a proof may have to see every one of the indices
-/// that a model makes from its batch size. This computes such a constant on the host, on demand.
+/// that a model makes from its batch size, and a gather is cheaper with known indices. This
+/// computes such a constant on the host, on demand.
 class LargeConstants {
  public:
   /// It computes no more elements than this in all, which bounds its time and memory.

@@ -7,6 +7,7 @@
 #include <cuactor/models/files/recognize.hpp>
 #include <cuactor/models/lowering/toolkit.hpp>
 #include <cuactor/models/rewrite/rewrites.hpp>
+#include <cuactor/models/rows/large_constants.hpp>
 #include <cuactor/models/run/program.hpp>
 
 namespace cuactor::detail::ir {
@@ -79,6 +80,10 @@ Program::Program(const Stream& stream, ModelFile file, ModelOptions options)
   check(guarded([this] {
     precision_ = plan_precision(file_, options_.dtype.value_or(DType::f32)).value();
     add_initializers(file_.graph);
+    rewrite_context_ = {.dtype = precision_.dtype, .magnitudes = precision_.magnitudes};
+    if (is_rewrite_enabled("joined_products", options_.disabled_rewrites)) {
+      rewrite_context_.groups = {file_, [this](ValueId id) { return loaded_dtype(id); }};
+    }
     return Result<void>{};
   }));
 }
@@ -116,14 +121,29 @@ void Program::add_initializer(ValueId id, bool is_host_input) {
   }
 }
 
-std::map<ValueId, TensorToLoad> Program::weights() const {
-  std::map<ValueId, TensorToLoad> weights;
+std::optional<DType> Program::loaded_dtype(ValueId id) const {
+  const auto found = initializers_.find(id);
+  if (found == initializers_.end() || found->second.known) {
+    return std::nullopt;
+  }
+  return precision_.dtype_on_device(id, file_.initializers.at(id));
+}
+
+WeightsToLoad Program::weights() const {
+  WeightsToLoad weights;
+  const auto add_buffer = [&](const WeightGroup& group) {
+    JoinedTensors& buffer = weights.buffers.emplace_back(JoinedTensors{.axis = group.axis});
+    for (const ValueId id : group.initializers) {
+      buffer.parts.push_back({file_.initializers.at(id), loaded_dtype(id)});
+      weights.ids.push_back(id);
+    }
+  };
   for (const auto& [id, value] : initializers_) {
-    if (!value.known) {
-      const StoredTensor& stored = file_.initializers.at(id);
-      weights[id] = {stored, precision_.dtype_on_device(id, stored)};
+    if (!value.known && !rewrite_context_.groups.place_of(id)) {
+      add_buffer({.initializers = {id}});
     }
   }
+  std::ranges::for_each(rewrite_context_.groups.all(), add_buffer);
   return weights;
 }
 
@@ -143,10 +163,12 @@ CachedSegment Program::make_segment(const Graph& graph, std::size_t start,
     values[id] = value->is_known ? known_value(*value->host) : Value{value->dtype, value->shape};
   }
   SegmentBuilder builder(stream_);
-  specialize(builder, graph, start, values, initializers_);
-  rewrite(builder, options_.disabled_rewrites);
+  proof::LargeConstants large(stream_, file_, builder.segment());
+  specialize(builder, graph, start, values, initializers_,
+             [&](ValueId id) { return large.elements_of(id); });
+  rewrite(builder, rewrite_context_, options_.disabled_rewrites);
   narrow_precision(builder, precision_);
-  rewrite_narrowed(builder, options_.disabled_rewrites);
+  rewrite_narrowed(builder, rewrite_context_, options_.disabled_rewrites);
 
   CachedSegment cached{.segment = std::move(builder.segment())};
   take_out_passed_through(cached);

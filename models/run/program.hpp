@@ -1,16 +1,25 @@
 #pragma once
 
 #include <cstddef>
-#include <map>
+#include <optional>
 #include <vector>
 
 #include <cuactor/models/model.hpp>
 #include <cuactor/models/operators/table.hpp>
 #include <cuactor/models/precision/precision.hpp>
+#include <cuactor/models/rewrite/context.hpp>
 #include <cuactor/models/run/segment_cache.hpp>
 #include <cuactor/models/specialize/specializer.hpp>
+#include <cuactor/models/weights/tensor_loader.hpp>
 
 namespace cuactor::detail::ir {
+
+/// The initializers that are not known on the host.
+struct WeightsToLoad {
+  std::vector<JoinedTensors> buffers{};
+  /// One for each part of each buffer.
+  std::vector<ValueId> ids{};
+};
 
 /// The host's side of a model: its file, bound to operators, and the segments that were made of
 /// that. It sends nothing. Thread-safe.
@@ -24,8 +33,7 @@ class Program {
   [[nodiscard]] const ModelFile& file() const { return file_; }
   /// Those that a node reads or a graph gives.
   [[nodiscard]] const ValueMap& initializers() const { return initializers_; }
-  /// The initializers that are not known on the host.
-  [[nodiscard]] std::map<ValueId, TensorToLoad> weights() const;
+  [[nodiscard]] WeightsToLoad weights() const;
 
   /// The segment that starts at that node. The first gives null unless it is cached. The second may
   /// be slow, and throws `Exception` if a node refuses its inputs.
@@ -35,6 +43,8 @@ class Program {
  private:
   void add_initializers(const Graph& graph);
   void add_initializer(ValueId id, bool is_host_input);
+  /// Nothing for any value but an initializer that goes to the device.
+  [[nodiscard]] std::optional<DType> loaded_dtype(ValueId id) const;
   [[nodiscard]] CachedSegment make_segment(const Graph& graph, std::size_t start,
                                            const RunValues& live) const;
 
@@ -44,6 +54,7 @@ class Program {
   ModelFile file_;
   PrecisionPlan precision_;
   ValueMap initializers_;
+  RewriteContext rewrite_context_;
   SegmentCache segments_;
 };
 

@@ -25,15 +25,14 @@ void specialize_if_fixed(Program& program) {
 }
 
 Future<std::shared_ptr<Session>> load_weights_of(std::shared_ptr<Program> program) {
-  std::vector<ValueId> ids;
-  std::vector<TensorToLoad> tensors;
-  for (auto& [id, tensor] : program->weights()) {
-    ids.push_back(id);
-    tensors.push_back(std::move(tensor));
-  }
-  Future<std::vector<AnyTensor>> loading = load_tensors(program->stream(), std::move(tensors));
+  WeightsToLoad wanted = program->weights();
+  Future<std::vector<AnyTensor>> loading = TensorLoader::run<std::vector<AnyTensor>>(
+      "load_tensors", program->stream(),
+      [buffers = std::move(wanted.buffers)](TensorLoader& loader) {
+        return loader.load_joined(buffers);
+      });
   return std::move(loading).then(
-      [program = std::move(program), ids = std::move(ids)](
+      [program = std::move(program), ids = std::move(wanted.ids)](
           Result<std::vector<AnyTensor>> loaded) mutable -> Result<std::shared_ptr<Session>> {
         if (!loaded) {
           return within(std::exchange(program, nullptr)->file().name, loaded.error());

@@ -8,10 +8,21 @@
 namespace cuactor::detail::ir {
 namespace {
 
+/// More constant indices than this stay on the device, since each segment keeps its own on the
+/// host.
+constexpr std::int64_t most_known_indices = std::int64_t{1} << 16;
+
+/// Whether input 1 holds indices.
+bool is_gather_or_scatter(const Node& node) {
+  return node.domain.empty() && node.inputs.size() > 1 && node.inputs[1] != no_value &&
+         (node.type.starts_with("Gather") || node.type.starts_with("Scatter"));
+}
+
 class Specializer {
  public:
-  Specializer(SegmentBuilder& builder, const ValueMap& live, const ValueMap& initializers)
-      : builder_(&builder), live_(&live), initializers_(&initializers) {}
+  Specializer(SegmentBuilder& builder, const ValueMap& live, const ValueMap& initializers,
+              const ComputeOnHost& compute)
+      : builder_(&builder), live_(&live), initializers_(&initializers), compute_(&compute) {}
 
   /// False if the node cannot be part of this segment.
   bool add(const Node& node) {
@@ -24,6 +35,9 @@ class Specializer {
     Node local = node;
     for (ValueId& input : local.inputs) {
       input = input == no_value ? no_value : in_segment(input);
+    }
+    if (is_gather_or_scatter(local)) {
+      local.inputs[1] = known_if_constant(local.inputs[1]);
     }
     const std::vector<ValueId> outputs = builder_->add_node(std::move(local), position_++);
     for (std::size_t index = 0; index < outputs.size(); ++index) {
@@ -59,6 +73,20 @@ class Specializer {
   }
 
  private:
+  /// A step that checks indices on the device is sent in every run, even if all its inputs are
+  /// constant, as for a table of relative positions. With known indices it is a constant or a view.
+  ValueId known_if_constant(ValueId indices) {
+    const Value& value = builder_->segment().values[indices];
+    if (!value.is_constant || value.known || count_of(value.shape) > most_known_indices) {
+      return indices;
+    }
+    const auto [entry, is_new] = known_indices_.try_emplace(indices, indices);
+    if (std::optional<HostArray> elements = is_new ? (*compute_)(indices) : std::nullopt) {
+      entry->second = builder_->add_value(known_value(std::move(*elements)));
+    }
+    return entry->second;
+  }
+
   /// An `If` whose condition is known is replaced by its branch, unless that needs a cut itself.
   /// The steps that were added by then stay, and are never needed.
   bool add_branch(const Node& node) {
@@ -79,6 +107,9 @@ class Specializer {
   SegmentBuilder* builder_;
   const ValueMap* live_;
   const ValueMap* initializers_;
+  const ComputeOnHost* compute_;
+  /// What `known_if_constant` has given.
+  std::unordered_map<ValueId, ValueId> known_indices_;
   /// From the file's numbers to the segment's.
   std::unordered_map<ValueId, ValueId> numbers_;
   std::size_t position_ = 0;
@@ -109,8 +140,8 @@ std::vector<ValueId> live_values(const Graph& graph, std::size_t start,
 }
 
 void specialize(SegmentBuilder& builder, const Graph& graph, std::size_t start,
-                const ValueMap& live, const ValueMap& initializers) {
-  Specializer specializer(builder, live, initializers);
+                const ValueMap& live, const ValueMap& initializers, const ComputeOnHost& compute) {
+  Specializer specializer(builder, live, initializers, compute);
   Segment& segment = builder.segment();
   segment.end = start;
   while (segment.end < graph.nodes.size() && specializer.add(graph.nodes[segment.end])) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include <cuactor/models/specialize/segment_builder.hpp>
@@ -10,6 +12,9 @@ namespace cuactor::detail::ir {
 
 /// By their numbers in the file.
 using ValueMap = std::map<ValueId, Value>;
+
+/// Computes one of the segment's constants that is too large to be known, or gives nothing.
+using ComputeOnHost = std::function<std::optional<HostArray>(ValueId)>;
 
 /// The branch of an `If` that runs. Throws `Exception` unless the condition is one value.
 const Graph& chosen_branch(const Node& node, const HostArray& condition);
@@ -23,6 +28,6 @@ std::vector<ValueId> live_values(const Graph& graph, std::size_t start,
 /// `live`, and schedules them. Each of `live` is either a `known_value` or has just a dtype and a
 /// shape. Throws `Exception` if a node refuses its inputs.
 void specialize(SegmentBuilder& builder, const Graph& graph, std::size_t start,
-                const ValueMap& live, const ValueMap& initializers);
+                const ValueMap& live, const ValueMap& initializers, const ComputeOnHost& compute);
 
 }  // namespace cuactor::detail::ir

@@ -6,6 +6,7 @@
 #include <cuactor/messages/tensor/storage.hpp>
 #include <cuactor/messages/transfer/kept_tensors.hpp>
 #include <cuactor/models/files/recognize.hpp>
+#include <cuactor/models/weights/joined_contents.hpp>
 #include <cuactor/models/weights/stored_contents.hpp>
 #include <cuactor/models/weights/tensor_loader.hpp>
 
@@ -20,11 +21,50 @@ constexpr std::size_t loads_sent_at_once = 256;
 const RequestKind check_loaded_kind{
     .name = "CheckLoaded", .check = nullptr, .kernel = nullptr, .accepts = dtypes::all};
 
-Error about_stored(const StoredTensor& stored, const Error& error) {
-  const std::string& file = stored.bytes.file();
+Error about_stored(const JoinedTensors& tensors, const Error& error) {
+  std::string names;
+  for (const TensorToLoad& part : tensors.parts) {
+    names += (names.empty() ? "" : ", ") + printable_name(part.stored.name);
+  }
+  const std::string& file = tensors.parts.front().stored.bytes.file();
   const Error& cause =
       error.code == ErrorCode::dependency_failed && error.cause ? *error.cause : error;
-  return within(printable_name(stored.name) + (file.empty() ? "" : " of " + file), cause);
+  return within(names + (file.empty() ? "" : " of " + file), cause);
+}
+
+Dims joined_shape(const JoinedTensors& tensors) {
+  Dims shape = tensors.parts.front().stored.shape;
+  for (std::size_t index = 1; index < tensors.parts.size(); ++index) {
+    shape[tensors.axis] += tensors.parts[index].stored.shape[tensors.axis];
+  }
+  return shape;
+}
+
+Result<std::shared_ptr<const Contents>> joined_contents(const JoinedTensors& tensors, DType dtype) {
+  std::vector<JoinedContents::Part> parts;
+  for (const TensorToLoad& part : tensors.parts) {
+    Result<std::shared_ptr<const Contents>> contents = contents_of(part.stored, dtype);
+    if (!contents || tensors.parts.size() == 1) {
+      return contents;
+    }
+    const Layout layout = Layout::packed(part.stored.shape);
+    const std::int64_t row = layout.shape[tensors.axis] * layout.strides[tensors.axis];
+    parts.push_back({std::move(*contents), static_cast<std::size_t>(row) * size_of(dtype)});
+  }
+  return std::make_shared<const JoinedContents>(std::move(parts));
+}
+
+void append_parts(const JoinedTensors& tensors, const AnyTensor& whole,
+                  std::vector<AnyTensor>& views) {
+  if (tensors.parts.size() == 1) {
+    return views.push_back(whole);
+  }
+  std::int64_t begin = 0;
+  for (const TensorToLoad& part : tensors.parts) {
+    const std::int64_t end = begin + part.stored.shape[tensors.axis];
+    views.push_back(whole.slice(static_cast<std::int64_t>(tensors.axis), begin, end));
+    begin = end;
+  }
 }
 
 }  // namespace
@@ -42,12 +82,22 @@ TensorLoader::~TensorLoader() {
 }
 
 Result<std::vector<AnyTensor>> TensorLoader::load(const std::vector<TensorToLoad>& tensors) {
+  std::vector<JoinedTensors> singly;
+  singly.reserve(tensors.size());
+  for (const TensorToLoad& tensor : tensors) {
+    singly.push_back({.parts = {tensor}});
+  }
+  return load_joined(singly);
+}
+
+Result<std::vector<AnyTensor>> TensorLoader::load_joined(
+    const std::vector<JoinedTensors>& tensors) {
   std::vector<TensorRef> buffers;
   buffers.reserve(tensors.size());
-  for (const TensorToLoad& tensor : tensors) {
+  for (const JoinedTensors& tensor : tensors) {
     Result<TensorRef> buffer = make_kept(tensor);
     if (!buffer) {
-      return about_stored(tensor.stored, buffer.error());
+      return about_stored(tensor, buffer.error());
     }
     buffers.push_back(std::move(*buffer));
   }
@@ -62,20 +112,22 @@ Result<std::vector<AnyTensor>> TensorLoader::load(const std::vector<TensorToLoad
   std::vector<AnyTensor> loaded;
   loaded.reserve(buffers.size());
   const Future<void> ready = Futures::settled<void>({});
-  for (TensorRef& buffer : buffers) {
+  for (std::size_t index = 0; index < buffers.size(); ++index) {
+    TensorRef& buffer = buffers[index];
     buffer.storage->set_ready(ready);
     buffer.storage->set_allocation(ready);
-    loaded.push_back(Tensors::wrap<Any>(std::move(buffer)));
+    append_parts(tensors[index], Tensors::wrap<Any>(std::move(buffer)), loaded);
   }
   return loaded;
 }
 
 // It is kept before it is allocated, so that no restart can come in between and make it stale.
-Result<TensorRef> TensorLoader::make_kept(const TensorToLoad& tensor) {
-  const DType dtype = tensor.dtype.value_or(tensor.stored.dtype);
-  Result<std::shared_ptr<const Contents>> contents = contents_of(tensor.stored, dtype);
+Result<TensorRef> TensorLoader::make_kept(const JoinedTensors& tensors) {
+  const TensorToLoad& first = tensors.parts.front();
+  const DType dtype = first.dtype.value_or(first.stored.dtype);
+  Result<std::shared_ptr<const Contents>> contents = joined_contents(tensors, dtype);
   CUACTOR_TRY(contents);
-  const Result<Layout> layout = packed_layout(tensor.stored.shape, Format::row_major, dtype);
+  const Result<Layout> layout = packed_layout(joined_shape(tensors), Format::row_major, dtype);
   CUACTOR_TRY(layout);
   TensorRef buffer{.storage = std::make_shared<Storage>(queue_->home().share(), layout->count(),
                                                         queue_->budget()),
@@ -86,7 +138,7 @@ Result<TensorRef> TensorLoader::make_kept(const TensorToLoad& tensor) {
   return buffer;
 }
 
-Result<void> TensorLoader::send_for_each(const std::vector<TensorToLoad>& tensors,
+Result<void> TensorLoader::send_for_each(const std::vector<JoinedTensors>& tensors,
                                          const std::vector<TensorRef>& buffers, const Send& send) {
   for (std::size_t first = 0; first < buffers.size(); first += loads_sent_at_once) {
     const std::size_t end = std::min(first + loads_sent_at_once, buffers.size());
@@ -100,7 +152,7 @@ Result<void> TensorLoader::send_for_each(const std::vector<TensorToLoad>& tensor
       const Result<void> outcome =
           outcome_of(std::move(requests[index - first]), buffers[index], generation);
       if (!outcome && !failed) {
-        failed = about_stored(tensors[index].stored, outcome.error());
+        failed = about_stored(tensors[index], outcome.error());
       }
     }
     if (failed) {

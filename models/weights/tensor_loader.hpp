@@ -15,6 +15,13 @@
 
 namespace cuactor::detail {
 
+/// Tensors that share one buffer, as if concatenated along an axis. They are not empty, and have
+/// the same other sizes and the same dtype on the device. A single part may be any tensor.
+struct JoinedTensors {
+  std::vector<TensorToLoad> parts{};
+  std::size_t axis = 0;
+};
+
 /// Puts stored tensors on a device as kept tensors. While it exists, its background thread stands
 /// in for the caller's: it has that thread's current streams, and may wait for room in a queue.
 class TensorLoader {
@@ -43,15 +50,17 @@ class TensorLoader {
 
   /// It returns when none of its requests is unfinished, so after an error their memory is free.
   Result<std::vector<AnyTensor>> load(const std::vector<TensorToLoad>& tensors);
+  /// The same with one buffer for each of `tensors`. Gives a view for each part, in their order.
+  Result<std::vector<AnyTensor>> load_joined(const std::vector<JoinedTensors>& tensors);
 
  private:
   using Send = std::function<Future<void>(const TensorRef&)>;
 
   TensorLoader(SubmitQueue& queue, CurrentStreams streams);
 
-  Result<TensorRef> make_kept(const TensorToLoad& tensor);
+  Result<TensorRef> make_kept(const JoinedTensors& tensors);
   /// Sends a request for each tensor, and waits for them.
-  Result<void> send_for_each(const std::vector<TensorToLoad>& tensors,
+  Result<void> send_for_each(const std::vector<JoinedTensors>& tensors,
                              const std::vector<TensorRef>& buffers, const Send& send);
   /// What became of a request that was sent in `generation`, or of its buffer in the restart that
   /// ended it.

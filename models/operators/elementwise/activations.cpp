@@ -63,10 +63,9 @@ ChosenActivation activation_of_row(std::string_view type, const Attributes& give
 
 void activate_input(OperatorCall& call, const ChosenActivation& activation) {
   dtype_among(call, 0, dtypes::floating);
-  call.set_output(0,
-                  call.compute(ActivationForward<Any>{.x = call.input(0),
-                                                      .activation = activation.kind,
-                                                      .activation_options = activation.options}));
+  const ActivationForward<Any> request{
+      .x = call.input(0), .activation = activation.kind, .activation_options = activation.options};
+  call.set_output(0, call.compute(request, layout_of_inputs(request.x)));
 }
 
 Operator activation_row(std::string_view type, std::int64_t since,

@@ -2,13 +2,23 @@
 
 namespace cuactor::detail::ir::math {
 
+OutputOptions layout_of_inputs(const AnyTensor& a, const AnyTensor& b) {
+  const auto agrees = [](const AnyTensor& x, const AnyTensor& other) {
+    return x.size() < other.size() ||
+           (x.rank() == 3 && other.rank() <= 3 && size_of(x.dtype()) == 2 &&
+            x.is_contiguous(Format::channels_last) && !x.is_contiguous());
+  };
+  return agrees(a, b) && agrees(b, a) ? OutputOptions{.format = Format::channels_last}
+                                      : OutputOptions{};
+}
+
 AnyTensor unary(OperatorCall& call, UnaryOp op, const AnyTensor& x) {
-  return call.compute(Unary<Any>{op, x});
+  return call.compute(Unary<Any>{op, x}, layout_of_inputs(x));
 }
 
 AnyTensor binary(OperatorCall& call, BinaryOp op, const TensorOrNumber<Any>& a,
                  const TensorOrNumber<Any>& b) {
-  return call.compute(Binary<Any>{op, a, b});
+  return call.compute(Binary<Any>{op, a, b}, layout_of_inputs(a.tensor, b.tensor));
 }
 
 Tensor<Boolean> compare(OperatorCall& call, CompareOp op, const TensorOrNumber<Any>& a,

@@ -11,6 +11,10 @@
 
 namespace cuactor::detail::ir::math {
 
+/// `compute` keeps channels last only from four axes on. This keeps it for the 16-bit sequences
+/// between two convolutions too, if all of the largest inputs have it.
+OutputOptions layout_of_inputs(const AnyTensor& a, const AnyTensor& b = {});
+
 AnyTensor unary(OperatorCall& call, UnaryOp op, const AnyTensor& x);
 AnyTensor binary(OperatorCall& call, BinaryOp op, const TensorOrNumber<Any>& a,
                  const TensorOrNumber<Any>& b);

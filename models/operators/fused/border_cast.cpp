@@ -1,4 +1,5 @@
 #include <cuactor/messages/ops/activation.hpp>
+#include <cuactor/messages/ops/copy.hpp>
 #include <cuactor/messages/ops/elementwise.hpp>
 #include <cuactor/messages/ops/elementwise/where.hpp>
 #include <cuactor/models/lowering/toolkit.hpp>
@@ -26,14 +27,18 @@ AnyTensor with_finite_clipped(OperatorCall& call, const AnyTensor& x, double lim
 }
 
 /// Casts to `dtype`, the number of a `DType`. With a `limit`, no finite element ends beyond that.
+/// With `channels_last`, the same kernel lays the result out for a convolution.
 void lower_border_cast(OperatorCall& call) {
   const Attributes& attributes = call.attributes();
   AnyTensor x = without_repeats(call.input(0));
   if (attributes.has("limit")) {
     x = with_finite_clipped(call, x, attributes.real("limit"));
   }
-  const auto dtype = static_cast<DType>(attributes.integer("dtype"));
-  call.set_output(0, as_dtype(call, x, dtype).expand(call.shape(0)));
+  OutputOptions options{.dtype = static_cast<DType>(attributes.integer("dtype"))};
+  if (attributes.flag("channels_last")) {
+    options.format = Format::channels_last;
+  }
+  call.set_output(0, call.compute(Cast<Any, Any>{x}, options).expand(call.shape(0)));
 }
 
 }  // namespace

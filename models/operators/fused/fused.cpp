@@ -8,6 +8,7 @@ std::vector<Operator> fused_operators() {
   rows.push_back(border_cast_row());
   rows.push_back(gated_activation_row());
   rows.push_back(chain_row());
+  rows.push_back(join_row());
   return rows;
 }
 

@@ -34,6 +34,23 @@ void lower_fused_matmul(OperatorCall& call) {
   call.set_output(0, call.compute(request, {.format = Format::row_major}));
 }
 
+/// Input 0 times a matrix, plus a bias and input 3. `Matmul` takes no residual, so this is a 1 by 1
+/// convolution of images with one pixel each.
+void lower_residual_matmul(OperatorCall& call) {
+  const auto as_pixels = [&](const AnyTensor& x) {
+    const std::size_t last = x.rank() - 1;
+    return reshaped(call, x, {count_of(x.shape(), 0, last), x.shape()[last], 1, 1});
+  };
+  const AnyTensor filter = call.once("filter", {1}, [&] {
+    return as_pixels(as_format(call, layers::transposed(call.input(1)), Format::row_major));
+  });
+  const ConvForward<Any> request{.x = as_pixels(call.input(0)),
+                                 .w = filter,
+                                 .bias = call.input(2),
+                                 .residual = as_pixels(call.input(3))};
+  call.set_output(0, call.compute(request).reshape(call.shape(3)));
+}
+
 /// Normalizes the last `axes` axes of input 0 plus input 3. Output 1 is that sum.
 template <class Norm>
 void lower_residual_norm(OperatorCall& call) {
@@ -67,6 +84,7 @@ std::vector<Operator> fused_layer_rows() {
   return {
       fused_layer_row("Conv", lower_fused_conv, 4),
       fused_layer_row("MatMul", lower_fused_matmul, 3),
+      fused_layer_row("ResidualMatMul", lower_residual_matmul, 4),
       fused_layer_row("ResidualLayerNorm", lower_residual_norm<LayerNormForward<Any>>, 4),
       fused_layer_row("ResidualRmsNorm", lower_residual_norm<RmsNormForward<Any>>, 4),
       fused_layer_row("InverseDeviation", lower_inverse_deviation, 1),

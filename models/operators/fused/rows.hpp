@@ -17,5 +17,7 @@ Operator border_cast_row();
 Operator gated_activation_row();
 /// Several elementwise operations. See chain.hpp.
 Operator chain_row();
+/// The weights of several products, side by side.
+Operator join_row();
 
 }  // namespace cuactor::detail::ir

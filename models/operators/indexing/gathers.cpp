@@ -1,3 +1,6 @@
+#include <utility>
+#include <vector>
+
 #include <cuactor/base/dtype_set.hpp>
 #include <cuactor/messages/ops/indexing/gather.hpp>
 #include <cuactor/models/lowering/toolkit.hpp>
@@ -29,13 +32,37 @@ void lower_gather_elements(OperatorCall& call) {
                                                       .axis = axis}));
 }
 
+/// Whether the coordinates name each position once, in row-major order. Exporters look up an
+/// attention mask so.
+bool lists_all_positions(const HostArray& coordinates, const Dims& sizes) {
+  if (sizes.empty() || !dtypes::index.contains(coordinates.dtype()) ||
+      count_of(coordinates.shape()) / std::ssize(sizes) != count_of(sizes)) {
+    return false;
+  }
+  const std::vector<std::int64_t> all = checked_indices(coordinates.to_integers(), sizes);
+  auto next = all.begin();
+  for (std::int64_t expected = 0; next != all.end(); ++expected) {
+    std::int64_t position = 0;
+    for (const std::int64_t size : sizes) {
+      position = (position * size) + *next++;
+    }
+    if (position != expected) {
+      return false;
+    }
+  }
+  return true;
+}
+
 void lower_gather_nd(OperatorCall& call) {
   const std::int64_t batch_axes = call.attributes().integer("batch_dims", 0);
   const Dims sizes = sizes_under_coordinates(call, batch_axes);
-  call.set_output(0, call.compute(GatherND<Any>{.x = call.input(0),
-                                                .indices = call.input(1),
-                                                .status = status_for_indices(call, sizes),
-                                                .batch_axes = batch_axes}));
+  GatherND<Any> request{.x = call.input(0), .indices = call.input(1), .batch_axes = batch_axes};
+  if (const HostArray* known = call.known(1);
+      known != nullptr && batch_axes == 0 && lists_all_positions(*known, sizes)) {
+    return call.set_output(0, reshaped(call, request.x, request.output_shape().value()));
+  }
+  request.status = status_for_indices(call, sizes);
+  call.set_output(0, call.compute(std::move(request)));
 }
 
 }  // namespace

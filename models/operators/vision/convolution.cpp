@@ -119,7 +119,8 @@ Operator causal_conv_row(std::int64_t since, std::string_view attributes) {
 }  // namespace
 
 Format conv_format(const OperatorCall& call) {
-  return call.shape(0).size() > 3 ? Format::channels_last : Format::row_major;
+  const bool has_16_bits = size_of(call.dtype(0)) == 2;
+  return call.shape(0).size() > 3 || has_16_bits ? Format::channels_last : Format::row_major;
 }
 
 Window conv_window(const OperatorCall& call, std::size_t filter) {

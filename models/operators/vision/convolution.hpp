@@ -17,7 +17,8 @@ inline constexpr std::string_view conv_attributes =
 
 /// The layout of the x, w and y of a convolution whose x is input 0. Images and volumes are
 /// channels-last, which tensor cores need and `compute` keeps through the operators that follow.
-/// It does not keep that for three axes, so sequences stay row-major.
+/// Sequences are so only in 16 bits, since fewer operators keep it for them: see
+/// `layout_of_inputs`.
 Format conv_format(const OperatorCall& call);
 
 /// The request of a Conv node, with x, w and the bias from inputs 0 to 2, in `conv_format`. y is

@@ -26,15 +26,17 @@ bool is_linear_product(const Editor& editor, const Node& node) {
 
 std::optional<LinearLayer> LinearLayer::private_producer(Editor& editor, ValueId output) {
   const Node* node = editor.has_one_user(output) ? editor.producer(output) : nullptr;
-  if (node == nullptr || !dtypes::floating.contains(editor.dtype(output))) {
+  return node != nullptr ? of(editor, *node) : std::nullopt;
+}
+
+std::optional<LinearLayer> LinearLayer::of(Editor& editor, const Node& node) {
+  const bool is_conv = is_builtin(node, "Conv") || is_builtin(node, "ConvTranspose");
+  if ((!is_conv && !is_linear_product(editor, node)) ||
+      !dtypes::floating.contains(editor.dtype(node.outputs[0]))) {
     return std::nullopt;
   }
-  const bool is_conv = is_builtin(*node, "Conv") || is_builtin(*node, "ConvTranspose");
-  if (!is_conv && !is_linear_product(editor, *node)) {
-    return std::nullopt;
-  }
-  LinearLayer layer(editor, *node, is_conv ? 1 : editor.shape(output).size() - 1);
-  if (const ValueId bias = input_of(*node, 2); bias != no_value) {
+  LinearLayer layer(editor, node, is_conv ? 1 : editor.shape(node.outputs[0]).size() - 1);
+  if (const ValueId bias = input_of(node, 2); bias != no_value) {
     layer.bias_ = is_conv ? layer.widened(bias) : layer.per_channel(bias);
     if (layer.bias_ == no_value || !editor.value(layer.bias_).is_constant) {
       return std::nullopt;
@@ -55,6 +57,27 @@ bool LinearLayer::has_constant_weights() const {
   return node_->type != "MatMul" && editor_->value(weights_).is_constant;
 }
 
+bool LinearLayer::is_dense() const {
+  const Attributes& attributes = node_->attributes;
+  return (node_->type == "MatMul" || node_->type == "Gemm") &&
+         editor_->value(weights_).is_constant && editor_->shape(weights_).size() == 2 &&
+         editor_->shape(input()).size() > 1 && !attributes.flag("transA") &&
+         attributes.real("alpha", 1) == 1;
+}
+
+ValueId LinearLayer::matrix() const {
+  return node_->attributes.flag("transB") ? editor_->add("Transpose", {weights_}) : weights_;
+}
+
+bool LinearLayer::is_cheap_to_copy() const {
+  return count_of(editor_->shape(weights_)) < (std::int64_t{1} << 24);
+}
+
+ValueId LinearLayer::bias_or_zeros() const {
+  return cast(has_bias() ? bias_ : per_channel(editor_->constant(HostArray({}, std::vector{0.0F}))),
+              dtype_);
+}
+
 ValueId LinearLayer::per_channel(ValueId constant) const {
   if (constant == no_value || !editor_->value(constant).is_constant) {
     return no_value;
@@ -63,15 +86,14 @@ ValueId LinearLayer::per_channel(ValueId constant) const {
   if (shape.size() > output_shape_.size()) {
     return no_value;
   }
-  const std::int64_t channels = output_shape_[channel_axis_];
   const std::size_t missing = output_shape_.size() - shape.size();
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] != 1 && (missing + axis != channel_axis_ || shape[axis] != channels)) {
+    if (shape[axis] != 1 && (missing + axis != channel_axis_ || shape[axis] != channels())) {
       return no_value;
     }
   }
   const ValueId flat = reshaped(widened(constant), std::array{count_of(shape)});
-  return editor_->add("Expand", {flat, editor_->integers(std::array{channels})});
+  return editor_->add("Expand", {flat, editor_->integers(std::array{channels()})});
 }
 
 ValueId LinearLayer::widened(ValueId constant) const {
@@ -80,7 +102,6 @@ ValueId LinearLayer::widened(ValueId constant) const {
 
 void LinearLayer::scale(ValueId factors) {
   const Dims shape = editor_->shape(weights_);
-  const std::int64_t channels = output_shape_[channel_axis_];
   // The weights and the factors, in shapes that broadcast.
   Dims grouped = shape;
   Dims spread = Dims::filled(shape.size(), 1);
@@ -89,7 +110,7 @@ void LinearLayer::scale(ValueId factors) {
     grouped = {groups, shape[0] / groups, shape[1], count_of(shape, 2)};
     spread = {groups, 1, shape[1], 1};
   } else {
-    spread[node_->type == "Conv" || node_->attributes.flag("transB") ? 0 : 1] = channels;
+    spread[node_->type == "Conv" || node_->attributes.flag("transB") ? 0 : 1] = channels();
   }
   const ValueId scaled =
       editor_->add("Mul", {reshaped(widened(weights_), grouped), reshaped(factors, spread)});

@@ -15,12 +15,27 @@ namespace cuactor::detail::ir {
 /// The new weights are nodes on constants, so they are computed once. That is done in f32 at least.
 class LinearLayer {
  public:
-  /// The layer that gives this value, if the value has one user and the bias is a constant.
+  /// Nothing unless the node is such a layer, and its bias is a constant.
+  static std::optional<LinearLayer> of(Editor& editor, const Node& node);
+  /// The same for the node that gives this value, if the value has one user.
   static std::optional<LinearLayer> private_producer(Editor& editor, ValueId output);
 
   [[nodiscard]] std::size_t channel_axis() const { return channel_axis_; }
-  /// Whether `scale` can be called.
+  [[nodiscard]] std::int64_t channels() const { return output_shape_[channel_axis_]; }
+  [[nodiscard]] ValueId input() const { return node_->inputs[0]; }
+  [[nodiscard]] ValueId weights() const { return weights_; }
+  [[nodiscard]] bool has_bias() const { return bias_ != no_value; }
+  /// One element for each channel, in the layer's dtype.
+  [[nodiscard]] ValueId bias_or_zeros() const;
+
+  /// Whether it is a convolution or a Gemm with constant weights. `scale` needs this or `is_dense`.
   [[nodiscard]] bool has_constant_weights() const;
+  /// Whether it is just `input()` times a constant `matrix()`, plus the bias.
+  [[nodiscard]] bool is_dense() const;
+  [[nodiscard]] ValueId matrix() const;
+  /// The device keeps changed weights beside the file's. For large ones, that costs more memory
+  /// than one small step less is worth.
+  [[nodiscard]] bool is_cheap_to_copy() const;
 
   /// For a constant that broadcasts against the output and differs only between channels: its
   /// element for each channel, as `widened` gives it. For any other value, `no_value`.

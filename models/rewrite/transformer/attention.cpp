@@ -120,7 +120,6 @@ ValueId by_head(Editor& editor, ValueId x, bool is_transposed, const Dims& shape
 }  // namespace
 
 void fuse_attention(Editor& editor, const Node& node) {
-  merge_repeated_masks(editor, node);
   if (!is_builtin(node, "Softmax")) {
     return;
   }

@@ -17,7 +17,4 @@ void fuse_rms_norm(Editor& editor, const Node& node);
 void fuse_rotary_embedding(Editor& editor, const Node& node);
 void fuse_swish(Editor& editor, const Node& node);
 
-/// A part of `fuse_attention`, in repeated_masks.cpp.
-void merge_repeated_masks(Editor& editor, const Node& node);
-
 }  // namespace cuactor::detail::ir

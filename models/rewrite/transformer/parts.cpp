@@ -99,6 +99,15 @@ bool only_reshapes(const Node& node) {
          is_builtin(node, "Squeeze") || is_builtin(node, "Flatten");
 }
 
+ValueId before_views(const Editor& editor, ValueId id) {
+  for (const Node* node = editor.origin(id);
+       node != nullptr && (only_reshapes(*node) || is_builtin(*node, "Transpose"));
+       node = editor.origin(id)) {
+    id = node->inputs[0];
+  }
+  return id;
+}
+
 Dims padded_to_rank(const Dims& shape, std::size_t rank) {
   Dims padded = Dims::filled(rank - std::min(rank, shape.size()), 1);
   for (const std::int64_t size : shape) {

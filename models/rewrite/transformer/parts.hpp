@@ -36,6 +36,8 @@ std::vector<std::int64_t> figures_of(const Editor& editor, const Node& node, std
 std::vector<std::int64_t> permutation_of(const Editor& editor, const Node& transpose);
 /// Whether the node gives its first input's elements, in their order, in another shape.
 bool only_reshapes(const Node& node);
+/// The value that this one is a view of, through reshapes and transposes. It may be a constant.
+ValueId before_views(const Editor& editor, ValueId id);
 /// With leading axes of size 1, up to `rank`.
 Dims padded_to_rank(const Dims& shape, std::size_t rank);
 

@@ -37,7 +37,7 @@ TEST_CASE("A network is cast only where it starts and ends", "[device][precision
         f.apply("Gather", {table, f.input(HostArray({2}, std::vector<std::int64_t>{7, 199}))});
     const Term normalized = f.apply("LayerNormalization", {x + dense(x) * 0.5, f.weight({8})});
     CHECK(narrowed_steps(f.apply("MatMul", {normalized, f.transpose(table, {1, 0})}), dtype) ==
-          StepTypes{narrow("Gather"), narrow("MatMul"), narrow("Mul"), narrow("ResidualLayerNorm"),
+          StepTypes{narrow("Gather"), narrow("MatMul"), narrow("ResidualLayerNorm"),
                     narrow("MatMul"), "Cast f32"});
   }
   SECTION("views of one value share its cast") {

@@ -21,7 +21,7 @@ TEST_CASE("GELU is fused in each spelling", "[device][rewrite]") {
   f.output((erf(x / root_two) + 1) / 2 * x);
   f.output(0.5 * x * (1 + tanh(tanh_slope * (x + (0.044715 * power(x, 3))))));
   f.output(0.5 * (x * (1 + tanh(tanh_slope * (x + (0.044715 * (x * (x * x))))))));
-  CHECK(f.steps(0.5 * x * (1 + tanh(x * tanh_slope * (1 + (0.044715 * x * x))))) ==
+  CHECK(f.steps_with_duplicates(0.5 * x * (1 + tanh(x * tanh_slope * (1 + (0.044715 * x * x))))) ==
         StepTypes(6, "Gelu"));
 }
 
@@ -30,12 +30,12 @@ TEST_CASE("Swish and hard swish are fused in each spelling", "[device][rewrite]"
   const Term x = f.input({3, 8});
   SECTION("Swish") {
     f.output(x * f.apply("Sigmoid", {x}));
-    CHECK(f.steps(f.apply("Sigmoid", {1.702 * x}) * x) == StepTypes(2, "Swish"));
+    CHECK(f.steps_with_duplicates(f.apply("Sigmoid", {1.702 * x}) * x) == StepTypes(2, "Swish"));
   }
   SECTION("Hard swish") {
     f.output(x * f.apply("HardSigmoid", {x}, {{"alpha", 1.0 / 6}}));
     f.output(x * f.apply("Clip", {x + 3, f.number(0), f.number(6)}) / 6);
-    CHECK(f.steps(f.apply("Clip", {(x / 6) + 0.5, f.number(0), f.number(1)}) * x) ==
+    CHECK(f.steps_with_duplicates(f.apply("Clip", {(x / 6) + 0.5, f.number(0), f.number(1)}) * x) ==
           StepTypes(3, "HardSwish"));
   }
 }
@@ -73,7 +73,7 @@ TEST_CASE("An activation is fused with what it gates", "[device][rewrite]") {
     f.output(f.apply("Gelu", {gate}) * x);
     f.output(x * f.apply("Gelu", {gate}, {{"approximate", "tanh"}}));
     f.output(x * f.apply("Relu", {gate}));
-    CHECK(f.steps(x * f.apply("Sigmoid", {gate})) == StepTypes(4, "Gated"));
+    CHECK(f.steps_with_duplicates(x * f.apply("Sigmoid", {gate})) == StepTypes(4, "Gated"));
   }
   SECTION("But not a gate that broadcasts") {
     CHECK_FALSE(has_step(f.steps(x * f.apply("Sigmoid", {f.input({3, 1})})), "Gated"));

@@ -14,7 +14,7 @@ using namespace detail::ir;
 struct Edited {
   Edited() {
     builder.segment().inputs = {{0, x}};
-    Editor adder(builder);
+    Editor adder(builder, context);
     sum = adder.add("Add", {x, x});
     y = adder.add("Mul", {sum, x});
     builder.segment().steps[0].node.names = {"sum"};
@@ -24,6 +24,7 @@ struct Edited {
     schedule(builder.segment());
   }
 
+  RewriteContext context;
   TestDevice device;
   Stream stream = device.gpu.dedicated_stream();
   SegmentBuilder builder{stream};
@@ -33,7 +34,7 @@ struct Edited {
 };
 
 TEST_CASE_METHOD(Edited, "An editor finds producers and users", "[rewrite]") {
-  Editor editor(builder);
+  Editor editor(builder, context);
   CHECK(editor.producer(x) == nullptr);
   CHECK(editor.producer(sum, "Mul") == nullptr);
   CHECK(editor.only_user(sum, "Mul") == editor.producer(y));
@@ -45,7 +46,7 @@ TEST_CASE_METHOD(Edited, "An editor finds producers and users", "[rewrite]") {
 }
 
 TEST_CASE_METHOD(Edited, "A replacement gets the names of the nodes that it ends", "[rewrite]") {
-  Editor editor(builder);
+  Editor editor(builder, context);
   editor.replace(y, editor.add("Mul", {x, x}));
   schedule(builder.segment());
   REQUIRE(builder.segment().order.size() == 1);
@@ -53,7 +54,7 @@ TEST_CASE_METHOD(Edited, "A replacement gets the names of the nodes that it ends
 }
 
 TEST_CASE_METHOD(Edited, "A replacement that is refused changes nothing", "[rewrite]") {
-  Editor editor(builder);
+  Editor editor(builder, context);
   CHECK_THROWS_AS(editor.add("Add", {x, editor.constant(random_floats({2}))}), Exception);
   const ValueId wider = editor.add("Add", {x, editor.constant(random_floats({2, 1}))});
   CHECK_THROWS_AS(editor.replace(y, wider), Exception);

@@ -73,6 +73,10 @@ class Formula {
     output(y);
     return rewritten_steps(writer, inputs, dtype_ == DType::f16 ? 5e-3 : 1e-5, std::move(options));
   }
+  /// The same for a formula whose outputs may spell one thing in several ways.
+  StepTypes steps_with_duplicates(const Term& y) {
+    return steps(y, {.disabled_rewrites = {"duplicates"}});
+  }
 
   ModelWriter writer;
   std::vector<ModelInput> inputs;

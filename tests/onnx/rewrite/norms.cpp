@@ -28,7 +28,7 @@ TEST_CASE("Layer norm is fused in each spelling", "[device][rewrite]") {
   // ConvNeXt's is over the channels, and subtracts the mean twice.
   const Term mean = f.mean(x, {1});
   const Term y = (x - mean) / root(f.mean(power(x - mean, 2), {1}) + 1e-6);
-  CHECK(f.steps((f.weight({4, 1, 1}) * y) + f.weight({4, 1, 1})) ==
+  CHECK(f.steps_with_duplicates((f.weight({4, 1, 1}) * y) + f.weight({4, 1, 1})) ==
         StepTypes(6, "LayerNormalization"));
 }
 
@@ -39,7 +39,8 @@ TEST_CASE("RMS norm is fused in each spelling", "[device][rewrite]") {
   f.output(f.weight({8}) * (x * (1 / root(variance()))));
   f.output(x * f.apply("Reciprocal", {root(variance())}) * f.weight({8}));
   f.output(power(variance(), -0.5) * x);
-  CHECK(f.steps(x / root(f.mean(x * x, {1, 2}) + 1e-6)) == StepTypes(4, "RMSNormalization"));
+  CHECK(f.steps_with_duplicates(x / root(f.mean(x * x, {1, 2}) + 1e-6)) ==
+        StepTypes(4, "RMSNormalization"));
 }
 
 TEST_CASE("A norm takes in the casts around it", "[device][rewrite]") {
@@ -92,7 +93,7 @@ TEST_CASE("Group norm is fused from an instance norm between reshapes", "[device
   };
   SECTION("With and without scale and bias") {
     f.output(norm(3, 1));
-    CHECK(f.steps((norm(2, 1) * f.weight({6, 1, 1})) + f.weight({6, 1, 1})) ==
+    CHECK(f.steps_with_duplicates((norm(2, 1) * f.weight({6, 1, 1})) + f.weight({6, 1, 1})) ==
           StepTypes(2, "GroupNormalization"));
   }
   SECTION("But not with a scale inside, or groups that cut channels") {

@@ -1,0 +1,162 @@
+// The rewrites that join products, or move a scale or a residual into one.
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "onnx/precision/narrow_checks.hpp"
+
+namespace cuactor::test::products_tests {
+namespace {
+
+using namespace formulas;
+
+/// Too large for the host to know.
+Term large_product(const Term& x, std::int64_t columns = 32) {
+  return x.formula->apply("MatMul", {x, x.formula->weight({40, columns})});
+}
+
+Term product_with_weights_of(const Term& x, double value) {
+  Formula& f = *x.formula;
+  return f.apply("MatMul", {x, f.constant(f.array({40, 32}, std::vector(1280, value)))});
+}
+
+TEST_CASE("Products of one input become one", "[device][rewrite]") {
+  Formula f(17, GENERATE(DType::f32, DType::f16));
+  const Term x = f.input({3, 40});
+  SECTION("with and without a bias") {
+    f.output(large_product(x) + f.weight({32}));
+    f.output(large_product(x, 48));
+    CHECK(f.steps(large_product(x, 40) + 1) == StepTypes{"MatMul"});
+  }
+  SECTION("with weights that are stored transposed") {
+    f.output(f.apply("Gemm", {x, f.weight({32, 40}), f.weight({32})}, {{"transB", 1}}));
+    CHECK(f.steps(f.apply("MatMul", {x, f.transpose(f.weight({48, 40}), {1, 0})})) ==
+          StepTypes{"MatMul"});
+  }
+  SECTION("with weights that are small or computed") {
+    f.output(large_product(x, 8));
+    CHECK(f.steps(f.apply("MatMul", {x, f.weight({40, 32}) * 0.5})) == StepTypes{"MatMul"});
+  }
+  SECTION("before a gate") {
+    const Term gate = f.apply("Sigmoid", {large_product(x) * 0.125});
+    CHECK(f.steps(gate * large_product(x), {.disabled_rewrites = {"product_scale"}}) ==
+          StepTypes{"MatMul", "Mul", "Gated"});
+  }
+}
+
+TEST_CASE("Products stay apart where joining them would cost", "[rewrite]") {
+  Formula f;
+  const Term x = f.input({3, 40});
+  f.output(large_product(x));
+  const StepTypes apart{"MatMul", "MatMul"};
+  SECTION("columns that would break the alignment") {
+    CHECK(f.steps(large_product(x, 33)) == apart);
+  }
+  SECTION("an activation") {
+    CHECK(f.steps(f.apply("Relu", {large_product(x)})) == apart);
+  }
+  SECTION("weights that are an input") {
+    CHECK(f.steps(f.apply("MatMul", {x, f.input({40, 32})})) == apart);
+  }
+  SECTION("weights that would have to be copied") {
+    CHECK(f.steps(f.apply("MatMul", {x, f.transpose(f.weight({32, 40}), {1, 0})})) == apart);
+  }
+  SECTION("or where it is turned off") {
+    CHECK(f.steps(large_product(x), {.disabled_rewrites = {"joined_products"}}) == apart);
+  }
+}
+
+TEST_CASE("Joined weights are narrowed only if all of them fit", "[device][rewrite]") {
+  Formula f;
+  const Term x = f.input({3, 40});
+  SECTION("all fit") {
+    f.output(large_product(x));
+    CHECK(narrowed_steps(large_product(x)) ==
+          StepTypes{"Cast f16", "MatMul f16", "Cast f32", "Cast f32"});
+  }
+  SECTION("stored ones that would vanish") {
+    f.output(large_product(x));
+    CHECK(narrowed_steps(product_with_weights_of(x, 1e-8)) ==
+          StepTypes{"Cast f16", "MatMul f16", "MatMul f32", "Cast f32"});
+  }
+  SECTION("computed ones that would vanish") {
+    f.output(f.apply("MatMul", {x, f.weight({40, 32}) * 0.5}));
+    CHECK(narrowed_steps(f.apply("MatMul", {x, f.weight({40, 32}) * 1e-9})) ==
+          StepTypes{"MatMul f32"});
+  }
+}
+
+TEST_CASE("A scale of each column is folded into a product's weights", "[device][rewrite]") {
+  Formula f;
+  const Term x = f.input({2, 3, 40});
+  SECTION("with its bias") {
+    CHECK(f.steps((large_product(x) + f.weight({32})) * f.weight({32})) == StepTypes{"MatMul"});
+  }
+  SECTION("past a Transpose") {
+    CHECK(f.steps(f.weight({32, 1}) * f.transpose(large_product(x), {1, 2, 0})) ==
+          StepTypes{"MatMul"});
+  }
+  SECTION("but not one of each row") {
+    CHECK(f.steps(f.transpose(large_product(x), {0, 2, 1}) * f.weight({3})) ==
+          StepTypes{"MatMul", "Mul"});
+  }
+  SECTION("in f16, if they fit then") {
+    CHECK(narrowed_steps(large_product(x) * f.weight({32})) ==
+          StepTypes{"Cast f16", "MatMul f16", "Cast f32"});
+  }
+  SECTION("and not if they would vanish or overflow") {
+    CHECK(narrowed_steps(large_product(x) * GENERATE(1e-8, 1e5)) ==
+          StepTypes{"Cast f16", "MatMul f16", "Cast f32", "Mul f32"});
+  }
+}
+
+TEST_CASE("A residual joins a product in 16 bits", "[device][rewrite]") {
+  Formula f(17, DType::f16);
+  const Term y = large_product(f.input({2, 6, 6, 40}));
+  SECTION("without a bias") {
+    CHECK(f.steps(f.input({2, 6, 6, 32}) + y) == StepTypes{"ResidualMatMul"});
+  }
+  SECTION("past a Transpose") {
+    CHECK(f.steps(f.transpose(y + f.weight({32}), {0, 3, 1, 2}) + f.input({2, 32, 6, 6})) ==
+          StepTypes{"ResidualMatMul"});
+  }
+  SECTION("unless a norm takes it") {
+    CHECK(f.steps(f.apply("LayerNormalization", {y + f.input({2, 6, 6, 32}), f.weight({32})})) ==
+          StepTypes{"MatMul", "ResidualLayerNorm"});
+  }
+  SECTION("or it broadcasts") {
+    CHECK(f.steps(y + f.input({6, 6, 32})) == StepTypes{"MatMul", "Add"});
+  }
+}
+
+TEST_CASE("A product with a residual stays f32 where its last bits matter", "[rewrite]") {
+  Formula f;
+  const Term angles = large_product(f.input({64, 40})) + f.input({64, 32});
+  CHECK(narrowed_steps(f.apply("Sin", {angles})) == StepTypes{"ResidualMatMul f32", "Sin f32"});
+}
+
+TEST_CASE("Joined weights take no more memory than they did apart", "[rewrite]") {
+  Formula f;
+  const Term x = f.input({1, 256});
+  const bool is_transposed = GENERATE(false, true);
+  for (int product = 0; product < 3; ++product) {
+    f.output(f.apply("Gemm", {x, f.weight({256, 256})}, {{"transB", is_transposed ? 1 : 0}}));
+  }
+  const DType dtype = GENERATE(DType::f32, DType::f16);
+  const std::size_t weight_bytes = size_of(dtype) * 3 * 256 * 256;
+  const TestDevice device;
+  const Client tenant =
+      device.gpu.client({.name = "tenant", .memory_limit = weight_bytes * 5 / 4}).value();
+  const Model model = Model::load(tenant, f.writer.bytes(), {.dtype = dtype}).get().value();
+  CHECK(model.run(f.inputs).get().has_value());
+
+  const std::vector<ModelStep> steps = model.explain({}).get().value();
+  const auto product = std::ranges::find(steps, "MatMul", &ModelStep::type);
+  REQUIRE(product != steps.end());
+  CHECK(product->nodes.size() == 3);
+}
+
+}  // namespace
+}  // namespace cuactor::test::products_tests
