@@ -16,14 +16,22 @@ caf::behavior CudnnActor::make_behavior() {
         thread_role = ThreadRole::stream_actor;
         job_->record().adopt(this);
         job_->driver().take_over();
-        take_turn(*this, job_->driver());
+        drive();
       },
-      [this](Turn) { take_turn(*this, job_->driver()); },
+      [this](Turn) { drive(); },
   };
+}
+
+void CudnnActor::drive() {
+  job_->record().turn().reclaim();
+  if (take_turn(*this, job_->driver()) == Poller::Next::sleep) {
+    job_->driver().offer_turn();
+  }
 }
 
 void CudnnActor::end() {
   if (job_) {
+    job_->record().turn().reclaim();
     job_->record().actor().revoke();
     job_.reset();
   }

@@ -6,8 +6,9 @@
 
 namespace cuactor::detail {
 
-/// Owns one stream, with its cuDNN and cuBLASLt handles, plans and workspace, and runs all work on
-/// it. It mails itself a `Turn` while it is busy, and sleeps in its mailbox otherwise.
+/// Owns one stream, with its cuDNN and cuBLASLt handles, plans and workspace, and runs the work on
+/// it. It mails itself a `Turn` while it is busy. Otherwise it sleeps in its mailbox, and lets
+/// callers take its turn (see `SharedTurn`).
 class CudnnActor final : public DetachedActor {
  public:
   using DetachedActor::DetachedActor;
@@ -16,7 +17,9 @@ class CudnnActor final : public DetachedActor {
   [[nodiscard]] const char* name() const override { return "CudnnActor"; }
 
  private:
+  void drive();
   void end() override;
+
   std::shared_ptr<StreamJob> job_;
 };
 

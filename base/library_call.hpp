@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include <cuactor/base/process.hpp>
+#include <cuactor/base/stalling_call.hpp>
 
 namespace cuactor::detail {
 
@@ -30,6 +31,7 @@ class LibraryCall {
   LibraryCall();
   ~LibraryCall();
 
+  StallingCall stalling_;
   bool is_admitted_ = false;
 };
 

@@ -127,8 +127,14 @@ class Context {
   virtual WorkerControl* worker() { return nullptr; }
 
   /// Points the calling thread, which must be one of the runtime's own, at this device. Streams,
-  /// events and plans are made and used on such threads only.
+  /// events and plans are made and used on such threads only, or within `run_bound`.
   virtual Result<void> bind_thread() = 0;
+  /// Calls `work` with any thread pointed at this device, and then leaves the thread's CUDA state
+  /// as it was. Where it could not, it fails without calling `work`.
+  virtual Result<void> run_bound(const std::function<void()>& work) {
+    work();
+    return {};
+  }
   virtual Result<std::unique_ptr<DeviceStream>> make_stream(Priority priority) = 0;
   /// An idle stream for background work, which must leave it idle. It waits out a brief shortage.
   virtual Result<std::shared_ptr<DeviceStream>> borrow_stream();

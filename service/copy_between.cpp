@@ -59,6 +59,7 @@ class RelaySide final : public HostSide {
   [[nodiscard]] const PinnedAllocator* pinned_pool() const override {
     return is_direct_ && relay_->is_pinned ? &device_->context()->pinned() : nullptr;
   }
+  [[nodiscard]] bool is_at_hand() const override { return false; }
   void* data(std::size_t /*count*/) override {
     if (!relay_->memory) {
       relay_->allocate(*device_);

@@ -149,13 +149,14 @@ void post(const Receiver& receiver, Content content, caf::message_id id = caf::m
 }
 
 /// Handles a `Turn`: the actor mails itself the next, stays asleep in its mailbox, or quits.
-inline void take_turn(caf::event_based_actor& actor, Poller& work) {
+inline Poller::Next take_turn(caf::event_based_actor& actor, Poller& work) {
   const Poller::Next next = work.turn();
   if (next == Poller::Next::turn_again) {
     post(&actor, Turn{});
   } else if (next == Poller::Next::end) {
     actor.quit();
   }
+  return next;
 }
 
 }  // namespace cuactor::detail

@@ -20,7 +20,7 @@ StreamRecord::StreamRecord(DeviceRecord& device, std::size_t id, Priority priori
       observer_(device.observer()),
       id_(id),
       priority_(priority),
-      strand_(std::make_shared<Strand>(device.continuations())),
+      strand_(std::make_shared<Strand>(device.continuations(), turn_)),
       is_pooled_(id < device.options().streams),
       capacity_(device.options().queue) {}
 
@@ -32,6 +32,7 @@ void StreamRecord::enqueue(std::unique_ptr<Box> box) {
   observe(*box);
   Lock lock(mutex_);
   if (!capacity_.fits(box->payload_bytes())) [[unlikely]] {
+    turn_->hand_back();
     if (const Result<void> made = make_room(lock, *box); !made) {
       lock.unlock();
       if (box->purpose() != Purpose::mark) {
@@ -49,6 +50,7 @@ Result<void> StreamRecord::offer(std::unique_ptr<Box>& box) {
   Lock lock(mutex_);
   if (!capacity_.fits(box->payload_bytes()) && !passes_bound()) {
     const Error refusal = capacity_.overloaded();
+    turn_->hand_back();
     let_work_advance(lock);
     return refusal;
   }
@@ -112,11 +114,24 @@ void StreamRecord::enter(Lock& lock, std::unique_ptr<Box> box) {
   // Read under the lock: an actor that has seen its generation close, and then finds no request, is
   // done.
   if (generation_ && generation_->is_serving()) [[likely]] {
-    order(std::move(box));
+    if (SharedTurn::Visit visit = try_to_visit(*box)) {
+      Queued request = place(std::move(box));
+      lock.unlock();
+      turn_->launch(std::move(visit), request);
+    } else {
+      order(std::move(box));
+    }
     return;
   }
   lock.unlock();
   device_->supervision().route(*this, std::move(box));
+}
+
+// An unwatched request keeps its room after it has finished, so it must not take the last.
+SharedTurn::Visit StreamRecord::try_to_visit(const Box& box) {
+  const bool may_visit = turn_->is_offered() && requests_.empty() && box.suits_guests() &&
+                         capacity_.fits(box.payload_bytes());
+  return may_visit ? turn_->try_to_visit() : SharedTurn::Visit{};
 }
 
 void StreamRecord::admit(const GenerationLease& lease,
@@ -130,12 +145,17 @@ void StreamRecord::admit(const GenerationLease& lease,
   order(std::move(box));
 }
 
-void StreamRecord::order(std::unique_ptr<Box> box) {
+Queued StreamRecord::place(std::unique_ptr<Box> box) {
   if (box->purpose() == Purpose::allocation) {
     box->operands()[0].storage->set_generation(generation_->number());
   }
-  Queued& queued = requests_.emplace_back(Queued{.box = std::move(box), .sequence = ++sent_});
+  Queued queued{.box = std::move(box), .sequence = ++sent_};
   queued.dependencies = take_dependencies(*queued.box, {.stream = this, .sequence = sent_});
+  return queued;
+}
+
+void StreamRecord::order(std::unique_ptr<Box> box) {
+  const Queued& queued = requests_.emplace_back(place(std::move(box)));
   if (Hooks* hooks = device_->hooks()) [[unlikely]] {
     hooks->ordered(*this, queued, *generation_, budget_.get());
   }
@@ -203,7 +223,7 @@ bool StreamRecord::confirm_retirement() {
 
 void StreamRecord::lease_to(const QueueLimits& limits, std::shared_ptr<Budget> budget) {
   {
-    auto strand = std::make_shared<Strand>(device_->continuations());
+    auto strand = std::make_shared<Strand>(device_->continuations(), turn_);
     const std::scoped_lock lock(strand_mutex_);
     strand_.swap(strand);
   }
@@ -302,8 +322,9 @@ std::uint64_t StreamRecord::sent() const {
 bool StreamRecord::is_stuck() const {
   const std::scoped_lock lock(mutex_);
   const Obstacle obstacle = obstacle_;
-  return obstacle == Obstacle::memory ? settled() == events_.recorded()
-                                      : obstacle == Obstacle::none && wakeup_.is_asleep();
+  return obstacle == Obstacle::memory
+             ? settled() == events_.recorded()
+             : obstacle == Obstacle::none && wakeup_.is_asleep() && !turn_->is_offered();
 }
 
 void StreamRecord::wake() {

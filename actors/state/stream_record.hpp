@@ -13,6 +13,7 @@
 #include <cuactor/actors/mail/mail.hpp>
 #include <cuactor/actors/state/generation.hpp>
 #include <cuactor/actors/state/queue_capacity.hpp>
+#include <cuactor/actors/state/shared_turn.hpp>
 #include <cuactor/base/async/wakeup.hpp>
 #include <cuactor/base/spin.hpp>
 #include <cuactor/device/pending_events.hpp>
@@ -58,6 +59,7 @@ class StreamRecord final : public SubmitQueue {
   [[nodiscard]] Priority priority() const { return priority_; }
   PendingEvents& events() { return events_; }
   Wakeup& wakeup() { return wakeup_; }
+  SharedTurn& turn() { return *turn_; }
   ActorRef& actor() { return actor_; }
   /// The sequence number of the last request.
   [[nodiscard]] std::uint64_t sent() const;
@@ -87,7 +89,7 @@ class StreamRecord final : public SubmitQueue {
   /// Once no stream has an actor.
   void leave_generation();
 
-  // For the actor.
+  // For the actor, and its guests.
 
   /// Makes `actor` the stream's. It counts as awake.
   void adopt(caf::abstract_actor* actor);
@@ -131,7 +133,7 @@ class StreamRecord final : public SubmitQueue {
     CacheStatistics add_to(CacheStatistics& total) const;
   };
 
-  /// For a counter that only the actor changes.
+  /// For a counter that only the stream's driver changes.
   static void add(std::atomic<std::uint64_t>& counter, std::uint64_t amount) {
     counter.store(counter.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
   }
@@ -141,12 +143,16 @@ class StreamRecord final : public SubmitQueue {
   Result<void> wait_for_room(Lock& lock, const Box* box);
   void enter(Lock& lock, std::unique_ptr<Box> box);
   void order(std::unique_ptr<Box> box);
+  Queued place(std::unique_ptr<Box> box);
+  SharedTurn::Visit try_to_visit(const Box& box);
   [[nodiscard]] RequestInFlight describe(const char* request) const;
 
   DeviceRecord* device_;
   Observer* observer_;
   std::size_t id_;
   Priority priority_;
+  /// Its futures share it, through the strand.
+  const std::shared_ptr<SharedTurn> turn_ = std::make_shared<SharedTurn>();
   /// Each lease has a new one, or a slow continuation of the last user's would delay this user's.
   std::shared_ptr<Strand> strand_;
   /// Not needed by a stream of the pool, whose strand never changes.

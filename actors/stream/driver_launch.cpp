@@ -170,12 +170,14 @@ Result<Progress> StreamDriver::launch_next_observed() {
 }
 
 Result<Progress> StreamDriver::launch_with_patience(Box& box) {
+  if (resources_->is_guest()) {  // A guest has no patience, and leaves the request to the actor.
+    Result<Progress> progress = box.launch(*resources_);
+    return resources_->take_shortage() && !progress ? Progress::waiting : progress;
+  }
   if (memory_wait_ && !memory_wait_->is_over(window_.empty())) {
     return Progress::polling;
   }
-  Result<Progress> progress =
-      hooks_ == nullptr ? box.launch(*resources_)
-                        : hooks_->launch({record_, backlog_.front().sequence}, box, *resources_);
+  Result<Progress> progress = launch_as_actor(box);
   if (!resources_->take_shortage() || progress || (memory_wait_ && memory_wait_->has_run_out())) {
     memory_wait_.reset();
     return progress;
@@ -185,6 +187,21 @@ Result<Progress> StreamDriver::launch_with_patience(Box& box) {
     memory_wait_.emplace(*record_, resources_->context());
   }
   return Progress::polling;
+}
+
+Result<Progress> StreamDriver::launch_as_actor(Box& box) {
+  if (hooks_ != nullptr) {
+    return hooks_->launch({record_, backlog_.front().sequence}, box, *resources_);
+  }
+  if (!has_guests_ || backlog_.size() > most_guest_requests) {
+    return box.launch(*resources_);
+  }
+  const Clock::time_point start = Clock::now();
+  Result<Progress> progress = box.launch(*resources_);
+  if (progress && *progress == Progress::launched) {
+    resources_->note_launch(box, Clock::now() - start);
+  }
+  return progress;
 }
 
 // A failed request takes its turn in the window too, as it may have enqueued a part of its work.

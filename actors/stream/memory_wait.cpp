@@ -23,6 +23,7 @@ MemoryWait::MemoryWait(StreamRecord& stream, const Context& context)
   for (StreamRecord* other : stream.device().streams()) {
     if (other != &stream) {
       others_.push_back({.stream = other, .sequence = other->sent()});
+      other->turn().hand_back();
     }
   }
   stream_->set_obstacle(Obstacle::memory);

@@ -9,6 +9,7 @@
 #include <cuactor/actors/stream/stream_driver.hpp>
 #include <cuactor/base/async/thread_pool.hpp>
 #include <cuactor/base/shortage.hpp>
+#include <cuactor/base/stalling_call.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/nvtx.hpp>
 
@@ -21,13 +22,15 @@ StreamDriver::StreamDriver(StreamRecord& record, std::shared_ptr<Generation> gen
       generation_(std::move(generation)),
       backoff_(device_->options().waiting),
       is_profiled_(has_profiler()),
-      is_observed_(is_profiled_ || device_->observer() != nullptr) {}
+      is_observed_(is_profiled_ || device_->observer() != nullptr),
+      // A test's hooks decide when each request is launched and settled.
+      has_guests_(hooks_ == nullptr && device_->options().waiting == Waiting::adaptive) {}
 
 void StreamDriver::take_over() {
   const Result<void> started = guarded([this]() -> Result<void> {
     CUACTOR_TRY(generation_->context()->bind_thread());
     if (resources_) {
-      old_handles_.push_back(resources_->stream().renew_handles());
+      old_handles_.push_back(resources_->renew_handles());
     }
     if (resources_ || backlog_.empty()) {
       end_shortage();
@@ -40,6 +43,7 @@ void StreamDriver::take_over() {
 }
 
 void StreamDriver::open_stream() {
+  const StallingCall stalling;
   Result<std::unique_ptr<DeviceStream>> stream =
       guarded([this] { return generation_->context()->make_stream(record_->priority()); });
   if (!stream) {
@@ -160,12 +164,16 @@ Clock::duration StreamDriver::choose_pause(Clock::duration waited) {
 }
 
 Poller::Step StreamDriver::step() {
+  if (loss_) [[unlikely]] {
+    lose_device(*std::exchange(loss_, std::nullopt));
+  }
   was_busy_ = !window_.empty();
   const Phase phase = generation_->phase();
   if (phase != Phase::open ||
       (backlog_.size() < (auto_graphs_ ? longest_segment : 1) && record_->has_requests())) {
     take_requests();
   }
+  deepest_ = std::max(deepest_, backlog_.size() + window_.size());
   bool progressed = false;
   if (phase >= Phase::cancelling) {
     cancel_backlog();
@@ -274,6 +282,10 @@ void StreamDriver::cancel_backlog() {
 }
 
 void StreamDriver::lose_device(const Error& cause) {
+  if (resources_->is_guest()) {
+    loss_ = cause;
+    return;
+  }
   fail(cause);
   // After a fault this returns at once. After any other failure, it keeps the memory safe.
   static_cast<void>(resources_->stream().synchronize());

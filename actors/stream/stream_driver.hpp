@@ -17,8 +17,9 @@ namespace cuactor::detail {
 class Hooks;
 
 /// The work of a stream's actor: it launches a bounded window of the backlog, and settles requests
-/// as the device finishes them. It never waits for the device. One thread uses it at a time.
-class StreamDriver final : public Poller {
+/// as the device finishes them. It never waits for the device. One thread uses it at a time:
+/// the actor, or while that sleeps a guest (see `SharedTurn`).
+class StreamDriver final : public Poller, private SharedTurn::Driver {
  public:
   StreamDriver(StreamRecord& record, std::shared_ptr<Generation> generation);
 
@@ -27,10 +28,16 @@ class StreamDriver final : public Poller {
   /// For the supervisor, now and then, while the system has no thread for the stream's actor. It
   /// launches nothing, but settles what has finished or waited too long.
   void step_without_actor(const Error& refusal);
+  /// For an actor that has fallen asleep: lets guests drive the stream, if it is idle.
+  void offer_turn();
   /// Whether every request has settled, and the generation has closed or the stream has retired.
   [[nodiscard]] bool has_ended() const { return ended_; }
 
  private:
+  /// More unfinished requests than this are a burst, which is for the actor. A model's run with its
+  /// uploads and downloads is within it.
+  static constexpr std::size_t most_guest_requests = 8;
+
   struct Launched {
     std::unique_ptr<Box> box;
     std::uint64_t sequence;
@@ -43,6 +50,14 @@ class StreamDriver final : public Poller {
   Step step() override;
   void note_progress(Clock::duration waited) override;
   Clock::duration choose_pause(Clock::duration waited) override;
+
+  SharedTurn::Left launch_as_guest(Queued& request) override;
+  SharedTurn::Left poll_as_guest(bool with_dependencies) override;
+  /// Calls `work` with the guest's thread bound to the device.
+  template <class Work>
+  SharedTurn::Left visit(const Work& work);
+  [[nodiscard]] bool guest_may_launch(const Box& box) const;
+  void poll_dependencies();
 
   /// Each of these says whether it got anywhere.
   bool launch();
@@ -65,6 +80,7 @@ class StreamDriver final : public Poller {
   Result<Progress> launch_next_observed();
   AutoGraphLauncher::Verdict launch_segment_observed(std::size_t room);
   Result<Progress> launch_with_patience(Box& box);
+  Result<Progress> launch_as_actor(Box& box);
   void move_to_window(Result<void> outcome);
   void record_event();
   void finish_oldest(const Result<void>& outcome);
@@ -111,6 +127,11 @@ class StreamDriver final : public Poller {
   };
   std::optional<Shortage> shortage_;
 
+  /// The device's failure, if a guest has found it. Dealing with it may block, so the actor does.
+  std::optional<Error> loss_;
+  /// The most unfinished requests since the actor was last idle and asleep.
+  std::size_t deepest_ = 0;
+
   IdleBackoff backoff_;
   /// Whether the latest step began with work on the device.
   bool was_busy_ = false;
@@ -118,6 +139,8 @@ class StreamDriver final : public Poller {
   bool is_profiled_;
   /// By the device's observer, or by a profiler.
   bool is_observed_;
+  /// Whether its turn is ever offered.
+  bool has_guests_;
 };
 
 }  // namespace cuactor::detail

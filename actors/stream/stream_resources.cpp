@@ -67,7 +67,15 @@ Result<Memory> StreamResources::note_shortage(Result<Memory> memory, bool could_
   return memory;
 }
 
+Result<Memory> StreamResources::refuse_guest() {
+  return note_shortage(Error{ErrorCode::out_of_memory, "none is at hand"}, true);
+}
+
+// Growing a pool takes milliseconds, and an allocation in a worker waits for its answer.
 Result<Memory> StreamResources::allocate(std::size_t bytes, const std::shared_ptr<Budget>& budget) {
+  if (is_guest_ && (context().worker() != nullptr || context().memory().cached_bytes() < bytes)) {
+    return refuse_guest();
+  }
   std::shared_ptr<ClientQuota> quota = budget ? budget->in(generation()) : nullptr;
   const bool could_fit =
       bytes <= context().memory().quota().limit() && (!quota || bytes <= quota->limit());
@@ -75,6 +83,10 @@ Result<Memory> StreamResources::allocate(std::size_t bytes, const std::shared_pt
 }
 
 Result<Memory> StreamResources::allocate_pinned(std::size_t bytes) {
+  if (is_guest_) {
+    Memory cached = context().worker() == nullptr ? context().pinned().take_cached(bytes) : nullptr;
+    return cached ? Result<Memory>(std::move(cached)) : refuse_guest();
+  }
   return note_shortage(context().pinned().allocate(bytes),
                        bytes <= record_->device().options().pinned_limit);
 }
@@ -106,6 +118,21 @@ void StreamResources::drop_workspace() {
   workspace_bytes_ = 0;
 }
 
+std::shared_ptr<void> StreamResources::renew_handles() {
+  quick_ = {};
+  return stream_->renew_handles();
+}
+
+// A worker pins host memory at its first use, and a copy waits for that.
+bool StreamResources::is_quick_to_launch(const Box& box) const {
+  if (box.kind() == nullptr) {
+    return box.payload_bytes() == 0 || !record_->device().is_isolated();
+  }
+  const bool has_cached_plan = box.has_work() && !box.arguments().custom_plan &&
+                               box.kind()->kernel->needs_plan(stream_->backend());
+  return !box.has_work() || has_cached_plan || quick_.has_kernel_of(box);
+}
+
 Result<Memory> StreamResources::staging(std::size_t bytes) {
   if (*staged_bytes_ >= staging_share) {
     return Memory{};
@@ -128,6 +155,10 @@ std::shared_ptr<Plan> StreamResources::cached_plan(const RequestKind& kind,
 Result<Plan*> StreamResources::plan(const RequestKind& kind, const Arguments& arguments) {
   if (!plan_ && !build_) {
     plan_ = cached_plan(kind, arguments);
+    if (is_guest_ && !quick_.has(plan_)) {
+      plan_.reset();
+      return nullptr;
+    }
     // A miss may look again and again, while too many builds are running.
     if (!has_missed_) {
       record_->count_plan_lookup(plan_ != nullptr);
@@ -135,7 +166,7 @@ Result<Plan*> StreamResources::plan(const RequestKind& kind, const Arguments& ar
     }
   }
   if (plan_) {
-    return plan_.get();
+    return lend_plan();
   }
   if (!build_) {
     record_->set_obstacle(Obstacle::plan);
@@ -160,6 +191,13 @@ Result<Plan*> StreamResources::plan(const RequestKind& kind, const Arguments& ar
   }
   CUACTOR_TRY(build_->result());
   plan_ = *build_->result();
+  return lend_plan();
+}
+
+Plan* StreamResources::lend_plan() {
+  if (!quick_.has(plan_)) {
+    first_run_.emplace();  // It may make a library handle, and load the plan's kernels.
+  }
   return plan_.get();
 }
 
@@ -168,6 +206,7 @@ Borrowed StreamResources::end_launch() {
     orphans_.emplace(key_, std::move(build));
   }
   has_missed_ = false;
+  first_run_.reset();
   record_->set_obstacle(Obstacle::none);
   return {std::move(plan_), std::move(borrowed_workspace_)};
 }

@@ -12,6 +12,8 @@ namespace {
 
 /// Waking a sleeping thread costs more than a small request's whole round trip.
 constexpr std::chrono::duration<double> spin_limit = std::chrono::microseconds(100);
+/// How long a waiter polls a stream itself. Beside longer work, two wakes matter little.
+constexpr std::chrono::duration<double> polling_limit = std::chrono::milliseconds(2);
 
 /// Observers settle further futures. A longer chain of them goes on from a strand, to bound the
 /// stack.
@@ -19,6 +21,32 @@ constexpr int deepest_observer = 32;
 thread_local int observer_depth = 0;
 
 }  // namespace
+
+FutureSource* FutureCore::source() const {
+  return strand_ ? strand_->source().get() : nullptr;
+}
+
+void FutureCore::hand_back() const {
+  if (FutureSource* stream = source()) {
+    stream->hand_back();
+  }
+}
+
+bool FutureCore::wait_actively(std::chrono::duration<double> limit) const {
+  FutureSource* stream = source();
+  const Clock::time_point start = Clock::now();
+  std::chrono::duration<double> waited{};
+  while (stream != nullptr && stream->poll() && !ready()) {
+    waited = Clock::now() - start;
+    if (waited >= std::min(polling_limit, limit)) {
+      stream->hand_back();
+      return false;
+    }
+    Strand::step_aside();
+    relax(std::chrono::duration_cast<Clock::duration>(waited));
+  }
+  return ready() || spin(std::min(spin_limit, limit - waited));
+}
 
 bool FutureCore::spin(std::chrono::duration<double> limit) const {
   const Clock::time_point start = Clock::now();
@@ -44,6 +72,7 @@ bool FutureCore::let_work_advance() const {
   if (SchedulerHook* scheduler = SchedulerHook::for_caller()) [[unlikely]] {
     scheduler->poll();
   }
+  hand_back();
   return ready();
 }
 
@@ -65,7 +94,7 @@ void FutureCore::block() {
         {ErrorCode::invalid_argument,
          "it waits for a future while it is being launched, which could hang its stream"});
   }
-  if (spin(spin_limit)) {
+  if (wait_actively(std::chrono::duration<double>::max())) {
     return;
   }
   Strand::step_aside();
@@ -86,7 +115,7 @@ bool FutureCore::wait_for(std::chrono::duration<double> timeout) {
     }
     scheduler->wait([this] { return ready(); }, deadline);
   }
-  if (spin(std::min(spin_limit, timeout))) {
+  if (wait_actively(timeout)) {
     return true;
   }
   std::unique_lock lock(mutex_);
@@ -95,27 +124,38 @@ bool FutureCore::wait_for(std::chrono::duration<double> timeout) {
 }
 
 void FutureCore::continue_with(Task task) {
-  listen({.task =
-              [task = std::move(task), streams = current_streams()]() mutable {
-                set_current_streams(std::move(streams));
-                task();
-                set_current_streams(nullptr);
-              },
-          .on_strand = true});
+  auto with_streams = [task = std::move(task), streams = current_streams()]() mutable {
+    set_current_streams(std::move(streams));
+    task();
+    set_current_streams(nullptr);
+  };
+  if (listen({.task = std::move(with_streams), .on_strand = true})) {
+    hand_back();
+  }
 }
 
 void FutureCore::observe(Task task) {
-  listen({.task = std::move(task), .on_strand = false});
+  if (listen({.task = std::move(task), .on_strand = false})) {
+    hand_back();
+  }
 }
 
-void FutureCore::listen(Listener listener) {
+void FutureCore::observe_for(const FutureCore& next, Task task) {
+  const bool is_other_stream = next.source() != source();
+  if (listen({.task = std::move(task), .on_strand = false}) && is_other_stream) {
+    hand_back();
+  }
+}
+
+bool FutureCore::listen(Listener listener) {
   if (!fork_guard_.is_inherited() || !is_over()) {
     if (const std::scoped_lock lock(mutex_); !ready()) {
       listeners_.push_back(std::move(listener));
-      return;
+      return true;
     }
   }
   notify(listener);
+  return false;
 }
 
 void FutureCore::publish() {

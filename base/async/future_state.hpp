@@ -39,6 +39,7 @@ class Task {
 
 /// Runs the continuations of one stream.
 class Strand;
+class FutureSource;
 
 /// The part of a future's shared state that does not depend on its type.
 class FutureCore {
@@ -61,6 +62,9 @@ class FutureCore {
   void continue_with(Task task);
   /// Runs the library's own brief code on whichever thread settles the future, or here and now.
   void observe(Task task);
+  /// The same for code whose only purpose is to settle `next`. If both futures wait for one stream,
+  /// this does not wake that stream's actor, since whoever wants `next` can see to the stream.
+  void observe_for(const FutureCore& next, Task task);
 
   [[nodiscard]] const std::shared_ptr<Strand>& strand() const { return strand_; }
 
@@ -75,10 +79,15 @@ class FutureCore {
   };
 
   [[nodiscard]] bool let_work_advance() const;
+  [[nodiscard]] FutureSource* source() const;
+  void hand_back() const;
+  /// These say whether it has become ready, and return within about `limit`.
+  [[nodiscard]] bool wait_actively(std::chrono::duration<double> limit) const;
   [[nodiscard]] bool spin(std::chrono::duration<double> limit) const;
   /// Whether it is ready. In a forked child, where nothing else would settle it, it is failed.
   bool is_over();
-  void listen(Listener listener);
+  /// Says whether the listener has to wait.
+  bool listen(Listener listener);
   void notify(Listener& listener);
 
   std::atomic<bool> ready_{false};

@@ -38,6 +38,8 @@ class Poller {
   virtual void note_progress(Clock::duration /*waited*/) {}
   /// After one that did not: the length of a nap, `keep_spinning` or `until_woken`.
   virtual Clock::duration choose_pause(Clock::duration waited) = 0;
+  /// For progress that was made between turns.
+  void restart_waiting() { last_progress_ = Clock::now(); }
 
  private:
   Clock::time_point last_progress_;

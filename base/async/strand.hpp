@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include <cuactor/base/async/future_source.hpp>
 #include <cuactor/base/async/future_state.hpp>
 #include <cuactor/base/gate.hpp>
 
@@ -15,12 +16,15 @@ namespace cuactor::detail {
 class Strand : public std::enable_shared_from_this<Strand> {
  public:
   /// Each continuation is inside `gate`, if there is one, from `post` until it has returned.
-  explicit Strand(std::shared_ptr<Gate> gate) : gate_(std::move(gate)) {}
+  /// `source`, if there is one, is the stream that the strand's futures wait for.
+  explicit Strand(std::shared_ptr<Gate> gate, std::shared_ptr<FutureSource> source = nullptr)
+      : gate_(std::move(gate)), source_(std::move(source)) {}
   /// For a future that belongs to no stream. It shares the gate of the continuation, if any, that
   /// this thread is running.
   static std::shared_ptr<Strand> make_stray();
 
   void post(Task task);
+  [[nodiscard]] const std::shared_ptr<FutureSource>& source() const { return source_; }
   [[nodiscard]] bool is_inherited() const { return fork_guard_.is_inherited(); }
 
   /// To be called before a thread blocks. If the thread is running a continuation, the strand goes
@@ -36,6 +40,7 @@ class Strand : public std::enable_shared_from_this<Strand> {
 
   ForkGuard fork_guard_;
   std::shared_ptr<Gate> gate_;
+  std::shared_ptr<FutureSource> source_;
   std::mutex mutex_;
   std::deque<Task> tasks_;
   bool has_runner_ = false;

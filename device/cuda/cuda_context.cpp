@@ -135,6 +135,18 @@ Result<void> CudaContext::bind_thread() {
   return bind_to(properties().ordinal);
 }
 
+// The thread's last error can be cleared but not put back, and our launches would take it for
+// their own.
+Result<void> CudaContext::run_bound(const std::function<void()>& work) {
+  const PrimaryContext::Scope scope(primary_);
+  if (!scope.is_entered() || cudaPeekAtLastError() != cudaSuccess) {
+    return Error{ErrorCode::device_error, "this thread cannot use the device just now"};
+  }
+  work();
+  cudaGetLastError();
+  return {};
+}
+
 Result<std::unique_ptr<DeviceStream>> CudaContext::make_stream(Priority priority) {
   Result<std::unique_ptr<CudaStream>> stream = CudaStream::make(priority);
   if (!stream && stream.error().code == ErrorCode::out_of_memory) {

@@ -27,6 +27,7 @@ class CudaContext final : public Context {
   [[nodiscard]] const PrimaryContext& primary() const { return primary_; }
 
   Result<void> bind_thread() override;
+  Result<void> run_bound(const std::function<void()>& work) override;
   Result<std::unique_ptr<DeviceStream>> make_stream(Priority priority) override;
   Result<std::shared_ptr<DeviceStream>> borrow_stream() override;
   Result<std::unique_ptr<DeviceEvent>> make_event() override;

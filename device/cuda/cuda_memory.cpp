@@ -3,6 +3,7 @@
 #include <utility>
 
 #include <cuactor/base/shortage.hpp>
+#include <cuactor/base/stalling_call.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/cuda/cuda_memory.hpp>
@@ -162,6 +163,7 @@ BlockPool::Source pinned_source(const PrimaryContext& primary) {
           [primary](void* block) {
             if (!process_is_exiting()) {
               const PrimaryContext::Scope scope(primary);
+              const StallingCall stalling;
               static_cast<void>(check(cudaFreeHost(block), "cudaFreeHost"));
             }
           }};

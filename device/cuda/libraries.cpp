@@ -1,5 +1,6 @@
 #include <utility>
 
+#include <cuactor/base/stalling_call.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/backends.hpp>
 #include <cuactor/device/cuda/check.hpp>
@@ -13,6 +14,7 @@ std::string library_versions() {
 
 Result<cudnnHandle_t> Libraries::cudnn() {
   if (!cudnn_) {
+    const StallingCall stalling;
     cudnnHandle_t handle = nullptr;
     CUACTOR_TRY(check(cudnnCreate(&handle), "cudnnCreate"));
     decltype(cudnn_) owned(handle);
@@ -24,6 +26,7 @@ Result<cudnnHandle_t> Libraries::cudnn() {
 
 Result<cublasLtHandle_t> Libraries::cublas_lt() {
   if (!cublas_lt_) {
+    const StallingCall stalling;
     cublasLtHandle_t handle = nullptr;
     CUACTOR_TRY(check(cublasLtCreate(&handle), "cublasLtCreate"));
     cublas_lt_.reset(handle);

@@ -19,6 +19,9 @@ class PrimaryContext {
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
 
+    /// False where CUDA refuses calls, as in a host function.
+    [[nodiscard]] bool is_entered() const { return pop_ != nullptr; }
+
    private:
     decltype(&cuCtxPopCurrent) pop_ = nullptr;
     /// Swapped with the thread's, so that our calls leave the application's graph captures alone.

@@ -25,22 +25,29 @@ BlockPool::~BlockPool() {
   trim();
 }
 
-void* BlockPool::take(std::size_t bytes, const Take& fresh) {
+void* BlockPool::take_cached(std::size_t bytes) {
   if (bytes > limit_) {
     return nullptr;
   }
   const std::size_t size = size_class(bytes);
-  {
-    const std::scoped_lock lock(mutex_);
-    if (const auto found = cached_.find(size); found != cached_.end() && !found->second.empty()) {
-      void* block = found->second.back();
-      found->second.pop_back();
-      live_ += size;
-      return block;
-    }
-    if (live_ + size > limit_) {
-      return nullptr;
-    }
+  const std::scoped_lock lock(mutex_);
+  const auto found = cached_.find(size);
+  if (found == cached_.end() || found->second.empty()) {
+    return nullptr;
+  }
+  void* block = found->second.back();
+  found->second.pop_back();
+  live_ += size;
+  return block;
+}
+
+void* BlockPool::take(std::size_t bytes, const Take& fresh) {
+  if (void* block = take_cached(bytes); block != nullptr || bytes > limit_) {
+    return block;
+  }
+  const std::size_t size = size_class(bytes);
+  if (live_bytes() + size > limit_) {
+    return nullptr;
   }
   if (void* block = take_new(size, fresh)) {
     return block;

@@ -30,6 +30,8 @@ class BlockPool {
   void* take(std::size_t bytes) { return take(bytes, source_.take); }
   /// The same, with `fresh` in place of the source's `take`.
   void* take(std::size_t bytes, const Take& fresh);
+  /// Null unless a cached block fits.
+  void* take_cached(std::size_t bytes);
   void give_back(void* block, std::size_t bytes);
   /// Returns the cached blocks to the source.
   void trim();

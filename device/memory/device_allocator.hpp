@@ -39,6 +39,8 @@ class DeviceAllocator : public std::enable_shared_from_this<DeviceAllocator> {
   void trim();
 
   [[nodiscard]] const MemoryQuota& quota() const { return quota_; }
+  /// What the resource can give without asking the system.
+  [[nodiscard]] std::size_t cached_bytes() const { return resource_->cached_bytes(); }
   /// In use or cached.
   [[nodiscard]] std::size_t reserved_bytes() const {
     return quota_.live_bytes() + spare_.bytes() + resource_->cached_bytes();

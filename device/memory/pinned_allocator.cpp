@@ -20,6 +20,15 @@ Result<Memory> PinnedAllocator::allocate(std::size_t bytes) {
                    "{} bytes of pinned memory could not be had, with {} in use (pinned_limit = {})",
                    bytes, pool_.live_bytes(), pool_.limit());
   }
+  return own(address, bytes);
+}
+
+Memory PinnedAllocator::take_cached(std::size_t bytes) {
+  void* address = pool_.take_cached(bytes);
+  return address == nullptr ? nullptr : own(address, bytes);
+}
+
+Memory PinnedAllocator::own(void* address, std::size_t bytes) {
   return Memory(address, [self = shared_from_this(), bytes](void* block) {
     if (!self->fork_guard_.is_inherited()) {
       self->pool_.give_back(block, bytes);

@@ -18,6 +18,8 @@ class PinnedAllocator : public std::enable_shared_from_this<PinnedAllocator> {
       : take_from_system_(source.take), pool_(std::move(source), limit) {}
 
   Result<Memory> allocate(std::size_t bytes);
+  /// Null unless a cached block fits. It never asks the system.
+  Memory take_cached(std::size_t bytes);
   /// Gives cached memory back to the system. May wait for running work.
   void trim() { pool_.trim(); }
 
@@ -26,6 +28,8 @@ class PinnedAllocator : public std::enable_shared_from_this<PinnedAllocator> {
   [[nodiscard]] std::size_t reserved_bytes() const { return pool_.reserved_bytes(); }
 
  private:
+  Memory own(void* address, std::size_t bytes);
+
   ForkGuard fork_guard_;
   BlockPool::Take take_from_system_;
   BlockPool pool_;

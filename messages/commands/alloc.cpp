@@ -21,6 +21,7 @@ class AllocBox final : public VoidBox {
   }
 
   [[nodiscard]] bool is_brief() const override { return !zeroed_ || is_small(); }
+  [[nodiscard]] bool suits_guests() const override { return true; }
   [[nodiscard]] bool touches_values() const override { return zeroed_; }
   [[nodiscard]] Purpose purpose() const override { return Purpose::allocation; }
 

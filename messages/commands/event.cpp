@@ -36,6 +36,7 @@ class RecordBox final : public VoidBox {
       : VoidBox("record", {&token, 1}, queue), timed_(std::move(timed)) {}
 
   [[nodiscard]] bool is_brief() const override { return true; }
+  [[nodiscard]] bool suits_guests() const override { return true; }
   [[nodiscard]] Purpose purpose() const override { return Purpose::point; }
 
  private:
@@ -58,6 +59,7 @@ class WaitBox final : public VoidBox {
   WaitBox(const Field& token, const SubmitQueue& queue) : VoidBox("wait", {&token, 1}, queue) {}
 
   [[nodiscard]] bool is_brief() const override { return true; }
+  [[nodiscard]] bool suits_guests() const override { return true; }
   [[nodiscard]] Purpose purpose() const override { return Purpose::wait; }
 
  private:

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -7,11 +8,14 @@
 #include <cuactor/messages/graph/graph_recording.hpp>
 #include <cuactor/messages/queue/background.hpp>
 #include <cuactor/messages/request/box.hpp>
+#include <cuactor/messages/request/request_kind.hpp>
 
 namespace cuactor::detail {
 namespace {
 
 constexpr const char* graph_name = "Graph";
+/// The launch of a larger graph may have to wait for room in the driver's queue.
+constexpr std::size_t most_nodes_for_guests = 1000;
 
 Result<void> store(DeviceStream& stream, std::uint64_t& place, std::uint64_t value) {
   return fill_kernel.launch(stream, {{{Layout::packed({1}), &place, DType::i64}}, bytes_of(value)});
@@ -50,6 +54,15 @@ class ReplayBox final : public Box {
   }
   [[nodiscard]] bool is_sequence() const override { return true; }
   [[nodiscard]] bool is_brief() const override { return false; }
+  // Reseeding launches a kernel, and a kernel's first launch in a worker waits for the answer.
+  [[nodiscard]] bool suits_guests() const override {
+    const auto draws = [](const GraphNode& node) {
+      return node.kind != nullptr && node.kind->draws;
+    };
+    const std::vector<GraphNode>& nodes = binding_->definition().nodes;
+    return nodes.size() <= most_nodes_for_guests &&
+           !(stream_->services().is_isolated() && std::ranges::any_of(nodes, draws));
+  }
 
   void record(SubmitQueue& branch) override {
     const Result<void> added =

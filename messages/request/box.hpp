@@ -103,6 +103,9 @@ class Box {
   [[nodiscard]] virtual bool is_sequence() const { return false; }
   /// Whether its work takes no more than microseconds, so that it can share a completion event.
   [[nodiscard]] virtual bool is_brief() const = 0;
+  /// Whether its sender may launch it and any thread settle it: that runs none of the user's code,
+  /// and takes little time once its plan and its memory are at hand.
+  [[nodiscard]] virtual bool suits_guests() const { return false; }
 
   [[nodiscard]] virtual Purpose purpose() const { return Purpose::work; }
   /// For an upload from host memory: its elements, in row-major order.

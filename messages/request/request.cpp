@@ -39,6 +39,9 @@ class CallBox final : public VoidBox {
   [[nodiscard]] bool is_brief() const override {
     return kind_->kernel == nullptr || (kind_->linear && is_small());
   }
+  [[nodiscard]] bool suits_guests() const override {
+    return !arguments().custom_plan || arguments().custom_plan->identity() != 0;
+  }
 
   Result<void> enqueue_work(DeviceStream& stream, Plan* plan, void* workspace) override {
     plan = arguments().custom_plan ? arguments().custom_plan.get() : plan;

@@ -10,6 +10,7 @@
 #include <cuactor/messages/request/recording.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
 #include <cuactor/messages/tensor/storage.hpp>
+#include <cuactor/messages/transfer/chunked_copy.hpp>
 #include <cuactor/messages/transfer/kept_tensors.hpp>
 #include <cuactor/messages/transfer/pinned_copy.hpp>
 #include <cuactor/messages/transfer/staging.hpp>
@@ -96,6 +97,12 @@ class TransferBox final : public Box {
                    count(), tensor().shape);
   }
   [[nodiscard]] bool is_brief() const override { return is_small(); }
+  // Larger copies go in pieces, which somebody has to watch.
+  [[nodiscard]] bool suits_guests() const override {
+    return host_->is_at_hand() && host_->contents() == nullptr && !filled_.valid() &&
+           (payload_bytes_ <= ChunkedCopy::chunk_bytes ||
+            (host_->pinned_pool() != nullptr && payload_bytes_ < PinnedCopy::fewest_bytes));
+  }
   [[nodiscard]] std::size_t payload_bytes() const override { return payload_bytes_; }
   std::optional<const void*> upload_source() override {
     const bool has_values = is_upload() && host_->contents() == nullptr && !filled_.valid();

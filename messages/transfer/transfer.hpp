@@ -39,6 +39,8 @@ class HostSide {
   [[nodiscard]] virtual const PinnedAllocator* pinned_pool() const = 0;
   /// The memory. If it is empty, this only sets room for `count` elements aside.
   virtual void* data(std::size_t count) = 0;
+  /// False if `data` may have to get pinned memory, which is slow.
+  [[nodiscard]] virtual bool is_at_hand() const { return true; }
   /// Makes elements of the first `bytes` of such room, which is slow for many. Any one thread.
   virtual void extend(std::size_t /*bytes*/) {}
   /// Set for an upload that has no memory, and reads its bytes from here.
