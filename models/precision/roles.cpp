@@ -68,7 +68,7 @@ RoleTable make_role_table() {
   add(Role::lookup, {"Gather"});
   add(Role::window,
       {"AveragePool", "GlobalAveragePool", "GlobalMaxPool", "MaxPool", "Resize", "Upsample"});
-  add(Role::product, {"Einsum", "Gemm", "MatMul", "ResidualMatMul"});
+  add(Role::product, {"Einsum", "Gemm", "MatMul"});
   add(Role::convolution, {"Conv", "ConvTranspose"});
   add(Role::recurrent, {"GRU", "LSTM", "RNN"});
   add(Role::attention, {"Attention"});

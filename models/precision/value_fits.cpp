@@ -66,7 +66,18 @@ std::vector<std::size_t> roundable_inputs(const Segment& segment, const Step& st
 }
 
 ValueFits::ValueFits(const Segment& segment, const PrecisionPlan& plan)
-    : segment_(&segment), plan_(&plan), estimates_(segment.values.size()) {
+    : segment_(&segment), plan_(&plan), estimates_(segment.values.size()), matters_alone_(segment.values.size()) {
+  for (const Port& port : segment.outputs) {
+    matters_alone_[port.in_segment] = true;
+  }
+  for (const std::size_t index : segment.order) {
+    const Step& step = segment.steps[index];
+    for (const ValueId id : step.node.inputs) {
+      if (id != no_value && !adds_moderate_constant(step.node, id)) {
+        matters_alone_[id] = true;
+      }
+    }
+  }
   for (const std::size_t index : segment.order) {
     const Step& step = segment.steps[index];
     for (std::size_t output = 0; output < step.node.outputs.size(); ++output) {
@@ -94,14 +105,20 @@ Fit ValueFits::of_input(const Step& step, std::size_t input) {
       node.type == "Clip" && input > 0 && value.known && largest_finite(*value.known) > 1e38;
   const Role role = role_of(node);
   const bool is_tiny_constant = fit == Fit::extreme && value.is_constant;
-  // A class token starts out tiny, and is put before the patches.
-  const bool is_tiny_token =
-      is_tiny_constant && node.type == "Concat" && !step.is_constant && value.shape.size() == 3;
+  // A class token may be tiny. It is put before the patches, and then all get their positions.
+  const bool is_tiny_token = is_tiny_constant && node.type == "Concat" && !step.is_constant &&
+                             !matters_alone_[node.outputs[0]];
   const bool is_tiny_bias = is_tiny_constant && !is_factor(node, input) &&
                             (role == Role::product || role == Role::convolution ||
                              role == Role::recurrent || (role == Role::norm && input > 1));
   return is_open_bound || is_tiny_token || is_tiny_bias || is_score_mask(node, input) ? Fit::fits
                                                                                       : fit;
+}
+
+bool ValueFits::adds_moderate_constant(const Node& node, ValueId to) {
+  const ValueId other = is_builtin(node, "Add") ? other_input(node, to) : no_value;
+  return other != no_value && segment_->values[other].is_constant &&
+         estimate(other).fit == Fit::fits && estimate(other).magnitude > 0;
 }
 
 Fit ValueFits::of_bounds(const Step& step) const {

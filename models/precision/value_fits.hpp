@@ -55,6 +55,7 @@ class ValueFits {
     std::optional<double> magnitude{};
   };
 
+  bool adds_moderate_constant(const Node& node, ValueId to);
   const Estimate& estimate(ValueId id);
   Estimate estimate_constant(const Value& value);
   Fit worst_fit_of(const std::vector<ValueId>& constants);
@@ -65,6 +66,9 @@ class ValueFits {
   const Segment* segment_;
   const PrecisionPlan* plan_;
   std::vector<std::optional<Estimate>> estimates_;
+  /// By value: whether it has any use but in a sum with a constant of moderate size, which would
+  /// round its tiny elements away.
+  std::vector<bool> matters_alone_;
 };
 
 }  // namespace cuactor::detail::ir

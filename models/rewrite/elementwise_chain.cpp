@@ -8,7 +8,6 @@
 #include <cuactor/kernels/fusion/chain_limits.hpp>
 #include <cuactor/models/lowering/toolkit.hpp>
 #include <cuactor/models/operators/fused/chain.hpp>
-#include <cuactor/models/rewrite/editor.hpp>
 #include <cuactor/models/rewrite/elementwise_chain.hpp>
 #include <cuactor/models/rewrite/layers/activation.hpp>
 
@@ -124,29 +123,16 @@ bool suits_chain_kernel(const Value& value) {
          count_of(value.shape) % chain::width == 0;
 }
 
-void join_chain_to(Editor& editor, ValueId result) try {
+}  // namespace
+
+void join_elementwise_chain(Editor& editor, const Node& node) {
+  const ValueId result = node.outputs[0];
   if (result == no_value || !suits_chain_kernel(editor.value(result))) {
     return;
   }
   if (const GrowingChain grown(editor, result); grown.length() > 1) {
     editor.replace(result, editor.add("cuactor.Chain", grown.inputs(), {{"links", grown.graph()}}));
   }
-} catch (const Exception&) {
-  // As with any rewrite, the parts stay if the fused operator refuses them.
-  return;
-}
-
-}  // namespace
-
-void join_elementwise_chains(SegmentBuilder& builder, const RewriteContext& context) {
-  Editor editor(builder, context);
-  Segment& segment = builder.segment();
-  for (auto step = segment.order.rbegin(); step != segment.order.rend(); ++step) {
-    if (editor.is_live(*step)) {
-      join_chain_to(editor, segment.steps[*step].node.outputs[0]);
-    }
-  }
-  schedule(segment);
 }
 
 }  // namespace cuactor::detail::ir

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <cuactor/models/rewrite/context.hpp>
-#include <cuactor/models/specialize/segment_builder.hpp>
+#include <cuactor/models/rewrite/editor.hpp>
 
 namespace cuactor::detail::ir {
 
-/// Makes one step of elementwise steps of one shape and floating dtype, where only the last one's
-/// result is needed elsewhere. It schedules the segment again.
-void join_elementwise_chains(SegmentBuilder& builder, const RewriteContext& context);
+/// Makes one step of an elementwise node and those before it, so that their values pass from one to
+/// the next inside one kernel.
+void join_elementwise_chain(Editor& editor, const Node& node);
 
 }  // namespace cuactor::detail::ir

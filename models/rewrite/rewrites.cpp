@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <array>
+#include <iterator>
+#include <span>
 
 #include <cuactor/models/rewrite/editor.hpp>
 #include <cuactor/models/rewrite/elementwise_chain.hpp>
@@ -18,10 +20,12 @@ struct Rewrite {
   void (*apply)(Editor& editor, const Node& node) = nullptr;
   /// In its place, for a rewrite that adds a node with several outputs.
   void (*apply_with_builder)(Editor& editor, SegmentBuilder& builder, const Node& node) = nullptr;
+  /// Whether it is tried from the last node to the first instead.
+  bool goes_backwards = false;
 };
 
 /// A pattern comes before those that would take a part of it.
-constexpr std::array all_rewrites{
+constexpr std::array rewrites_before_narrowing{
     Rewrite{"layer_norm", fuse_layer_norm},
     Rewrite{"rms_norm", fuse_rms_norm},
     Rewrite{"group_norm", fuse_group_norm},
@@ -42,14 +46,21 @@ constexpr std::array all_rewrites{
     Rewrite{.name = "norm_residual", .apply_with_builder = fuse_norm_residual},
     Rewrite{"duplicates", merge_duplicates},
     Rewrite{"joined_products", join_products},
-    Rewrite{"product_residual", fuse_product_residual},
 };
 
-constexpr std::string_view chain_rewrite = "elementwise_chain";
+/// These join only steps of one dtype, and so never round what narrowing has kept in f32.
+constexpr std::array rewrites_after_narrowing{
+    Rewrite{"product_residual", fuse_product_residual},
+    Rewrite{.name = "elementwise_chain", .apply = join_elementwise_chain, .goes_backwards = true},
+};
 
 void try_on_each_node(const Rewrite& one, Editor& editor, SegmentBuilder& builder) {
   Segment& segment = builder.segment();
-  for (const std::size_t step : segment.order) {
+  std::vector<std::size_t> steps = segment.order;
+  if (one.goes_backwards) {
+    std::ranges::reverse(steps);
+  }
+  for (const std::size_t step : steps) {
     if (!editor.is_live(step)) {
       continue;
     }
@@ -67,12 +78,22 @@ void try_on_each_node(const Rewrite& one, Editor& editor, SegmentBuilder& builde
   schedule(segment);
 }
 
+void apply_enabled(std::span<const Rewrite> rewrites, SegmentBuilder& builder,
+                   const RewriteContext& context, const std::vector<std::string>& disabled) {
+  Editor editor(builder, context);
+  for (const Rewrite& one : rewrites) {
+    if (is_rewrite_enabled(one.name, disabled)) {
+      try_on_each_node(one, editor, builder);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<std::string_view> rewrite_names() {
-  std::vector<std::string_view> names(all_rewrites.size());
-  std::ranges::transform(all_rewrites, names.begin(), &Rewrite::name);
-  names.push_back(chain_rewrite);
+  std::vector<std::string_view> names;
+  std::ranges::transform(rewrites_before_narrowing, std::back_inserter(names), &Rewrite::name);
+  std::ranges::transform(rewrites_after_narrowing, std::back_inserter(names), &Rewrite::name);
   return names;
 }
 
@@ -83,19 +104,12 @@ bool is_rewrite_enabled(std::string_view name, const std::vector<std::string>& d
 
 void rewrite(SegmentBuilder& builder, const RewriteContext& context,
              const std::vector<std::string>& disabled) {
-  Editor editor(builder, context);
-  for (const Rewrite& one : all_rewrites) {
-    if (is_rewrite_enabled(one.name, disabled)) {
-      try_on_each_node(one, editor, builder);
-    }
-  }
+  apply_enabled(rewrites_before_narrowing, builder, context, disabled);
 }
 
 void rewrite_narrowed(SegmentBuilder& builder, const RewriteContext& context,
                       const std::vector<std::string>& disabled) {
-  if (is_rewrite_enabled(chain_rewrite, disabled)) {
-    join_elementwise_chains(builder, context);
-  }
+  apply_enabled(rewrites_after_narrowing, builder, context, disabled);
 }
 
 }  // namespace cuactor::detail::ir

@@ -17,7 +17,7 @@ bool is_rewrite_enabled(std::string_view name, const std::vector<std::string>& d
 /// schedules it again.
 void rewrite(SegmentBuilder& builder, const RewriteContext& context,
              const std::vector<std::string>& disabled);
-/// The same for the rewrite that must know the dtype in which each step finally computes.
+/// The same for the rewrites that must know the dtype in which each step finally computes.
 void rewrite_narrowed(SegmentBuilder& builder, const RewriteContext& context,
                       const std::vector<std::string>& disabled);
 

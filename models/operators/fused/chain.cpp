@@ -3,6 +3,7 @@
 
 #include <cuactor/messages/ops/fusion.hpp>
 #include <cuactor/models/lowering/toolkit.hpp>
+#include <cuactor/models/operators/elementwise/operands.hpp>
 #include <cuactor/models/operators/fused/activation.hpp>
 #include <cuactor/models/operators/fused/chain.hpp>
 #include <cuactor/models/operators/fused/rows.hpp>
@@ -43,8 +44,9 @@ void lower_chain(OperatorCall& call) {
     values.push_back(add_link(fusion, link, values));
   }
   const Dims shape = fusion.shape(values.back()).value();
-  const AnyTensor y = sound_tensor(call.sender().uninitialized(
-      largest.dtype(), shape, OutputMaker::format_like(Tensors::ref(largest), shape)));
+  const Format format = math::layout_of_inputs(largest).format.value_or(
+      OutputMaker::format_like(Tensors::ref(largest), shape));
+  const AnyTensor y = sound_tensor(call.sender().uninitialized(largest.dtype(), shape, format));
   fusion.output(values.back(), y);
   call.send(std::move(fusion));
   call.set_output(0, y);

@@ -9,12 +9,18 @@
 #include <utility>
 #include <vector>
 
+#include <cuactor/models/lowering/toolkit.hpp>
+#include <cuactor/models/precision/value_fits.hpp>
 #include <cuactor/models/rewrite/layers/fusions.hpp>
 #include <cuactor/models/rewrite/layers/linear_layer.hpp>
 #include <cuactor/models/rewrite/transformer/parts.hpp>
 
 namespace cuactor::detail::ir {
 namespace {
+
+/// The parts of a joined result all take memory at once, where apart each could go before the next
+/// is made. And products of this size fill a GPU without being joined.
+constexpr std::int64_t most_joined_elements = std::int64_t{1} << 25;
 
 struct JoinableProduct {
   LinearLayer layer;
@@ -23,11 +29,18 @@ struct JoinableProduct {
   std::optional<WeightGroups::Place> place{};
 };
 
+/// Weights that do not fit are computed in f32, and the others should not share that fate.
+bool may_fit_narrow_dtype(const Editor& editor, ValueId weights) {
+  const std::optional<double> magnitude = magnitude_of_constant(editor, weights);
+  return !magnitude || fit_of_magnitude(*magnitude, editor.narrow_dtype(weights)) == Fit::fits;
+}
+
 /// Weights that were loaded apart from the others stay apart, since joining would copy them.
 std::optional<JoinableProduct> as_joinable_product(Editor& editor, const Node& node, ValueId x) {
   const std::optional<LinearLayer> layer = LinearLayer::of(editor, node);
   if (!layer || !layer->is_dense() || node.inputs[0] != x ||
-      layer->channels() % joined_columns_multiple != 0) {
+      layer->channels() % joined_columns_multiple != 0 ||
+      !may_fit_narrow_dtype(editor, layer->weights())) {
     return std::nullopt;
   }
   const ValueId initializer = editor.value(before_views(editor, node.inputs[1])).initializer;
@@ -88,10 +101,18 @@ void join_products(Editor& editor, const Node& node) {
   // The node's own run of neighbours. Any other is joined when the first of its nodes comes up.
   auto first = std::ranges::find(products, node.outputs[0], &JoinableProduct::y);
   auto last = first + 1;
-  while (first != products.begin() && are_joinable_neighbours(first[-1], first[0])) {
+  std::int64_t room = most_joined_elements - count_of(editor.shape(first->y));
+  const auto takes_in = [&](const JoinableProduct& product) {
+    const std::int64_t count = count_of(editor.shape(product.y));
+    const bool has_room = count <= room;
+    room -= has_room ? count : 0;
+    return has_room;
+  };
+  while (first != products.begin() && are_joinable_neighbours(first[-1], first[0]) &&
+         takes_in(first[-1])) {
     --first;
   }
-  while (last != products.end() && are_joinable_neighbours(last[-1], last[0])) {
+  while (last != products.end() && are_joinable_neighbours(last[-1], last[0]) && takes_in(*last)) {
     ++last;
   }
   if (last - first > 1) {

@@ -17,7 +17,7 @@ constexpr std::int64_t fewest_rows_with_residual = 64;
 /// The fused operator is a convolution, which is as fast as a product only on tensor cores.
 bool gains_from_residual(const Editor& editor, const LinearLayer& layer) {
   const Dims& x = editor.shape(layer.input());
-  const bool has_16_bits = size_of(editor.narrow_dtype(layer.input())) == 2;
+  const bool has_16_bits = size_of(editor.dtype(layer.input())) == 2;
   return has_16_bits && layer.is_dense() && layer.is_cheap_to_copy() &&
          count_of(x, 0, x.size() - 1) >= fewest_rows_with_residual && x[x.size() - 1] % 8 == 0 &&
          layer.channels() % 8 == 0;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <optional>
 
 #include <cuactor/models/lowering/toolkit.hpp>
@@ -14,32 +15,42 @@
 namespace cuactor::detail::ir {
 namespace {
 
-/// The largest magnitude in a constant, if it is known or was measured at load.
-std::optional<double> magnitude_of_constant(const Editor& editor, ValueId id) {
-  const Value& value = editor.value(before_views(editor, id));
-  if (value.known) {
-    double largest = 0;
-    for (const double element : value.known->to_reals()) {
-      largest = std::max(largest, std::abs(element));
-    }
-    return largest;
+/// The smallest magnitude but 0 among the factors. If they are not known, it could be any.
+double smallest_factor(const Editor& editor, ValueId factors) {
+  const std::optional<HostArray>& known = editor.value(factors).known;
+  if (!known) {
+    return 0;
   }
-  const auto found = editor.context().magnitudes.find(value.initializer);
-  return found == editor.context().magnitudes.end() ? std::nullopt : std::optional(found->second);
+  double smallest = std::numeric_limits<double>::infinity();
+  for (const double factor : known->to_reals()) {
+    smallest = factor != 0 ? std::min(smallest, std::abs(factor)) : smallest;
+  }
+  return smallest;
 }
 
-/// Whether the scaled weights neither overflow nor vanish. A layer scale may well be 1e-6, and f16
-/// has no normal number below 6e-5.
-bool scaled_weights_fit(const Editor& editor, ValueId weights, ValueId factors) {
-  const std::optional<double> factor = magnitude_of_constant(editor, factors);
+/// Whether the value is only added to another activation, as a block's result is to its input.
+bool is_residual_branch(const Editor& editor, ValueId y) {
+  const Node* add = editor.only_user(y, "Add");
+  return add != nullptr && other_input(*add, y) != y &&
+         !editor.value(other_input(*add, y)).is_constant;
+}
+
+/// Whether the weights that give y neither overflow nor vanish when they are scaled. A layer scale
+/// may well be 1e-6, and f16 has no normal number below 6e-5. Single columns of a residual branch
+/// may vanish, since the sum would round them away too.
+bool scaled_weights_fit(const Editor& editor, ValueId weights, ValueId factors, ValueId y) {
+  const std::optional<double> largest = magnitude_of_constant(editor, factors);
   if (editor.narrow_dtype(weights) != DType::f16) {
-    return !factor || *factor <= 0x1p20;
+    return !largest || *largest <= 0x1p20;
   }
-  const std::optional<double> weight = magnitude_of_constant(editor, weights);
-  if (factor && weight) {
-    return *factor * *weight >= 0x1p-10 && *factor * *weight <= 0x1p14;
+  if (!largest) {
+    return false;
   }
-  return factor && *factor >= 0x1p-6 && *factor <= 1;
+  const double least = is_residual_branch(editor, y) ? *largest : smallest_factor(editor, factors);
+  if (const std::optional<double> weight = magnitude_of_constant(editor, weights)) {
+    return least * *weight >= 0x1p-10 && *largest * *weight <= 0x1p14;
+  }
+  return least >= 0x1p-6 && *largest <= 1;
 }
 
 }  // namespace
@@ -54,7 +65,7 @@ void fold_product_scale(Editor& editor, const Node& node) {
   std::optional<LinearLayer> layer = LinearLayer::private_producer(editor, product.source());
   if (!layer || !layer->is_dense() || !layer->is_cheap_to_copy() ||
       !editor.value(factors).is_constant || editor.shape(node.outputs[0]) != editor.shape(scaled) ||
-      !scaled_weights_fit(editor, layer->weights(), factors)) {
+      !scaled_weights_fit(editor, layer->weights(), factors, node.outputs[0])) {
     return;
   }
   if (const ValueId by_column = layer->per_channel(product.undo(factors)); by_column != no_value) {

@@ -108,6 +108,19 @@ ValueId before_views(const Editor& editor, ValueId id) {
   return id;
 }
 
+std::optional<double> magnitude_of_constant(const Editor& editor, ValueId id) {
+  const Value& value = editor.value(before_views(editor, id));
+  if (value.known) {
+    double largest = 0;
+    for (const double element : value.known->to_reals()) {
+      largest = std::max(largest, std::abs(element));
+    }
+    return largest;
+  }
+  const auto found = editor.context().magnitudes.find(value.initializer);
+  return found == editor.context().magnitudes.end() ? std::nullopt : std::optional(found->second);
+}
+
 Dims padded_to_rank(const Dims& shape, std::size_t rank) {
   Dims padded = Dims::filled(rank - std::min(rank, shape.size()), 1);
   for (const std::int64_t size : shape) {

@@ -38,6 +38,8 @@ std::vector<std::int64_t> permutation_of(const Editor& editor, const Node& trans
 bool only_reshapes(const Node& node);
 /// The value that this one is a view of, through reshapes and transposes. It may be a constant.
 ValueId before_views(const Editor& editor, ValueId id);
+/// The largest magnitude in a constant, if it is known or was measured at load.
+std::optional<double> magnitude_of_constant(const Editor& editor, ValueId id);
 /// With leading axes of size 1, up to `rank`.
 Dims padded_to_rank(const Dims& shape, std::size_t rank);
 

@@ -81,6 +81,12 @@ TEST_CASE("Joined weights are narrowed only if all of them fit", "[device][rewri
     CHECK(narrowed_steps(product_with_weights_of(x, 1e-8)) ==
           StepTypes{"Cast f16", "MatMul f16", "MatMul f32", "Cast f32"});
   }
+  SECTION("small ones that would vanish") {
+    f.output(large_product(x, 8));
+    const Term tiny = f.constant(f.array({40, 8}, std::vector(320, 1e-8)));
+    CHECK(narrowed_steps(f.apply("MatMul", {x, tiny})) ==
+          StepTypes{"Cast f16", "MatMul f16", "MatMul f32", "Cast f32"});
+  }
   SECTION("computed ones that would vanish") {
     f.output(f.apply("MatMul", {x, f.weight({40, 32}) * 0.5}));
     CHECK(narrowed_steps(f.apply("MatMul", {x, f.weight({40, 32}) * 1e-9})) ==
@@ -105,6 +111,14 @@ TEST_CASE("A scale of each column is folded into a product's weights", "[device]
   SECTION("in f16, if they fit then") {
     CHECK(narrowed_steps(large_product(x) * f.weight({32})) ==
           StepTypes{"Cast f16", "MatMul f16", "Cast f32"});
+  }
+  SECTION("with a column that would vanish, only before a residual sum") {
+    std::vector<double> factors(32, 1);
+    factors[5] = 1e-6;
+    const auto scaled = [&] { return large_product(x) * f.constant(f.array({32}, factors)); };
+    const bool is_summed = GENERATE(false, true);
+    const Term y = is_summed ? scaled() + f.input({2, 3, 32}) : scaled();
+    CHECK(has_step(narrowed_steps(y), "Mul f16") == !is_summed);
   }
   SECTION("and not if they would vanish or overflow") {
     CHECK(narrowed_steps(large_product(x) * GENERATE(1e-8, 1e5)) ==
@@ -131,10 +145,34 @@ TEST_CASE("A residual joins a product in 16 bits", "[device][rewrite]") {
   }
 }
 
-TEST_CASE("A product with a residual stays f32 where its last bits matter", "[rewrite]") {
+TEST_CASE("A residual joins a narrowed product only if the sum is narrow too", "[rewrite]") {
   Formula f;
-  const Term angles = large_product(f.input({64, 40})) + f.input({64, 32});
-  CHECK(narrowed_steps(f.apply("Sin", {angles})) == StepTypes{"ResidualMatMul f32", "Sin f32"});
+  const Term y = large_product(f.input({64, 40}));
+  SECTION("an activation") {
+    CHECK(has_step(narrowed_steps(y + large_product(f.input({64, 40}))), "ResidualMatMul f16"));
+  }
+  SECTION("an input, which may be beyond the range") {
+    CHECK(narrowed_steps(y + f.input(f.array({64, 32}, std::vector(2048, 1e6)))) ==
+          StepTypes{"Cast f16", "MatMul f16", "Cast f32", "Add f32"});
+  }
+  SECTION("a sum whose last bits matter") {
+    CHECK(narrowed_steps(f.apply("Sin", {y + f.input({64, 32})})) ==
+          StepTypes{"MatMul f32", "Add f32", "Sin f32"});
+  }
+}
+
+TEST_CASE("Products are not joined into a result that takes much memory", "[rewrite]") {
+  Formula f;
+  const Term x{&f, "x"};
+  f.writer.input("x", DType::f32, {"rows", 40});
+  for (int product = 0; product < 4; ++product) {
+    f.output(large_product(x));
+  }
+  const TestDevice device;
+  const Model model = loaded(device.gpu, f.writer);
+  CHECK(working_steps(model, {{"x", {1 << 18, 40}}}).size() == 1);
+  CHECK(working_steps(model, {{"x", {1 << 19, 40}}}).size() == 2);
+  CHECK(working_steps(model, {{"x", {1 << 20, 40}}}).size() == 4);
 }
 
 TEST_CASE("Joined weights take no more memory than they did apart", "[rewrite]") {

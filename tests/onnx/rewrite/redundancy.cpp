@@ -117,7 +117,8 @@ TEST_CASE("Narrow convolutions are laid out by the cast before them", "[device][
     return f.apply("Conv", {x, f.weight(is_sequence ? Dims{8, 8, 1} : Dims{8, 8, 1, 1}) * 0.125});
   };
   const Term x = conv(f.input(is_sequence ? Dims{2, 8, 5} : Dims{2, 8, 5, 5}));
-  narrowed_steps(conv(f.apply("Relu", {conv(f.apply("Tanh", {x}))}) + x));
+  const Term y = f.apply("Relu", {conv(f.apply("Tanh", {x}))}) + x;
+  narrowed_steps(conv(f.apply("Abs", {conv(y)}) * y));
   for (const std::string& step : steps_in_detail(f, {.dtype = DType::f16})) {
     CHECK(step.ends_with(" 1"));
   }
@@ -127,7 +128,12 @@ TEST_CASE("A tiny class token does not keep the patches in f32", "[precision]") 
   Formula f;
   const Term tokens =
       f.apply("Concat", {f.weight({1, 1, 8}) * 1e-7, dense(f.input({1, 4, 8}))}, {{"axis", 1}});
-  CHECK(has_step(narrowed_steps(tokens), "Concat f16"));
+  SECTION("if it is only added to the positions") {
+    CHECK(has_step(narrowed_steps(tokens + f.weight({5, 8})), "Concat f16"));
+  }
+  SECTION("but it does if it is read as it is") {
+    CHECK(has_step(narrowed_steps(tokens), "Concat f32"));
+  }
 }
 
 }  // namespace
