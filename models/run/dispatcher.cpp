@@ -122,7 +122,9 @@ bool Dispatcher::download_aside(const ValueRef& value, Outstanding& outstanding)
   if (!downloads_) {
     downloads_ = device.stream_table().lease(Priority::normal, device.options().queue);
   }
-  make_own(*stream_, *value, outstanding);
+  if (!value->is_own) {
+    make_own(*stream_, *value, outstanding);
+  }
   outstanding.add(transfer_rows(
       *downloads_, {{"source", Access::read}, &Tensors::ref(value->tensor)}, {*block}));
   // Nothing reads it before `outstanding` is collected, since it is the end of the run.
@@ -147,12 +149,16 @@ RunValues Dispatcher::take_outputs(const SegmentJob& job, const SentSegment& sen
       continue;
     }
     const ValueRef& output = outputs[port.in_file] = value_on_device(sent.outputs[index]);
+    if (output->dtype != value.dtype) {
+      output->dtype = value.dtype;
+      make_own(*stream_, *output, *job.outstanding);  // The graph has left its cast to this copy.
+    }
     if (std::ranges::find(job.for_host, port.in_file) != job.for_host.end()) {
       if (!job.is_batch || !download_aside(output, *job.outstanding)) {
         download(*stream_, output, *job.outstanding);
       }
       output->tensor = {};
-    } else if (is_reused && !value.is_constant) {
+    } else if (is_reused && !value.is_constant && !output->is_own) {
       make_own(*stream_, *output, *job.outstanding);
     }
   }

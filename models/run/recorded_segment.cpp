@@ -1,6 +1,7 @@
 #include <cuactor/base/async/when_all.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/messages/request/request_label.hpp>
+#include <cuactor/models/run/border_casts.hpp>
 #include <cuactor/models/run/recorded_segment.hpp>
 
 namespace cuactor::detail::ir {
@@ -10,12 +11,12 @@ RecordedSegment::RecordedSegment(const Sender& stream, const Segment& segment, C
     : label_(fmt::format("{} to {}", describe(segment.steps[segment.order.front()].node),
                          describe(segment.steps[segment.order.back()].node))),
       copied_(segment.inputs.size()) {
+  const BorderCasts casts(segment);
   const auto body = [&](const Recorder& recorder) {
     for (const Port& port : segment.inputs) {
-      const Value& input = segment.values[port.in_segment];
-      inputs_.push_back(recorder.uninitialized(input.dtype, input.shape));
+      inputs_.push_back(casts.tensor_for(recorder, port.in_segment));
     }
-    sent_ = send_segment(recorder, segment, inputs_, constants, held_);
+    sent_ = send_segment(recorder, segment, inputs_, constants, held_, {}, casts.steps());
   };
   graph_ = stream.record_graph(body, {.pool = pool});
 }
@@ -30,6 +31,9 @@ const SentSegment& RecordedSegment::replay(const Sender& stream,
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     if (copied_[index].lock() != inputs[index]) {
       copied_[index] = inputs[index];
+      if (inputs_[index].dtype() != inputs[index]->dtype) {
+        on_device(stream, *inputs[index]);  // An upload cannot cast.
+      }
       copy_into(stream, *inputs[index], inputs_[index]);
     }
   }

@@ -25,8 +25,8 @@ class RecordedSegment {
   [[nodiscard]] bool is_built() const { return Futures::is_ready(graph_) && graph_.get(); }
   [[nodiscard]] bool has_failed() const { return Futures::is_ready(graph_) && !graph_.get(); }
 
-  /// Only once it is built. The next replay overwrites the tensors that it gives. `label`, if there
-  /// is one, goes before its own.
+  /// Only once it is built. The next replay overwrites the tensors that it gives, and those may
+  /// still need their `BorderCasts`. `label`, if there is one, goes before its own.
   const SentSegment& replay(const Sender& stream, const std::vector<ValueRef>& inputs,
                             std::string_view label);
 

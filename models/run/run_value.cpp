@@ -65,7 +65,9 @@ const AnyTensor& on_device(const Sender& stream, RunValue& value) {
 
 Future<void> copy_into(const Sender& stream, const RunValue& value, AnyTensor destination) {
   if (value.tensor.is_set()) {
-    return stream.send(Copy<Any>{value.tensor, std::move(destination)});
+    return value.tensor.dtype() == destination.dtype()
+               ? stream.send(Copy<Any>{value.tensor, std::move(destination)})
+               : stream.send(Cast<Any, Any>{value.tensor, std::move(destination)});
   }
   if (!value.host) {
     return stream.send(

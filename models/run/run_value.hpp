@@ -40,7 +40,7 @@ ValueRef with_known(const ValueRef& value, bool is_known);
 
 /// Its tensor, which is uploaded the first time.
 const AnyTensor& on_device(const Sender& stream, RunValue& value);
-/// Copies its elements, from wherever they are.
+/// Copies its elements, from wherever they are. Those on the device may change their dtype.
 Future<void> copy_into(const Sender& stream, const RunValue& value, AnyTensor destination);
 /// Gives the value its `host` once `outstanding` is collected, unless it has that or is going to.
 void download(const Sender& stream, const ValueRef& value, Outstanding& outstanding);

@@ -136,7 +136,8 @@ std::vector<AnyTensor> SegmentPass::send(const Sender& to, const Step& step,
 
 SentSegment send_segment(const Sender& to, const Segment& segment, std::vector<AnyTensor> inputs,
                          Constants& constants, HeldConstants& held,
-                         const std::function<void(const Step&)>& after_step) {
+                         const std::function<void(const Step&)>& after_step,
+ const std::set<std::size_t>& left_out) {
   SegmentPass pass(segment, constants, held);
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     pass.tensors[segment.inputs[index].in_segment] = std::move(inputs[index]);
@@ -151,9 +152,11 @@ SentSegment send_segment(const Sender& to, const Segment& segment, std::vector<A
   std::int64_t checked = 0;
   for (const std::size_t index : segment.order) {
     const Step& step = segment.steps[index];
-    std::vector<AnyTensor> outputs = pass.send(
-        to, step,
-        step.checks_indices ? sent.statuses.select(0, checked++) : Tensor<std::int64_t>());
+    const Tensor<std::int64_t> status =
+        step.checks_indices ? sent.statuses.select(0, checked++) : Tensor<std::int64_t>();
+    std::vector<AnyTensor> outputs = left_out.contains(index)
+                                         ? std::vector{pass.tensor_of(step.node.inputs[0])}
+                                         : pass.send(to, step, status);
     for (std::size_t output = 0; output < outputs.size(); ++output) {
       if (step.node.outputs[output] != no_value) {
         pass.tensors[step.node.outputs[output]] = std::move(outputs[output]);

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -19,10 +21,12 @@ struct SentSegment {
 
 /// Sends the requests of a segment's steps to a stream or a recorder, with a tensor for each of its
 /// inputs. It computes the constants that `constants` lacks, and puts all that it needs into
-/// `held`. `after_step` may be empty. It throws `Exception` if an operator does.
+/// `held`. `after_step` may be empty. A step that is `left_out` hands on its first input as its
+/// output. It throws `Exception` if an operator does.
 SentSegment send_segment(const Sender& to, const Segment& segment, std::vector<AnyTensor> inputs,
                          Constants& constants, HeldConstants& held,
-                         const std::function<void(const Step&)>& after_step = {});
+                         const std::function<void(const Step&)>& after_step = {},
+                         const std::set<std::size_t>& left_out = {});
 
 /// Fails, with the node's name, if the downloaded `SentSegment::statuses` hold a bad index.
 Result<void> check_statuses(const Segment& segment, std::span<const std::int64_t> statuses);

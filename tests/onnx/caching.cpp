@@ -48,6 +48,37 @@ TEST_CASE("A shape that recurs or is prepared runs as one graph", "[device][cach
   CHECK(model.run(one).get().value()[0].to_integers() == Integers{6});
 }
 
+TEST_CASE("The copies around a graph are a narrowed model's casts", "[device][caching]") {
+  ModelWriter writer;
+  writer.input("x", DType::f32, {2, 8, 3, 5});
+  const std::string y = writer.apply("Conv", {"x", writer.constant(random_floats({8, 8, 1, 1}))});
+  writer.output(y, DType::f32);
+  // In f32 this reads the input, or the cast output, and so that cast must stay in the graph.
+  const int staying = GENERATE(0, 1, 2);
+  writer.output(writer.apply(staying == 0 ? "Relu" : "Exp", {staying == 1 ? "x" : y}), DType::f32);
+
+  const TestDevice device({.observing = {.metrics = true}});
+  const Model plain = loaded(device.gpu, writer, {.dtype = DType::f16, .graph_cache_size = 0});
+  const Model model = loaded(device.gpu, writer, {.dtype = DType::f16});
+  model.prepare({}).get().value();
+  for (const std::uint32_t seed : {1U, 2U}) {
+    const HostArray x = random_floats({2, 8, 3, 5}, seed);
+    const AnyTensor uploaded =
+        device.gpu.upload_bytes(x.dtype(), x.shape(), {x.bytes().begin(), x.bytes().end()});
+    const ModelOutputs expected = plain.run({{"x", x}}).get().value();
+    const ModelOutputs on_host = model.run({{"x", x}}).get().value();
+    const DeviceOutputs kept = model.run_on_device({{"x", uploaded}}).get().value();
+    CHECK(requests_of_run(device.gpu, model, {{"x", random_floats(x.shape(), 3)}})["Cast"] ==
+          (staying == 0 ? 3 : 1));
+    for (std::size_t index = 0; index < 2; ++index) {
+      const HostArray downloaded(DType::f32, x.shape(),
+                                 device.gpu.download_bytes(kept[index]).get().value());
+      CHECK(relative_error(on_host[index].to_reals(), expected[index].to_reals()) < 1e-3);
+      CHECK(downloaded.to_reals() == on_host[index].to_reals());
+    }
+  }
+}
+
 TEST_CASE("A size that the host has given is not downloaded", "[caching]") {
   const TestDevice device({.observing = {.metrics = true}});
   ModelWriter writer;
