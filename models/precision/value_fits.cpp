@@ -66,7 +66,10 @@ std::vector<std::size_t> roundable_inputs(const Segment& segment, const Step& st
 }
 
 ValueFits::ValueFits(const Segment& segment, const PrecisionPlan& plan)
-    : segment_(&segment), plan_(&plan), estimates_(segment.values.size()), matters_alone_(segment.values.size()) {
+    : segment_(&segment),
+      plan_(&plan),
+      estimates_(segment.values.size()),
+      matters_alone_(segment.values.size()) {
   for (const Port& port : segment.outputs) {
     matters_alone_[port.in_segment] = true;
   }

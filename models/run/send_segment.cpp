@@ -137,7 +137,7 @@ std::vector<AnyTensor> SegmentPass::send(const Sender& to, const Step& step,
 SentSegment send_segment(const Sender& to, const Segment& segment, std::vector<AnyTensor> inputs,
                          Constants& constants, HeldConstants& held,
                          const std::function<void(const Step&)>& after_step,
- const std::set<std::size_t>& left_out) {
+                         const std::set<std::size_t>& left_out) {
   SegmentPass pass(segment, constants, held);
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     pass.tensors[segment.inputs[index].in_segment] = std::move(inputs[index]);

@@ -2,10 +2,16 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <numeric>
+#include <span>
 #include <string>
 #include <vector>
 
+#include <cuactor/models/weights/joined_contents.hpp>
+#include <cuactor/models/weights/stored_contents.hpp>
+
 #include "onnx/precision/narrow_checks.hpp"
+#include "support/restarts.hpp"
 
 namespace cuactor::test::products_tests {
 namespace {
@@ -173,6 +179,45 @@ TEST_CASE("Products are not joined into a result that takes much memory", "[rewr
   CHECK(working_steps(model, {{"x", {1 << 18, 40}}}).size() == 1);
   CHECK(working_steps(model, {{"x", {1 << 19, 40}}}).size() == 2);
   CHECK(working_steps(model, {{"x", {1 << 20, 40}}}).size() == 4);
+}
+
+TEST_CASE("Weights that share a buffer serve other readers, and come back after a restart",
+          "[device][rewrite]") {
+  Formula f;
+  const Term x = f.input({3, 40});
+  const Term shared = f.weight({40, 48});
+  f.output(large_product(x));
+  f.output(f.apply("MatMul", {x, shared}));
+  f.output(f.apply("Gather", {shared, f.input(HostArray({2}, std::vector<std::int64_t>{39, 4}))}));
+  CHECK(std::ranges::count(f.steps(shared), "MatMul") == 1);
+
+  const TestDevice device;
+  const Model model = loaded(device.gpu, f.writer);
+  const ModelOutputs before = model.run(f.inputs).get().value();
+  restart(device.gpu);
+  const ModelOutputs after = model.run(f.inputs).get().value();
+  for (std::size_t index = 0; index < model.outputs().size(); ++index) {
+    CHECK(after[index].to_reals() == before[index].to_reals());
+  }
+}
+
+TEST_CASE("Joined contents can be read in any pieces", "[rewrite]") {
+  const auto part = [](const Dims& shape, const std::vector<std::uint8_t>& values) {
+    return detail::JoinedContents::Part{
+        detail::contents_of(as_stored(HostArray(shape, values)), DType::u8).value(),
+        static_cast<std::size_t>(shape[1])};
+  };
+  const detail::JoinedContents joined(
+      {part({2, 2}, {0, 1, 6, 7}), part({2, 1}, {2, 8}), part({2, 3}, {3, 4, 5, 9, 10, 11})});
+  for (std::size_t begin = 0; begin < 12; ++begin) {
+    for (std::size_t end = begin + 1; end <= 12; ++end) {
+      std::vector<std::uint8_t> expected(end - begin);
+      std::iota(expected.begin(), expected.end(), static_cast<std::uint8_t>(begin));
+      std::vector<std::uint8_t> piece(end - begin, 99);
+      joined.read(begin, std::as_writable_bytes(std::span(piece))).value();
+      CHECK(piece == expected);
+    }
+  }
 }
 
 TEST_CASE("Joined weights take no more memory than they did apart", "[rewrite]") {
