@@ -1,5 +1,6 @@
 #include <utility>
 
+#include <cuactor/base/stalling_call.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/backends.hpp>
 #include <cuactor/device/cuda/check.hpp>
@@ -80,6 +81,7 @@ Result<std::shared_ptr<Context>> open_cuda(const ContextOptions& options,
   if (image->slow_start_notice && on_slow_start) {
     on_slow_start(*image->slow_start_notice);
   }
+  const StallingCall stalling;
   CUACTOR_TRY(bind_to(options.ordinal));
   const Result<PrimaryContext> primary = PrimaryContext::current();
   CUACTOR_TRY(primary);
@@ -124,6 +126,7 @@ Result<cudaStream_t> CudaContext::relay_stream(std::size_t number) {
   const std::scoped_lock lock(relay_mutex_);
   auto& relay = relay_streams_[number];
   if (!relay) {
+    const StallingCall stalling;
     cudaStream_t made = nullptr;
     CUACTOR_TRY(check(cudaStreamCreateWithFlags(&made, cudaStreamNonBlocking), "cudaStreamCreate"));
     relay.reset(made);

@@ -62,6 +62,7 @@ class CudaMemory final : public MemoryResource {
 CudaMemory::~CudaMemory() {
   if (!process_is_exiting()) {
     const PrimaryContext::Scope scope(primary_);
+    const StallingCall stalling;
     cudaStreamSynchronize(release_stream_->handle());
     release_stream_.reset();
     pool_.reset();

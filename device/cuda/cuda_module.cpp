@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <cuactor/base/process.hpp>
+#include <cuactor/base/stalling_call.hpp>
 #include <cuactor/device/cuda/cuda_module.hpp>
 #include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/device/cuda/driver.hpp>
@@ -34,6 +35,7 @@ class CudaModule final : public DeviceModule {
   ~CudaModule() override {
     if (module_ != nullptr && !process_is_exiting()) {
       const PrimaryContext::Scope scope(primary_);
+      const StallingCall stalling;
       unload_(module_);
     }
   }

@@ -1,5 +1,6 @@
 #include <array>
 
+#include <cuactor/base/stalling_call.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/cuda/cuda_graph.hpp>
@@ -75,6 +76,7 @@ Result<std::unique_ptr<DeviceEvent>> make_timed_cuda_event(const PrimaryContext&
 }
 
 Result<std::unique_ptr<CudaStream>> CudaStream::make(Priority priority) {
+  const StallingCall stalling;
   int level = 0;
   if (priority == Priority::high) {
     CUACTOR_TRY(check(cudaDeviceGetStreamPriorityRange(nullptr, &level),

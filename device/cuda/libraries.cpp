@@ -34,4 +34,14 @@ Result<cublasLtHandle_t> Libraries::cublas_lt() {
   return cublas_lt_.get();
 }
 
+void Libraries::destroy_cudnn(cudnnHandle_t handle) {
+  const StallingCall stalling;
+  cudnnDestroy(handle);
+}
+
+void Libraries::destroy_cublas_lt(cublasLtHandle_t handle) {
+  const StallingCall stalling;
+  cublasLtDestroy(handle);
+}
+
 }  // namespace cuactor::detail

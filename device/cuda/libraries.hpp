@@ -19,9 +19,13 @@ class Libraries {
   Result<cublasLtHandle_t> cublas_lt();
 
  private:
+  /// Both wait for the whole device, as a `StallingCall`.
+  static void destroy_cudnn(cudnnHandle_t handle);
+  static void destroy_cublas_lt(cublasLtHandle_t handle);
+
   cudaStream_t stream_;
-  Owned<cudnnHandle_t, cudnnDestroy> cudnn_;
-  Owned<cublasLtHandle_t, cublasLtDestroy> cublas_lt_;
+  Owned<cudnnHandle_t, destroy_cudnn> cudnn_;
+  Owned<cublasLtHandle_t, destroy_cublas_lt> cublas_lt_;
 };
 
 }  // namespace cuactor::detail

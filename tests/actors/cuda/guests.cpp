@@ -1,10 +1,17 @@
 // A caller that drives a stream keeps its own CUDA state.
 
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <optional>
 #include <thread>
 
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
+#include <cuactor/base/stalling_call.hpp>
+#include <cuactor/device/backends.hpp>
+#include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/device/cuda/driver.hpp>
 
 #include "support/guests.hpp"
@@ -129,6 +136,47 @@ TEST_CASE_METHOD(Guest, "A CUDA host function can send to an idle stream", "[dev
   CHECK(succeeds(call.added));
   cudaStreamDestroy(stream);
   CHECK(holds_only(a, x, sum + 1));
+}
+
+/// Whether another thread sees a `StallingCall` during `action`. It may miss a brief one.
+bool is_seen_stalling(const std::function<void()>& action) {
+  REQUIRE(eventually([] { return !detail::StallingCall::is_under_way(); }));
+  std::atomic<bool> is_watched{false};
+  std::atomic<bool> is_seen{false};
+  const std::jthread watcher([&](const std::stop_token& stop) {
+    is_watched = true;
+    while (!stop.stop_requested() && !is_seen) {
+      is_seen = detail::StallingCall::is_under_way();
+    }
+  });
+  while (!is_watched) {
+    std::this_thread::yield();
+  }
+  action();
+  return is_seen;
+}
+
+TEST_CASE("Guests keep away from the runtime's own stalling calls", "[device][in-process]") {
+  if (backend() != Backend::cuda) {
+    return;
+  }
+  std::shared_ptr<detail::Context> context;
+  const auto open = [&] { context = detail::open_cuda({}, nullptr).value(); };
+  CHECK(eventually([&] {
+    context.reset();
+    return is_seen_stalling(open);
+  }));
+  CHECK(eventually([] { return is_seen_stalling([] { detail::CudaStream::make().value(); }); }));
+  CHECK(eventually([] {
+    std::optional<detail::Libraries> libraries(std::in_place, nullptr);
+    libraries->cudnn().value();
+    libraries->cublas_lt().value();
+    return is_seen_stalling([&] { libraries.reset(); });
+  }));
+  CHECK(eventually([&] {
+    open();
+    return is_seen_stalling([&] { context.reset(); });
+  }));
 }
 
 }  // namespace
