@@ -9,6 +9,7 @@
 #include <cuactor/actors/state/observer.hpp>
 #include <cuactor/actors/state/ordering.hpp>
 #include <cuactor/actors/stream/stream_driver.hpp>
+#include <cuactor/base/stalling_call.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/nvtx.hpp>
 #include <cuactor/messages/queue/budget.hpp>
@@ -190,6 +191,12 @@ Result<Progress> StreamDriver::launch_with_patience(Box& box) {
 }
 
 Result<Progress> StreamDriver::launch_as_actor(Box& box) {
+  // The user's own code may make any CUDA call, and its first launch of a kernel loads that.
+  std::optional<StallingCall> users_code;
+  if (const std::shared_ptr<CustomPlan>& custom = box.arguments().custom_plan;
+      custom && custom->identity() == 0 && !device_->is_isolated()) {
+    users_code.emplace();
+  }
   if (hooks_ != nullptr) {
     return hooks_->launch({record_, backlog_.front().sequence}, box, *resources_);
   }

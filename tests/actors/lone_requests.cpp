@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <memory>
 #include <random>
+#include <string>
 #include <thread>
 #include <vector>
 
 #include <cuactor/base/async/when_all.hpp>
+#include <cuactor/base/stalling_call.hpp>
 #include <cuactor/messages/custom/custom.hpp>
 #include <cuactor/messages/ops/matmul.hpp>
+#include <cuactor/messages/request/request_kind.hpp>
 
 #include "support/graphs.hpp"
 #include "support/guests.hpp"
@@ -129,6 +133,28 @@ TEST_CASE_METHOD(Idle, "The user's own request code never runs on its sender", "
     CHECK(succeeds(a.send(NoteThread{&thread})));
     CHECK(thread != std::this_thread::get_id());
   }
+}
+
+/// As the plan of a user's own request.
+struct NoteStalling final : detail::CustomPlan {
+  [[nodiscard]] const char* name() const override { return "NoteStalling"; }
+  [[nodiscard]] std::string route() const override { return "none"; }
+  [[nodiscard]] Result<void> check(const detail::Arguments& /*arguments*/) const override {
+    return {};
+  }
+  Result<void> run(detail::DeviceStream& /*stream*/, const detail::Arguments& /*arguments*/,
+                   void* /*workspace*/) override {
+    was_stalling = detail::StallingCall::is_under_way();
+    return {};
+  }
+
+  bool was_stalling = false;
+};
+
+TEST_CASE_METHOD(Idle, "No guest comes while the user's own request code runs", "[in-process]") {
+  const auto plan = std::make_shared<NoteStalling>();
+  CHECK(succeeds(detail::submit_custom_plan(Handles::record(b), plan, {})));
+  CHECK(plan->was_stalling);
 }
 
 TEST_CASE_METHOD(Idle, "A lone request obeys its deadline and its inputs' marks", "[device]") {
