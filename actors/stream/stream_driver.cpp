@@ -255,9 +255,22 @@ void StreamDriver::settle_with_hooks(std::uint64_t sequence, const Result<void>&
   hooks_->settled({record_, sequence});
 }
 
+// Destroying a plan that the cache has dropped may wait for the device, which `wait_for` must not.
+void StreamDriver::give_back(Borrowed borrowed) {
+  if (borrowed.code.use_count() == 1 && resources_->is_guest()) {
+    struct Remains {
+      /// First, since the plan may refer to its context.
+      std::shared_ptr<Generation> generation;
+      std::shared_ptr<void> plan;
+    };
+    device_->destroy_elsewhere(
+        std::make_unique<Remains>(Remains{generation_, std::move(borrowed.code)}));
+  }
+}
+
 void StreamDriver::finish_oldest(const Result<void>& outcome) {
   settle_with_hooks(window_.front().sequence, outcome, [&] {
-    window_.front().borrowed = {};
+    give_back(std::exchange(window_.front().borrowed, {}));
     record_->note_end();
     record_->finish(*window_.front().box, outcome);
     record_->set_settled(window_.front().sequence);

@@ -83,6 +83,7 @@ class StreamDriver final : public Poller, private SharedTurn::Driver {
   Result<Progress> launch_as_actor(Box& box);
   void move_to_window(Result<void> outcome);
   void record_event();
+  void give_back(Borrowed borrowed);
   void finish_oldest(const Result<void>& outcome);
   /// Calls `settle` between the hooks.
   template <class Settle>

@@ -22,6 +22,12 @@ constexpr std::size_t staging_share = std::size_t{16} << 20U;
 /// Past this, a new build waits for one of those to end.
 constexpr std::size_t most_orphans = 4;
 
+/// Destroying a plan can unload its kernels.
+void destroy_plan(Plan* plan) {
+  const StallingCall stalling;
+  delete plan;
+}
+
 Result<std::shared_ptr<Plan>> build_plan(DeviceRecord& device, Generation& generation,
                                          const RequestKind& kind, const Arguments& arguments,
                                          std::string key) {
@@ -36,7 +42,7 @@ Result<std::shared_ptr<Plan>> build_plan(DeviceRecord& device, Generation& gener
       LibraryCall::run([&] { return kind.kernel->build(context, arguments); });
   renew_exit_hook();
   CUACTOR_TRY(built);
-  std::shared_ptr<Plan> plan = std::move(*built);
+  std::shared_ptr<Plan> plan(built->release(), destroy_plan);
   device.log().debug(fmt::format(
       "{}: built a plan in {:.1f} ms ({}{}{})", kind.name,
       std::chrono::duration<double, std::milli>(Clock::now() - start).count(), plan->route(),

@@ -9,6 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include <cuactor/actors/state/device_record.hpp>
+#include <cuactor/base/async/thread_role.hpp>
 #include <cuactor/base/async/when_all.hpp>
 #include <cuactor/base/stalling_call.hpp>
 #include <cuactor/messages/custom/custom.hpp>
@@ -155,6 +157,53 @@ TEST_CASE_METHOD(Idle, "No guest comes while the user's own request code runs", 
   const auto plan = std::make_shared<NoteStalling>();
   CHECK(succeeds(detail::submit_custom_plan(Handles::record(b), plan, {})));
   CHECK(plan->was_stalling);
+}
+
+/// Counts the ways in which such plans have ended.
+struct WatchedPlan final : detail::Plan {
+  static Result<std::unique_ptr<Plan>> build(detail::Context& /*context*/,
+                                             const detail::Arguments& /*arguments*/) {
+    return std::make_unique<WatchedPlan>();
+  }
+
+  WatchedPlan() { ++alive; }
+  WatchedPlan(const WatchedPlan&) = delete;
+  WatchedPlan& operator=(const WatchedPlan&) = delete;
+  ~WatchedPlan() override {
+    on_guest += is_caller && detail::thread_role == detail::ThreadRole::stream_actor ? 1 : 0;
+    unmarked += detail::StallingCall::is_under_way() ? 0 : 1;
+    --alive;
+  }
+
+  [[nodiscard]] std::string route() const override { return "none"; }
+  Result<void> run(detail::DeviceStream& /*stream*/, const detail::Arguments& /*arguments*/,
+                   void* /*workspace*/) override {
+    return {};
+  }
+
+  static inline thread_local bool is_caller = false;
+  static inline std::atomic<int> alive{0};
+  static inline std::atomic<int> on_guest{0};
+  static inline std::atomic<int> unmarked{0};
+};
+
+TEST_CASE_METHOD(Idle, "A plan is destroyed neither by a guest nor beside one", "[in-process]") {
+  static constexpr detail::Kernel kernel{.mock = {.build = WatchedPlan::build},
+                                         .cuda = {.build = WatchedPlan::build}};
+  static constexpr detail::RequestKind kind{.name = "Watched", .check = nullptr, .kernel = &kernel};
+  detail::StreamRecord& record = Handles::record(a);
+  detail::PlanCache& plans = record.device().supervision().current()->plans();
+  WatchedPlan::is_caller = true;
+  for (int round = 0; round < 10; ++round) {
+    REQUIRE(lets_actors_sleep({a}, [&] { detail::submit_call(record, kind, {}).get().value(); }));
+    const Future<void> unwatched = detail::submit_call(record, kind, {});
+    plans.clear();
+    CHECK(unwatched.get());
+    plans.clear();  // If the actor took the request after all, it may have built another.
+    REQUIRE(eventually([] { return WatchedPlan::alive == 0; }));
+  }
+  CHECK(WatchedPlan::on_guest == 0);
+  CHECK(WatchedPlan::unmarked == 0);
 }
 
 TEST_CASE_METHOD(Idle, "A lone request obeys its deadline and its inputs' marks", "[device]") {
