@@ -96,7 +96,8 @@ bool StreamRunner::advance() {
   while (job.done < commands.size()) {
     std::optional<Result<wire::Value>> outcome = execute(commands[job.done]);
     if (!outcome) {
-      return job.done > before;
+      // Its arrival counts as progress, or the first nap would be a part of all the idle time.
+      return !std::exchange(job.was_held, true) || job.done > before;
     }
     if (!*outcome) {
       // cuDNN's errors do not tell of an earlier kernel's fault, which is the better cause.

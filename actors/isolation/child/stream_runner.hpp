@@ -36,6 +36,7 @@ class StreamRunner {
     wire::Id call;
     wire::Batch batch;
     std::size_t done = 0;
+    bool was_held = false;
   };
 
   [[nodiscard]] bool is_busy() const { return job_ || !events_.empty(); }
