@@ -26,7 +26,7 @@ TEST_CASE("A client believes no size in an answer", "[client]") {
   is_wrong("the tensor y", [](Response& r) { r.mutable_outputs(0)->set_shape(0, -2); });
   is_wrong("the tensor y", [](Response& r) { r.mutable_outputs(0)->add_shape(INT64_MAX); });
   is_wrong("larger than", [](Response& r) { r.mutable_outputs(0)->add_shape(1 << 28); });
-  is_wrong("has 0 bytes", [](Response& r) { r.clear_raw_output_contents(); });
+  is_wrong("has 0 elements", [](Response& r) { r.clear_raw_output_contents(); });
   is_wrong("the bytes of 2", [](Response& r) { r.add_raw_output_contents(""); });
   is_wrong("wrong", [](Response& r) { r.Clear(); });
   is_wrong("more than 1024", [](Response& r) {
