@@ -90,7 +90,10 @@ class CustomKernelPlan final : public CustomPlan {
 
   [[nodiscard]] const char* name() const override { return kernel_->name.c_str(); }
   [[nodiscard]] std::string route() const override { return kernel_->module->code.architecture; }
-  [[nodiscard]] std::uint64_t identity() const override { return kernel_->identity; }
+  // An empty grid does not load the kernel, so it must not pass for a launch that has.
+  [[nodiscard]] std::uint64_t identity() const override {
+    return runs_nothing(config_) ? ~kernel_->identity : kernel_->identity;
+  }
 
   [[nodiscard]] Result<void> check(const Arguments& arguments) const override {
     if (!is_at_home_) {

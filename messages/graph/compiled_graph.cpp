@@ -4,6 +4,7 @@
 
 #include <cuactor/base/library_call.hpp>
 #include <cuactor/base/process.hpp>
+#include <cuactor/base/stalling_call.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/kernels/core/plan_cache.hpp>
 #include <cuactor/messages/graph/compiled_graph.hpp>
@@ -52,6 +53,7 @@ CompiledGraph::~CompiledGraph() {  // NOLINT(bugprone-exception-escape): only wh
         if (process_is_exiting() || remains->built->fork_guard.is_inherited()) {
           keep_for_good(std::shared_ptr<Remains>(remains));
         } else {
+          const StallingCall stalling;
           delete remains;
         }
       });

@@ -17,6 +17,7 @@
 #include <cuactor/messages/ops/matmul.hpp>
 #include <cuactor/messages/request/request_kind.hpp>
 
+#include "messages/custom/samples.hpp"
 #include "support/graphs.hpp"
 #include "support/guests.hpp"
 #include "support/restarts.hpp"
@@ -118,6 +119,21 @@ TEST_CASE_METHOD(Idle, "A sender waits neither for the device nor for a plan", "
   gate.open();
   CHECK(succeeds(behind));
   CHECK(holds_only(a, x, sum + 2));
+}
+
+TEST_CASE_METHOD(Idle, "Empty grids leave a kernel's first launch to the actor", "[device]") {
+  const Scale scale = make_scale(gpu);
+  const Tensor<float> y = a.zeros<float>({4});
+  const auto launch = [&](int count) {
+    a.send(scale(LaunchConfig::linear(count), x, y, 0.0F, count)).get().value();
+  };
+  REQUIRE(lets_actors_sleep({a}, [&] { launch(0); }));
+  const detail::SharedTurn& turn = Handles::record(a).turn();
+  const std::uint64_t offers = turn.offers();
+  launch(4);
+  REQUIRE(await_offer(a));
+  CHECK(turn.offers() > offers);
+  CHECK(holds_only(a, y, 1.0F));
 }
 
 struct NoteThread {
