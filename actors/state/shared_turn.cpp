@@ -1,11 +1,8 @@
 #include <utility>
 
-#include <sys/timerfd.h>
-
 #include <cuactor/actors/state/shared_turn.hpp>
 #include <cuactor/base/async/thread_role.hpp>
 #include <cuactor/base/async/timers.hpp>
-#include <cuactor/base/knob.hpp>
 #include <cuactor/base/process.hpp>
 #include <cuactor/base/stalling_call.hpp>
 
@@ -124,16 +121,6 @@ void SharedTurn::hand_back() {
 // The timer is set after the launch, while the device works, and is never taken back. So its cost
 // is not added to the request's time, and requests in quick succession share one.
 void SharedTurn::set_timer() {
-  static const long alarm = knob("LONE_ALARM", 1);
-  if (alarm != 1) {
-    static const int file = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-    static Clock::time_point until;
-    if (const itimerspec when{{0, 0}, {0, 500000}}; alarm == 2 && Clock::now() > until) {
-      timerfd_settime(file, 0, &when, nullptr);
-      until = Clock::now() + grace;
-    }
-    return;
-  }
   if (!has_timer_.exchange(true)) {
     Timers::of_process().add(grace_ends_, [self = shared_from_this()] { self->check_grace(); });
   }

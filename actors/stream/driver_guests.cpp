@@ -5,7 +5,6 @@
 
 #include <cuactor/actors/state/device_record.hpp>
 #include <cuactor/actors/stream/stream_driver.hpp>
-#include <cuactor/base/knob.hpp>
 #include <cuactor/base/status.hpp>
 
 namespace cuactor::detail {
@@ -17,8 +16,7 @@ void StreamDriver::offer_turn() {
   // A burst is faster with the actor, which launches while the sender goes on, and in graphs. And
   // bursts tend to repeat, so after one the next request goes straight to the actor.
   const bool was_burst = std::exchange(deepest_, 0) > most_guest_requests;
-  static const bool is_on = knob("LONE", 1) != 0;
-  if (is_on && has_guests_ && !was_burst && resources_ && !shortage_) {
+  if (has_guests_ && !was_burst && resources_ && !shortage_) {
     record_->turn().offer(*this, wakeup());
   }
 }
