@@ -2,7 +2,6 @@
 #include <optional>
 #include <utility>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/kernels/indexing/addressing.hpp>
 
 namespace cuactor::detail {
@@ -50,7 +49,7 @@ Lookups lookups_of(const IndexingTensors& tensors, IndexingForm form, std::size_
 /// A bundle takes one chunk from each quarter of a row. That needs quarters which are long enough
 /// for neighbouring threads to read whole cache lines.
 std::int64_t bundle_spacing(std::int64_t row_length, std::int64_t chunk, DType dtype) {
-  const std::int64_t least_chunks = knob("GATHER_BUNDLE", 8);
+  constexpr std::int64_t least_chunks = 8;
   const std::int64_t quarter = row_length / Chunks::bundle_size;
   const bool is_widest = static_cast<std::size_t>(chunk) * size_of(dtype) == vector_bytes;
   const bool divides = row_length % (Chunks::bundle_size * chunk) == 0;

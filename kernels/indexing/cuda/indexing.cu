@@ -1,7 +1,6 @@
 #include <cstdint>
 #include <type_traits>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/kernels/indexing/cuda/jobs.cuh>
 #include <cuactor/kernels/indexing/gather.hpp>
 #include <cuactor/kernels/indexing/range.hpp>
@@ -29,9 +28,6 @@ __global__ void gather_chunks(const __grid_constant__ GatherJob job, std::int64_
 Result<void> gather_on_cuda(DeviceStream& stream, const Arguments& arguments) {
   run_gather(arguments, [&]<class Job>(const Job& job) {
     if constexpr (std::is_same_v<Job, GatherJob>) {
-      if (knob("GATHER_OLD", 0) != 0) {
-        return for_each_on_cuda(stream, job.count(), job);
-      }
       launch_kernel(stream, gather_chunks, {.blocks = blocks_for(job.count()), .early = true}, job,
                     job.count());
     } else {
