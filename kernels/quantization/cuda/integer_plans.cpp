@@ -10,7 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/kernels/core/routes.hpp>
 #include <cuactor/kernels/core/workspace.hpp>
@@ -39,12 +38,14 @@ struct IntegerSizes {
   /// Not so for short lines of which one side has only a few, as in a depthwise convolution.
   [[nodiscard]] bool suits_tiles() const { return std::min(rows, columns) >= 8 || packs > 16; }
   [[nodiscard]] bool is_large() const {
+    // From about here on, tensor cores make up for the launches around them.
+    constexpr double least_products = 0x1p26;
     // A tile takes as long with a few lines as with all.
     constexpr std::int64_t tile = 32;
     const double products = static_cast<double>(batches * std::max(rows, tile)) *
                             static_cast<double>(std::max(columns, tile)) *
                             static_cast<double>(packs * bytes_per_pack);
-    return products >= static_cast<double>(std::int64_t{1} << knob("INT_LARGE", 28)) &&
+    return products >= least_products &&
            (batches == 1 || std::min(rows, columns) >= tile);
   }
 
@@ -99,8 +100,7 @@ UsableMatrices usable_matrices(const IntegerProduct<MatrixLines>& product) {
 /// Whether y is more than a copy of the dot products.
 template <class Lines>
 bool has_zero_points(const IntegerProduct<Lines>& product) {
-  return product.a.bytes().has_zero_points() || product.b.bytes().has_zero_points() ||
-         knob("INT_ZP", 0) != 0;
+  return product.a.bytes().has_zero_points() || product.b.bytes().has_zero_points();
 }
 
 /// What cuBLASLt multiplies: the usable tensors, and room in the workspace for the others.
@@ -197,12 +197,12 @@ class LtIntegerPlan final : public Plan {
                         .summaries = matrices.summaries,
                         .lines = given.a.count(),
                         .rows = given.a.count(),
-                        .summed = given.b.bytes().has_zero_points() || knob("INT_ZP", 0) != 0};
+                        .summed = given.b.bytes().has_zero_points()};
     const PackedLines b{.packs = usable.b ? nullptr : static_cast<BytePack*>(product.b.data),
                         .summaries = a.summaries + (given.batches * a.rows),
                         .lines = given.b.count(),
                         .rows = product.y.shape[2],
-                        .summed = given.a.bytes().has_zero_points() || knob("INT_ZP", 0) != 0};
+                        .summed = given.a.bytes().has_zero_points()};
     const bool finishes = !usable.y || has_zero_points(given);
     if (finishes || !usable.a) {
       CUACTOR_TRY(IntegerLaunches<Lines>::pack(stream, given, given.a, a));
