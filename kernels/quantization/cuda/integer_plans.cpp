@@ -45,8 +45,7 @@ struct IntegerSizes {
     const double products = static_cast<double>(batches * std::max(rows, tile)) *
                             static_cast<double>(std::max(columns, tile)) *
                             static_cast<double>(packs * bytes_per_pack);
-    return products >= least_products &&
-           (batches == 1 || std::min(rows, columns) >= tile);
+    return products >= least_products && (batches == 1 || std::min(rows, columns) >= tile);
   }
 
   std::int64_t batches;

@@ -5,7 +5,6 @@
 #include <string>
 #include <type_traits>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/modules.hpp>
 #include <cuactor/kernels/rnn/cuda/resident.hpp>
@@ -67,20 +66,26 @@ Residence residence_of(DType dtype, const Layer& layer, unsigned blocks, unsigne
 /// A rough count of the clock cycles of one cluster's step. Shared memory, which gives 128 bytes a
 /// cycle, limits the product.
 std::int64_t step_cycles(DType dtype, const Residence& residence) {
+  // What any step waits for: the cells and the block's barriers, and a store to another block.
+  constexpr std::int64_t cell_latency = 900;
+  constexpr std::int64_t exchange_latency = 400;
   const std::int64_t weight_reads = residence.rows.value() * residence.row_pitch() / 128;
   // Without tensor cores, up to four samples share a read, and each is read once for every 32 rows.
   const std::int64_t half_reads =
       suits_tensor_cores(dtype) ? 3 : (2 * divide_up(residence.samples, 4)) + residence.samples;
   const std::int64_t product = half_reads * weight_reads / 2;
-  const std::int64_t cells = 900 + (residence.units * residence.samples);
+  const std::int64_t cells = cell_latency + (residence.units * residence.samples);
   const std::int64_t sent_vectors = std::int64_t{residence.blocks - 1} * residence.samples *
                                     residence.parts.value() * residence.unit_vectors.value();
-  const std::int64_t exchange = residence.blocks > 1 ? 400 + sent_vectors : 0;
+  const std::int64_t exchange = residence.blocks > 1 ? exchange_latency + sent_vectors : 0;
   return product + cells + exchange;
 }
 
-/// The same for a step that launches a product and a kernel.
-constexpr std::int64_t launched_step_cycles = 8000;
+/// The same for a step that launches a product and a kernel. cuBLASLt's small products take longer
+/// in f32 and f64.
+std::int64_t launched_step_cycles(DType dtype) {
+  return suits_tensor_cores(dtype) ? 8000 : 12000;
+}
 
 }  // namespace
 
@@ -99,16 +104,10 @@ Result<std::unique_ptr<Plan>> build_resident(const Context& context, DType dtype
   CUACTOR_TRY(
       ResidentKernel<Steps>::prepare(dtype, device.shared_memory_per_block, most_blocks > 1));
   std::optional<Residence> best;
-  std::int64_t best_cycles = launched_step_cycles;
+  std::int64_t best_cycles = launched_step_cycles(dtype);
   for (unsigned blocks = 1; blocks <= most_blocks; ++blocks) {
     for (unsigned samples = 1; samples <= most_resident_samples; samples *= 2) {
       const Residence residence = residence_of<Steps>(dtype, layer, blocks, samples);
-      if (knob("RNN_SWEEP", 0) != 0) {
-        if (blocks != (layer.steps % 16) + 1 || samples != 1U << (layer.steps / 16 % 4)) {
-          continue;
-        }
-        best_cycles = INT64_MAX;
-      }
       if (residence.blocks != blocks || residence.units * samples > resident_threads ||
           residence.shared_bytes() > device.shared_memory_per_block) {
         continue;

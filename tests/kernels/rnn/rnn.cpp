@@ -281,6 +281,7 @@ TEST_CASE("RNNs match the mock where their weights stay in shared memory", "[dev
       add(forward_case(draws, {RnnCell::lstm, 3, batch, 4, 20, 1, 1}), {DType::f32, DType::f16});
     }
     add(forward_case(draws, {RnnCell::tanh, 4, 19, 4, 600, 1, 1}), {DType::f32, DType::f16});
+    add(forward_case(draws, {RnnCell::lstm, 3, 60, 2, 256, 1, 2}), {DType::f32});
     add(backward_case(draws, {RnnCell::lstm, 7, 21, 4, 200, 1, 1}), {DType::f64, DType::f16});
     add(backward_case(draws, {RnnCell::tanh, 9, 40, 4, 250, 1, 2}), {DType::f32, DType::bf16});
   }
