@@ -11,15 +11,11 @@
 #include <span>
 
 #include <cuactor/kernels/core/kernel.hpp>
-#include <cuactor/kernels/elementwise/apply.hpp>
 #include <cuactor/kernels/elementwise/vector_operand.hpp>
-#include <cuactor/kernels/fusion/chain_limits.hpp>
+#include <cuactor/kernels/fusion/chain_formulas.hpp>
 #include <cuactor/kernels/fusion/parameters.hpp>
 
 namespace cuactor::detail::chain {
-
-/// A thread's share of one value. All are computed and kept in f32.
-using Vector = float[width];
 
 /// Where a formula finds an operand: in the slot with this number, or as these two say.
 using Source = std::int8_t;
@@ -36,14 +32,6 @@ struct Link {
   float number = 0;
 };
 
-/// The rows of the elementwise table that a fusion's node can name.
-struct ChainRows {
-  template <class R>
-  static constexpr bool has = R::signature == elementwise::Signature::unary ||
-                              R::signature == elementwise::Signature::binary ||
-                              R::signature == elementwise::Signature::activation;
-};
-
 /// The kernel's argument.
 struct Program {
   /// Computes vector number `index`. `slots` has `store(slot, vector)` and `load(slot, vector)`,
@@ -58,7 +46,7 @@ struct Program {
       Vector operands[2];
       fetch(link.a, link.number, result, slots, operands[0]);
       fetch(link.b, link.number, result, slots, operands[1]);
-      link.formula.apply_unrolled<ChainRows>(operands, result);
+      apply_formula(link.formula, operands, result);
       if (link.kept_in >= 0) {
         slots.store(link.kept_in, result);
       }
@@ -91,7 +79,11 @@ struct Program {
   CUACTOR_HOST_DEVICE void load_inputs(std::uint32_t first, Slots& slots) const {
     constexpr int together = 3;
     static_assert(most_inputs % together == 0);
-    for (int start = 0; start < input_count; start += together) {
+    static_for<most_inputs / together>([&](int group) {
+      const int start = group * together;
+      if (start >= input_count) {
+        return;
+      }
       elementwise::PackedVector<T, width> packed[together];
       static_for<together>(
           [&](int which) { packed[which] = inputs[start + which].load<T, width>(first); });
@@ -102,7 +94,7 @@ struct Program {
           slots.store(start + which, values);
         }
       });
-    }
+    });
   }
 
   template <class Slots>

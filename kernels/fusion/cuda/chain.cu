@@ -29,7 +29,7 @@ struct SharedSlots {
   }
 };
 
-__global__ void __launch_bounds__(chain_threads, 6)
+__global__ void __launch_bounds__(chain_threads, 8)
     run_chain(const __grid_constant__ Program program, std::int64_t count) {
   follow_earlier_kernels();
   if (grid_index() < count) {
