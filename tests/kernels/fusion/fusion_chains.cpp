@@ -116,6 +116,41 @@ TEST_CASE("A chain takes broadcast and strided inputs", "[device][fusion][in-pro
   chains.check(modulated, {x, other, chains.random(dtype, {})}, x);
 }
 
+TEST_CASE("A chain finds each formula", "[device][fusion][in-process]") {
+  Chains chains;
+  const AnyTensor x = chains.random(DType::f32, {4, 8});
+  const AnyTensor y = chains.random(DType::f32, {4, 8});
+  const auto check = [&](double shift, const Nodes& link) {
+    const auto nodes = [&](Fusion<Any>& f, Values in) {
+      // Within a quarter of `shift`, and so where the formula is defined.
+      return link(f, {f.binary(BinaryOp::add, f.scale(in[0], 0.25), shift)});
+    };
+    chains.check(nodes, {x}, y);
+  };
+  detail::elementwise::for_each_row({}, [&]<class R>(R row, const auto& /*formula*/) {
+    using detail::elementwise::Signature;
+    CAPTURE(row.name);
+    const std::int64_t code = row.info().op.code;
+    if (R::signature == Signature::unary && R::template computes_in<float>) {
+      const auto op = static_cast<UnaryOp>(code);
+      check(op == UnaryOp::acosh ? 2 : 0.625,
+            [&](Fusion<Any>& f, Values in) { return f.unary(op, in[0]); });
+    } else if (R::signature == Signature::binary && R::template computes_in<float>) {
+      check(0.625, [&](Fusion<Any>& f, Values in) {
+        return f.binary(static_cast<BinaryOp>(code), in[0], 1.5);
+      });
+    }
+  });
+  for (int kind = 0; kind <= static_cast<int>(Activation::thresholded_relu); ++kind) {
+    CAPTURE(kind);
+    for (const double shift : {-2, 2}) {
+      check(shift, [&](Fusion<Any>& f, Values in) {
+        return f.activation(in[0], static_cast<Activation>(kind));
+      });
+    }
+  }
+}
+
 TEST_CASE("A chain keeps the values that later nodes read", "[device][fusion][in-process]") {
   Chains chains;
   std::vector<AnyTensor> inputs(detail::chain::most_inputs);
