@@ -39,6 +39,7 @@ constexpr std::array rewrites_before_narrowing{
     Rewrite{"padding", fold_padding},
     Rewrite{"bias", fold_bias},
     Rewrite{"batch_norm", fold_batch_norm},
+    Rewrite{"constant_sums", fold_constant_sums},
     Rewrite{"product_scale", fold_product_scale},
     Rewrite{"conv_residual", fuse_conv_residual},
     Rewrite{"conv_activation", fuse_conv_activation},

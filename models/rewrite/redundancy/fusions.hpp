@@ -8,6 +8,7 @@
 namespace cuactor::detail::ir {
 
 void defer_broadcast(Editor& editor, const Node& node);
+void fold_constant_sums(Editor& editor, const Node& node);
 void merge_duplicates(Editor& editor, const Node& node);
 
 }  // namespace cuactor::detail::ir

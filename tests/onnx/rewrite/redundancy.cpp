@@ -69,6 +69,24 @@ TEST_CASE("Nodes that compute the same become one", "[rewrite]") {
   }
 }
 
+TEST_CASE("Large constants are summed once", "[rewrite]") {
+  Formula f;
+  const Term first = f.weight({2, 30, 40}) + f.input({2, 30, 40});
+  SECTION("in a row") {
+    CHECK(f.steps(first + f.weight({30, 40}) + f.weight({30, 40})) == StepTypes{"Add"});
+  }
+  SECTION("but not a small one") {
+    CHECK(f.steps(first + 1) == StepTypes{"Add", "Add"});
+  }
+  SECTION("nor if their sum is larger than both") {
+    CHECK(f.steps(first + f.weight({3, 1, 30, 40})) == StepTypes{"Add", "Add"});
+  }
+  SECTION("nor if the first sum is needed") {
+    f.output(first);
+    CHECK(f.steps(first + f.weight({30, 40})) == StepTypes{"Add", "Add"});
+  }
+}
+
 TEST_CASE("Random draws are never merged", "[rewrite]") {
   Formula f;
   const Term chances = f.apply("Sigmoid", {f.input({4})});
