@@ -1,8 +1,8 @@
 #pragma once
 
 // How a chain's kernel finds a link's formula. `Formula::apply` compares the key with one row after
-// another. Over the whole table that is dozens of jumps through 200 KB of code, which cost a GPU far
-// more than the formula does. So this first narrows the choice down to a few rows.
+// another. Over the whole table that is dozens of jumps through 200 KB of code, which cost a GPU
+// far more than the formula does. So this first narrows the choice down to a few rows.
 
 #include <cuactor/kernels/elementwise/apply.hpp>
 #include <cuactor/kernels/fusion/chain_limits.hpp>

@@ -2,6 +2,8 @@
 #include <utility>
 
 #include <cuactor/base/async/when_all.hpp>
+#include <cuactor/base/knob.hpp>
+#include <cuactor/messages/ops/copy.hpp>
 #include <cuactor/messages/queue/submit_queue.hpp>
 #include <cuactor/models/run/dispatcher.hpp>
 #include <cuactor/service/batching/rows.hpp>
@@ -110,6 +112,14 @@ SentSegment Dispatcher::send_plainly(const SegmentJob& job) {
                       *held_.peek(job.cached->id), job.watch ? job.watch() : AfterStep{});
 }
 
+SubmitQueue& Dispatcher::second_stream() {
+  if (!downloads_) {
+    DeviceRecord& device = DeviceRecord::of(Senders::queue(*stream_));
+    downloads_ = device.stream_table().lease(Priority::normal, device.options().queue);
+  }
+  return *downloads_;
+}
+
 // A large download would keep the next batch off the model's stream. So the value is copied on the
 // device, which is quick, and a second stream takes the copy to pinned memory.
 bool Dispatcher::download_aside(const ValueRef& value, Outstanding& outstanding) {
@@ -119,26 +129,37 @@ bool Dispatcher::download_aside(const ValueRef& value, Outstanding& outstanding)
   if (!block) {
     return false;
   }
-  if (!downloads_) {
-    downloads_ = device.stream_table().lease(Priority::normal, device.options().queue);
-  }
   if (!value->is_own) {
     make_own(*stream_, *value, outstanding);
   }
   outstanding.add(transfer_rows(
-      *downloads_, {{"source", Access::read}, &Tensors::ref(value->tensor)}, {*block}));
+      second_stream(), {{"source", Access::read}, &Tensors::ref(value->tensor)}, {*block}));
   // Nothing reads it before `outstanding` is collected, since it is the end of the run.
   value->host =
       HostArray(value->dtype, value->shape, {PinnedRow{*block}.data(), bytes}, block->memory);
   return true;
 }
 
+// Even a tiny download holds up the stream's next kernel for over 10 µs. So while replays follow
+// each other with nothing else to download, their statuses go by way of the second stream.
+void Dispatcher::download_statuses(const SegmentJob& job, const Tensor<std::int64_t>& statuses,
+                                   bool is_reused) {
+  const bool goes_aside = is_reused && job.for_host.empty() && !Futures::is_ready(last_statuses_) &&
+                          knob("STATUS_ASIDE", 1) != 0;
+  CopyToHost<std::int64_t> request{
+      .source = goes_aside ? stream_->compute(Copy<std::int64_t>{statuses}) : statuses};
+  auto downloaded = detail::submit<std::int64_t, std::vector<std::int64_t>>(
+      goes_aside ? second_stream() : Senders::queue(*stream_), request);
+  last_statuses_ = join({Futures::shared_state(downloaded)});
+  job.outstanding->add(std::move(downloaded),
+                       [cached = job.cached](const std::vector<std::int64_t>& values) {
+                         check_statuses(cached->segment, values).value();
+                       });
+}
+
 RunValues Dispatcher::take_outputs(const SegmentJob& job, const SentSegment& sent, bool is_reused) {
   if (sent.statuses.is_set() && job.checks_indices) {
-    job.outstanding->add(stream_->download(sent.statuses),
-                         [cached = job.cached](const std::vector<std::int64_t>& statuses) {
-                           check_statuses(cached->segment, statuses).value();
-                         });
+    download_statuses(job, sent.statuses, is_reused);
   }
   const Segment& segment = job.cached->segment;
   RunValues outputs;

@@ -71,6 +71,9 @@ class Dispatcher {
                                        bool is_reused);
   /// Says whether it has downloaded the value. It does so only if that is large.
   bool download_aside(const ValueRef& value, Outstanding& outstanding);
+  void download_statuses(const SegmentJob& job, const Tensor<std::int64_t>& statuses,
+                         bool is_reused);
+  SubmitQueue& second_stream();
 
   const Stream* stream_;
   const bool has_graphs_;
@@ -79,8 +82,10 @@ class Dispatcher {
   std::uint64_t generation_;
   Constants constants_;
   GraphPool pool_;
-  /// A second stream, from the first `download_aside` on.
+  /// The second stream, from its first use on.
   std::shared_ptr<SubmitQueue> downloads_;
+  /// Settles when the latest download of index statuses has.
+  Future<void> last_statuses_ = Futures::settled<void>({});
   /// Both by the segment's id.
   LruCache<std::uint64_t, HeldConstants> held_;
   LruCache<std::uint64_t, std::unique_ptr<RecordedSegment>> graphs_;

@@ -128,6 +128,25 @@ TEST_CASE("A bad index or a failed input fails its run alone", "[device][running
   }
 }
 
+TEST_CASE("Each of several replays under way reports its own bad index", "[device][running]") {
+  const TestDevice device;
+  const Stream stream = device.gpu.dedicated_stream();
+  const Model model = Model::load(stream, table_model().bytes()).get().value();
+  model.prepare({{"ids", {1}}}).get().value();
+  const Integers ids{3, table_size, 5, table_size + 1};
+  Gate gate(device.gpu, stream);
+  std::vector<Future<DeviceOutputs>> runs;
+  runs.reserve(ids.size());
+  for (const std::int64_t id : ids) {
+    runs.push_back(model.run_on_device({{"ids", integer_list({id})}}));
+  }
+  gate.open();
+  CHECK(read(device.gpu, runs[0].get().value()[0].as<std::int64_t>()) == Integers{6});
+  check_error(runs[1].get(), ErrorCode::invalid_argument, "index 2000 is out");
+  CHECK(read(device.gpu, runs[2].get().value()[0].as<std::int64_t>()) == Integers{10});
+  check_error(runs[3].get(), ErrorCode::invalid_argument, "index 2001 is out");
+}
+
 TEST_CASE("A bad index is reported before what follows from it", "[device][running]") {
   const TestDevice device;
   ModelWriter writer;

@@ -21,7 +21,8 @@ ValueId large_constant_term(const Editor& editor, const Node& add) {
 
 void fold_constant_sums(Editor& editor, const Node& node) {
   const ValueId b = is_builtin(node, "Add") ? large_constant_term(editor, node) : no_value;
-  const Node* first = b == no_value ? nullptr : editor.private_producer(other_input(node, b), "Add");
+  const Node* first =
+      b == no_value ? nullptr : editor.private_producer(other_input(node, b), "Add");
   const ValueId a = first == nullptr ? no_value : large_constant_term(editor, *first);
   if (a == no_value) {
     return;
