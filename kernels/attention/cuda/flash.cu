@@ -43,7 +43,18 @@ Kernels instances(const FlashProblem& p, const Split& split) {
       return {.few_rows = forward_few_rows<T, wide>, .shared_bytes = sizeof(FewRowsRoom<wide>)};
     }
   }
-  return {.forward = forward<T, width>, .shared_bytes = ForwardRoom<T, width>::bytes(p)};
+  if constexpr (!is_f32<T> && width <= 64) {
+    if (split.tiles == 2) {
+      if constexpr (width == 64) {
+        if (knob("ATT_RESIDENT", 3) == 2) {
+          return {.forward = forward<T, width, 2, 2>,
+                  .shared_bytes = ForwardRoom<T, width, 2>::bytes(p)};
+        }
+      }
+      return {.forward = forward<T, width, 2>, .shared_bytes = ForwardRoom<T, width, 2>::bytes(p)};
+    }
+  }
+  return {.forward = forward<T, width, 1>, .shared_bytes = ForwardRoom<T, width, 1>::bytes(p)};
 }
 
 template <class T>
@@ -109,14 +120,16 @@ const char* obstacle(const Problem& p) {
 Split split_among_warps(const Problem& p, std::int64_t jobs) {
   constexpr std::int64_t most_blocks = 64;
   // Up to this many turns for each block, a second launch costs more than more blocks save.
-  const std::int64_t few_turns = knob("ATT_FEW_TURNS", 4);
+  constexpr std::int64_t few_turns = 4;
+  // The same for the merge within a cluster.
+  constexpr std::int64_t most_turns_alone = 2;
   const std::int64_t turns = divide_up(p.keys, turn_keys);
-  const std::int64_t blocks_to_fill_a_gpu = knob("ATT_FILL", 128) * (wider_head(p) <= 64 ? 2 : 1);
+  const std::int64_t blocks_to_fill_a_gpu = wider_head(p) <= 64 ? 256 : 128;
   const std::int64_t blocks =
-      turns <= knob("ATT_ALONE", 2)
+      turns <= most_turns_alone
           ? 1
           : std::clamp<std::int64_t>(std::min(blocks_to_fill_a_gpu / jobs, turns), 1, most_blocks);
-  if (loaded_architecture() >= 90 && knob("ATT_CLUSTER", 1) != 0 &&
+  if (loaded_architecture() >= 90 &&
       (blocks <= few_rows_warps || turns <= few_turns * few_rows_warps)) {
     return {true, std::min<std::int64_t>(blocks, few_rows_warps), true};
   }
@@ -132,8 +145,7 @@ Split split_among_blocks(const Problem& p) {
   if (tiles <= few_tiles) {
     return {};
   }
-  const std::int64_t blocks_to_fill_a_gpu =
-      knob("ATT_TILE_FILL", 256) * (wider_head(p) * size_of(p.q.dtype) <= 128 ? 2 : 1);
+  const std::int64_t blocks_to_fill_a_gpu = wider_head(p) * size_of(p.q.dtype) <= 128 ? 512 : 256;
   const std::int64_t rows = p.queries * p.group;
   const std::int64_t jobs = p.batches * p.key_heads * divide_up(rows, tile_rows);
   // The results of many rows cost as much to write and merge as a few tiles do to compute.
@@ -144,16 +156,34 @@ Split split_among_blocks(const Problem& p) {
 
 }  // namespace
 
+Split unshared(const Problem& problem) {
+  // With fewer pairs of tiles, too much of a GPU would be idle.
+  const std::int64_t least_pairs = knob("ATT_PAIR", 256);
+  // From here on, it matters little that an odd tile's partner is empty.
+  constexpr std::int64_t many_tiles = 8;
+  const std::int64_t tiles = divide_up(problem.queries * problem.group, tile_rows);
+  const bool has_instance =
+      !problem.backward && problem.q.dtype != DType::f32 && wider_head(problem) <= 64;
+  const bool pairs = has_instance && (tiles % 2 == 0 || tiles > many_tiles) &&
+                     problem.batches * problem.key_heads * (tiles / 2) >= least_pairs;
+  return {.tiles = pairs ? 2 : 1};
+}
+
 Split split_for(const Problem& problem) {
   if (problem.backward || obstacle(problem) != nullptr) {
     return {};
   }
+  // The kernel for few rows reads the keys again for every 16 rows. That pays as long as each block
+  // has about a multiprocessor to itself, and a turn or two to take.
+  constexpr std::int64_t few_jobs = 160;
   const std::int64_t rows = problem.queries * problem.group;
   const std::int64_t jobs = problem.batches * problem.key_heads * divide_up(rows, step_size);
-  const bool small = jobs * divide_up(problem.keys, turn_keys) <= knob("ATT_SMALL", 256);
-  return problem.q.dtype != DType::f32 && (rows <= knob("ATT_ROWS", step_size) || small)
-             ? split_among_warps(problem, jobs)
-             : split_among_blocks(problem);
+  const bool small = jobs <= few_jobs && jobs * divide_up(problem.keys, turn_keys) <= 2 * few_jobs;
+  if (problem.q.dtype != DType::f32 && (rows <= step_size || small) && knob("ATT_FEW", 1) != 0) {
+    return split_among_warps(problem, jobs);
+  }
+  const Split whole = unshared(problem);
+  return whole.tiles > 1 ? whole : split_among_blocks(problem);
 }
 
 Result<void> prepare(const Arguments& arguments, const Split& split) {
@@ -164,7 +194,7 @@ Result<void> prepare(const Arguments& arguments, const Split& split) {
     return Error{ErrorCode::unsupported, "it needs code for compute capability 8.0"};
   }
   const int limit = shared_memory_limit();
-  const FlashProblem p(arguments);
+  const FlashProblem p(arguments, split.tiles);
   const Kernels kernels = kernels_for(p, split);
   if (kernels.shared_bytes > static_cast<std::size_t>(limit)) {
     return Error{ErrorCode::unsupported, "the device has too little shared memory"};
@@ -189,42 +219,45 @@ bool suits_better_than_cudnn(const Arguments& arguments) {
   if (p.backward) {
     return false;
   }
-  // cuDNN's products are faster, but only long sequences repay the repacking and the check.
-  const std::int64_t shorter = std::min(p.queries, p.keys);
-  if (is_given(arguments, Slot::bias) || is_given(arguments, Slot::boolean_mask)) {
-    return shorter <= 1024;
+  // cuDNN's products are faster, above all for wide heads. But it takes longer to start, and only
+  // much work in long sequences repays the repacking and the check.
+  const bool has_bias = is_given(arguments, Slot::bias) || is_given(arguments, Slot::boolean_mask);
+  const bool checked = has_bias || is_given(arguments, Slot::query_lengths) ||
+                       is_given(arguments, Slot::key_lengths);
+  const double multiplications = static_cast<double>(p.rows()) * static_cast<double>(p.keys) *
+                                 static_cast<double>(p.q.columns() + p.v.columns());
+  if (p.queries <= step_size || multiplications <= (checked ? 0x1p30 : 0x1p28)) {
+    return true;
   }
-  if (is_given(arguments, Slot::query_lengths) || is_given(arguments, Slot::key_lengths)) {
-    return shorter <= 512;
-  }
-  return p.queries <= step_size;
+  const std::int64_t longest = (has_bias ? 1024 : 512) / (wider_head(p) <= 64 ? 1 : 4);
+  return checked && std::min(p.queries, p.keys) <= longest;
 }
 
 Result<void> enqueue(DeviceStream& stream, const Arguments& arguments, const Split& split,
                      const KeyShares& shares) {
-  const FlashProblem p(arguments);
+  const FlashProblem p(arguments, split.tiles);
   const Kernels kernels = kernels_for(p, split);
   const auto blocks = [&](const Divisor& tiles) {
     return static_cast<unsigned>(p.batches * p.key_heads * tiles.value());
   };
   if (p.backward) {
-    launch_kernel(stream, kernels.notes, {blocks(p.row_tiles), threads}, p);
-    launch_kernel(stream, kernels.by_keys, {blocks(p.key_tiles), threads, kernels.shared_bytes}, p);
-    launch_kernel(stream, kernels.by_queries, {blocks(p.row_tiles), threads, kernels.shared_bytes},
+    launch_kernel(stream, kernels.notes, {blocks(p.row_blocks), threads}, p);
+    launch_kernel(stream, kernels.by_keys, {blocks(p.key_blocks), threads, kernels.shared_bytes},
+                  p);
+    launch_kernel(stream, kernels.by_queries, {blocks(p.row_blocks), threads, kernels.shared_bytes},
                   p);
     return enqueue_bias_gradients(stream, p);
   }
   Grid grid{.shared_bytes = kernels.shared_bytes, .early = true};
   const auto sharing = static_cast<unsigned>(split.blocks);
   if (split.among_warps) {
-    const FewRowsGrid places{Divisor(divide_up(p.queries * p.group, step_size)), Divisor(sharing),
-                             knob("ATT_PREFETCH", 1) != 0};
+    const FewRowsGrid places{Divisor(divide_up(p.queries * p.group, step_size)), Divisor(sharing)};
     grid.blocks = blocks(places.row_tiles) * sharing;
     grid.threads = few_rows_threads;
     grid.cluster = split.in_cluster ? sharing : 1;
     launch_kernel(stream, kernels.few_rows, grid, p, shares, places);
   } else {
-    grid.blocks = dim3(blocks(p.row_tiles), sharing);
+    grid.blocks = dim3(blocks(p.row_blocks), sharing);
     grid.threads = threads;
     launch_kernel(stream, kernels.forward, grid, p, shares);
   }

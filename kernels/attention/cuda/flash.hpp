@@ -15,9 +15,13 @@ struct Split {
   /// The blocks that do. Several merge their results in the workspace, unless `in_cluster`.
   std::int64_t blocks = 1;
   bool in_cluster = false;
+  /// The tiles of rows that a block owns, unless `among_warps`.
+  int tiles = 1;
 };
 
-/// For the current device.
+/// The best in which one warp goes through all keys of a row, so that it needs no workspace.
+Split unshared(const Problem& problem);
+/// The best of all, for the current device.
 Split split_for(const Problem& problem);
 
 /// Readies the kernels on the current device, or gives `unsupported` with the reason.

@@ -11,7 +11,7 @@
 namespace cuactor::detail::attention::flash {
 
 template <class T, int width>
-using BackwardRoom = Room<T, width, 2>;
+using BackwardRoom = Room<T, width, 2, 1>;
 
 /// x is the log-sum-exp, or infinity if the query sees no key. y is the product of dy with y.
 using RowNote = float2;
@@ -77,28 +77,31 @@ __global__ void __launch_bounds__(threads, width <= 64 && !is_f32<T> ? 3 : 2)
             return;
           }
           const auto& given = room.stages[stage];
-          Scores weights = given.tiles[0].dots_with(room.own[0]);
-          const float factor = make_scores(weights, job, first, room.bias(p, stage));
-          Scores slopes = given.tiles[1].dots_with(room.own[1]);
-          const bool drops = p.least_kept != 0;
-          weights.for_each([&](int half, int column, float& weight) {
-            const RowNote note = by_keys ? given.notes[own_column() + column] : own_notes[half];
-            const bool kept = given.kept.template keeps<by_keys>(half, column) || !drops;
-            // Fused with the subtraction, a huge score would no longer equal its log-sum-exp.
-            const float probability = fast_exp(__fmul_rn(weight, factor) - note.x);
-            float& slope = slopes(half, column);
-            slope = probability * fmaf(kept ? slope : 0, p.kept_scale, -note.y);
-            weight = kept ? probability : 0;
+          Scores weights = given.tiles[0].dots_with(&room.own[0])[0];
+          const float factor =
+              make_scores<by_keys>(weights, p, job.seen[0], first, room.bias(p, stage));
+          branch_on_dropout<T>(p, [&](auto drops) {
+            Scores slopes = given.tiles[1].dots_with(&room.own[1])[0];
+            weights.for_each([&](int half, int column, float& weight) {
+              const RowNote note = by_keys ? given.notes[own_column() + column] : own_notes[half];
+              const bool kept = given.kept[0].template keeps<by_keys>(half, column) || !drops;
+              // Fused with the subtraction, a huge score would no longer equal its log-sum-exp.
+              const float probability = fast_exp(__fmul_rn(weight, factor) - note.x);
+              float& slope = slopes(half, column);
+              slope = probability * fmaf(kept ? slope : 0, p.kept_scale, -note.y);
+              weight = kept ? probability : 0;
+            });
+            if constexpr (by_keys) {
+              given.tiles[1].add_weighted(dv, weights);
+            }
+            given.tiles[0].add_weighted(dq_or_dk, slopes);
           });
-          if constexpr (by_keys) {
-            given.tiles[1].add_weighted(dv, weights);
-          }
-          given.tiles[0].add_weighted(dq_or_dk, slopes);
         });
 
     const auto store = [&](Fragment<width>& sums, float scale, const Operand& to, auto row_at) {
       sums.for_each([&](int half, int, float& sum) {
-        const bool has_no_partner = job.seen[half].end == 0 || own_notes[half].x == -hidden<float>;
+        const bool has_no_partner =
+            job.seen[0][half].end == 0 || own_notes[half].x == -hidden<float>;
         sum = has_no_partner ? 0 : sum * scale;
       });
       room.own[0].store(sums, job.first, job.capacity(), static_cast<int>(to.columns()), row_at);

@@ -25,7 +25,6 @@ struct FewRowsGrid {
   Divisor row_tiles;
   /// The neighbouring blocks that have the same rows.
   Divisor shares;
-  bool prefetches;
 };
 
 template <class T>
@@ -121,7 +120,8 @@ class alignas(16) Partial {
       if (row >= rows) {
         return;
       }
-      static_for<width / piece>([&](int n) {
+      // A thread has a quarter of the row, and writes it four columns at a time.
+      static_for<width / 4 / 4>([&](int n) {
         const int block = n / 2 * 4;
         const int odd = n % 2;
         const auto sum = [&](int later) { return softmax.sums(half, (8 * (block + later)) + odd); };
@@ -242,7 +242,7 @@ __device__ OnlineSoftmax<T, width> attend_in_turns(const Place<T>& place, int of
                   ? fmaf(score, p.scale, added)
                   : hidden<float>;
     });
-    softmax.weigh(weights, 1);
+    softmax.weigh(weights, softmax.admit(weights, 1));
     v.add_weighted(softmax.sums, weights);
     v.load(first + stride, keys.end, p.value_size, place.key_rows(p.v));
   }
@@ -296,9 +296,7 @@ __global__ void __launch_bounds__(few_rows_threads, width <= 64 ? 2 : 1)
     const int offset = (share * turn_keys) + first_row_of_warp();
     const int rows =
         std::min((static_cast<int>(p.queries) * place.group()) - place.first, int{step_size});
-    if (grid.prefetches) {
-      prefetch_step(place, offset);
-    }
+    prefetch_step(place, offset);
     follow_earlier_kernels();
     auto softmax = attend_in_turns<T, width>(place, offset, sharing * turn_keys);
     room.of_warps[thread() / 32].set(softmax, rows);

@@ -15,12 +15,13 @@ enum class BiasSource : std::uint8_t { none, bias_pieces, mask_pieces, single_el
 
 /// A problem that is not empty, and whose rows, keys and blocks can be counted in 28 bits.
 struct FlashProblem : Problem {
-  explicit FlashProblem(const Arguments& arguments)
+  /// A block owns `tiles` tiles of rows.
+  FlashProblem(const Arguments& arguments, int tiles)
       : Problem(arguments),
         by_group(group),
         by_key_heads(key_heads),
-        row_tiles(divide_up(queries * group, tile_rows)),
-        key_tiles(divide_up(keys, tile_rows)),
+        row_blocks(divide_up(queries * group, std::int64_t{tiles} * tile_rows)),
+        key_blocks(divide_up(keys, tile_rows)),
         scale(static_cast<float>(given.scale)),
         kept_scale(static_cast<float>(kept_factor)),
         head_size(static_cast<int>(q.columns())),
@@ -36,7 +37,7 @@ struct FlashProblem : Problem {
     const auto varies_by_row = [&](const Operand& tensor) {
       return tensor.strides[2] != 0 || (tensor.strides[1] != 0 && group > 1);
     };
-    bias_rows = varies_by_row(bias) || varies_by_row(boolean_mask) ? tile_rows : 1;
+    bias_rows = varies_by_row(bias) || varies_by_row(boolean_mask) ? tiles * tile_rows : 1;
     bias_source = BiasSource::single_elements;
     if (has_bias != has_mask && (has_bias ? bias : boolean_mask).in_pieces) {
       bias_source = has_bias ? BiasSource::bias_pieces : BiasSource::mask_pieces;
@@ -45,9 +46,9 @@ struct FlashProblem : Problem {
 
   Divisor by_group;
   Divisor by_key_heads;
-  /// Of one key head.
-  Divisor row_tiles;
-  Divisor key_tiles;
+  /// The blocks that own one key head's rows, or its keys.
+  Divisor row_blocks;
+  Divisor key_blocks;
   float scale;
   float kept_scale;
   int head_size;
@@ -56,7 +57,7 @@ struct FlashProblem : Problem {
   /// Whether the largest product makes the largest score, and minus infinity stays what it is.
   bool scale_keeps_order;
   BiasSource bias_source = BiasSource::none;
-  /// The rows of a tile of the bias. A padding mask needs only one.
+  /// The rows of a block's tile of the bias. A padding mask needs only one.
   int bias_rows = 0;
 };
 
@@ -125,27 +126,43 @@ struct Place {
   }
 };
 
-/// A block owns a tile of rows and goes through their keys, or `by_keys` owns a tile of keys and
-/// goes through the rows that see them. What it goes through are its partners.
-template <class T, bool by_keys>
+/// Where a tile of scores lies. Only the rows in `live` matter.
+struct Corner {
+  int row;
+  int key;
+  Range live;
+};
+
+/// A block owns `tiles` tiles of rows and goes through their keys, or `by_keys` owns a tile of keys
+/// and goes through the rows that see them. What it goes through are its partners.
+template <class T, bool by_keys, int tiles = 1>
 struct Job : Place<T> {
   using Place<T>::p;
   using Place<T>::first;
 
   // Under a causal mask the last rows and the first keys have the most work, so they go first.
   __device__ explicit Job(const FlashProblem& problem)
-      : Place<T>(problem, blockIdx.x, by_keys ? problem.key_tiles : problem.row_tiles, tile_rows,
-                 !by_keys) {
+      : Place<T>(problem, blockIdx.x, by_keys ? problem.key_blocks : problem.row_blocks,
+                 tiles * tile_rows, !by_keys) {
     const BasicBand<int> band = problem.band<int>(this->batch);
     const auto partners_of = [&](int from, int last) {
       return by_keys ? this->rows_of(band, from, last) : this->keys_of(band, from, last);
     };
     live = {0, by_keys ? band.keys : band.queries * this->group()};
-    partners = partners_of(first, first + tile_rows - 1);
-    static_for<2>(
-        [&](int half) { seen[half] = partners_of(first + own_row(half), first + own_row(half)); });
+    partners = partners_of(first, first_of(tiles) - 1);
+    static_for<tiles>([&](int tile) {
+      static_for<2>([&](int half) {
+        const int own = first_of(tile) + own_row(half);
+        seen[tile][half] = partners_of(own, own);
+      });
+    });
   }
 
+  [[nodiscard]] __device__ int first_of(int tile) const { return first + (tile * tile_rows); }
+  [[nodiscard]] __device__ Corner corner(int first_partner, int tile = 0) const {
+    return by_keys ? Corner{first_partner, first, partners}
+                   : Corner{first_of(tile), first_partner, live};
+  }
   /// The partners to go through. Tiles of keys start at a whole piece, for the bias's sake.
   [[nodiscard]] __device__ Range tiled_partners() const {
     return {by_keys ? partners.begin : partners.begin / piece * piece, partners.end};
@@ -161,8 +178,8 @@ struct Job : Place<T> {
   /// The rows or keys of its kind that are within their length.
   Range live;
   Range partners;
-  /// The partners of the thread's two rows or keys.
-  Range seen[2];
+  /// The partners of the thread's two rows or keys in each tile.
+  Range seen[tiles][2];
 };
 
 }  // namespace cuactor::detail::attention::flash

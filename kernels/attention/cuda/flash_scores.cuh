@@ -20,25 +20,12 @@ __device__ inline float fast_exp(float x) {
   return fast_exp2(x * log2_e);
 }
 
-/// Where a tile of scores lies. Only the rows in `live` matter.
-struct Corner {
-  int row;
-  int key;
-  Range live;
-};
-
-template <class T, bool by_keys>
-__device__ Corner corner_of(const Job<T, by_keys>& job, int first_partner) {
-  return by_keys ? Corner{first_partner, job.first, job.partners}
-                 : Corner{job.first, first_partner, job.live};
-}
-
 /// Which weights of a tile dropout keeps, a bit for each.
 class alignas(16) KeptBits {
  public:
   /// Each thread draws 32 keys of one row, so that all four words of each Philox block are used.
-  template <class T, bool by_keys>
-  __device__ void draw(const Job<T, by_keys>& job, const Corner& corner) {
+  template <class T>
+  __device__ void draw(const Place<T>& job, const Corner& corner) {
     const FlashProblem& p = job.p;
     const int row = thread() % tile_rows;
     const int word = thread() / tile_rows;
@@ -84,6 +71,19 @@ class alignas(16) KeptBits {
   std::uint32_t words_[tile_rows / 32][tile_rows];
 };
 
+/// Calls `function(drops)`. With a copy of its code for each case, no branch keeps its exponentials
+/// from overlapping with its products. The code for f32 is too large to have twice.
+template <class T, class Function>
+__device__ void branch_on_dropout(const FlashProblem& p, const Function& function) {
+  if constexpr (is_f32<T>) {
+    function(p.least_kept != 0);
+  } else if (p.least_kept != 0) {
+    function(std::true_type{});
+  } else {
+    function(std::false_type{});
+  }
+}
+
 /// Inlined, this would be a large part of every kernel's code.
 template <class Bits>
 __device__ __noinline__ void gather_bias(const Problem& p, Query query, int key, Bits hiding,
@@ -102,8 +102,14 @@ class BiasTile {
   __device__ BiasTile(const FlashProblem& p, T* room, int stage)
       : elements_(room + (stage * p.bias_rows * pitch)), rows_(p.bias_rows) {}
 
-  template <bool by_keys>
-  __device__ void start_loading(const Job<T, by_keys>& job, const Corner& corner) const {
+  /// The part for one of the block's tiles of rows.
+  [[nodiscard]] __device__ BiasTile part(int tile) const {
+    BiasTile later = *this;
+    later.elements_ += rows_ == 1 ? 0 : tile * tile_rows * pitch;
+    return later;
+  }
+
+  __device__ void start_loading(const Place<T>& job, const Corner& corner) const {
     const FlashProblem& p = job.p;
     const int column = thread() % pieces * piece;
     const int key = corner.key + column;
@@ -116,17 +122,30 @@ class BiasTile {
       const Query query = job.query(corner.row + row);
       return tensor.at(query.batch, query.head, query.position) + key;
     };
+    const auto copy_bias = [&](int row, std::int64_t index) {
+      const T* from = static_cast<const T*>(p.bias.data) + index;
+      static_for<piece / full_width<T>>([&](int n) {
+        start_copy<16>(shared_address(place(row) + (n * full_width<T>)), from + (n * full_width<T>),
+                       true);
+      });
+    };
+    if (p.bias_source == BiasSource::bias_pieces && p.group == 1) {
+      // The rows are evenly spaced, which saves most of the arithmetic.
+      std::int64_t index = index_in(p.bias, first);
+#pragma unroll 1
+      for (int row = first; row < end; row += rows_at_once) {
+        copy_bias(row, index);
+        index += rows_at_once * p.bias.strides[2];
+      }
+      return;
+    }
 #pragma unroll 1
     for (int row = first; row < end; row += rows_at_once) {
       if (p.bias_source == BiasSource::mask_pieces) {
         const auto* flags = static_cast<const Boolean*>(p.boolean_mask.data);
         start_copy<piece>(shared_address(place(row)), flags + index_in(p.boolean_mask, row), true);
       } else if (p.bias_source == BiasSource::bias_pieces) {
-        const T* from = static_cast<const T*>(p.bias.data) + index_in(p.bias, row);
-        static_for<piece / full_width<T>>([&](int n) {
-          start_copy<16>(shared_address(place(row) + (n * full_width<T>)),
-                         from + (n * full_width<T>), true);
-        });
+        copy_bias(row, index_in(p.bias, row));
       } else {
         gather_bias(p, job.query(corner.row + row), key, Bits{hiding}, place(row));
       }
@@ -223,10 +242,9 @@ __device__ inline float masked_score(float product, float scale, float bias) {
 
 /// Adds the bias to the products with a tile of partners, and hides what the masks hide. It gives
 /// the positive factor by which they must still be multiplied to be the scores.
-template <class T, bool by_keys>
-__device__ float make_scores(Scores& scores, const Job<T, by_keys>& job, int first_partner,
-                             const BiasTile<T>& bias) {
-  const FlashProblem& p = job.p;
+template <bool by_keys, class T>
+__device__ float make_scores(Scores& scores, const FlashProblem& p, const Range (&seen)[2],
+                             int first_partner, const BiasTile<T>& bias) {
   const float scale = p.scale;
   float factor = 1;
   if (p.bias_source == BiasSource::none || bias.adds_nothing()) {
@@ -243,27 +261,27 @@ __device__ float make_scores(Scores& scores, const Job<T, by_keys>& job, int fir
         scores, [&](float product, float added) { return fmaf(product, scale, added); });
   }
   const int origin = first_partner + own_column();
-  if (std::max(job.seen[0].begin, job.seen[1].begin) > first_partner) {
+  if (std::max(seen[0].begin, seen[1].begin) > first_partner) {
     scores.for_each([&](int half, int column, float& score) {
-      score = column >= job.seen[half].begin - origin ? score : hidden<float>;
+      score = column >= seen[half].begin - origin ? score : hidden<float>;
     });
   }
-  if (std::min(job.seen[0].end, job.seen[1].end) < first_partner + tile_rows) {
+  if (std::min(seen[0].end, seen[1].end) < first_partner + tile_rows) {
     scores.for_each([&](int half, int column, float& score) {
-      score = column < job.seen[half].end - origin ? score : hidden<float>;
+      score = column < seen[half].end - origin ? score : hidden<float>;
     });
   }
   return factor;
 }
 
-/// A block's shared memory. The tiles of the bias follow it.
-template <class T, int width, int own_tiles>
+/// A block's shared memory, for a `Job` with `job_tiles`. The tiles of the bias follow it.
+template <class T, int width, int own_tiles, int job_tiles>
 struct Room {
   /// What a tile of partners brings.
   struct Stage {
     /// Of k and v, or of q and dy.
     Tile<T, width> tiles[2];
-    KeptBits kept;
+    KeptBits kept[job_tiles];
     /// The backward pass's `RowNote`s.
     float2 notes[tile_rows];
   };
@@ -277,9 +295,9 @@ struct Room {
   }
 
   /// Starts to load both tiles with q and dy if `of_queries`, and else with k and v.
-  template <bool of_queries, bool by_keys>
-  __device__ static void start_loading(Tile<T, width> (&tiles)[2], const Job<T, by_keys>& job,
-                                       int first, Range live) {
+  template <bool of_queries>
+  __device__ static void start_loading(Tile<T, width> (&tiles)[2], const Place<T>& job, int first,
+                                       Range live) {
     const FlashProblem& p = job.p;
     if constexpr (of_queries) {
       tiles[0].start_loading(first, live, p.head_size, job.query_rows(p.q));
@@ -292,13 +310,16 @@ struct Room {
 
   /// Starts to fill a stage, but for its notes.
   template <bool by_keys>
-  __device__ void fetch(const Job<T, by_keys>& job, int first_partner, int stage) {
+  __device__ void fetch(const Job<T, by_keys, job_tiles>& job, int first_partner, int stage) {
     start_loading<by_keys>(stages[stage].tiles, job, first_partner, job.partners);
     if (job.p.bias_source != BiasSource::none) {
-      bias(job.p, stage).start_loading(job, corner_of(job, first_partner));
+      bias(job.p, stage).start_loading(job, job.corner(first_partner));
     }
     if (job.p.least_kept != 0) {
-      stages[stage].kept.draw(job, corner_of(job, first_partner));
+#pragma unroll 1
+      for (int tile = 0; tile < job_tiles; ++tile) {
+        stages[stage].kept[tile].draw(job, job.corner(first_partner, tile));
+      }
     }
   }
 

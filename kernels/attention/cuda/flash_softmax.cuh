@@ -5,12 +5,19 @@
 
 namespace cuactor::detail::attention::flash {
 
+/// What makes a score of each of a thread's two rows into the base-2 logarithm of its weight.
+struct ScoreMap {
+  float factor;
+  float offset[2];
+};
+
 /// The softmax of a thread's two rows over the keys so far, and the weighted sums of their values.
 template <class T, int width>
 struct OnlineSoftmax {
-  /// Turns scores into weights. They have yet to be multiplied by `factor`, which is positive.
+  /// The first step for new scores, which has all the branches. They have yet to be multiplied by
+  /// `factor`, which is positive.
   template <int keys>
-  __device__ void weigh(Fragment<keys>& scores, float factor) {
+  __device__ ScoreMap admit(Fragment<keys>& scores, float factor) {
     float top[2]{hidden<float>, hidden<float>};
     scores.for_each([&](int half, int, float score) { top[half] = fmaxf(top[half], score); });
     static_for<2>([&](int half) { top[half] = __fmul_rn(top[half], factor); });
@@ -26,13 +33,16 @@ struct OnlineSoftmax {
       factor = 1;
       shift[0] = shift[1] = 0;
     }
+    return {factor * log2_e, {shift[0] * -log2_e, shift[1] * -log2_e}};
+  }
+
+  /// The second step, which turns the scores into weights.
+  template <int keys>
+  __device__ void weigh(Fragment<keys>& scores, const ScoreMap& map) {
     scores.for_each([&](int half, int, float& score) {
-      score = fast_exp2(fmaf(score, factor * log2_e, shift[half] * -log2_e));
+      score = fast_exp2(fmaf(score, map.factor, map.offset[half]));
       total[half] += score;
     });
-    // The compiler would put these additions off until after dropout, and copy the weights for
-    // them.
-    asm volatile("" : "+f"(total[0]), "+f"(total[1]));
   }
 
   __device__ void add_up_totals() {

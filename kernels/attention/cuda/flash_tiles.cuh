@@ -3,6 +3,7 @@
 // Tiles of 64 rows in shared memory, and their products on tensor cores. A block has four warps,
 // and each warp computes 16 rows of a product.
 
+#include <array>
 #include <cstdint>
 
 #include <cuactor/kernels/attention/cuda/split_tf32.cuh>
@@ -179,72 +180,66 @@ class alignas(16) Tile {
     return load_square<Order::down_first, false>(&rows_[first_row_of_warp()][step * depth], pitch);
   }
 
-  /// The products of the rows that `left(step)` gives with this tile's. The steps must be unrolled
-  /// if `left` reads registers. Otherwise a loop compiles faster.
-  template <int unrolled = steps, class Left>
-  [[nodiscard]] __device__ Scores dots(const Left& left) const {
-    Sums sums[tile_rows / 8]{};
+  /// The products of this tile's rows with those that `left(n, step)` gives, for `count` sets of
+  /// rows. The steps must be unrolled if `left` reads registers. Otherwise a loop compiles faster.
+  template <int count, int unrolled = steps, class Left>
+  [[nodiscard]] __device__ std::array<Scores, count> dots(const Left& left) const {
+    Sums sums[count][tile_rows / 8]{};
 #pragma unroll unrolled
     for (int step = 0; step < steps; ++step) {
-      const uint4 a = left(step);
+      uint4 a[count];
+      static_for<count>([&](int n) { a[n] = left(n, step); });
       static_for<tile_rows / step_size>([&](int square) {
         const uint4 b = load_square<Order::across_first, false>(
             &rows_[square * step_size][step * depth], pitch);
-        multiply(sums[2 * square], a, {b.x, b.y});
-        multiply(sums[(2 * square) + 1], a, {b.z, b.w});
+        static_for<count>([&](int n) {
+          multiply(sums[n][2 * square], a[n], {b.x, b.y});
+          multiply(sums[n][(2 * square) + 1], a[n], {b.z, b.w});
+        });
       });
     }
-    Scores products;
-    static_for<tile_rows / 8>([&](int block) {
-      if constexpr (is_f32<T>) {
-        products.blocks[block] = sums[block].joined();
-      } else {
-        products.blocks[block] = sums[block];
-      }
+    std::array<Scores, count> products;
+    static_for<count>([&](int n) {
+      static_for<tile_rows / 8>([&](int block) {
+        if constexpr (is_f32<T>) {
+          products[n].blocks[block] = sums[n][block].joined();
+        } else {
+          products[n].blocks[block] = sums[n][block];
+        }
+      });
     });
     return products;
   }
-  /// The same for the warp's rows of another tile.
-  [[nodiscard]] __device__ Scores dots_with(const Tile& left) const {
-    return dots<(steps > 4 || is_f32<T> ? 2 : steps)>([&](int step) { return left.operand(step); });
+  /// The same for the warp's rows of `count` other tiles.
+  template <int count = 1>
+  [[nodiscard]] __device__ std::array<Scores, count> dots_with(const Tile* left) const {
+    return dots<count, (steps > 4 || is_f32<T> ? 2 : steps)>(
+        [&](int n, int step) { return left[n].operand(step); });
   }
 
-  /// Adds `weights` times this tile to `sums`.
-  __device__ void add_weighted(Fragment<width>& sums, const Scores& weights) const
-    requires(!is_f32<T>)
-  {
-    static_for<tile_rows / step_size>([&](int step) {
-      const uint4 a = weights.operand<T>(step);
-      static_for<steps>([&](int square) {
-        const uint4 b = load_square<Order::down_first, true>(
-            &rows_[step * step_size][square * step_size], pitch);
-        multiply_matrices<T>(sums.blocks[2 * square], a, {b.x, b.y});
-        multiply_matrices<T>(sums.blocks[(2 * square) + 1], a, {b.z, b.w});
+  /// Adds `weights[n]` times this tile to `sums_of(n)`, for each n.
+  template <std::size_t count, class SumsOf>
+  __device__ void add_weighted(const SumsOf& sums_of,
+                               const std::array<Scores, count>& weights) const {
+    if constexpr (is_f32<T>) {
+      static_for<count>([&](int n) { add_split(sums_of(n), weights[n]); });
+    } else {
+      static_for<tile_rows / step_size>([&](int step) {
+        uint4 a[count];
+        static_for<count>([&](int n) { a[n] = weights[n].template operand<T>(step); });
+        static_for<steps>([&](int square) {
+          const uint4 b = load_square<Order::down_first, true>(
+              &rows_[step * step_size][square * step_size], pitch);
+          static_for<count>([&](int n) {
+            multiply_matrices<T>(sums_of(n).blocks[2 * square], a[n], {b.x, b.y});
+            multiply_matrices<T>(sums_of(n).blocks[(2 * square) + 1], a[n], {b.z, b.w});
+          });
+        });
       });
-    });
+    }
   }
-
-  __device__ void add_weighted(Fragment<width>& sums, const Scores& weights) const
-    requires is_f32<T>
-  {
-    // The instruction wants columns t and t + 4 of a thread that has 2t and 2t + 1. The order of a
-    // sum's terms is free, so we give it those, and the matching rows of this tile.
-    SplitOperand a[tile_rows / 8];
-    static_for<tile_rows / 8>([&](int step) {
-      const float4& block = weights.blocks[step];
-      a[step] = {{split(block.x), split(block.z), split(block.y), split(block.w)}};
-    });
-    static_for<width / 8>([&](int block) {
-      // Tensor cores round sums toward zero, which would add up over a long sequence.
-      SplitSums of_tile{};
-      static_for<tile_rows / 8>([&](int step) {
-        const T* b = &rows_[(8 * step) + own_column()][(8 * block) + (lane() / 4)];
-        multiply_split(of_tile, a[step], split(b[0]), split(b[pitch]));
-      });
-      const float4 part = of_tile.joined();
-      float4& sum = sums.blocks[block];
-      sum = {sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w};
-    });
+  __device__ void add_weighted(Fragment<width>& sums, const Scores& weights) const {
+    add_weighted([&](int /*n*/) -> Fragment<width>& { return sums; }, std::array{weights});
   }
 
   /// Writes a product of f16 or bf16 to the tensor's rows from `first` on that come before `end`.
@@ -302,6 +297,27 @@ class alignas(16) Tile {
     }
   }
 
+  __device__ void add_split(Fragment<width>& sums, const Scores& weights) const {
+    // The instruction wants columns t and t + 4 of a thread that has 2t and 2t + 1. The order of a
+    // sum's terms is free, so we give it those, and the matching rows of this tile.
+    SplitOperand a[tile_rows / 8];
+    static_for<tile_rows / 8>([&](int step) {
+      const float4& block = weights.blocks[step];
+      a[step] = {{split(block.x), split(block.z), split(block.y), split(block.w)}};
+    });
+    static_for<width / 8>([&](int block) {
+      // Tensor cores round sums toward zero, which would add up over a long sequence.
+      SplitSums of_tile{};
+      static_for<tile_rows / 8>([&](int step) {
+        const T* b = &rows_[(8 * step) + own_column()][(8 * block) + (lane() / 4)];
+        multiply_split(of_tile, a[step], split(b[0]), split(b[pitch]));
+      });
+      const float4 part = of_tile.joined();
+      float4& sum = sums.blocks[block];
+      sum = {sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w};
+    });
+  }
+
   T rows_[tile_rows][pitch];
 };
 
@@ -315,16 +331,18 @@ __device__ void for_each_tile(Range range, const Fetch& fetch, const Settle& set
   int stage = 1;
 #pragma unroll 1
   for (int first = range.begin - tile_rows; first < range.end; first += tile_rows) {
+    if (first >= range.begin) {
+      await_copy_groups<0>();
+      settle(stage);
+      // This also tells that every warp is done with the other stage.
+      __syncthreads();
+    }
     if (first + tile_rows < range.end) {
       fetch(first + tile_rows, 1 - stage);
     }
     end_copy_group();
     if (first >= range.begin) {
-      await_copy_groups<1>();
-      settle(stage);
-      __syncthreads();
       compute(first, stage);
-      __syncthreads();
     }
     stage = 1 - stage;
   }

@@ -145,9 +145,11 @@ __global__ void merge_shares(const __grid_constant__ Problem p,
     total *= fade;
     sum *= fade;
     static_for<at_once>([&](int n) {
-      const Real weight = std::exp(saved[n].values[0] - shift_for(largest)) * saved[n].values[1];
-      total += weight;
-      sum += weight * value[n];
+      if (first + n < count) {
+        const Real weight = std::exp(saved[n].values[0] - shift_for(largest)) * saved[n].values[1];
+        total += weight;
+        sum += weight * value[n];
+      }
     });
   }
   const Real mean = total == 0 ? 0 : sum / total;

@@ -81,12 +81,13 @@ Result<std::unique_ptr<Plan>> plan_own_kernels(const Arguments& arguments, bool 
 }  // namespace attention
 
 Result<void> attend_on_cuda(DeviceStream& stream, const Arguments& arguments) {
-  const Result<void> ready = attention::flash::prepare(arguments, {});
+  const attention::Problem p(arguments);
+  const attention::flash::Split split = attention::flash::unshared(p);
+  const Result<void> ready = attention::flash::prepare(arguments, split);
   if (!ready && ready.error().code != ErrorCode::unsupported) {
     return ready.error();
   }
-  const attention::Problem p(arguments);
-  return ready ? attention::flash::enqueue(stream, arguments, {}, {1, p.y, p.log_sum_exp})
+  return ready ? attention::flash::enqueue(stream, arguments, split, {1, p.y, p.log_sum_exp})
                : attention::enqueue_own_kernels(stream, p);
 }
 

@@ -135,7 +135,10 @@ TEST_CASE("Attention matches PyTorch in both directions", "[device][attention]")
 
 TEST_CASE("Attention matches the mock on random cases", "[device][attention]") {
   // cuDNN compiles a kernel for each plan.
-  check_random_cases(attention, draw_case, backend() == Backend::mock ? 100 : 40);
+  check_random_cases(attention, draw_case, backend() == Backend::mock ? 100 : 30);
+  if (backend() == Backend::cuda) {
+    check_random_cases(attention_on_cudnn, draw_case, 20);
+  }
 }
 
 TEST_CASE("Attention's fallback matches the mock on random cases", "[device][attention]") {

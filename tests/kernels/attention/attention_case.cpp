@@ -107,6 +107,7 @@ std::map<std::int64_t, double> scores_of(const Call& call, const Dims& query) {
 }  // namespace
 
 const Family attention{"attention", send, {"log_sum_exp"}};
+const Family attention_on_cudnn{"attention", send, {"log_sum_exp"}, {.barred = {"tensor cores"}}};
 const Family attention_fallback{
     "attention",
     send,

@@ -15,6 +15,8 @@ inline constexpr double top_left = static_cast<double>(Anchor::top_left);
 inline constexpr double bottom_right = static_cast<double>(Anchor::bottom_right);
 
 extern const Family attention;
+/// The same on cuDNN wherever it can, since a GPU gives small forward passes to our own kernels.
+extern const Family attention_on_cudnn;
 /// The same on the backend's last route.
 extern const Family attention_fallback;
 

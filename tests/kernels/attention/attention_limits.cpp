@@ -32,7 +32,15 @@ OperationCase averaging(std::int64_t keys, const std::vector<double>& expected_r
           {{"y", along(q, 2, expected_rows)}}};
 }
 
+/// On a GPU, a test runs a second time, with cuDNN wherever it can.
+PlanOptions each_preference() {
+  const int run = GENERATE(range(0, backend() == Backend::cuda ? 2 : 1));
+  return run == 0 ? attention.plans : attention_on_cudnn.plans;
+}
+
 struct Attention : TestDevice {
+  Attention() : TestDevice({.plans = each_preference()}) {}
+
   Device mock = runtime.open({.backend = Backend::mock}).value();
   Draws draws{1};
 
@@ -163,7 +171,7 @@ TEST_CASE_METHOD(Attention, "Attention bears huge queries and keys", "[device][a
 }
 
 TEST_CASE("Attention keeps its results when engines are timed", "[device][attention]") {
-  const TestDevice device({.plans = {.time_engines = true}});
+  const TestDevice device({.plans = {.time_engines = true, .barred = {"tensor cores"}}});
   Draws draws(1);
   for (const Parameters& given : {Parameters{}, Parameters{{"key_lengths", {100}}}}) {
     check_case(device.gpu, with_reference(attention_case(draws, {1, 2, 2, 64, 128, 64, 64}, given)),

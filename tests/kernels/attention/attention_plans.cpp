@@ -19,8 +19,8 @@ void check_route(const Future<PlanInfo>& prepared, std::string_view route) {
   CHECK((plan && plan->route.starts_with(backend() == Backend::cuda ? route : "mock, blocks")));
 }
 
-/// How the route of a short request with lengths or a bias starts.
-const char* route_with_lengths(const Device& gpu) {
+/// How the route of a small request, or a short one with lengths or a bias, starts.
+const char* short_route(const Device& gpu) {
   return gpu.properties().compute_capability >= 80 ? "own kernel, tensor cores" : "";
 }
 
@@ -71,10 +71,24 @@ TEST_CASE("Short attention with a mask or lengths needs no repacking or check",
   AttentionForward<Half> bert{part_of(qkv, 0), part_of(qkv, 1), part_of(qkv, 2),
                               gpu.zeros<Half>({2, 12, 128, 64})};
   bert.bias = gpu.zeros<Half>({2, 1, 1, 128});
-  check_route(gpu.prepare(bert), route_with_lengths(gpu));
+  check_route(gpu.prepare(bert), short_route(gpu));
   bert.bias = {};
   bert.key_lengths = gpu.zeros<std::int32_t>({2});
-  check_route(gpu.prepare(bert), route_with_lengths(gpu));
+  check_route(gpu.prepare(bert), short_route(gpu));
+}
+
+TEST_CASE("Small attention stays on our kernels, and much work on wide heads leaves them",
+          "[device][attention]") {
+  const TestDevice device;
+  const Device& gpu = device.gpu;
+  const auto plain = [&](const Dims& shape) {
+    const auto x = gpu.zeros<Half>(shape);
+    return AttentionForward<Half>{x, x, x, gpu.zeros<Half>(shape)};
+  };
+  check_route(gpu.prepare(plain({1, 12, 197, 64})), short_route(gpu));
+  AttentionForward<Half> wide = plain({2, 16, 512, 128});
+  wide.key_lengths = gpu.zeros<std::int32_t>({2});
+  check_route(gpu.prepare(wide), "cuDNN, checked (");
 }
 
 TEST_CASE("Decoding builds one plan for all lengths", "[device][attention]") {
@@ -94,7 +108,7 @@ TEST_CASE("Decoding builds one plan for all lengths", "[device][attention]") {
                                 .y = y.slice(0, 0, 1),
                                 .mask = AttentionMask::causal(Anchor::bottom_right),
                                 .key_lengths = length};
-  check_route(gpu.prepare(decode), route_with_lengths(gpu));
+  check_route(gpu.prepare(decode), short_route(gpu));
   std::vector<double> means;
   for (std::int64_t step = 0; step < slots; ++step) {
     gpu.send(Fill<Half>{cache.slice(2, step, step + 1), Half(static_cast<float>(step))});

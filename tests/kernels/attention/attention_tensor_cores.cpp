@@ -44,13 +44,19 @@ struct WithoutCudnn : TestDevice {
       check_case(gpu, given, dtype);
     }
   }
-  /// A GPU gives a small forward pass to the kernel for few rows. So there it runs once more, as
-  /// one of many batch entries.
+  /// A GPU gives a small forward pass to the kernel for few rows. So there it runs again as one of
+  /// many batch entries, and of so many that a block takes two tiles of rows.
   void check(const OperationCase& given) {
     check_once(given);
     const Dims& q = given.inputs.at("q").shape;
-    if (backend() == Backend::cuda && given.operation == "AttentionForward" && q[2] > 16) {
-      check_once(repeated(given, 1 + (10'000 / (q[0] * q[1] * q[2]))));
+    const Dims& k = given.inputs.at("k").shape;
+    if (backend() != Backend::cuda || given.operation != "AttentionForward" || q[2] <= 16) {
+      return;
+    }
+    const std::int64_t rows = q[1] / k[1] * q[2];
+    check_once(repeated(given, 1 + (3000 / (k[0] * k[1] * rows))));
+    if (rows > 64 && q[3] <= 64) {
+      check_once(repeated(given, 1 + (256 / (k[0] * k[1]))));
     }
   }
   void check_both_passes(const OperationCase& forward) {
@@ -104,7 +110,7 @@ TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores reads a mask or a bias
 TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores takes padding at either end",
                  "[device][attention]") {
   // Whole tiles of keys are seen, and whole tiles are hidden.
-  OperationCase given = attention_case(draws, {3, 1, 1, 20, 200, 16, 16});
+  OperationCase given = attention_case(draws, {3, 1, 1, 70, 200, 16, 16});
   Array mask{{3, 1, 1, 200}};
   for (const auto& [begin, end] : {std::pair{0, 70}, {130, 200}, {0, 0}}) {
     for (int key = 0; key < 200; ++key) {
@@ -154,11 +160,11 @@ TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores hides scores that are 
 
 TEST_CASE_METHOD(WithoutCudnn, "Attention on tensor cores follows windows and lengths",
                  "[device][attention]") {
-  OperationCase given = attention_case(draws, {3, 3, 1, 50, 200, 16, 16},
+  OperationCase given = attention_case(draws, {3, 3, 1, 40, 200, 16, 16},
                                        {{"anchor", {bottom_right}},
                                         {"before", {70}},
                                         {"after", {3}},
-                                        {"query_lengths", {50, 0, 31}},
+                                        {"query_lengths", {40, 0, 17}},
                                         {"key_lengths", {197, 90, 12}}});
   check_both_passes(given);
   given.inputs["bias"] = bias({200});
