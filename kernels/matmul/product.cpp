@@ -1,5 +1,6 @@
 #include <utility>
 
+#include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/matmul/parameters.hpp>
 #include <cuactor/kernels/matmul/product.hpp>
 
@@ -101,6 +102,17 @@ Product Product::simplified() const {
     }
   }
   return result;
+}
+
+bool Product::has_vectors_along_depth() const {
+  const auto has_rows_of_vectors = [](const TensorView& view, const MatrixLayout& matrix) {
+    constexpr int width = full_width<Half>;
+    return view.alignment() == vector_bytes && matrix.column_stride == 1 &&
+           matrix.columns % width == 0 && matrix.row_stride % width == 0;
+  };
+  return (a.dtype == DType::f16 || a.dtype == DType::bf16) && batch_rank() == 0 &&
+         has_rows_of_vectors(a, MatrixLayout::of(a)) &&
+         has_rows_of_vectors(b, MatrixLayout::of(b).transposed());
 }
 
 OffsetCalculator<3> Product::batches() const {

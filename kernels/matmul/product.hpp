@@ -52,6 +52,9 @@ struct Product {
   /// Whether y has a wider dtype than the inputs.
   [[nodiscard]] bool widens() const { return y.dtype != a.dtype; }
   [[nodiscard]] std::size_t batch_rank() const { return y.rank() - 2; }
+  /// Whether it is one product of 16 bits, in which each row of a and each column of b is made of
+  /// aligned vectors. That is how a linear layer's input and weights usually lie.
+  [[nodiscard]] bool has_vectors_along_depth() const;
   /// Where each matrix starts in y, a and b.
   [[nodiscard]] OffsetCalculator<3> batches() const;
 };

@@ -282,9 +282,14 @@ TEST_CASE("A few rows times 16-bit weights are right however they are divided",
   std::vector<std::array<std::int64_t, 3>> sizes{
       {1, 8, 1}, {1, 72, 13}, {3, 584, 70}, {9, 136, 33}, {17, 264, 65}};
   if (backend() == Backend::cuda) {
-    for (const std::int64_t m : {1, 8, 11, 16, 23, 32}) {
-      sizes.insert(sizes.end(), {{m, 576, 960}, {m, 4104, 515}, {m, 2056, 2047}, {m, 1032, 9001}});
-    }
+    sizes.insert(sizes.end(), {{1, 576, 960},
+                               {8, 4104, 515},
+                               {2, 1032, 5001},
+                               {5, 4104, 8201},
+                               {16, 2056, 515},
+                               {23, 576, 960},
+                               {32, 8, 2047},
+                               {32, 1544, 515}});
   }
   for (const DType dtype : {DType::f16, DType::bf16}) {
     for (const auto [m, k, n] : sizes) {
@@ -292,7 +297,10 @@ TEST_CASE("A few rows times 16-bit weights are right however they are divided",
       const AnyTensor a = random_tensor(gpu, dtype, {m, k + 8}, 1).slice(1, 8, k + 8);
       const AnyTensor b = random_tensor(gpu, dtype, {n, k}, 2).permute({1, 0});
       const AnyTensor bias = random_tensor(gpu, dtype, {n, 2}, 3).select(1, 1);
-      check_against_f32(gpu, {a, b, gpu.zeros(dtype, {m, n})});
+      const std::string route = check_against_f32(gpu, {a, b, gpu.zeros(dtype, {m, n})});
+      if (backend() == Backend::cuda && gpu.properties().compute_capability == 90) {
+        CHECK(route == "own kernel, few rows");
+      }
       check_against_f32(gpu,
                         {.a = a, .b = b, .y = random_tensor(gpu, dtype, {m, n}, 4), .beta = 1});
       check_against_f32(gpu, {a, b, random_tensor(gpu, DType::f32, {n, m}, 5).permute({1, 0}), bias,
@@ -318,23 +326,26 @@ TEST_CASE("NaN and infinity reach only their own row or column of a product of f
   CHECK((std::isnan(y[3]) && std::isnan(y[4]) && std::isnan(y[5])));
 }
 
-TEST_CASE("A large product of 16 bits gets aligned copies of its unaligned matrices",
+TEST_CASE("A large product of 16 bits takes the last of an odd number of columns apart",
           "[device][matmul]") {
   if (backend() != Backend::cuda) {
     return;
   }
-  const TestDevice device;
-  const Device& gpu = device.gpu;
-  const auto route_of = [&](std::int64_t k, std::int64_t n, Activation activation, double beta) {
-    return check_against_f32(gpu, {random_tensor(gpu, DType::f16, {1030, k}, 1),
-                                   random_tensor(gpu, DType::f16, {n, k}, 2).permute({1, 0}),
-                                   random_tensor(gpu, DType::f16, {1030, n}, 3),
+  const auto route_of = [](const Device& gpu, std::int64_t n, DType output, Activation activation,
+                           double beta) {
+    return check_against_f32(gpu, {random_tensor(gpu, DType::f16, {35, 4096}, 1),
+                                   random_tensor(gpu, DType::f16, {n, 4096}, 2).permute({1, 0}),
+                                   random_tensor(gpu, output, {35, n}, 3),
                                    random_tensor(gpu, DType::f16, {n}, 4), activation, 1, beta});
   };
-  CHECK(route_of(1024, 1027, Activation::relu, 0) == "cuBLASLt, repacking y");
-  CHECK(route_of(1024, 1027, Activation::identity, 1) == "cuBLASLt, own epilogue");
-  CHECK(route_of(1027, 1032, Activation::identity, 1) == "cuBLASLt, repacking a, b");
-  CHECK(route_of(27, 1027, Activation::identity, 0) == "cuBLASLt");
+  const std::string apart = "cuBLASLt, last columns apart";
+  const TestDevice device;
+  CHECK(route_of(device.gpu, 8193, DType::f16, Activation::relu, 0) == apart);
+  CHECK(route_of(device.gpu, 8199, DType::f16, Activation::identity, 1) == apart);
+  CHECK(route_of(device.gpu, 8195, DType::f32, Activation::identity, 0) == apart);
+  CHECK(route_of(device.gpu, 8194, DType::f16, Activation::identity, 0) == "cuBLASLt");
+  const TestDevice limited({.plans = {.workspace_limit = 0}});
+  CHECK(route_of(limited.gpu, 8193, DType::f16, Activation::relu, 0) == "cuBLASLt");
 }
 
 TEST_CASE("A matmul whose batch is too long for cuBLASLt is right across many tiles",

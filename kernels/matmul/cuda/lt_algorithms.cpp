@@ -4,7 +4,6 @@
 #include <string>
 #include <utility>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/kernels/common/cuda/timing.hpp>
@@ -47,10 +46,6 @@ Result<LtProduct::Algorithms> LtProduct::find_algorithms(CudaStream& stream, con
     CUACTOR_TRY(set(preference, name, batch_alignment(*view)));
   }
   Algorithms algorithms(options.time_engines && !options.deterministic ? algorithms_to_time : 1);
-  const long pick = knob("LT_PICK", -1);
-  if (pick >= 0) {
-    algorithms.resize(8);
-  }
   int found = 0;
   const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
       *handle, operation_.get(), b_.get(), a_.get(), y_.get(), y_.get(), preference,
@@ -63,14 +58,6 @@ Result<LtProduct::Algorithms> LtProduct::find_algorithms(CudaStream& stream, con
   std::erase_if(algorithms, [](const auto& one) { return one.state != CUBLAS_STATUS_SUCCESS; });
   if (algorithms.empty()) {
     return failure(ErrorCode::unsupported, "cuBLASLt has no algorithm");
-  }
-  if (pick >= 0) {
-    algorithms =
-        Algorithms(1, algorithms[std::min(static_cast<std::size_t>(pick), algorithms.size() - 1)]);
-    std::uint32_t tile = 0;
-    cublasLtMatmulAlgoConfigGetAttribute(&algorithms[0].algo, CUBLASLT_ALGO_CONFIG_TILE_ID, &tile,
-                                         sizeof(tile), nullptr);
-    fmt::print(" t{}", tile);
   }
   return algorithms;
 }

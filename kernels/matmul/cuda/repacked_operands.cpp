@@ -1,12 +1,7 @@
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
-#include <optional>
-#include <utility>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/base/status.hpp>
-#include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/cudnn/repacking.hpp>
 #include <cuactor/kernels/matmul/cuda/lt_product.hpp>
 #include <cuactor/kernels/matmul/cuda/repacked_operands.hpp>
@@ -32,42 +27,6 @@ bool fits_int8(const TensorView& view, const MatrixLayout& matrix) {
          batch_alignment(view) == int8_multiple;
 }
 
-/// Whether every row, or else every column, starts at a multiple of 16 bytes.
-bool has_aligned_lines(const TensorView& view) {
-  const MatrixLayout matrix = MatrixLayout::of(view);
-  const std::optional<std::int64_t> leading =
-      matrix.leading() ? matrix.leading() : matrix.transposed().leading();
-  return leading &&
-         (static_cast<std::size_t>(*leading) * size_of(view.dtype)) % vector_bytes == 0 &&
-         batch_alignment(view) == vector_bytes;
-}
-
-/// One matrix with unaligned lines keeps cuBLASLt from its fast kernels for 16 bits. An aligned
-/// copy costs less than that if the product is large, and uses each copied element often.
-bool gains_from_aligning(const Product& product, std::size_t room) {
-  const std::int64_t least_uses = knob("ALIGN_USES", 128);
-  const double least_products = std::ldexp(1.0, static_cast<int>(knob("ALIGN_WORK", 28)));
-  const MatrixLayout y = MatrixLayout::of(product.y);
-  const std::int64_t depth = MatrixLayout::of(product.a).columns;
-  if (size_of(product.a.dtype) != sizeof(Half) ||
-      static_cast<double>(product.y.count()) * static_cast<double>(depth) < least_products) {
-    return false;
-  }
-  double copied_bytes = 0;
-  for (const auto& [view, uses] :
-       {std::pair{&product.a, y.columns}, {&product.b, y.rows}, {&product.y, depth}}) {
-    if (!has_aligned_lines(*view)) {
-      if (uses < least_uses) {
-        return false;
-      }
-      const auto rows = static_cast<double>(view->count() / MatrixLayout::of(*view).columns);
-      copied_bytes += static_cast<double>(view->bytes()) + (rows * vector_bytes);
-    }
-  }
-  // Sums that are kept in f32 take twice y's room.
-  return copied_bytes > 0 && 2 * copied_bytes <= static_cast<double>(room);
-}
-
 DType sum_dtype(DType dtype) {
   if (dtype == DType::i8) {
     return DType::i32;
@@ -77,17 +36,15 @@ DType sum_dtype(DType dtype) {
 
 }  // namespace
 
-Result<RepackedOperands> RepackedOperands::of(const Product& product, bool all,
-                                              std::size_t workspace_limit) {
+Result<RepackedOperands> RepackedOperands::of(const Product& product, AlsoRepack also) {
+  const bool all = also == AlsoRepack::all;
   const bool int8 = product.y.dtype == DType::i8;
   const MatrixLayout a = MatrixLayout::of(product.a);
   const MatrixLayout b = MatrixLayout::of(product.b);
-  const bool aligns = !all && gains_from_aligning(product, std::min(workspace_limit, max_bytes));
-  const auto is_slow = [&](const TensorView& view) { return aligns && !has_aligned_lines(view); };
-  const bool a_fits = int8 ? fits_int8(product.a, a) : a.suits_blas() && !is_slow(product.a);
+  const bool a_fits = int8 ? fits_int8(product.a, a) : a.suits_blas();
   const bool b_fits = int8 ? fits_int8(product.b, b.transposed()) && b.columns % int8_multiple == 0
-                           : b.suits_blas() && !is_slow(product.b);
-  const bool y_fits = !all && MatrixLayout::of(product.y).leading() && !is_slow(product.y);
+                           : b.suits_blas();
+  const bool y_fits = also == AlsoRepack::none && MatrixLayout::of(product.y).leading();
   const bool blends = product.blend.alpha != 1 || product.blend.beta != 0;
 
   // A bias must have y's dtype. In case no algorithm adds one to a wide y, the second try does not
@@ -95,7 +52,6 @@ Result<RepackedOperands> RepackedOperands::of(const Product& product, bool all,
   const bool widens_bias = product.bias.present && product.widens();
 
   RepackedOperands result;
-  result.aligns_rows_ = aligns;
   result.keeps_sums_ =
       int8 || (blends && !(y_fits && blas_can_blend(product))) || (all && widens_bias);
   if (all || !a_fits) {
@@ -130,10 +86,7 @@ Result<void> RepackedOperands::add(const char* name, TensorView Product::* tenso
       shape[axis] = 1;
     }
     const bool is_k_or_n = axis + (tensor == &Product::b ? 2 : 1) >= view.rank();
-    std::size_t multiple = int8 && is_k_or_n ? int8_multiple : 1;
-    if (aligns_rows_ && axis + 1 == view.rank()) {
-      multiple = vector_bytes / size_of(dtype);
-    }
+    const std::size_t multiple = int8 && is_k_or_n ? int8_multiple : 1;
     const std::size_t size =
         (static_cast<std::size_t>(shape[axis]) + multiple - 1) / multiple * multiple;
     if (__builtin_mul_overflow(bytes, size, &bytes) || bytes > max_bytes - bytes_) {
@@ -147,9 +100,6 @@ Result<void> RepackedOperands::add(const char* name, TensorView Product::* tenso
     transpose(stored);
   } else {
     stored = Layout::packed(stored.shape);
-  }
-  if (aligns_rows_) {
-    stored.shape = shape;
   }
   repacked_.push_back({name, tensor, shape, {stored, nullptr, dtype}, bytes_});
   bytes_ += aligned_size(bytes);

@@ -1,9 +1,10 @@
 #pragma once
 
-// The tensors of a product that cuBLASLt cannot take as they are, or only slowly, get repacked
-// copies in the workspace.
+// The tensors of a product that cuBLASLt cannot take as they are get repacked copies in the
+// workspace.
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -11,11 +12,14 @@
 
 namespace cuactor::detail {
 
+/// What is repacked besides the tensors that must be. With `all`, every batch axis is written out
+/// too, so that they merge into one.
+enum class AlsoRepack : std::uint8_t { none, y, all };
+
 class RepackedOperands {
  public:
-  /// With `all`, every batch axis is written out, so that they merge into one. Gives `unsupported`
-  /// if that takes too much room. Copies that are only for speed keep within `workspace_limit`.
-  static Result<RepackedOperands> of(const Product& product, bool all, std::size_t workspace_limit);
+  /// Gives `unsupported` if the copies take too much room.
+  static Result<RepackedOperands> of(const Product& product, AlsoRepack also);
 
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   /// Whether y's repacked copy gets the bare sums, in a wide dtype, for our own epilogue to finish.
@@ -37,7 +41,7 @@ class RepackedOperands {
     TensorView Product::* tensor;
     /// The tensor's shape, or that shape with one matrix where the batch repeats it.
     Dims shape;
-    /// Without gaps, unless its rows are aligned. Its matrices may be larger than the tensor's.
+    /// Without gaps. Its matrices may be larger than the tensor's.
     TensorView stored;
     std::size_t start;
 
@@ -50,8 +54,6 @@ class RepackedOperands {
   std::vector<Repacked> repacked_;
   std::size_t bytes_ = 0;
   bool keeps_sums_ = false;
-  /// Whether the copies' rows are padded, so that each starts at a multiple of 16 bytes.
-  bool aligns_rows_ = false;
 };
 
 }  // namespace cuactor::detail
