@@ -34,9 +34,9 @@ SharedTurn::Left StreamDriver::visit(const Work& work) {
 
 // A launch blocks once the driver's own queue is full, and a few large graphs can fill that.
 bool StreamDriver::guest_may_launch(const Box& box) const {
-  const auto is_graph = [](const Launched& other) { return other.box->definition() != nullptr; };
+  const auto is_graph = [](const Launched& other) { return other.box->is_sequence(); };
   return window_.size() < most_guest_requests && resources_->is_quick_to_launch(box) &&
-         (box.definition() == nullptr || std::ranges::none_of(window_, is_graph));
+         (!box.is_sequence() || std::ranges::none_of(window_, is_graph));
 }
 
 SharedTurn::Left StreamDriver::launch_as_guest(Queued& request) {

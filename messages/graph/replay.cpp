@@ -21,6 +21,13 @@ Result<void> store(DeviceStream& stream, std::uint64_t& place, std::uint64_t val
   return fill_kernel.launch(stream, {{{Layout::packed({1}), &place, DType::i64}}, bytes_of(value)});
 }
 
+// Reseeding launches a kernel, and a kernel's first launch in a worker waits for the answer.
+bool is_quick_to_replay(const GraphDefinition& definition, bool is_isolated) {
+  const auto draws = [](const GraphNode& node) { return node.kind != nullptr && node.kind->draws; };
+  return definition.nodes.size() <= most_nodes_for_guests &&
+         !(is_isolated && std::ranges::any_of(definition.nodes, draws));
+}
+
 }  // namespace
 
 class ReplayBox final : public Box {
@@ -29,6 +36,7 @@ class ReplayBox final : public Box {
       : Box(graph_name, fields),
         stream_(queue.share().get()),
         binding_(std::move(binding)),
+        suits_guests_(is_quick_to_replay(binding_->definition(), queue.services().is_isolated())),
         promise_(queue.strand()) {
     const GraphDefinition& definition = binding_->definition();
     for (const GraphDownload& download : definition.downloads) {
@@ -54,15 +62,7 @@ class ReplayBox final : public Box {
   }
   [[nodiscard]] bool is_sequence() const override { return true; }
   [[nodiscard]] bool is_brief() const override { return false; }
-  // Reseeding launches a kernel, and a kernel's first launch in a worker waits for the answer.
-  [[nodiscard]] bool suits_guests() const override {
-    const auto draws = [](const GraphNode& node) {
-      return node.kind != nullptr && node.kind->draws;
-    };
-    const std::vector<GraphNode>& nodes = binding_->definition().nodes;
-    return nodes.size() <= most_nodes_for_guests &&
-           !(stream_->services().is_isolated() && std::ranges::any_of(nodes, draws));
-  }
+  [[nodiscard]] bool suits_guests() const override { return suits_guests_; }
 
   void record(SubmitQueue& branch) override {
     const Result<void> added =
@@ -138,6 +138,7 @@ class ReplayBox final : public Box {
 
   SubmitQueue* stream_;
   std::shared_ptr<Binding> binding_;
+  bool suits_guests_;
   std::size_t payload_bytes_ = 0;
   Reseeding reseeding_;
   Future<Built> capture_;

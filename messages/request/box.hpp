@@ -94,7 +94,7 @@ class Box {
   [[nodiscard]] bool has_work() const;
   /// Whether it does to its operands' values what their roles say, and not only to their order.
   [[nodiscard]] virtual bool touches_values() const { return kind() == nullptr || has_work(); }
-  /// Null unless it replays a graph.
+  /// Null unless it replays a graph. Only after a successful `claim`.
   [[nodiscard]] virtual const GraphDefinition* definition() const { return nullptr; }
   /// The request's own checks. See `RequestKind::check`.
   [[nodiscard]] virtual Result<void> check() const { return {}; }
@@ -104,7 +104,8 @@ class Box {
   /// Whether its work takes no more than microseconds, so that it can share a completion event.
   [[nodiscard]] virtual bool is_brief() const = 0;
   /// Whether its sender may launch it and any thread settle it: that runs none of the user's code,
-  /// and takes little time once its plan and its memory are at hand.
+  /// and takes little time once its plan and its memory are at hand. It is asked before `claim`, so
+  /// it must read nothing that `withdraw` releases.
   [[nodiscard]] virtual bool suits_guests() const { return false; }
 
   [[nodiscard]] virtual Purpose purpose() const { return Purpose::work; }

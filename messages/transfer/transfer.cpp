@@ -78,7 +78,8 @@ class TransferBox final : public Box {
                                                          : Direction::to_device),
         host_(std::move(host)),
         payload_bytes_(host_->contents() == nullptr ? tensor().bytes() : 0),
-        filled_(std::move(filled)) {}
+        filled_(std::move(filled)),
+        suits_guests_(is_one_ready_copy()) {}
 
   ~TransferBox() override {
     staged_.reset();
@@ -97,12 +98,7 @@ class TransferBox final : public Box {
                    count(), tensor().shape);
   }
   [[nodiscard]] bool is_brief() const override { return is_small(); }
-  // Larger copies go in pieces, which somebody has to watch.
-  [[nodiscard]] bool suits_guests() const override {
-    return host_->is_at_hand() && host_->contents() == nullptr && !filled_.valid() &&
-           (payload_bytes_ <= ChunkedCopy::chunk_bytes ||
-            (host_->pinned_pool() != nullptr && payload_bytes_ < PinnedCopy::fewest_bytes));
-  }
+  [[nodiscard]] bool suits_guests() const override { return suits_guests_; }
   [[nodiscard]] std::size_t payload_bytes() const override { return payload_bytes_; }
   std::optional<const void*> upload_source() override {
     const bool has_values = is_upload() && host_->contents() == nullptr && !filled_.valid();
@@ -136,6 +132,13 @@ class TransferBox final : public Box {
   }
 
  private:
+  /// Larger copies go in pieces, which somebody has to watch.
+  [[nodiscard]] bool is_one_ready_copy() const {
+    return host_->is_at_hand() && host_->contents() == nullptr && !filled_.valid() &&
+           (payload_bytes_ <= ChunkedCopy::chunk_bytes ||
+            (host_->pinned_pool() != nullptr && payload_bytes_ < PinnedCopy::fewest_bytes));
+  }
+
   [[nodiscard]] bool is_upload() const { return direction_ == Direction::to_device; }
   [[nodiscard]] const TensorView& tensor() const { return arguments().tensors[0]; }
   [[nodiscard]] std::size_t count() const { return static_cast<std::size_t>(tensor().count()); }
@@ -222,6 +225,7 @@ class TransferBox final : public Box {
   std::unique_ptr<HostSide> host_;
   std::size_t payload_bytes_;
   Future<void> filled_;
+  bool suits_guests_;
   void* packed_data_ = nullptr;
   std::optional<StagedCopy> staged_;
   std::unique_ptr<PinnedCopy> pinned_;

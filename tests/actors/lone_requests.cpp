@@ -230,6 +230,24 @@ TEST_CASE_METHOD(Idle, "A lone request obeys its deadline and its inputs' marks"
   check_error(add().get(), ErrorCode::dependency_failed);
 }
 
+TEST_CASE_METHOD(Idle, "A lone graph or copy may be withdrawn while it is sent", "[device]") {
+  const Graph graph = recorded(a, [&](const Recorder& to) { to.send(Fill<float>{x, 7}); });
+  const auto is_done_or_late = [](const auto& outcome) {
+    return outcome || outcome.error().code == ErrorCode::deadline_exceeded;
+  };
+  for (int round = 0; round < 100; ++round) {
+    REQUIRE(await_offer(a));
+    const SendOptions soon{.deadline =
+                               std::chrono::steady_clock::now() + std::chrono::microseconds(round)};
+    const auto replayed = a.send(graph, soon);
+    const auto uploaded = a.send(CopyFromHost<float>{std::vector<float>(4), x}, soon);
+    CHECK(a.send(graph).get());
+    CHECK(is_done_or_late(replayed.get()));
+    CHECK(is_done_or_late(uploaded.get()));
+  }
+  CHECK(holds_only(a, x, 7.0F));
+}
+
 TEST_CASE_METHOD(Idle, "An unwatched request survives whatever ends its actor", "[device]") {
   const Future<void> added = add_unwatched();
   SECTION("death") {
