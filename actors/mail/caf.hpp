@@ -82,15 +82,15 @@ class Detached : public Base {
   using Scheduler = caf::execution_unit;
 #endif
 
-  /// `ref`, if there is one, names the actor from now until it ends.
-  explicit Detached(caf::actor_config& config, ActorRef* ref = nullptr) : Base(config), ref_(ref) {
-    if (ref_ != nullptr) {
-      ref_->set(this);
-    }
-  }
+  /// `ref`, if there is one, names the actor from its launch until it ends.
+  explicit Detached(caf::actor_config& config, ActorRef* ref = nullptr) : Base(config), ref_(ref) {}
 
   /// If the system refuses the thread, it throws, and leaves no trace of the actor.
   void launch(Scheduler* scheduler, bool lazy, bool hide) final {
+    // Not in the constructor, where other threads would reach an actor that is half made.
+    if (ref_ != nullptr) {
+      ref_->set(this);
+    }
     try {
       Base::launch(scheduler, lazy, hide);
     } catch (...) {
