@@ -21,11 +21,12 @@ Tensor<T> seeded(const Sender& sender, const Dims& shape, std::uint32_t seed) {
   return sender.upload<T>(shape, converted<T>(random_values(count, seed)), Format::channels_last);
 }
 
+/// Of a size that every GPU leaves to cuDNN.
 template <Floating T>
 ConvForward<T> convolution(const Sender& sender) {
-  return {.x = seeded<T>(sender, {4, 64, 14, 14}, 1),
+  return {.x = seeded<T>(sender, {2, 64, 14, 14}, 1),
           .w = seeded<T>(sender, {64, 64, 3, 3}, 2),
-          .y = sender.zeros<T>({4, 64, 14, 14}, Format::channels_last),
+          .y = sender.zeros<T>({2, 64, 14, 14}, Format::channels_last),
           .padding = {1, 1}};
 }
 

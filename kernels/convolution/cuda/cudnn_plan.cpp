@@ -2,7 +2,6 @@
 #include <array>
 #include <utility>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/kernels/convolution/cuda/cudnn_plan.hpp>
 #include <cuactor/kernels/convolution/cuda/fused_trial.hpp>
@@ -36,9 +35,6 @@ Convolution for_engines(const Arguments& arguments) {
 }
 
 Format format_for_cudnn(const Convolution& conv) {
-  if (knob("CUDNN_LAST", 0) == 1) {
-    return Format::channels_last;
-  }
   // Its engines for f64 are all channels first.
   return conv.y.dtype == DType::f64 ? Format::row_major
                                     : choose_format({&conv.x, &conv.w, &conv.y, &conv.residual});

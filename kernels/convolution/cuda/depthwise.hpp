@@ -3,10 +3,10 @@
 // Our own depthwise convolution for channels last. It has no sum over channels for tensor cores to
 // speed up, so what counts is to read x and write y once, with the epilogue in the same kernel.
 //
-// The usual windows have a kernel that keeps x in shared memory. There a thread computes a *cell*
-// of y: a few rows of 7 pixels, for two channels. A block computes a tile of cells for a *slab* of
-// channels, from the *patch* of x under it. Other windows have a kernel that reads x from the
-// cache.
+// Wide windows without a stride use each input many times, and have a kernel that keeps x in shared
+// memory. There a thread computes a *cell* of y: a few rows of 7 pixels, for two channels. A block
+// computes a tile of cells for a *slab* of channels, from the *patch* of x under it. Other windows
+// have a kernel that reads x from the cache.
 
 #include <cstddef>
 #include <cstdint>
@@ -25,7 +25,7 @@ inline constexpr std::int64_t depthwise_most_taps = 180;
 /// An odd width spreads a warp's cells over the banks of shared memory.
 inline constexpr int cell_width = 7;
 inline constexpr int most_cell_height = 4;
-inline constexpr int most_cell_threads = 256;
+inline constexpr int most_cell_threads = 128;
 
 struct DepthwiseTiling {
   std::int64_t slab;
@@ -39,7 +39,7 @@ struct DepthwiseTiling {
 
   [[nodiscard]] std::int64_t cells() const { return across * down * images; }
   [[nodiscard]] std::int64_t patch_width(const Window& window) const {
-    return (((across * cell_width) - 1) * window.stride[1]) + window.size[1];
+    return (across * cell_width) - 1 + window.size[1];
   }
   [[nodiscard]] std::int64_t patch_height(const Window& window) const {
     return (((down * cell_height) - 1) * window.stride[0]) + window.size[0];

@@ -4,7 +4,6 @@
 #include <optional>
 #include <string>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/convolution/cuda/conv_plan.hpp>
@@ -31,36 +30,32 @@ double depthwise_cost(const Convolution& conv, const DepthwiseTiling& tiling, in
   const std::int64_t threads = tiling.cells() * tiling.slab / 2;
   const std::int64_t taps = window.size[0] * window.size[1];
   const std::int64_t lines = ((tiling.cell_height - 1) * window.stride[0]) + window.size[0];
-  const std::int64_t span = ((cell_width - 1) * window.stride[1]) + window.size[1];
-  const std::int64_t staging =
-      (tiling.patch_bytes(conv) * knob("DW_STAGE", 4) / 4) + (tiling.slab * taps * 12);
+  const std::int64_t span = cell_width - 1 + window.size[1];
+  const std::int64_t staging = tiling.patch_bytes(conv) + (tiling.slab * taps * 12);
   const std::int64_t per_thread = 150 + (staging / threads) + (lines * span * 4) +
                                   (tiling.cell_height * ((taps * ((2 * cell_width) + 1)) + 80));
   const double warps_per_scheduler =
       static_cast<double>(blocks * divide_up(threads, 32)) / (4.0 * multiprocessors);
   // A scheduler needs a few warps to keep busy.
-  return static_cast<double>(per_thread) *
-         (warps_per_scheduler + static_cast<double>(knob("DW_IDLE", 2)));
+  return static_cast<double>(per_thread) * (warps_per_scheduler + 2);
 }
 
 std::optional<DepthwiseTiling> choose_depthwise_tiling(const Convolution& conv,
                                                        int multiprocessors) {
-  const std::int64_t slab_bytes = knob("DW_SLAB", 64);
-  const std::int64_t threads = knob("DW_THREADS", 128);
-  const std::int64_t most_shared_bytes = knob("DW_SHARED", 44) * 1024;
-  if (!has_depthwise_tiles(conv) || knob("DW_STRIPS", 0) == 1) {
+  // Two whole sectors of each pixel.
+  constexpr std::int64_t slab_bytes = 64;
+  // Every GPU gives a block this much without being asked.
+  constexpr std::int64_t most_shared_bytes = std::int64_t{44} << 10U;
+  if (!has_depthwise_tiles(conv)) {
     return std::nullopt;
   }
   const auto element = static_cast<std::int64_t>(size_of(conv.x.dtype));
   const std::int64_t run = vector_axis(conv.x) == 1U ? 16 / element : depthwise_channels;
   const std::int64_t slab = even_piece(conv.groups / run, slab_bytes / element / run) * run;
-  const std::int64_t cells = threads / (slab / 2);
+  const std::int64_t cells = most_cell_threads / (slab / 2);
   std::optional<DepthwiseTiling> best;
   double least = 0;
   for (std::int64_t height = 1; height <= most_cell_height; ++height) {
-    if (knob("DW_HEIGHT", height) != height) {
-      continue;
-    }
     for (std::int64_t across = 1; across <= cells; ++across) {
       for (std::int64_t down = 1; across * down <= cells; ++down) {
         const DepthwiseTiling tiling{
@@ -79,12 +74,8 @@ std::optional<DepthwiseTiling> choose_depthwise_tiling(const Convolution& conv,
 class DepthwisePlan final : public ConvKernelPlan {
  public:
   DepthwisePlan(const Convolution& conv, int multiprocessors)
-      : multiprocessors_(multiprocessors), tiling_(choose_depthwise_tiling(conv, multiprocessors)) {
-    if (tiling_ && knob("CONV_SWEEP", 0) == 1) {
-      passed_over = {fmt::format("h{} {}x{}x{}", tiling_->cell_height, tiling_->across,
-                                 tiling_->down, tiling_->images)};
-    }
-  }
+      : multiprocessors_(multiprocessors),
+        tiling_(choose_depthwise_tiling(conv, multiprocessors)) {}
 
   [[nodiscard]] std::string route() const override { return depthwise_route; }
 

@@ -172,9 +172,7 @@ StripKernel strip_kernel_for(const DepthwiseAxis& across, bool is_small) {
   };
   return is(3, 1)   ? strip_kernel<T, 3, 1>(is_small)
          : is(3, 2) ? strip_kernel<T, 3, 2>(is_small)
-         : is(5, 1) ? strip_kernel<T, 5, 1>(is_small)
          : is(5, 2) ? strip_kernel<T, 5, 2>(is_small)
-         : is(7, 1) ? strip_kernel<T, 7, 1>(is_small)
                     : strip_kernel<T, 1, 1>(is_small);
 }
 

@@ -1,4 +1,4 @@
-// The depthwise kernel for the usual windows. See depthwise.hpp.
+// The depthwise kernel for wide windows. See depthwise.hpp.
 
 #include <array>
 
@@ -117,13 +117,13 @@ __device__ __forceinline__ void finish_cell_row(const DepthwiseProblem& problem,
   });
 }
 
-/// For windows that are `taps` wide, with this stride along a row. threadIdx.x numbers the slab's
+/// For windows that are `taps` wide, with no stride along a row. threadIdx.x numbers the slab's
 /// pairs of channels, and threadIdx.y the cells.
-template <class T, int taps, int stride>
-__global__ void __launch_bounds__(most_cell_threads, 2)
+template <class T, int taps>
+__global__ void __launch_bounds__(most_cell_threads, 4)
     convolve_cells(const __grid_constant__ DepthwiseProblem problem,
                    const __grid_constant__ DepthwiseGrid grid) {
-  constexpr int span = ((cell_width - 1) * stride) + taps;
+  constexpr int span = cell_width - 1 + taps;
   extern __shared__ __align__(16) std::byte cells_room[];
   T* patch = reinterpret_cast<T*>(cells_room);
   auto* weights = reinterpret_cast<float*>(cells_room + grid.patch_bytes);
@@ -168,8 +168,7 @@ __global__ void __launch_bounds__(most_cell_threads, 2)
   });
   const unsigned first_line =
       (cell_image * grid.patch_height) + ((cell.row - tile.row) * problem.down.stride);
-  const unsigned first_pixel =
-      (first_line * grid.patch_width.value()) + (cell_column * cell_width * stride);
+  const unsigned first_pixel = (first_line * grid.patch_width.value()) + (cell_column * cell_width);
   const T* from = patch + (first_pixel * slab) + (2 * threadIdx.x);
   const unsigned lines = ((grid.cell_height - 1) * problem.down.stride) + problem.down.taps;
   // Each line of the patch is loaded once, for all rows of the cell whose windows cover it. Padding
@@ -187,8 +186,8 @@ __global__ void __launch_bounds__(most_cell_threads, 2)
       static_for<taps>([&](int tap) {
         const float2 weight = load_channel_pair(row_weights + (tap * grid.weight_pitch));
         static_for<cell_width>([&](int pixel) {
-          sums[row][2 * pixel] += weight.x * inputs[(pixel * stride) + tap].x;
-          sums[row][(2 * pixel) + 1] += weight.y * inputs[(pixel * stride) + tap].y;
+          sums[row][2 * pixel] += weight.x * inputs[pixel + tap].x;
+          sums[row][(2 * pixel) + 1] += weight.y * inputs[pixel + tap].y;
         });
       });
     });
@@ -205,15 +204,12 @@ using CellKernel = void (*)(DepthwiseProblem, DepthwiseGrid);
 
 template <class T>
 CellKernel cell_kernel_for(const Window& window) {
-  const auto is = [&](int taps, int stride) {
-    return window.size[1] == taps && window.stride[1] == stride && window.dilation == Dims{1, 1};
-  };
-  return is(3, 1)   ? convolve_cells<T, 3, 1>
-         : is(3, 2) ? convolve_cells<T, 3, 2>
-         : is(5, 1) ? convolve_cells<T, 5, 1>
-         : is(5, 2) ? convolve_cells<T, 5, 2>
-         : is(7, 1) ? convolve_cells<T, 7, 1>
-                    : nullptr;
+  if (window.stride[1] != 1 || window.dilation != Dims{1, 1}) {
+    return nullptr;
+  }
+  return window.size[1] == 5   ? convolve_cells<T, 5>
+         : window.size[1] == 7 ? convolve_cells<T, 7>
+                               : nullptr;
 }
 
 CellKernel cell_kernel_for(const Convolution& conv) {

@@ -8,7 +8,6 @@
 #include <string>
 #include <utility>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/convolution/cuda/conv_plan.hpp>
@@ -49,7 +48,7 @@ TensorView windows_of(const Convolution& conv, Format format) {
 bool multiplies_planes(const Convolution& conv) {
   const std::size_t plane_bytes = conv.y.bytes() / static_cast<std::size_t>(conv.y.shape[0]) /
                                   static_cast<std::size_t>(conv.y.shape[1]);
-  return conv.is_pointwise() && plane_bytes % knob("PLANE_BYTES", vector_bytes) == 0 &&
+  return conv.is_pointwise() && plane_bytes % vector_bytes == 0 &&
          fits_engines(conv.x, Format::row_major) && fits_engines(conv.y, Format::row_major);
 }
 

@@ -8,7 +8,6 @@
 #include <utility>
 #include <vector>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/kernels/activation/cheap_activation.hpp>
 #include <cuactor/kernels/common/cuda/timing.hpp>
@@ -234,7 +233,6 @@ Result<std::unique_ptr<Plan>> build_conv_from(ConvRoute best, Context& context,
 }
 
 Result<std::unique_ptr<Plan>> build_conv_on_cuda(Context& context, const Arguments& arguments) {
-  sweep_convolutions(context);
   if (context.plan_options().time_engines) {
     if (const std::vector<Route> routes = rivals(context, arguments); routes.size() > 1) {
       Result<std::unique_ptr<Plan>> plan = fastest_conv_route(context, arguments, routes);
@@ -244,8 +242,7 @@ Result<std::unique_ptr<Plan>> build_conv_on_cuda(Context& context, const Argumen
     }
   }
   std::vector<Route> routes = conv_shortcuts(context, for_engines(arguments));
-  append(routes,
-         general_conv_routes(static_cast<ConvRoute>(knob("CUDNN_FROM", 0)), context, arguments));
+  append(routes, general_conv_routes(ConvRoute::fused, context, arguments));
   return first_route(context, routes);
 }
 

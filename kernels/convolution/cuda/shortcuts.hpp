@@ -11,6 +11,4 @@ namespace cuactor::detail {
 /// `ConvPlan`s.
 std::vector<Route> conv_shortcuts(Context& context, const Convolution& conv);
 
-void sweep_convolutions(Context& context);
-
 }  // namespace cuactor::detail

@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/modules.hpp>
 #include <cuactor/kernels/common/aligned_vector.hpp>
@@ -82,7 +81,7 @@ std::optional<StemTiling> choose_stem_tiling(const Convolution& conv, int multip
     return best;
   }
   // The more banks a block has, the less often a patch is gathered, but few tiles need many blocks.
-  const std::int64_t room = multiprocessors * knob("STEM_BLOCKS", stem_blocks_per_multiprocessor);
+  const std::int64_t room = std::int64_t{multiprocessors} * stem_blocks_per_multiprocessor;
   std::int64_t sets = std::clamp<std::int64_t>(room / best->tiles, 1, banks);
   best->banks_per_block = std::min<std::int64_t>(divide_up(banks, sets), 64);
   while (best->banks_per_block > 1 && best->shared_bytes() > stem_usual_shared_bytes) {

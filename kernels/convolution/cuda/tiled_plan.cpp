@@ -2,7 +2,6 @@
 #include <memory>
 #include <string>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/modules.hpp>
 #include <cuactor/kernels/convolution/cuda/conv_plan.hpp>
@@ -73,18 +72,18 @@ std::vector<Route> tiled_routes(const Context& context, const Convolution& conv)
   if (!suits_tiles(conv)) {
     return {};
   }
+  constexpr std::int64_t most_blocks_per_multiprocessor = 3;
   const int multiprocessors = context.properties().multiprocessors;
   const int most_parts = loaded_architecture() >= 90 ? 8 : 1;
   std::vector<ConvTiling> tilings;
   for (const int sites : {64, 128}) {
     // Parts only serve to give idle multiprocessors work.
-    const std::int64_t useful = knob("TILE_USEFUL", 3) * multiprocessors / tiles_of(conv, sites);
+    const std::int64_t useful =
+        most_blocks_per_multiprocessor * multiprocessors / tiles_of(conv, sites);
     for (int parts = 1;
          parts == 1 || parts <= std::min<std::int64_t>({most_parts, slices_of(conv), useful});
          parts *= 2) {
-      if (knob("TILE_SITES", sites) == sites && knob("TILE_PARTS", parts) == parts) {
-        tilings.push_back({sites, parts});
-      }
+      tilings.push_back({sites, parts});
     }
   }
   std::ranges::stable_sort(tilings, {}, [&](const ConvTiling& tiling) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <string_view>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/cuda_context.hpp>
 #include <cuactor/kernels/common/cuda/timing.hpp>
@@ -135,18 +134,8 @@ Result<void> CudnnGraph::build(Context& context, const EngineChoice& choice) {
     graph.deselect_numeric_notes(barred_notes(dtype_, options))
         .deselect_engines(barred)
         .deselect_workspace_greater_than(engine_room(frontend_->bound, options));
-    if (knob("ENG_TC", 0) == 1) {
-      graph.select_numeric_notes({fe::NumericalNote_t::TENSOR_CORE});
-    }
-    bool picked = false;
-    for (std::int64_t index = 0, skip = knob("ENG_SKIP", 0);
-         skip > 0 && !picked && index < graph.get_execution_plan_count(); ++index) {
-      picked = !is_compiled_when_built(graph, index) &&
-               graph.build_plan_at_index(index).is_good() && skip-- == 1;
-    }
-    CUACTOR_TRY(picked  ? Result<void>{}
-                : timed ? build_fastest(context)
-                        : check_step(graph.build_plans(), "build an engine"));
+    CUACTOR_TRY(timed ? build_fastest(context)
+                      : check_step(graph.build_plans(), "build an engine"));
     CUACTOR_TRY(check_step(graph.get_workspace_size(bytes), "size the workspace"));
     CUACTOR_TRY(check_step(graph.get_plan_name(engine_), "name the engine"));
   } catch (const fe::cudnnException& thrown) {

@@ -119,6 +119,30 @@ TEST_CASE("A convolution whose windows do not overlap is a matrix product",
   }
 }
 
+TEST_CASE("Without autotuning, a convolution's shape decides its route", "[device][convolution]") {
+  if (backend() != Backend::cuda) {
+    return;
+  }
+  ConvBench bench;
+  const auto check = [&](DType dtype, const Dims& x, std::int64_t filters, std::int64_t window,
+                         Activation activation, const char* route) {
+    bench.check({.dtype = dtype,
+                 .x = x,
+                 .w = {filters, x[1], window, window},
+                 .padding = {window / 2, window / 2},
+                 .fusion = {.bias = true, .activation = activation},
+                 .placements = {Placement::channels_last}},
+                on_hopper(bench, route));
+  };
+  check(DType::f16, {1, 8, 176, 176}, 32, 3, Activation::relu, "own kernel, few channels");
+  check(DType::f16, {1, 64, 7, 7}, 64, 1, Activation::relu, "own kernel, tiles");
+  check(DType::f16, {1, 256, 7, 7}, 64, 1, Activation::relu, "cuBLASLt, fused");
+  check(DType::f16, {1, 256, 7, 7}, 64, 1, Activation::hard_swish, "own kernel, tiles");
+  check(DType::f16, {1, 256, 7, 7}, 21, 1, Activation::relu, "own kernel, tiles");
+  check(DType::bf16, {1, 256, 7, 7}, 256, 3, Activation::relu, "own kernel, tiles");
+  check(DType::f32, {1, 256, 11, 11}, 256, 3, Activation::relu, "own kernel, split products");
+}
+
 TEST_CASE("Split products keep NaN and infinities within their windows", "[device][convolution]") {
   ConvBench bench({.barred = {"cuDNN"}});
   check_with_specials(bench, {.x = {2, 32, 9, 9}, .w = {24, 32, 3, 3}, .padding = {1, 1}},
@@ -150,7 +174,7 @@ TEST_CASE("Split products are as exact as cuDNN's products of f32", "[device][co
   };
   const double split = error_without("cuDNN");
   const double plain = error_without("split products");
-  WARN(channels << ' ' << positive << ": split " << split << ", plain " << plain);
+  CAPTURE(channels, positive);
   CHECK(split <= std::max(1.5 * plain, 0x1p-22));
 }
 
