@@ -220,6 +220,14 @@ class ConvTile {
     });
   }
 
+  /// Splitting is most of the instructions here, so this does without `split`'s test for overflow:
+  /// a product that is rounded towards zero stays finite.
+  __device__ static attention::flash::SplitFloat split_one(unsigned bits) {
+    const float value = __uint_as_float(bits);
+    const unsigned high = __float_as_uint(__fmul_rz(value, 0x1.0018p0F)) & 0xFFFFE000U;
+    return {high, __float_as_uint(value - __uint_as_float(high))};
+  }
+
   /// Tensor cores cut their sums off, and in a long sum those errors would add up. So they get only
   /// two steps at a time of the high parts' sum, and ordinary additions, which round, do the rest.
   __device__ __forceinline__ void multiply_split_slice(unsigned stage) {
@@ -230,7 +238,7 @@ class ConvTile {
     const unsigned filter = sites + warp_filter() + (lane % 8);
     const auto split = [](uint4 bits) {
       return tf32::SplitOperand{
-          {tf32::split(bits.x), tf32::split(bits.y), tf32::split(bits.z), tf32::split(bits.w)}};
+          {split_one(bits.x), split_one(bits.y), split_one(bits.z), split_one(bits.w)}};
     };
 #pragma unroll 1
     for (unsigned half = 0; half < 2; ++half) {

@@ -149,6 +149,17 @@ TEST_CASE("Split products keep NaN and infinities within their windows", "[devic
                       on_hopper(bench, "own kernel, split products"));
 }
 
+TEST_CASE("Split products keep the largest float finite", "[device][convolution]") {
+  const TestDevice device({.plans = {.barred = {"cuDNN"}}});
+  const Device& gpu = device.gpu;
+  constexpr float largest = std::numeric_limits<float>::max();
+  const auto all = [&](float value) {
+    return gpu.upload<float>({1, 16, 3, 3}, std::vector<float>(144, value));
+  };
+  const auto y = gpu.compute(ConvForward<float>{.x = all(largest), .w = all(0x1p-10F)});
+  CHECK(std::abs((read(gpu, y).front() / (largest * 0x1p-10F * 144)) - 1) < 1e-5);
+}
+
 TEST_CASE("Split products are as exact as cuDNN's products of f32", "[device][convolution]") {
   const std::int64_t channels = GENERATE(16, 512);
   // Sums of one sign show a bias in the rounding most.
