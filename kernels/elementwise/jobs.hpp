@@ -23,7 +23,9 @@ bool launch_vector_job(const Problem& problem, const VectorOperands& operands, s
   const auto attempt = [&]<Signature signature, Cost cost>(RowsOf<signature, cost> /*rows*/) {
     const bool fits = problem.row->op.signature == signature && problem.row->cost == cost;
     if (fits) {
-      launch(vectors, VectorJob<T, signature, cost>{operands, problem.formula});
+      const VectorJob<T, signature, cost> job{operands, problem.formula,
+                                              static_cast<std::uint32_t>(vectors)};
+      launch(job.count(), job);
     }
     return fits;
   };

@@ -42,31 +42,52 @@ struct VectorJob {
   using First = std::conditional_t<signature == Signature::where, Boolean, T>;
   using Output = std::conditional_t<gives_bool(signature), Boolean, T>;
 
-  /// Computes vector number `index`. All is read first, so an input may be y.
+  /// The vectors that a thread computes. Two integers alone would not repay its fixed cost.
+  static constexpr int turns = !Floating<T> && width == 2 ? 2 : 1;
+
+  [[nodiscard]] CUACTOR_HOST_DEVICE std::uint32_t count() const {
+    return (vectors + turns - 1) / turns;
+  }
+
+  /// Computes every `count`th vector from number `index` on. All is read first, so an input may be y.
   CUACTOR_HOST_DEVICE void operator()(std::int64_t index) const {
-    const std::uint32_t first = static_cast<std::uint32_t>(index) * width;
-    const auto leading = operands.inputs[0].template load<First, width>(first);
-    PackedVector<T, width> others[arity]{};
-    static_for<arity - 1>([&](int other) {
-      others[other] = operands.inputs[other + 1].template load<T, width>(first);
+    const auto first = [&](int turn) {
+      const auto own = static_cast<std::uint32_t>(index);
+      const std::uint32_t vector = own + (turn * count());
+      // A turn past the end repeats the first.
+      return (vector < vectors ? vector : own) * width;
+    };
+    PackedVector<First, width> leading[turns];
+    PackedVector<T, width> others[turns][arity]{};
+    static_for<turns>([&](int turn) {
+      leading[turn] = operands.inputs[0].template load<First, width>(first(turn));
+      static_for<arity - 1>([&](int other) {
+        others[turn][other] = operands.inputs[other + 1].template load<T, width>(first(turn));
+      });
     });
 
-    Value inputs[arity][width];
-    operands.inputs[0].template unpack<First, width>(leading, inputs[0]);
-    static_for<arity - 1>([&](int other) {
-      operands.inputs[other + 1].template unpack<T, width>(others[other], inputs[other + 1]);
+    Value inputs[arity][turns * width];
+    static_for<turns>([&](int turn) {
+      operands.inputs[0].template unpack<First, width>(leading[turn], &inputs[0][turn * width]);
+      static_for<arity - 1>([&](int other) {
+        operands.inputs[other + 1].template unpack<T, width>(others[turn][other],
+                                                             &inputs[other + 1][turn * width]);
+      });
     });
-    Value results[width]{};
+    Value results[turns * width]{};
     formula.apply_unrolled<RowsOf<signature, cost>>(inputs, results);
     if constexpr (std::is_same_v<Output, std::int32_t>) {
-      static_for<width>(
+      static_for<turns * width>(
           [&](int component) { results[component] = wrapped_to(DType::i32, results[component]); });
     }
-    operands.y.template store<Output, width>(first, results);
+    static_for<turns>([&](int turn) {
+      operands.y.template store<Output, width>(first(turn), &results[turn * width]);
+    });
   }
 
   VectorOperands operands;
   Formula formula;
+  std::uint32_t vectors;
 };
 
 }  // namespace cuactor::detail::elementwise

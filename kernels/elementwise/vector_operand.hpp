@@ -71,7 +71,7 @@ class VectorOperand {
 
   template <class T, int width, class Real>
   CUACTOR_HOST_DEVICE void unpack(const PackedVector<T, width>& packed,
-                                  Real (&values)[width]) const {
+                                  Real* values) const {
     if (reach_ == Reach::number) {
       static_for<width>([&](int component) { values[component] = number<Real>(); });
       return;
@@ -84,7 +84,7 @@ class VectorOperand {
 
   /// Only if its reach is `whole`.
   template <class T, int width, class Real>
-  CUACTOR_HOST_DEVICE void store(std::uint32_t first, const Real (&values)[width]) const {
+  CUACTOR_HOST_DEVICE void store(std::uint32_t first, const Real* values) const {
     AlignedVector<T, width> vector;
     static_for<width>(
         [&](int component) { vector.values[component] = convert<T>(values[component]); });
@@ -117,15 +117,20 @@ class VectorOperand {
     std::array<std::uint32_t, count> found{};
     std::uint32_t rest[count];
     static_for<count>([&](int which) { rest[which] = first + which; });
-#ifdef __CUDA_ARCH__
-#pragma unroll 1
-#endif
-    for (int axis = 0; axis < inner_axes_; ++axis) {
+    const auto split_off = [&](int axis) {
       static_for<count>([&](int which) {
         const auto [quotient, position] = sizes_[axis].divide(rest[which]);
         found[which] += position * strides_[axis];
         rest[which] = quotient;
       });
+    };
+    // Most broadcasts have one inner axis, and so skip the loop. A missing axis has size one.
+    split_off(0);
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
+    for (int axis = 1; axis < inner_axes_; ++axis) {
+      split_off(axis);
     }
     static_for<count>([&](int which) { found[which] += rest[which] * outer_stride_; });
     return found;
