@@ -9,7 +9,6 @@
 #include <cstdint>
 #include <optional>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/kernels/common/cuda/pack.cuh>
 #include <cuactor/kernels/reduction/cuda/reduce_pass.cuh>
 
@@ -27,26 +26,18 @@ struct ColumnSums {
     const Layout starts = pass.axes.starts.merged(0);
     const Layout outputs = pass.axes.starts.merged(1);
     const std::int64_t rows = pass.axes.terms.count();
-    if (starts.rank() > 2 || rows != pass.axes.terms.row_length() || rows > knob("CS_ROWS", 4096) ||
+    if (starts.rank() > 2 || rows != pass.axes.terms.row_length() || rows > most_rows ||
         starts.count() > most_columns) {
       return std::nullopt;
     }
     const bool several = starts.rank() == 2;
     const auto packs = static_cast<unsigned>(starts.shape[0] / pass.width);
-    // Two packs are a sector.
-    const unsigned least_band = knob("CS_BAND", 2);
-    const unsigned height =
-        std::min(std::bit_ceil(static_cast<unsigned>(divide_up(rows, knob("CS_EACH", batch)))),
-                 most_threads / least_band);
-    const unsigned band = std::max(
-        std::clamp(
-            std::min(static_cast<unsigned>(knob("CS_THREADS", 128)) / height, std::bit_ceil(packs)),
-            least_band, warp_threads),
-        warp_threads / height);
+    const std::int64_t matrices = several ? starts.shape[1] : 1;
+    const dim3 threads = block_for(matrices, rows, packs);
     const bool is_mean = pass.formula.finish == ReduceFormula::Finish::mean;
-    return ColumnSums{.grid = {.blocks = {static_cast<unsigned>(several ? starts.shape[1] : 1),
-                                          static_cast<unsigned>(divide_up(packs, band))},
-                               .threads = {band, height},
+    return ColumnSums{.grid = {.blocks = {static_cast<unsigned>(matrices),
+                                          static_cast<unsigned>(divide_up(packs, threads.x))},
+                               .threads = threads,
                                .early = true},
                       .shape = {.rows = static_cast<unsigned>(rows),
                                 .packs = packs,
@@ -68,11 +59,32 @@ struct ColumnSums {
     float divisor;
   };
 
+  Grid grid;
+  Shape shape;
+
+ private:
+  /// Longer columns are better cut into pieces.
+  static constexpr std::int64_t most_rows = 4096;
   /// Of all matrices. It keeps the bands within a grid's limit.
   static constexpr std::int64_t most_columns = 1 << 18;
 
-  Grid grid;
-  Shape shape;
+  /// The band's width and the block's height. Both are powers of two, and make whole warps.
+  static dim3 block_for(std::int64_t matrices, std::int64_t rows, unsigned packs) {
+    constexpr unsigned packs_in_sector = 2;
+    constexpr unsigned packs_in_cache_line = 8;
+    constexpr std::int64_t blocks_to_fill_a_gpu = 128;
+    constexpr unsigned threads_wanted = 128;
+    // Whole cache lines load fastest, but narrower bands give more blocks.
+    unsigned least_band = std::clamp(std::bit_ceil(packs), packs_in_sector, packs_in_cache_line);
+    while (least_band > packs_in_sector &&
+           matrices * divide_up(packs, least_band) < blocks_to_fill_a_gpu) {
+      least_band /= 2;
+    }
+    const unsigned height = std::min(std::bit_ceil(static_cast<unsigned>(divide_up(rows, batch))),
+                                     most_threads / least_band);
+    const unsigned band = std::min({threads_wanted / height, std::bit_ceil(packs), warp_threads});
+    return {std::max({band, least_band, warp_threads / height}), height};
+  }
 };
 
 template <class T>

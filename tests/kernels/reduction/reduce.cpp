@@ -156,14 +156,14 @@ TEST_CASE("Long reductions match the mock, along rows and across them", "[device
 
 TEST_CASE("Sums and means of whole vectors match the mock", "[device][reduction]") {
   // On CUDA, a job has from one thread to a whole block, and the last shapes take two passes.
-  const std::array<std::pair<Dims, std::int64_t>, 11> shapes{{{{3, 40}, 0b01},
+  const std::array<std::pair<Dims, std::int64_t>, 12> shapes{{{{3, 40}, 0b01},
                                                               {{3, 49, 264}, 0b010},
                                                               {{2, 24, 7, 7}, 0b1100},
                                                               {{37, 96}, 0b10},
                                                               {{5, 3, 200}, 0b101},
                                                               {{1500, 8}, 0b01},
                                                               {{2, 2100, 24}, 0b010},
-                                                              {{3, 2, 5, 16}, 0b0101},
+                                                              {{3, 2, 5, 16}, 0b0101}, {{64, 70, 72}, 0b010},
                                                               {{2, 4200, 24}, 0b010},
                                                               {{2, 40000}, 0b10},
                                                               {{70, 2, 24, 24}, 0b1101}}};
