@@ -8,6 +8,8 @@ namespace cuactor::detail {
 
 inline constexpr int most_held_packs = 4;
 inline constexpr unsigned most_register_tile_threads = 512;
+/// A launch of up to this many threads leaves a GPU partly idle, so latency sets its time.
+inline constexpr std::int64_t threads_to_spare = 1 << 16;
 
 /// The threads that hold a run of so many packs of 16 bytes, at up to `turns` each. Zero if it is
 /// too long.

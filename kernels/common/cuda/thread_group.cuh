@@ -37,6 +37,9 @@ struct Workload {
 
 /// How a launch is divided into thread groups. Every figure but `jobs` is a power of two.
 struct ThreadGrouping {
+  /// `of` gives a thread at least this many items, if its job has them.
+  static constexpr std::int64_t least_items_each = 4;
+
   std::int64_t jobs;
   unsigned size;
   unsigned per_block;
@@ -47,7 +50,6 @@ struct ThreadGrouping {
   /// Gives neighbouring threads whatever lies close in memory, so that their loads coalesce.
   static ThreadGrouping of(const Workload& work) {
     constexpr unsigned least_interleaved = 8;
-    constexpr std::int64_t least_items_each = 4;
     constexpr std::int64_t threads_to_fill_a_gpu = 1 << 17;
 
     const bool interleaved =

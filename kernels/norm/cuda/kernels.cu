@@ -1,6 +1,9 @@
 // Unless its sets can be kept on the chip, a norm is a sweep that takes
 // partial sums, a gather of those, and a sweep that writes the result.
 
+#include <algorithm>
+#include <bit>
+
 #include <cuactor/base/knob.hpp>
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/cuda/cuda_stream.hpp>
@@ -232,6 +235,23 @@ __global__ void __launch_bounds__(max_block_threads)
   });
 }
 
+/// A thread of `gather_sums` loads one item at a time, so it gets as few as can be.
+ThreadGrouping grouping_of(const Gather& gather) {
+  constexpr unsigned least_block = 128;
+  const std::int64_t jobs = gather.jobs.count();
+  const std::int64_t items = gather.items.count();
+  // Few items are better spread over many blocks than loaded side by side.
+  const unsigned size =
+      std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(items, max_block_threads)));
+  if (jobs <= knob("BN_DIRECT", threads_to_spare) / size) {
+    return {jobs, size, std::max(least_block / size, 1U), false};
+  }
+  return ThreadGrouping::of({.jobs = jobs,
+                             .job_distance = gather.jobs.row_strides()[0],
+                             .items = ThreadGrouping::least_items_each * items,
+                             .item_distance = gather.items.row_strides()[0]});
+}
+
 template <class T>
 void launch_passes(DeviceStream& stream, const NormPasses& passes, const NormAddresses& addresses) {
   const NormOperands<T> operands{passes.problem, passes.group_distance, addresses};
@@ -244,23 +264,17 @@ void launch_passes(DeviceStream& stream, const NormPasses& passes, const NormAdd
                   operands, shape);
   };
   const auto gather = [&](const Gather& offset_calcs, Totals totals) {
-    const ThreadGrouping grouping =
-        ThreadGrouping::of({.jobs = offset_calcs.jobs.count(),
-                            .job_distance = offset_calcs.jobs.row_strides()[0],
-                            // Each thread loads one item at a time, so it gets few.
-                            .items = knob("BN_GATHER", 4) * offset_calcs.items.count(),
-                            .item_distance = offset_calcs.items.row_strides()[0]});
+    const ThreadGrouping grouping = grouping_of(offset_calcs);
     launch_kernel(stream, gather_sums<T>,
                   {.blocks = grouping.blocks(), .threads = grouping.threads(), .early = true},
                   operands, offset_calcs, grouping, totals);
   };
   const bool measured = !passes.problem.frozen;
   Sweep last_sweep = passes.sweep;
-  last_sweep.reversed = knob("BN_REV", 1) != 0;
+  last_sweep.reversed = true;
 
   if (passes.tile_threads != 0) {
     // Where there are threads to spare, each takes one pack, which halves the latency.
-    constexpr std::int64_t threads_to_spare = 1 << 16;
     const std::int64_t sets = passes.problem.sets();
     const unsigned many = threads_for_tile(passes.problem.set_size() / full_width<T>, 1);
     if (many != 0 && sets <= threads_to_spare / many) {

@@ -107,12 +107,17 @@ struct NormOperands {
     const auto centre = static_cast<Real>(mean);
     const Real inverse = inverse_deviation(static_cast<Real>(variance));
     if (record) {
+      // Both are loaded before the first store, so that they arrive together.
+      Real* means = statistic(NormSlot::running_mean);
+      Real* variances = statistic(NormSlot::running_variance);
+      const Real old_mean = means != nullptr ? means[set] : 0;
+      const Real old_variance = variances != nullptr ? variances[set] : 0;
       save(set, centre, inverse);
-      if (Real* running = statistic(NormSlot::running_mean)) {
-        running[set] = static_cast<Real>(problem.next_running_mean(running[set], mean));
+      if (means != nullptr) {
+        means[set] = static_cast<Real>(problem.next_running_mean(old_mean, mean));
       }
-      if (Real* running = statistic(NormSlot::running_variance)) {
-        running[set] = static_cast<Real>(problem.next_running_variance(running[set], variance));
+      if (variances != nullptr) {
+        variances[set] = static_cast<Real>(problem.next_running_variance(old_variance, variance));
       }
     }
     return {centre, static_cast<Real>((pivot - centre) + remainder), inverse};

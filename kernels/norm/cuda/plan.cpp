@@ -22,13 +22,14 @@ Sweep matrix_of(std::int64_t rows, std::int64_t length, std::int64_t width) {
   return {.vectors = length % width == 0,
           .rows = rows,
           .length = length,
-          .packs = divide_up(length, width)};
+          .packs = divide_up(length, width),
+ .ahead = static_cast<int>(knob("BN_AHEAD", 4))};
 }
 
 Sweep along_rows(Sweep sweep) {
   // Four neighbours read whole sectors. Longer slices spread their fixed cost further.
   const auto longest = [&] {
-    return sweep.threads() < slices_to_fill_a_gpu ? 4 : knob("BN_LONG", 16);
+    return sweep.threads() < slices_to_fill_a_gpu ? 4 : 32;
   };
   while (2 * sweep.splits <= sweep.packs &&
          (sweep.splits < 4 || sweep.packs > longest() * sweep.splits)) {
@@ -39,9 +40,9 @@ Sweep along_rows(Sweep sweep) {
 
 Sweep down_columns(Sweep sweep, std::int64_t slabs, const DeviceProperties& device) {
   // Short slices write many partial sums, and long ones lose digits in f32.
-  const std::int64_t shortest = knob("BN_SHORT", 8);
+  constexpr std::int64_t shortest = 8;
   constexpr std::int64_t longest = 256;
-  const std::int64_t widest_band = knob("BN_BAND", 16);
+  constexpr std::int64_t widest_band = 16;
   constexpr std::int64_t most_stacked = 32;
   sweep.down = true;
   sweep.slabs = slabs;
@@ -53,7 +54,7 @@ Sweep down_columns(Sweep sweep, std::int64_t slabs, const DeviceProperties& devi
       std::min<std::int64_t>({Sweep::most_block_threads / sweep.band, most_stacked, most_splits}));
   // If it can, all blocks run at once. A few more would run alone at the end.
   const std::int64_t resident =
-      device.multiprocessors * knob("BN_RES", Sweep::resident_blocks) * sweep.threads_per_block();
+      sweep.threads_per_block() * Sweep::resident_blocks * device.multiprocessors;
   const std::int64_t splits =
       std::min(resident / (slabs * sweep.bands() * sweep.band), most_splits);
   sweep.splits = sweep.stacked *

@@ -1,10 +1,8 @@
 // The forward pass of a layer or RMS norm whose rows fit in a thread group's registers. Models run
 // it often, on tensors that are still in the cache, so instructions and latency set its time. Hence
-// a thread makes all its loads at once, those of scale and bias too, and the kernel has an instance
-// for each number of packs that a thread holds.
+// the kernel has an instance for each number of packs that a thread holds.
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstdint>
 
@@ -38,8 +36,34 @@ struct NormRows {
   bool centred;
 };
 
-template <class T, int turns>
-__global__ void __launch_bounds__(most_register_tile_threads)
+/// Scales and shifts the pack that starts `at` elements into a row.
+template <class T>
+__device__ __forceinline__ void apply_affine(const NormRows<T>& norm, unsigned at,
+                                             typename Pack<T>::Widened& values) {
+  const auto load = [&](const T* row) { return Pack<T>::load(row + at).widened(); };
+  if (norm.scale != nullptr && norm.bias != nullptr) {
+    const auto scales = load(norm.scale);
+    const auto biases = load(norm.bias);
+    static_for<full_width<T>>([&](int component) {
+      values[component] = (values[component] * scales[component]) + biases[component];
+    });
+  } else if (norm.scale != nullptr) {
+    const auto scales = load(norm.scale);
+    static_for<full_width<T>>([&](int component) { values[component] *= scales[component]; });
+  } else if (norm.bias != nullptr) {
+    const auto biases = load(norm.bias);
+    static_for<full_width<T>>([&](int component) { values[component] += biases[component]; });
+  }
+}
+
+/// When a thread loads its share of scale and bias.
+enum class AffineLoads : std::uint8_t {
+  with_x,  ///< It waits for memory only once.
+  last,    ///< It takes fewer registers, so more rows are on their way from memory.
+};
+
+template <class T, int turns, AffineLoads when>
+__global__ void __launch_bounds__(most_register_tile_threads, when == AffineLoads::last ? 2 : 0)
     normalise_rows(const __grid_constant__ NormRows<T> norm) {
   using Real = Accumulator<T>;
   using Tile = RegisterTile<T, turns>;
@@ -56,10 +80,10 @@ __global__ void __launch_bounds__(most_register_tile_threads)
   // Sums are taken of the distances from the row's first input, so a large mean costs no digits.
   const T first = norm.x[start];
   typename Tile::Packs scales, biases;
-  if (norm.scale != nullptr) {
+  if (when == AffineLoads::with_x && norm.scale != nullptr) {
     scales = x.fetch(norm.scale);
   }
-  if (norm.bias != nullptr) {
+  if (when == AffineLoads::with_x && norm.bias != nullptr) {
     biases = x.fetch(norm.bias);
   }
   Real pivot = 0;
@@ -92,36 +116,60 @@ __global__ void __launch_bounds__(most_register_tile_threads)
     squares += value * value;
   });
   const Real inverse = rsqrt((x.reduce(squares, Sum{}) * norm.inverse_length) + norm.epsilon);
-
-  x.for_each([&](Real& value) { value *= inverse; });
-  if (norm.scale != nullptr && norm.bias != nullptr) {
-    x.combine(scales, biases,
-              [](Real value, Real scale, Real bias) { return (value * scale) + bias; });
-  } else if (norm.scale != nullptr) {
-    x.combine(scales, [](Real value, Real scale) { return value * scale; });
-  } else if (norm.bias != nullptr) {
-    x.combine(biases, Sum{});
-  }
-  x.store(norm.y + start);
   if (working && member == 0 && norm.mean != nullptr) {
     norm.mean[row] = norm.centred ? pivot + level : 0;
   }
   if (working && member == 0 && norm.inverse_deviation != nullptr) {
     norm.inverse_deviation[row] = inverse;
   }
+
+  x.for_each([&](Real& value) { value *= inverse; });
+  if constexpr (when == AffineLoads::with_x) {
+    if (norm.scale != nullptr && norm.bias != nullptr) {
+      x.combine(scales, biases,
+                [](Real value, Real scale, Real bias) { return (value * scale) + bias; });
+    } else if (norm.scale != nullptr) {
+      x.combine(scales, [](Real value, Real scale) { return value * scale; });
+    } else if (norm.bias != nullptr) {
+      x.combine(biases, Sum{});
+    }
+    x.store(norm.y + start);
+  } else {
+    x.for_each_pack([&](auto& values, unsigned at) {
+      apply_affine(norm, at, values);
+      Pack<T>::store(norm.y + start + at, values);
+    });
+  }
 }
 
 /// Where there are threads to spare, each takes fewer packs, which shortens the latency.
 unsigned threads_for_norm_row(std::int64_t rows, std::int64_t packs) {
-  const std::int64_t threads_to_spare = 1 << knob("LN_SPARE", 16);
   for (const std::int64_t turns : {1, 2}) {
     const unsigned threads = threads_for_tile(packs, turns);
     if (threads != 0 && rows <= threads_to_spare / threads) {
       return threads;
     }
   }
-  const unsigned threads = threads_for_tile(packs, knob("LN_TURNS", 4));
-  return threads != 0 ? threads : threads_for_tile(packs);
+  return threads_for_tile(packs);
+}
+
+template <class T>
+auto norm_rows_kernel(std::int64_t turns, std::int64_t elements) -> void (*)(NormRows<T>) {
+  using enum AffineLoads;
+  static_assert(most_held_packs == 4);
+  // A larger x comes from memory rather than from the cache.
+  const std::int64_t most_cached_bytes = knob("LN_CACHED", 20) << 20;
+  const bool cached = elements <= most_cached_bytes / std::int64_t{sizeof(T)};
+  switch (turns) {
+    case 1:
+      return normalise_rows<T, 1, with_x>;
+    case 2:
+      return normalise_rows<T, 2, with_x>;
+    case 3:
+      return cached ? normalise_rows<T, 3, with_x> : normalise_rows<T, 3, last>;
+    default:
+      return cached ? normalise_rows<T, 4, with_x> : normalise_rows<T, 4, last>;
+  }
 }
 
 }  // namespace
@@ -148,11 +196,9 @@ void launch_norm_rows(DeviceStream& stream, DType dtype, const NormProblem& prob
         .inverse_length = 1 / static_cast<Real>(problem.depth),
         .epsilon = static_cast<Real>(problem.epsilon),
         .centred = problem.centred};
-    constexpr std::array kernels{normalise_rows<T, 1>, normalise_rows<T, 2>, normalise_rows<T, 3>,
-                                 normalise_rows<T, 4>};
-    static_assert(kernels.size() == most_held_packs);
-    const unsigned threads = std::max(group_size, static_cast<unsigned>(knob("LN_BLOCK", 128)));
-    launch_kernel(stream, kernels[static_cast<std::size_t>(divide_up(packs, group_size) - 1)],
+    constexpr unsigned least_block = 128;
+    const unsigned threads = std::max(group_size, least_block);
+    launch_kernel(stream, norm_rows_kernel<T>(divide_up(packs, group_size), norm.rows * norm.length),
                   {.blocks = static_cast<unsigned>(divide_up(norm.rows, threads / group_size)),
                    .threads = threads,
                    .early = true},

@@ -17,6 +17,8 @@ class ThreadSlice {
     std::int64_t offset;
     int number;
     int components;
+    /// That of a later step, which is prefetched.
+    std::int64_t later_offset;
   };
 
   /// Threads past the sweep's end, or past a row's, get a valid place and no steps, since they take
@@ -82,8 +84,10 @@ class ThreadSlice {
     constexpr int batch = 4;
     const std::int64_t stride = sweep_.splits * (sweep_.down ? sweep_.length : Pack<T>::width);
     const auto step_at = [&](int taken) {
-      const int number = sweep_.reversed ? steps_ - 1 - taken : taken;
-      return Step{offset_ + (number * stride), number, components(number)};
+      const auto number_of = [&](int nth) { return sweep_.reversed ? steps_ - 1 - nth : nth; };
+      const int number = number_of(taken);
+      const int later = number_of(min(taken + sweep_.ahead, steps_ - 1));
+      return Step{offset_ + (number * stride), number, components(number), offset_ + (later * stride)};
     };
 #pragma unroll 1
     for (int first = 0; first < steps_; first += batch) {
@@ -100,10 +104,16 @@ class ThreadSlice {
     }
   }
 
-  /// A step's pack of a tensor, or zeros if that is null.
+  /// A step's pack of a tensor, or zeros if that is null. Few threads fit on a multiprocessor, so
+  /// their loads alone would not keep the memory busy: it also asks for a later step's pack.
   [[nodiscard]] __device__ Pack<T> load(const T* tensor, const Step& step) const {
-    return tensor != nullptr ? Pack<T>::load(tensor + step.offset, sweep_.vectors, step.components)
-                             : Pack<T>();
+    if (tensor == nullptr) {
+      return {};
+    }
+    if (sweep_.ahead != 0) {
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(tensor + step.later_offset));
+    }
+    return Pack<T>::load(tensor + step.offset, sweep_.vectors, step.components);
   }
 
   /// The row of the slab, or the pack of the row, that a step is at.

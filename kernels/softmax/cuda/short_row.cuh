@@ -14,6 +14,8 @@ namespace cuactor::detail {
 /// Contiguous rows at even distances, without `alpha` and `beta`. See `SoftmaxRows`.
 struct ShortSoftmaxRows {
   static constexpr int elements_each = 8;
+  /// In longer rows, loading packs saves more than the head and tail cost.
+  static constexpr int most_length = 128;
 
   std::array<void*, 3> data;
   OffsetCalculator<3>::Offsets distances;

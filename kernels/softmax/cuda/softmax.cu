@@ -2,7 +2,6 @@
 #include <bit>
 #include <type_traits>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/kernels/common/cuda/register_tile.cuh>
 #include <cuactor/kernels/common/cuda/thread_group.cuh>
@@ -82,7 +81,6 @@ bool are_rows_cut_alike(const Arguments& arguments, const SoftmaxRows& rows, std
 
 /// A thread gets up to four packs of a row, or only one while the GPU has threads to spare.
 ThreadGrouping group_contiguous_rows(std::int64_t rows, std::int64_t packs, unsigned least_size) {
-  constexpr std::int64_t threads_to_spare = 1 << 16;
   constexpr unsigned least_block = 128;
   // With two blocks on a multiprocessor, one loads while the other computes.
   const unsigned most_size =
@@ -129,7 +127,7 @@ void launch_softmax(DeviceStream& stream, const Arguments& arguments) {
       threads_for_tile(packs) != 0) {
     // Where there are threads to spare, each takes one pack, which shortens the latency.
     const unsigned many = threads_for_tile(packs, 1);
-    if (many != 0 && count <= knob("SM_SPARE", 1 << 16) / many) {
+    if (many != 0 && count <= threads_to_spare / many) {
       launch_register_tiles(stream, softmax_held<T, 1>, rows, count, many);
     } else {
       launch_register_tiles(stream, softmax_held<T, most_held_packs>, rows, count,
@@ -139,7 +137,7 @@ void launch_softmax(DeviceStream& stream, const Arguments& arguments) {
   }
   // Single elements of f64 are wide enough.
   if constexpr (!std::is_same_v<T, double>) {
-    if (unblended && (!whole_packs || packs < 4) && rows.length <= knob("SM_SHORT", 256) &&
+    if (unblended && (!whole_packs || packs < 4) && rows.length <= ShortSoftmaxRows::most_length &&
         std::ranges::count(rows.strides, 1) == std::ssize(rows.strides) &&
         rows.starts.row_length() == count) {
       launch_short_rows<Pass, T>(stream, rows);
