@@ -49,7 +49,8 @@ struct VectorJob {
     return (vectors + turns - 1) / turns;
   }
 
-  /// Computes every `count`th vector from number `index` on. All is read first, so an input may be y.
+  /// Computes every `count`th vector from number `index` on. All is read first, so an input may be
+  /// y.
   CUACTOR_HOST_DEVICE void operator()(std::int64_t index) const {
     const auto first = [&](int turn) {
       const auto own = static_cast<std::uint32_t>(index);

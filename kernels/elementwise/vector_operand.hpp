@@ -70,8 +70,7 @@ class VectorOperand {
   }
 
   template <class T, int width, class Real>
-  CUACTOR_HOST_DEVICE void unpack(const PackedVector<T, width>& packed,
-                                  Real* values) const {
+  CUACTOR_HOST_DEVICE void unpack(const PackedVector<T, width>& packed, Real* values) const {
     if (reach_ == Reach::number) {
       static_for<width>([&](int component) { values[component] = number<Real>(); });
       return;

@@ -112,7 +112,8 @@ TEST_CASE("Softmax matches the mock on rows that start at every alignment", "[de
   // a tail, which from 4 to 1024 threads share.
   Draws draws(2);
   std::vector<OperationCase> cases;
-  for (const Dims& shape : {Dims{9, 33}, Dims{5, 32}, Dims{300, 3}, Dims{70, 49}, Dims{19, 127}, Dims{19, 197}, Dims{2, 20001}}) {
+  for (const Dims& shape : {Dims{9, 33}, Dims{5, 32}, Dims{300, 3}, Dims{70, 49}, Dims{19, 127},
+                            Dims{19, 197}, Dims{2, 20001}}) {
     for (const double log : {0, 1}) {
       const std::map<std::string, std::vector<double>> parameters{{"axis", {1}}, {"log", {log}}};
       cases.push_back(

@@ -2,7 +2,6 @@
 #include <array>
 #include <optional>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/kernels/activation/activation.hpp>
 #include <cuactor/kernels/activation/cheap_activation.hpp>
@@ -109,8 +108,10 @@ using HardSigmoid = ExactCurves<Activation::hard_sigmoid>;
 /// y = function(the first input, with the second if there is one).
 template <class T, class Function, std::size_t arity>
 __global__ void activate_packs(T* y, std::array<const T*, arity> inputs, std::int64_t packs,
-                               Function function, bool reversed) {
-  const unsigned block = reversed ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
+                               Function function) {
+  // It starts at the end, where what the kernel before it wrote is still in the cache. And it ends
+  // at the start, which the next kernel reads first.
+  const unsigned block = gridDim.x - 1 - blockIdx.x;
   const std::int64_t first =
       (static_cast<std::int64_t>(block) * block_threads * activated_packs_each) + threadIdx.x;
   follow_earlier_kernels();
@@ -152,7 +153,7 @@ Result<void> enqueue_packs(DeviceStream& stream, const Function& function, const
   const auto blocks = static_cast<unsigned>(divide_up(packs, block_threads * activated_packs_each));
   launch_kernel(stream, activate_packs<T, Function, sizeof...(inputs)>,
                 {.blocks = blocks, .early = true}, static_cast<T*>(y.data),
-                {static_cast<const T*>(inputs.data)...}, packs, function, knob("ACT_REV", 1) != 0);
+                {static_cast<const T*>(inputs.data)...}, packs, function);
   return check_launch("the activation kernel for whole vectors");
 }
 

@@ -23,14 +23,12 @@ Sweep matrix_of(std::int64_t rows, std::int64_t length, std::int64_t width) {
           .rows = rows,
           .length = length,
           .packs = divide_up(length, width),
- .ahead = static_cast<int>(knob("BN_AHEAD", 4))};
+          .ahead = static_cast<int>(knob("BN_AHEAD", 4))};
 }
 
 Sweep along_rows(Sweep sweep) {
   // Four neighbours read whole sectors. Longer slices spread their fixed cost further.
-  const auto longest = [&] {
-    return sweep.threads() < slices_to_fill_a_gpu ? 4 : 32;
-  };
+  const auto longest = [&] { return sweep.threads() < slices_to_fill_a_gpu ? 4 : 32; };
   while (2 * sweep.splits <= sweep.packs &&
          (sweep.splits < 4 || sweep.packs > longest() * sweep.splits)) {
     sweep.splits *= 2;

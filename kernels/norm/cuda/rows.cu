@@ -198,7 +198,8 @@ void launch_norm_rows(DeviceStream& stream, DType dtype, const NormProblem& prob
         .centred = problem.centred};
     constexpr unsigned least_block = 128;
     const unsigned threads = std::max(group_size, least_block);
-    launch_kernel(stream, norm_rows_kernel<T>(divide_up(packs, group_size), norm.rows * norm.length),
+    launch_kernel(stream,
+                  norm_rows_kernel<T>(divide_up(packs, group_size), norm.rows * norm.length),
                   {.blocks = static_cast<unsigned>(divide_up(norm.rows, threads / group_size)),
                    .threads = threads,
                    .early = true},

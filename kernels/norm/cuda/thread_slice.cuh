@@ -87,7 +87,8 @@ class ThreadSlice {
       const auto number_of = [&](int nth) { return sweep_.reversed ? steps_ - 1 - nth : nth; };
       const int number = number_of(taken);
       const int later = number_of(min(taken + sweep_.ahead, steps_ - 1));
-      return Step{offset_ + (number * stride), number, components(number), offset_ + (later * stride)};
+      return Step{offset_ + (number * stride), number, components(number),
+                  offset_ + (later * stride)};
     };
 #pragma unroll 1
     for (int first = 0; first < steps_; first += batch) {
