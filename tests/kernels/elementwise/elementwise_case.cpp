@@ -173,6 +173,7 @@ std::vector<OperationCase> vectorized_elementwise_cases() {
     add_integers(UnaryOp::negate, {with_tail}, with_tail);
     add_integers(UnaryOp::logical_not, {image}, image);
     add_integers(BinaryOp::subtract, {Dims{1, 8}, Dims{3, 1}}, {3, 8});
+    add_integers(BinaryOp::subtract, {Dims{1, 6}, Dims{3, 1}}, {3, 6});
     add_integers(BinaryOp::logical_and, {Dims{5}, odd_image}, odd_image);
     add_integers(CompareOp::less, {Dims{1, 8}, Dims{3, 1}}, {3, 8});
     add_integers(Signature::where, {image, Dims{2, 1, 2, 4}, std::nullopt}, image);
