@@ -8,7 +8,7 @@
 namespace cuactor::test::convolution_tests {
 namespace {
 
-constexpr Fusion bias_relu{.bias = true, .activation = Activation::relu};
+constexpr ConvFusion bias_relu{.bias = true, .activation = Activation::relu};
 
 struct Layer {
   std::int64_t channels;
@@ -16,7 +16,7 @@ struct Layer {
   std::int64_t filters;
   std::int64_t window;
   std::int64_t stride;
-  Fusion fusion;
+  ConvFusion fusion;
 };
 
 std::vector<Layer> resnet50_layers() {
@@ -235,7 +235,7 @@ TEST_CASE("random convolutions match the reference", "[device][convolution]") {
 TEST_CASE("a convolution with nothing to sum gives its bias and residual",
           "[device][convolution]") {
   ConvBench bench;
-  for (const Fusion& fusion : {Fusion{}, all_fused}) {
+  for (const ConvFusion& fusion : {ConvFusion{}, all_fused}) {
     bench.check({.x = {2, 0, 5, 5}, .w = {4, 0, 3, 3}, .fusion = fusion}, "own kernel");
     bench.check({.x = {2, 3, 0, 5}, .w = {4, 3, 1, 3}, .padding = {1, 0}, .fusion = fusion},
                 "own kernel");

@@ -17,14 +17,14 @@ namespace cuactor::test {
 
 enum class Residual : std::uint8_t { none, separate, in_place };
 
-struct Fusion {
+struct ConvFusion {
   bool bias = false;
   Residual residual = Residual::none;
   Activation activation = Activation::identity;
   ActivationOptions options{};
 };
 
-inline constexpr Fusion all_fused{true, Residual::separate, Activation::relu};
+inline constexpr ConvFusion all_fused{true, Residual::separate, Activation::relu};
 
 struct ConvPlacements {
   Placement x = Placement::row_major;
@@ -42,7 +42,7 @@ struct ConvCase {
   Dims stride{};
   Dims dilation{};
   std::int64_t groups = 1;
-  Fusion fusion{};
+  ConvFusion fusion{};
   ConvPlacements placements{};
   /// Keeps a GPU off the routes before this one.
   std::optional<detail::ConvRoute> best{};

@@ -12,7 +12,7 @@ namespace cuactor::test::convolution_depthwise_tests {
 namespace {
 
 constexpr const char* own_route = "own kernel, depthwise";
-constexpr Fusion bias_hard_swish{.bias = true, .activation = Activation::hard_swish};
+constexpr ConvFusion bias_hard_swish{.bias = true, .activation = Activation::hard_swish};
 
 ConvCase depthwise(DType dtype, const Dims& x, std::int64_t window, std::int64_t stride = 1) {
   ConvCase conv{.dtype = dtype,
@@ -67,9 +67,10 @@ TEST_CASE("a depthwise convolution takes dilation, unequal padding and large win
 
 TEST_CASE("a depthwise convolution applies every part of the epilogue", "[device][convolution]") {
   ConvBench bench;
-  for (const Fusion& fusion :
-       {Fusion{}, all_fused, Fusion{true, Residual::in_place, Activation::clip, unusual_options},
-        Fusion{false, Residual::in_place, Activation::swish}}) {
+  for (const ConvFusion& fusion :
+       {ConvFusion{}, all_fused,
+        ConvFusion{true, Residual::in_place, Activation::clip, unusual_options},
+        ConvFusion{false, Residual::in_place, Activation::swish}}) {
     ConvCase conv = depthwise(DType::f16, {2, 8, 6, 7}, 3);
     conv.fusion = fusion;
     conv.placements.bias = Placement::strided;

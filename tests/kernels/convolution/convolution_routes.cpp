@@ -20,7 +20,7 @@ constexpr std::array routes{ConvRoute::fused, ConvRoute::own_activation, ConvRou
                             ConvRoute::own_epilogue, ConvRoute::own_kernel};
 
 /// A shape for which cuDNN has an engine on every route.
-ConvCase common_case(DType dtype, ConvRoute best, Fusion fusion = all_fused) {
+ConvCase common_case(DType dtype, ConvRoute best, ConvFusion fusion = all_fused) {
   return {.dtype = dtype,
           .x = {2, 32, 8, 8},
           .w = {32, 32, 3, 3},
@@ -69,9 +69,9 @@ TEST_CASE("the split routes of a convolution take every dtype, layout and fusion
   for (const DType dtype : floating_dtypes) {
     for (const Placement placement :
          {Placement::row_major, Placement::misaligned_channels_last, Placement::strided}) {
-      for (const Fusion& fusion : {Fusion{.bias = true, .activation = Activation::relu},
-                                   Fusion{.activation = Activation::relu},
-                                   Fusion{false, Residual::in_place, Activation::relu}}) {
+      for (const ConvFusion& fusion : {ConvFusion{.bias = true, .activation = Activation::relu},
+                                       ConvFusion{.activation = Activation::relu},
+                                       ConvFusion{false, Residual::in_place, Activation::relu}}) {
         bench.check({.dtype = dtype,
                      .x = {1, 3, 5, 7},
                      .w = {placement == Placement::row_major && fusion.bias ? 8 : 5, 3, 3, 3},
@@ -90,7 +90,7 @@ TEST_CASE("a convolution applies the activations that cuDNN does not fuse, on ev
   for (const Activation activation :
        {Activation::sigmoid, Activation::tanh, Activation::gelu, Activation::approximate_gelu,
         Activation::swish, Activation::elu, Activation::softplus}) {
-    const Fusion all{true, Residual::in_place, activation};
+    const ConvFusion all{true, Residual::in_place, activation};
     bench.check(common_case(DType::f16, ConvRoute::fused, all), "cuDNN, own activation;");
     bench.check(common_case(DType::f32, ConvRoute::fused, {.activation = activation}),
                 "cuDNN, own epilogue");
@@ -101,7 +101,7 @@ TEST_CASE("a convolution applies the activations that cuDNN does not fuse, on ev
 
 TEST_CASE("a convolution's activation keeps its options on every route", "[device][convolution]") {
   ConvBench bench;
-  const auto small = [](DType dtype, ConvRoute best, const Fusion& fusion) {
+  const auto small = [](DType dtype, ConvRoute best, const ConvFusion& fusion) {
     ConvCase conv = common_case(dtype, best, fusion);
     conv.x = {1, 32, 3, 3};
     return conv;
@@ -110,7 +110,7 @@ TEST_CASE("a convolution's activation keeps its options on every route", "[devic
        {Activation::swish, Activation::elu, Activation::leaky_relu, Activation::clip,
         Activation::hard_sigmoid, Activation::hard_swish, Activation::mish, Activation::selu,
         Activation::celu, Activation::softsign, Activation::thresholded_relu}) {
-    const Fusion all{true, Residual::in_place, activation, unusual_options};
+    const ConvFusion all{true, Residual::in_place, activation, unusual_options};
     // A jump would magnify the rounding of a sum to 16 bits.
     if (activation != Activation::thresholded_relu) {
       bench.check(small(DType::f16, ConvRoute::fused, all), "cuDNN, own");

@@ -8,7 +8,7 @@
 namespace cuactor::test::fusion_tests {
 namespace {
 
-using Floats = cuactor::Fusion<float>;
+using Floats = Fusion<float>;
 
 // cuDNN compiles each graph for about a second, so the many cases go node by node.
 const Family without_cudnn{.name = "fusion", .send = send_fusion, .plans = {.barred = {"cuDNN"}}};

@@ -70,8 +70,8 @@ FusionValue add_node(detail::FusionBuilder& f, const Statement& node, FusionValu
 }
 
 template <Floating T>
-cuactor::Fusion<T> compose(const Call& call) {
-  cuactor::Fusion<T> f;
+Fusion<T> compose(const Call& call) {
+  Fusion<T> f;
   std::map<std::string, FusionValue> values;
   for (const auto& [name, array] : call.given.inputs) {
     values[name] = f.input(call.tensor<T>(name));
@@ -144,7 +144,7 @@ Tensor<T> send_node(const Sender& sender, const Statement& node, const Tensor<T>
 Future<void> send_fusion_as(const detail::RequestKind& kind, const Sender& sender,
                             const Call& call) {
   return detail::visit_floating(call.dtype, [&]<class T>() {
-    cuactor::Fusion<T> f = compose<T>(call);
+    Fusion<T> f = compose<T>(call);
     return sender.send(FusionOfKind{&kind, &f});
   });
 }

@@ -23,7 +23,7 @@ using detail::chain::Chain;
 using detail::chain::Program;
 using detail::chain::Vector;
 using Values = std::vector<FusionValue>;
-using Nodes = std::function<FusionValue(cuactor::Fusion<Any>& f, Values inputs)>;
+using Nodes = std::function<FusionValue(Fusion<Any>& f, Values inputs)>;
 
 struct HostSlots {
   void store(int slot, const Vector& values) { std::memcpy(&all.at(slot), values, sizeof values); }
@@ -56,9 +56,9 @@ struct Chains : TestDevice {
     return gpu.compute(Cast<Any, Any>{values}, {.dtype = dtype, .format = format});
   }
 
-  static cuactor::Fusion<Any> fusion(const Nodes& nodes, const std::vector<AnyTensor>& inputs,
-                                     const AnyTensor& y) {
-    cuactor::Fusion<Any> f;
+  static Fusion<Any> fusion(const Nodes& nodes, const std::vector<AnyTensor>& inputs,
+                            const AnyTensor& y) {
+    Fusion<Any> f;
     Values values;
     for (const AnyTensor& input : inputs) {
       values.push_back(f.input(input));
@@ -67,7 +67,7 @@ struct Chains : TestDevice {
     return f;
   }
 
-  [[nodiscard]] Result<void> run_as_chain(cuactor::Fusion<Any> f) const {
+  [[nodiscard]] Result<void> run_as_chain(Fusion<Any> f) const {
     static const detail::Kernel kernel{.mock = {.build = build_on_host}};
     static const detail::RequestKind kind{.name = "Fusion", .check = nullptr, .kernel = &kernel};
     if (backend() == Backend::mock) {
@@ -98,7 +98,7 @@ struct Chains : TestDevice {
   std::uint32_t seed = 0;
 };
 
-FusionValue modulated(cuactor::Fusion<Any>& f, Values in) {
+FusionValue modulated(Fusion<Any>& f, Values in) {
   const FusionValue gain = f.binary(BinaryOp::subtract, 1, f.multiply(in[0], in[1]));
   return f.activation(f.add(f.binary(BinaryOp::divide, gain, 3), in[2]), Activation::leaky_relu,
                       {.negative_slope = 0.25});
@@ -159,7 +159,7 @@ TEST_CASE("A chain keeps the values that later nodes read", "[device][fusion][in
   }
   const AnyTensor y = chains.random(DType::f32, {300, 8});
   SECTION("All inputs and as many results wait at once") {
-    const auto nodes = [](cuactor::Fusion<Any>& f, Values in) {
+    const auto nodes = [](Fusion<Any>& f, Values in) {
       Values waiting;
       for (const UnaryOp op : {UnaryOp::sin, UnaryOp::cos, UnaryOp::abs, UnaryOp::exp}) {
         waiting.push_back(f.unary(op, in[0]));
@@ -174,7 +174,7 @@ TEST_CASE("A chain keeps the values that later nodes read", "[device][fusion][in
     chains.check(nodes, inputs, y);
   }
   SECTION("A slot is used again") {
-    const auto nodes = [](cuactor::Fusion<Any>& f, Values in) {
+    const auto nodes = [](Fusion<Any>& f, Values in) {
       FusionValue value = f.add(in[0], in[1]);
       for (int round = 0; round < 3; ++round) {
         value = f.subtract(value, f.multiply(f.unary(UnaryOp::tanh, value), in[2]));
@@ -194,10 +194,10 @@ TEST_CASE("What is no chain says why", "[device][fusion][in-process]") {
     check_error(chains.run_as_chain(Chains::fusion(nodes, inputs, x)), ErrorCode::unsupported,
                 reason);
   };
-  const auto divided = [](cuactor::Fusion<Any>& f, Values in) {
+  const auto divided = [](Fusion<Any>& f, Values in) {
     return f.binary(BinaryOp::divide, f.unary(UnaryOp::exp, in[0]), in[1]);
   };
-  const auto long_one = [](cuactor::Fusion<Any>& f, Values in) {
+  const auto long_one = [](Fusion<Any>& f, Values in) {
     for (int link = 0; link <= detail::chain::most_links; ++link) {
       in[0] = f.unary(UnaryOp::sin, in[0]);
     }

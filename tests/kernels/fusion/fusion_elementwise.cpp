@@ -15,7 +15,7 @@ namespace cuactor::test::fusion_elementwise_tests {
 namespace {
 
 using detail::elementwise::Signature;
-using Floats = cuactor::Fusion<float>;
+using Floats = Fusion<float>;
 using Nodes = std::function<FusionValue(Floats& f, FusionValue a, FusionValue b)>;
 
 /// Two inputs, of which the first is broadcast, so that cuDNN's form would put it second.
