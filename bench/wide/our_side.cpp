@@ -100,9 +100,6 @@ class OurSide {
                  .value();
       return describe_machine(*gpu_);
     }
-    if (std::getenv("SWEEP_ROWS") != nullptr) {
-      return order.contains("prepare") ? Json::object() : sweep(order["time"].get<Row>());
-    }
     if (order.contains("prepare")) {
       prepare(order["prepare"].get<std::vector<Row>>());
       // Any of the rows may have faulted. The next process takes them one by one.
@@ -117,30 +114,6 @@ class OurSide {
   [[nodiscard]] bool works() const { return gpu_ && gpu_->download(gpu_->zeros<float>({1})).get(); }
 
  private:
-  static Json sweep(const Row& row) {
-    struct Knobs {
-      const Row& row;
-      ~Knobs() {
-        for (const auto& [key, value] : row.settings) {
-          if (std::isupper(key[0]) != 0) {
-            unsetenv(key.c_str());
-          }
-        }
-      }
-    } knobs{row};
-    for (const auto& [key, value] : row.settings) {
-      if (std::isupper(key[0]) != 0) {
-        setenv(key.c_str(), value.c_str(), 1);
-      }
-    }
-    OurSide side;
-    side.gpu_ = side.runtime_.open({.backend = Backend::cuda}).value();
-    Json answer = side.time(row);
-    answer["route"] = answer["route"].get<std::string>() + " norm " +
-                      std::to_string(answer["outputs"][0]["norm"].get<double>());
-    return answer;
-  }
-
   /// Side by side, since most of the time goes into building plans.
   void prepare(const std::vector<Row>& rows) {
     for (const Row& row : rows) {
