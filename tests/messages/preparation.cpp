@@ -63,7 +63,7 @@ TEST_CASE_METHOD(Streams, "A prepared request builds no plan, and keeps its tens
   CHECK(succeeds(a.send(convolution<Half>(a))));
   CHECK(a.prepare(request).get().value().route == plan.route);
   CHECK(gpu.statistics().plans_built == 1);
-  CHECK(eventually([&] { return gpu.statistics().live_bytes == 2 * (2 * 50176 + 36864); }));
+  CHECK(eventually([&] { return gpu.statistics().live_bytes == 2 * (2 * 25088 + 36864); }));
 }
 
 TEST_CASE_METHOD(Streams, "A view is prepared with its own alignment", "[device][plans]") {
