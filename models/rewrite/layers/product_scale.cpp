@@ -15,6 +15,10 @@
 namespace cuactor::detail::ir {
 namespace {
 
+/// A larger scale gives a result its units, as in a regression. Narrowing may have to keep that in
+/// f32, which it cannot see once the scale is hidden in weights of moderate size.
+constexpr double largest_factor_in_f16 = 0x1p8;
+
 /// The smallest magnitude but 0 among the factors. If they are not known, it could be any.
 double smallest_factor(const Editor& editor, ValueId factors) {
   const std::optional<HostArray>& known = editor.value(factors).known;
@@ -43,7 +47,7 @@ bool scaled_weights_fit(const Editor& editor, ValueId weights, ValueId factors, 
   if (editor.narrow_dtype(weights) != DType::f16) {
     return !largest || *largest <= 0x1p20;
   }
-  if (!largest) {
+  if (!largest || *largest > largest_factor_in_f16) {
     return false;
   }
   const double least = is_residual_branch(editor, y) ? *largest : smallest_factor(editor, factors);

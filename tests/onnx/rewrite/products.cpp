@@ -130,6 +130,10 @@ TEST_CASE("A scale of each column is folded into a product's weights", "[device]
     CHECK(narrowed_steps(large_product(x) * GENERATE(1e-8, 1e5)) ==
           StepTypes{"Cast f16", "MatMul f16", "Cast f32", "Mul f32"});
   }
+  SECTION("nor if they would fit, but the result would overflow") {
+    CHECK(narrowed_steps(product_with_weights_of(x, 0.125) * 1e5) ==
+          StepTypes{"Cast f16", "MatMul f16", "Cast f32", "Mul f32"});
+  }
 }
 
 TEST_CASE("A residual joins a product in 16 bits", "[device][rewrite]") {
