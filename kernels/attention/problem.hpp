@@ -202,6 +202,13 @@ struct Problem {
     return std::min({batches, heads, queries, keys, q.columns(), v.columns()}) == 0;
   }
   [[nodiscard]] constexpr std::int64_t rows() const { return batches * heads * queries; }
+  /// Whether the bias or the boolean mask differs between the queries that share a key head.
+  [[nodiscard]] constexpr bool bias_varies_by_row() const {
+    const auto varies = [&](const Operand& tensor) {
+      return tensor.strides[2] != 0 || (tensor.strides[1] != 0 && group > 1);
+    };
+    return varies(bias) || varies(boolean_mask);
+  }
   /// The query with this place in row-major order.
   [[nodiscard]] constexpr Query query(std::int64_t row) const {
     return {row / queries / heads, row / queries % heads, row % queries};

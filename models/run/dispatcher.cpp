@@ -2,7 +2,6 @@
 #include <utility>
 
 #include <cuactor/base/async/when_all.hpp>
-#include <cuactor/base/knob.hpp>
 #include <cuactor/messages/ops/copy.hpp>
 #include <cuactor/messages/queue/submit_queue.hpp>
 #include <cuactor/models/run/dispatcher.hpp>
@@ -144,8 +143,7 @@ bool Dispatcher::download_aside(const ValueRef& value, Outstanding& outstanding)
 // each other with nothing else to download, their statuses go by way of the second stream.
 void Dispatcher::download_statuses(const SegmentJob& job, const Tensor<std::int64_t>& statuses,
                                    bool is_reused) {
-  const bool goes_aside = is_reused && job.for_host.empty() && !Futures::is_ready(last_statuses_) &&
-                          knob("STATUS_ASIDE", 1) != 0;
+  const bool goes_aside = is_reused && job.for_host.empty() && !Futures::is_ready(last_statuses_);
   CopyToHost<std::int64_t> request{
       .source = goes_aside ? stream_->compute(Copy<std::int64_t>{statuses}) : statuses};
   auto downloaded = detail::submit<std::int64_t, std::vector<std::int64_t>>(

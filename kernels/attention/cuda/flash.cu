@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/kernels/attention/cuda/flash.hpp>
 #include <cuactor/kernels/attention/cuda/flash_backward.cuh>
@@ -45,12 +44,6 @@ Kernels instances(const FlashProblem& p, const Split& split) {
   }
   if constexpr (!is_f32<T> && width <= 64) {
     if (split.tiles == 2) {
-      if constexpr (width == 64) {
-        if (knob("ATT_RESIDENT", 3) == 2) {
-          return {.forward = forward<T, width, 2, 2>,
-                  .shared_bytes = ForwardRoom<T, width, 2>::bytes(p)};
-        }
-      }
       return {.forward = forward<T, width, 2>, .shared_bytes = ForwardRoom<T, width, 2>::bytes(p)};
     }
   }
@@ -158,13 +151,15 @@ Split split_among_blocks(const Problem& p) {
 
 Split unshared(const Problem& problem) {
   // With fewer pairs of tiles, too much of a GPU would be idle.
-  const std::int64_t least_pairs = knob("ATT_PAIR", 256);
+  constexpr std::int64_t least_pairs = 256;
   // From here on, it matters little that an odd tile's partner is empty.
   constexpr std::int64_t many_tiles = 8;
   const std::int64_t tiles = divide_up(problem.queries * problem.group, tile_rows);
   const bool has_instance =
       !problem.backward && problem.q.dtype != DType::f32 && wider_head(problem) <= 64;
-  const bool pairs = has_instance && (tiles % 2 == 0 || tiles > many_tiles) &&
+  // Both need registers or shared memory for each row, and were slower with two tiles.
+  const bool is_heavy = problem.given.dropout != 0 || problem.bias_varies_by_row();
+  const bool pairs = has_instance && !is_heavy && (tiles % 2 == 0 || tiles > many_tiles) &&
                      problem.batches * problem.key_heads * (tiles / 2) >= least_pairs;
   return {.tiles = pairs ? 2 : 1};
 }
@@ -179,7 +174,7 @@ Split split_for(const Problem& problem) {
   const std::int64_t rows = problem.queries * problem.group;
   const std::int64_t jobs = problem.batches * problem.key_heads * divide_up(rows, step_size);
   const bool small = jobs <= few_jobs && jobs * divide_up(problem.keys, turn_keys) <= 2 * few_jobs;
-  if (problem.q.dtype != DType::f32 && (rows <= step_size || small) && knob("ATT_FEW", 1) != 0) {
+  if (problem.q.dtype != DType::f32 && (rows <= step_size || small)) {
     return split_among_warps(problem, jobs);
   }
   const Split whole = unshared(problem);
@@ -213,9 +208,6 @@ Result<void> prepare(const Arguments& arguments, const Split& split) {
 
 bool suits_better_than_cudnn(const Arguments& arguments) {
   const Problem p(arguments);
-  if (const long forced = knob("ATT_OWN", -1); forced >= 0) {
-    return forced != 0;
-  }
   if (p.backward) {
     return false;
   }
@@ -229,7 +221,10 @@ bool suits_better_than_cudnn(const Arguments& arguments) {
   if (p.queries <= step_size || multiplications <= (checked ? 0x1p30 : 0x1p28)) {
     return true;
   }
-  const std::int64_t longest = (has_bias ? 1024 : 512) / (wider_head(p) <= 64 ? 1 : 4);
+  const bool is_narrow = wider_head(p) <= 64;
+  const std::int64_t longest_with_bias = is_narrow ? 1024 : 256;
+  const std::int64_t longest_with_lengths = is_narrow ? 256 : 128;
+  const std::int64_t longest = has_bias ? longest_with_bias : longest_with_lengths;
   return checked && std::min(p.queries, p.keys) <= longest;
 }
 

@@ -45,8 +45,8 @@ __device__ void save_rows(const Job<T, false, tiles>& job, int tile,
 template <class T, int width, int tiles>
 inline constexpr int resident_blocks = width > 64 || is_f32<T> ? 2 : (tiles == 1 ? 4 : 3);
 
-template <class T, int width, int tiles, int resident = resident_blocks<T, width, tiles>>
-__global__ void __launch_bounds__(threads, resident)
+template <class T, int width, int tiles>
+__global__ void __launch_bounds__(threads, resident_blocks<T, width, tiles>)
     forward(const __grid_constant__ FlashProblem p, const __grid_constant__ KeyShares shares) {
   if constexpr (has_tensor_core_code) {
     // Without lengths, the block can find its work while the kernel before it still runs.

@@ -34,10 +34,7 @@ struct FlashProblem : Problem {
     if (!has_bias && !has_mask) {
       return;
     }
-    const auto varies_by_row = [&](const Operand& tensor) {
-      return tensor.strides[2] != 0 || (tensor.strides[1] != 0 && group > 1);
-    };
-    bias_rows = varies_by_row(bias) || varies_by_row(boolean_mask) ? tiles * tile_rows : 1;
+    bias_rows = bias_varies_by_row() ? tiles * tile_rows : 1;
     bias_source = BiasSource::single_elements;
     if (has_bias != has_mask && (has_bias ? bias : boolean_mask).in_pieces) {
       bias_source = has_bias ? BiasSource::bias_pieces : BiasSource::mask_pieces;

@@ -1,7 +1,6 @@
 // The rules by which a convolution leaves cuDNN without autotuning. Their limits come from
 // timing every route on about 250 layers, on an H200.
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/kernels/activation/cheap_activation.hpp>
 #include <cuactor/kernels/convolution/cuda/cudnn_plan.hpp>
 #include <cuactor/kernels/convolution/cuda/depthwise.hpp>
@@ -82,7 +81,7 @@ std::vector<Route> conv_shortcuts(Context& context, const Convolution& conv) {
   if (prefers_stem(conv)) {
     offer(stem_routes(context, conv));
   }
-  if (knob("CONV_TILES", prefers_tiles(context, conv) ? 1 : 0) == 1) {
+  if (prefers_tiles(context, conv)) {
     offer(tiled_routes(context, conv));
   }
   if (prefers_product(conv)) {

@@ -2,7 +2,6 @@
 #include <cstdint>
 #include <string>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/device/cuda/modules.hpp>
 #include <cuactor/kernels/common/aligned_vector.hpp>
 #include <cuactor/kernels/matmul/cuda/few_rows.hpp>
@@ -54,7 +53,7 @@ FewRowsSplit split_few_rows(std::int64_t rows, const MatrixLayout& b,
   constexpr std::int64_t rows_per_warp = 4;
 
   // A longer prefetch delays the loads of the kernel before by more than it saves.
-  const std::int64_t prefetched_weights = knob("FEW_PREFETCH", 6) << 19;
+  constexpr std::int64_t prefetched_weights = 3 << 20;
   constexpr std::int64_t least_prefetch = 256;
   const std::int64_t prefetch = prefetched_weights / b.columns / least_prefetch * least_prefetch;
   return {.tile = tile,

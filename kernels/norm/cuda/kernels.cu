@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <bit>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/device/cuda/check.hpp>
 #include <cuactor/device/cuda/cuda_stream.hpp>
 #include <cuactor/kernels/common/cuda/grid.cuh>
@@ -243,7 +242,7 @@ ThreadGrouping grouping_of(const Gather& gather) {
   // Few items are better spread over many blocks than loaded side by side.
   const unsigned size =
       std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(items, max_block_threads)));
-  if (jobs <= knob("BN_DIRECT", threads_to_spare) / size) {
+  if (jobs <= threads_to_spare / size) {
     return {jobs, size, std::max(least_block / size, 1U), false};
   }
   return ThreadGrouping::of({.jobs = jobs,

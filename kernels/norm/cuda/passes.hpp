@@ -43,6 +43,7 @@ struct Sweep {
   /// Whether it goes from the matrix's end to its start. After another pass over the same tensors,
   /// it then begins with what is still in the cache.
   bool reversed = false;
+  /// How many steps ahead a slice prefetches. With 0 it does not.
   int ahead = 0;
 
   [[nodiscard]] CUACTOR_HOST_DEVICE std::int64_t bands() const { return divide_up(packs, band); }

@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/base/status.hpp>
 #include <cuactor/device/cuda/modules.hpp>
 #include <cuactor/kernels/copy/copy.hpp>
@@ -22,8 +21,7 @@ Sweep matrix_of(std::int64_t rows, std::int64_t length, std::int64_t width) {
   return {.vectors = length % width == 0,
           .rows = rows,
           .length = length,
-          .packs = divide_up(length, width),
-          .ahead = static_cast<int>(knob("BN_AHEAD", 4))};
+          .packs = divide_up(length, width)};
 }
 
 Sweep along_rows(Sweep sweep) {
@@ -43,6 +41,7 @@ Sweep down_columns(Sweep sweep, std::int64_t slabs, const DeviceProperties& devi
   constexpr std::int64_t widest_band = 16;
   constexpr std::int64_t most_stacked = 32;
   sweep.down = true;
+  sweep.ahead = 4;  // Along rows, prefetching is slower.
   sweep.slabs = slabs;
   sweep.rows /= slabs;
   sweep.band = static_cast<int>(divide_up(sweep.packs, divide_up(sweep.packs, widest_band)));

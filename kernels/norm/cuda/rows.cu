@@ -6,7 +6,6 @@
 #include <bit>
 #include <cstdint>
 
-#include <cuactor/base/knob.hpp>
 #include <cuactor/kernels/common/cuda/register_tile.cuh>
 #include <cuactor/kernels/common/reduction.hpp>
 #include <cuactor/kernels/norm/cuda/passes.hpp>
@@ -158,7 +157,7 @@ auto norm_rows_kernel(std::int64_t turns, std::int64_t elements) -> void (*)(Nor
   using enum AffineLoads;
   static_assert(most_held_packs == 4);
   // A larger x comes from memory rather than from the cache.
-  const std::int64_t most_cached_bytes = knob("LN_CACHED", 20) << 20;
+  constexpr std::int64_t most_cached_bytes = 20 << 20;
   const bool cached = elements <= most_cached_bytes / std::int64_t{sizeof(T)};
   switch (turns) {
     case 1:
