@@ -1,5 +1,6 @@
 // test-isolated mock|cuda WAY: opens an isolated device with the worker that came with the library,
-// prints "served", and ends in that way.
+// prints "served", and ends in that way. In the way "killed-early" it is its own worker, and is
+// killed before that has reached `worker_main`.
 
 #include <csignal>
 #include <cstdlib>
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 #include <cuactor/actors/runtime.hpp>
+#include <cuactor/worker.hpp>
 
 namespace {
 
@@ -30,9 +32,26 @@ void leave_a_fork() {
   }
 }
 
+int start_after_parents_end(int argc, char** argv) {
+  const pid_t parent = getppid();
+  kill(parent, SIGUSR1);
+  while (getppid() == parent) {
+    usleep(1000);
+  }
+  return worker_main(argc, argv);
+}
+
+void die_with_a_fork(int /*signal*/) {
+  leave_a_fork();
+  static_cast<void>(std::raise(SIGKILL));
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
+  if (started_as_worker(argc, argv)) {
+    return start_after_parents_end(argc, argv);
+  }
   if (argc != 3) {
     return EXIT_FAILURE;
   }
@@ -41,13 +60,15 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
     static_cast<void>(std::signal(SIGCHLD, SIG_IGN));
   } else if (way == "closes-stdin") {
     close(STDIN_FILENO);
+  } else if (way == "killed-early") {
+    static_cast<void>(std::signal(SIGUSR1, die_with_a_fork));
   }
   Runtime runtime;
   const Device gpu =
       runtime
           .open({.backend = std::string_view(argv[1]) == "cuda" ? Backend::cuda : Backend::mock,
                  .isolated = true,
-                 .isolation = {.standby = true}})
+                 .isolation = {.worker = way == "killed-early" ? argv[0] : "", .standby = true}})
           .value();
   const Tensor<float> x = gpu.upload<float>({2}, {1, 2});
   HostBuffer<float> kept = gpu.pinned<float>(1).value();

@@ -9,9 +9,11 @@
 #include <optional>
 #include <utility>
 
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <cuactor/actors/isolation/child/reporter.hpp>
 #include <cuactor/actors/isolation/child/stream_runner.hpp>
@@ -125,13 +127,21 @@ class WorkerContextActor final : public DetachedActor {
   std::unique_ptr<WorkerDevice> device_;
 };
 
+/// Also if nobody has reaped it yet. It then still takes signals, but its pidfd is readable.
+bool has_ended(pid_t process) {
+  const Result<Descriptor> handle =
+      Descriptor::adopt(static_cast<int>(syscall(SYS_pidfd_open, process, 0)), "pidfd_open");
+  pollfd ending{.fd = handle ? handle->get() : -1, .events = POLLIN};
+  return poll(&ending, 1, 0) > 0 || (kill(process, 0) != 0 && errno == ESRCH);
+}
+
 void prepare_process() {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   // That is too late if the application has ended, and a fork of it may keep the socket open.
   ucred parent{};
   if (socklen_t size = sizeof parent;
       getsockopt(wire::socket_descriptor, SOL_SOCKET, SO_PEERCRED, &parent, &size) == 0 &&
-      parent.pid > 0 && kill(parent.pid, 0) != 0 && errno == ESRCH) {
+      parent.pid > 0 && has_ended(parent.pid)) {
     _exit(EXIT_FAILURE);
   }
   for (const int signal : wire::ignored_signals) {

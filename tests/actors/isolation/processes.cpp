@@ -351,6 +351,15 @@ TEST_CASE("A worker ends with its parent, whatever that does", "[device][isolati
   }
 }
 
+#if !CUACTOR_ASAN && !CUACTOR_TSAN
+TEST_CASE("A worker ends if its parent died while it started, and is not reaped yet",
+          "[isolation][process]") {
+  const ChildOutcome outcome = run_sibling("test-isolated", {"mock", "killed-early"}, 20s);
+  CHECK(outcome.signal == SIGKILL);
+  CHECK(outcome.output == "");  // NOLINT(readability-container-size-empty): shows the text
+}
+#endif
+
 TEST_CASE("Run by hand, the worker says what it is", "[isolation][process]") {
   const ChildOutcome outcome = run_sibling("cuactor-worker", {}, 20s);
   CHECK(outcome.status == 2);
