@@ -12,6 +12,10 @@ namespace cuactor::detail::ir {
 /// Constants of up to this many elements are computed on the host, and larger ones on the device.
 inline constexpr std::int64_t most_known_elements = 1024;
 
+/// Each cached shape may keep constants of its own on the device. So work is moved out of the runs
+/// only if the constant that takes its place has at most this many elements.
+inline constexpr std::int64_t most_elements_per_shape = std::int64_t{1} << 18;
+
 inline constexpr std::size_t no_step = SIZE_MAX;
 
 /// What is certain of a tensor between two nodes, once the inputs' shapes are given.

@@ -36,7 +36,7 @@ class Specializer {
     for (ValueId& input : local.inputs) {
       input = input == no_value ? no_value : in_segment(input);
     }
-    if (is_gather_or_scatter(local)) {
+    if (is_gather_or_scatter(local) && !would_keep_much(local)) {
       local.inputs[1] = known_if_constant(local.inputs[1]);
     }
     const std::vector<ValueId> outputs = builder_->add_node(std::move(local), position_++);
@@ -73,6 +73,21 @@ class Specializer {
   }
 
  private:
+  /// Whether a gather or scatter with known indices could give a large constant for this shape
+  /// alone, as when the positions of a whole batch are looked up in a table.
+  [[nodiscard]] bool would_keep_much(const Node& node) const {
+    const Value& indices = builder_->segment().values[node.inputs[1]];
+    if (node.inputs[0] == no_value || indices.initializer != no_value) {
+      return false;
+    }
+    const Value& table = builder_->segment().values[node.inputs[0]];
+    if (!table.is_constant || count_of(table.shape) == 0 || table.shape.empty()) {
+      return false;
+    }
+    const std::int64_t row = count_of(table.shape) / table.shape[0];
+    return count_of(indices.shape) > most_elements_per_shape / row;
+  }
+
   /// A step that checks indices on the device is sent in every run, even if all its inputs are
   /// constant, as for a table of relative positions. With known indices it is a constant or a view.
   ValueId known_if_constant(ValueId indices) {

@@ -2,6 +2,7 @@
 // and the positions of an embedding, for example. Small constants are left in their order, since a
 // model may add and subtract one in order to round x.
 
+#include <cuactor/models/lowering/toolkit.hpp>
 #include <cuactor/models/rewrite/redundancy/fusions.hpp>
 
 namespace cuactor::detail::ir {
@@ -29,7 +30,9 @@ void fold_constant_sums(Editor& editor, const Node& node) {
   }
   // Constants that broadcast against each other would give one that takes far more memory.
   const ValueId both = editor.add("Add", {a, b});
-  if (editor.shape(both) == editor.shape(a) || editor.shape(both) == editor.shape(b)) {
+  const Dims& shape = editor.shape(both);
+  if ((shape == editor.shape(a) || shape == editor.shape(b)) &&
+      count_of(shape) <= most_elements_per_shape) {
     editor.replace(node.outputs[0], editor.add("Add", {other_input(*first, a), both}));
   }
 }

@@ -1,6 +1,7 @@
 // Work that a model repeats: for each query, in each layer, or in each run.
 
 #include <cstdint>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -113,6 +114,28 @@ TEST_CASE("Many constant indices are looked up once", "[device][rewrite]") {
     const TestDevice device;
     check_error(Model::load(device.gpu, f.writer.bytes()).get(), ErrorCode::invalid_argument,
                 "index 7 is outside");
+  }
+}
+
+TEST_CASE("No constant of a whole batch's size is kept for one shape", "[rewrite]") {
+  Formula f;
+  const std::int64_t batch = GENERATE(40, 400);
+  const bool is_small = batch == 40;
+  const Term x = f.input({batch, 30, 40});
+  const auto for_batch = [&](const Term& row, std::vector<std::int64_t> shape) {
+    shape.insert(shape.begin(), batch);
+    return f.apply("Expand", {row, f.integers(shape)});
+  };
+  SECTION("as a sum") {
+    const Term sum = x + for_batch(f.weight({30, 40}), {30, 40}) + f.weight({30, 40});
+    CHECK(f.steps(sum, {.disabled_rewrites = {"broadcast"}}).size() == (is_small ? 1 : 2));
+  }
+  SECTION("as rows of a table") {
+    std::vector<std::int64_t> positions(30);
+    std::iota(positions.begin(), positions.end(), 0);
+    const Term rows =
+        f.apply("Gather", {f.weight({30, 40}), for_batch(f.integers(positions), {30})});
+    CHECK(has_step(f.steps(x + rows), "Gather") != is_small);
   }
 }
 
