@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include <poll.h>
@@ -127,22 +128,30 @@ class WorkerContextActor final : public DetachedActor {
   std::unique_ptr<WorkerDevice> device_;
 };
 
-/// Also if nobody has reaped it yet. It then still takes signals, but its pidfd is readable.
-bool has_ended(pid_t process) {
-  const Result<Descriptor> handle =
-      Descriptor::adopt(static_cast<int>(syscall(SYS_pidfd_open, process, 0)), "pidfd_open");
-  pollfd ending{.fd = handle ? handle->get() : -1, .events = POLLIN};
-  return poll(&ending, 1, 0) > 0 || (kill(process, 0) != 0 && errno == ESRCH);
+/// Ends this process when the other one ends. One look would not do: a dying process loses its
+/// children before it counts as ended, and takes signals until it is reaped.
+void end_with(pid_t process) {
+  const int handle = static_cast<int>(syscall(SYS_pidfd_open, process, 0));
+  if (handle >= 0) {
+    std::thread([handle] {
+      for (pollfd ending{.fd = handle, .events = POLLIN}; poll(&ending, 1, -1) <= 0;) {
+      }
+      _exit(EXIT_FAILURE);
+    }).detach();
+  } else if (kill(process, 0) != 0 && errno == ESRCH) {
+    _exit(EXIT_FAILURE);
+  }
 }
 
 void prepare_process() {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // That is too late if the application has ended, and a fork of it may keep the socket open.
-  ucred parent{};
-  if (socklen_t size = sizeof parent;
-      getsockopt(wire::socket_descriptor, SOL_SOCKET, SO_PEERCRED, &parent, &size) == 0 &&
-      parent.pid > 0 && has_ended(parent.pid)) {
-    _exit(EXIT_FAILURE);
+  // That misses an application that has ended already, or that started us through a script. A fork
+  // of the application may keep the socket open.
+  ucred application{};
+  if (socklen_t size = sizeof application;
+      getsockopt(wire::socket_descriptor, SOL_SOCKET, SO_PEERCRED, &application, &size) == 0 &&
+      application.pid > 0 && application.pid != getppid()) {
+    end_with(application.pid);
   }
   for (const int signal : wire::ignored_signals) {
     static_cast<void>(std::signal(signal, SIG_IGN));
