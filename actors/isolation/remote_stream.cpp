@@ -99,7 +99,7 @@ void RemoteStream::post_record(wire::Id clock, bool is_awaited) {
       wire::Order{0, close_batch(wire::Record{++progress_->recorded, clock, is_awaited})});
   const std::uint64_t poisons = remote_->poisons();
   const bool follows_poison = std::exchange(poisons_, poisons) != poisons;
-  if (follows_poison || !progress_->port->try_to_put(batches_, frame)) {
+  if (link().takes_orders() && (follows_poison || !progress_->port->try_to_put(batches_, frame))) {
     link().post_frame(std::move(frame));
   }
 }

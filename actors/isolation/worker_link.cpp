@@ -236,7 +236,7 @@ void WorkerLink::post(wire::Order::Body body) {
 }
 
 void WorkerLink::post_frame(wire::Bytes frame) {
-  if (!fork_guard_.is_inherited() && !ending_) {
+  if (takes_orders()) {
     channel_.send(std::move(frame));
   }
 }

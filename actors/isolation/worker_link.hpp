@@ -64,6 +64,8 @@ class WorkerLink : public std::enable_shared_from_this<WorkerLink> {
   Result<wire::Ready> take_over(OnLoss on_loss);
 
   wire::Id next_id() { return ++last_id_; }
+  /// Not once the worker is being ended, nor in a fork of the application.
+  [[nodiscard]] bool takes_orders() const { return !fork_guard_.is_inherited() && !ending_; }
   void post(wire::Order::Body body);
   /// The same for an order that is encoded already.
   void post_frame(wire::Bytes frame);

@@ -306,6 +306,23 @@ TEST_CASE("The loss of an idle worker is told once, and pinned memory serves the
   CHECK(workers.losses == 1);
 }
 
+TEST_CASE("Nothing reaches a worker that is being ended", "[isolation]") {
+  // The worker dies soon after the interruption, so one round may be too late to show a leak.
+  for (int round = 0; round < 20; ++round) {
+    Source workers;
+    const std::shared_ptr<Context> context = workers.open().value();
+    const auto stream = context->make_stream(Priority::normal).value();
+    const auto event = context->make_event().value();
+    REQUIRE(stream->synchronize());
+    context->worker()->interrupt({ErrorCode::device_lost, "on purpose"});
+    const bool is_recorded = stream->record(*event).has_value();
+    check_error(workers.loss(), ErrorCode::device_lost, "on purpose");
+    if (is_recorded) {
+      check_error(event->query(), ErrorCode::device_lost, "on purpose");
+    }
+  }
+}
+
 TEST_CASE("A standby takes over, and one that has died does not", "[isolation]") {
   Source workers(isolated({.isolation = {.standby = true}}));
   const std::shared_ptr<Context> first = workers.open().value();
