@@ -64,8 +64,8 @@ void assign_links(std::span<const FusionNode> nodes, const SortedNodes& sorted, 
   }
   std::vector<Source> sources(nodes.size(), last_result);
   std::array<int, most_slots> busy_until{};
-  for (Source slot = 0; slot < program.input_count; ++slot) {
-    sources[sorted.inputs[slot]] = slot;
+  for (int slot = 0; slot < program.input_count; ++slot) {
+    sources[sorted.inputs[slot]] = static_cast<Source>(slot);
     busy_until.at(slot) = last_reader[sorted.inputs[slot]];
   }
   program.slot_count = program.input_count;

@@ -73,7 +73,7 @@ struct RowParts {
 
 struct Addressing {
   /// With `in_chunks`, one axis of the slices steps by as many elements as can move at once.
-  static Addressing of(const IndexingTensors& tensors, const IndexingParameters& parameters,
+  static Addressing of(const IndexingTensors& given, const IndexingParameters& parameters,
                        bool in_chunks);
 
   /// Whether steps take single elements, and the last axis divides into parts that a warp fills.

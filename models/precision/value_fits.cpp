@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include <cuactor/base/dtype_set.hpp>
 #include <cuactor/models/lowering/operator.hpp>
@@ -38,18 +37,6 @@ std::optional<double> magnitude_of_dtype(DType dtype) {
 }
 
 }  // namespace
-
-double largest_fitting(DType narrow) {
-  return narrow == DType::f16 ? 30000 : 1e30;
-}
-
-Fit fit_of_magnitude(double magnitude, DType narrow) {
-  const double least_normal = narrow == DType::f16 ? 0x1p-14 : std::numeric_limits<float>::min();
-  if (!(magnitude <= largest_fitting(narrow))) {
-    return Fit::too_large;
-  }
-  return magnitude > 0 && magnitude < least_normal ? Fit::extreme : Fit::fits;
-}
 
 std::vector<std::size_t> roundable_inputs(const Segment& segment, const Step& step) {
   std::vector<std::size_t> inputs;

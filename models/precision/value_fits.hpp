@@ -4,36 +4,13 @@
 // anything else from the operators and constants that lead to it.
 
 #include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <vector>
 
+#include <cuactor/models/lowering/fit.hpp>
 #include <cuactor/models/precision/precision.hpp>
 
 namespace cuactor::detail::ir {
-
-/// From the safest to round to the least safe.
-enum class Fit : std::uint8_t {
-  /// Any step may round it: an activation of the network, or a constant of moderate size.
-  fits,
-  /// It could be anything, as an input or a sum could. Only a step that gains much from running
-  /// narrow rounds it, such as a product.
-  unknown,
-  /// It follows from integers that 16 bits may not hold, and from constants. Nothing rounds it,
-  /// but a layer's result or a combination with other data is `unknown` again.
-  from_integers,
-  /// It is likely to vanish or to overflow, as a square or a tiny constant is. The same holds,
-  /// but a layer's result is extreme too.
-  extreme,
-  /// It holds a constant that would overflow, as a mask does. So does all that is computed from
-  /// it, up to a softmax, a norm or the like.
-  too_large,
-};
-
-/// The largest magnitude that counts as fitting. The sum of two such numbers is finite still.
-double largest_fitting(DType narrow);
-/// For a constant whose largest finite magnitude is at most `magnitude`.
-Fit fit_of_magnitude(double magnitude, DType narrow);
 
 /// The inputs of a step that are rounded if it runs narrow.
 std::vector<std::size_t> roundable_inputs(const Segment& segment, const Step& step);

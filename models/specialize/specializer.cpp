@@ -96,8 +96,8 @@ class Specializer {
       return indices;
     }
     const auto [entry, is_new] = known_indices_.try_emplace(indices, indices);
-    if (std::optional<HostArray> elements = is_new ? (*compute_)(indices) : std::nullopt) {
-      entry->second = builder_->add_value(known_value(std::move(*elements)));
+    if (const std::optional<HostArray> elements = is_new ? (*compute_)(indices) : std::nullopt) {
+      entry->second = builder_->add_value(known_value(*elements));
     }
     return entry->second;
   }

@@ -20,6 +20,14 @@ __device__ inline float fast_exp(float x) {
   return fast_exp2(x * log2_e);
 }
 
+/// Sets `bit` if `value` exceeds `limit`. The compiler would take three instructions for this.
+__device__ inline void set_if_above(std::uint32_t& bits, std::uint32_t bit, std::uint32_t value,
+                                    std::uint32_t limit) {
+  asm("{.reg .pred above; setp.gt.u32 above, %1, %2; @above or.b32 %0, %0, %3;}"
+      : "+r"(bits)
+      : "r"(value), "r"(limit), "r"(bit));
+}
+
 /// Which weights of a tile dropout keeps, a bit for each.
 class alignas(16) KeptBits {
  public:
@@ -40,12 +48,8 @@ class alignas(16) KeptBits {
       const auto random =
           philox_blocks<count>(p.given.seed + added.seed, block, p.given.offset + added.offset);
       std::uint32_t bits = 0;
-      static_for<4 * count>([&](int n) {
-        // The compiler would take three instructions for this.
-        asm("{.reg .pred kept; setp.gt.u32 kept, %1, %2; @kept or.b32 %0, %0, %3;}"
-            : "+r"(bits)
-            : "r"(random[n / 4][n % 4]), "r"(most_dropped), "r"(1U << n));
-      });
+      static_for<4 * count>(
+          [&](int n) { set_if_above(bits, 1U << n, random[n / 4][n % 4], most_dropped); });
       return bits;
     };
     std::uint32_t bits = bits_from.template operator()<8>(index / 4);

@@ -34,7 +34,7 @@ struct InterleavedMatrices {
                     [&](std::int64_t stride) { return stride % width != 0; })) {
       return std::nullopt;
     }
-    Layout to_starts = to;
+    Layout to_starts = to.layout();
     Layout from_starts = from;
     to_starts.shape[0] = to_starts.shape[1] = from_starts.shape[0] = from_starts.shape[1] = 1;
     return InterleavedMatrices{Divisor(elements), Divisor(to.shape[0]),

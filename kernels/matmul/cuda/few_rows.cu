@@ -122,15 +122,22 @@ class WarpProduct {
     return static_cast<int>(threadIdx.x % 4) * full_width<T>;
   }
 
+  /// `__ldca`, which clang lacks for vectors.
+  __device__ static uint4 load_cached(const T* at) {
+    uint4 vector;
+    asm volatile("ld.global.ca.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(vector.x), "=r"(vector.y), "=r"(vector.z), "=r"(vector.w)
+                 : "l"(at));
+    return vector;
+  }
+
   __device__ void load(int step) {
     const int at = step * WarpTile::step_depth;
     const bool exists = at < left_;
     // Weights are marked as streaming, so that they do not push all else out of the caches.
     weights_[step] = exists ? __ldcs(reinterpret_cast<const uint4*>(b_ + at)) : uint4{};
-    static_for<row_groups>([&](int index) {
-      inputs_[step][index] =
-          exists ? __ldca(reinterpret_cast<const uint4*>(a_[index] + at)) : uint4{};
-    });
+    static_for<row_groups>(
+        [&](int index) { inputs_[step][index] = exists ? load_cached(a_[index] + at) : uint4{}; });
   }
 
   __device__ void accumulate(int step) {

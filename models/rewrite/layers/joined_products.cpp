@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include <cuactor/models/lowering/fit.hpp>
 #include <cuactor/models/lowering/toolkit.hpp>
-#include <cuactor/models/precision/value_fits.hpp>
 #include <cuactor/models/rewrite/layers/fusions.hpp>
 #include <cuactor/models/rewrite/layers/linear_layer.hpp>
 #include <cuactor/models/rewrite/transformer/parts.hpp>

@@ -86,6 +86,7 @@ struct Chains : TestDevice {
 
   void check(const Nodes& nodes, const std::vector<AnyTensor>& inputs, const AnyTensor& y) const {
     std::vector<AnyTensor> wide_inputs;
+    wide_inputs.reserve(inputs.size());
     for (const AnyTensor& input : inputs) {
       wide_inputs.push_back(wide(input));
     }

@@ -18,7 +18,7 @@ Term mask_input(Formula& f) {
 }
 
 /// The steps that send requests, as in "Where [2, 3] 1", where the last figure counts those.
-StepTypes steps_in_detail(Formula& f, ModelOptions options = {}) {
+StepTypes steps_in_detail(Formula& f, const ModelOptions& options = {}) {
   const TestDevice device;
   StepTypes steps;
   for (const ModelStep& step : loaded(device.gpu, f.writer, options).explain({}).get().value()) {
