@@ -81,11 +81,10 @@ class Specializer {
       return false;
     }
     const Value& table = builder_->segment().values[node.inputs[0]];
-    if (!table.is_constant || count_of(table.shape) == 0 || table.shape.empty()) {
+    if (!table.is_constant || count_of(table.shape) == 0) {
       return false;
     }
-    const std::int64_t row = count_of(table.shape) / table.shape[0];
-    return count_of(indices.shape) > most_elements_per_shape / row;
+    return count_of(indices.shape) > most_elements_per_shape / count_of(table.shape, 1);
   }
 
   /// A step that checks indices on the device is sent in every run, even if all its inputs are

@@ -7,7 +7,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <thread>
 #include <utility>
 
 #include <poll.h>
@@ -23,6 +22,7 @@
 #include <cuactor/base/async/thread_pool.hpp>
 #include <cuactor/base/descriptor.hpp>
 #include <cuactor/base/process.hpp>
+#include <cuactor/base/shortage.hpp>
 #include <cuactor/device/mock/mock_stream.hpp>
 
 namespace cuactor {
@@ -130,14 +130,14 @@ class WorkerContextActor final : public DetachedActor {
 
 /// Ends this process when the other one ends. One look would not do: a dying process loses its
 /// children before it counts as ended, and takes signals until it is reaped.
-void end_with(pid_t process) {
+void exit_after(pid_t process) {
   const int handle = static_cast<int>(syscall(SYS_pidfd_open, process, 0));
   if (handle >= 0) {
-    std::thread([handle] {
+    start_detached_thread([handle] {
       for (pollfd ending{.fd = handle, .events = POLLIN}; poll(&ending, 1, -1) <= 0;) {
       }
       _exit(EXIT_FAILURE);
-    }).detach();
+    }).value();
   } else if (kill(process, 0) != 0 && errno == ESRCH) {
     _exit(EXIT_FAILURE);
   }
@@ -151,7 +151,7 @@ void prepare_process() {
   if (socklen_t size = sizeof application;
       getsockopt(wire::socket_descriptor, SOL_SOCKET, SO_PEERCRED, &application, &size) == 0 &&
       application.pid > 0 && application.pid != getppid()) {
-    end_with(application.pid);
+    exit_after(application.pid);
   }
   for (const int signal : wire::ignored_signals) {
     static_cast<void>(std::signal(signal, SIG_IGN));
